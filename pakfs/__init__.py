@@ -1,0 +1,3 @@
+"""Unreal Engine archives as one tree of files."""
+
+__version__ = "0.1.0"

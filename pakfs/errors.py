@@ -1,0 +1,41 @@
+"""The errors of pakfs. A message is one line: the file, the cause and the way out."""
+
+
+class PakError(Exception):
+    """An archive, or an entry in it, cannot be read."""
+
+
+class UnsupportedError(PakError):
+    """Not an Unreal archive, or a form that pakfs does not read."""
+
+
+class DecryptionError(PakError):
+    """The key is missing or wrong."""
+
+
+class CorruptError(PakError):
+    """The data is damaged, or past a stated limit."""
+
+
+class NotAnArchiveError(UnsupportedError):
+    """The file is recognisably something else, so a search of a folder passes over it."""
+
+
+class HashMismatchError(CorruptError):
+    """Every byte of an entry was delivered, but they differ from its hash."""
+
+
+class UsageError(ValueError):
+    """The arguments are malformed, or ask for something that cannot be honoured."""
+
+
+def about(subject: str, error: PakError) -> PakError:
+    """Return the same kind of error, with the file that it concerns in front."""
+    return type(error)(f"{subject}: {error}")
+
+
+def describe(error: BaseException) -> str:
+    """Return an error's line, without the `[Errno n]` and quoting that Python gives an OSError."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
