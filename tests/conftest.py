@@ -1,0 +1,69 @@
+"""Fixtures for all tests: isolation from the user's settings, the corpus, and real mounts."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import corpus as real_archives  # noqa: E402
+from tests.support.mounts import Mounts  # noqa: E402
+from tests.support.needs import STRICT, missing, need_fuse  # noqa: E402
+
+settings.register_profile(
+    "pakfs",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("pakfs")
+
+
+def pytest_sessionstart(session):
+    # Tests parametrized over the manifest would skip without ever asking for the fixture.
+    if STRICT and not real_archives.PRESENT:
+        raise pytest.UsageError(f"PAKFS_TEST_STRICT=1 requires the corpus at {real_archives.CORPUS}")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """An empty home folder, so that no test sees the user's keys or changes their files."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / ".config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / ".local/share"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder / ".cache"))
+    for name in ("PAKFS_AES_KEY", "FUSE_LIBRARY_NAME", "FUSE_LIBRARY_PATH", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real archives."""
+    if not real_archives.PRESENT:
+        missing("the corpus (../shared/corpus)")
+    return real_archives.CORPUS
+
+
+@pytest.fixture(params=[2, 3], ids=["libfuse2", "libfuse3"])
+def libfuse(request):
+    need_fuse(request.param)
+    return request.param
+
+
+@pytest.fixture
+def mount(request, tmp_path_factory):
+    """`mount(*sources_and_flags, libfuse=None)` returns the mounted folder; see `Mounts`."""
+    need_fuse()
+    # The watchdog comes just before pytest-timeout's alarm.
+    mounts = Mounts(tmp_path_factory.mktemp("mounts"), seconds=0.9 * _time_limit(request))
+    yield mounts
+    mounts.close()
+
+
+def _time_limit(request):
+    marker = request.node.get_closest_marker("timeout")
+    if marker and marker.args and marker.args[0]:
+        return float(marker.args[0])
+    return float(request.config.getoption("timeout") or request.config.getini("timeout"))
