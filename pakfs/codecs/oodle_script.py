@@ -1,0 +1,102 @@
+"""The program that an Oodle worker runs. It is started by path and imports nothing of pakfs.
+
+It writes READY, then serves requests until its standard input ends. A request is a HEADER, a SIZES
+record for each block, and the stored blocks. The reply is the decoded blocks, end to end. A failure
+is told by the exit status: a bad block may have damaged the heap, so the process is not used again.
+
+Its standard error is the lifeline: the reading end of a pipe that the parent holds and never writes to.
+"""
+
+import faulthandler
+import os
+import signal
+import struct
+import sys
+from collections.abc import Callable
+from typing import BinaryIO
+
+READY = b"R"
+HEADER = struct.Struct("<Id")  # number of blocks, seconds allowed
+SIZES = struct.Struct("<QQ")  # stored size, decoded size
+EXIT_BAD_BLOCK = 65
+EXIT_NO_OOZ = 69
+PIPE_BYTES = 1 << 20
+
+
+def _end_with_parent(lifeline: int) -> bool:
+    """Have the kernel kill this process when the lifeline closes; return whether it can.
+
+    This works while ooz hangs with the GIL held. PR_SET_PDEATHSIG would too, but it fires when
+    the thread that started us ends.
+    """
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    except OSError:
+        return False
+    return True
+
+
+def _settle_signals() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "win32":
+        return
+    import resource
+
+    # A FUSE thread hands down a mask that blocks SIGTERM.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    # Linux ignores a limit of 0 when it pipes cores to a crash reporter; 1 stops those and core files.
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)
+    limit = 1 if sys.platform == "linux" and hard_limit != 0 else 0
+    resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
+
+
+def _serve(
+    requests: BinaryIO, replies: BinaryIO, decompress: Callable[[bytes, int], bytes], own_deadline: bool
+) -> int:
+    replies.write(READY)
+    replies.flush()
+    while header := requests.read(HEADER.size):
+        count, seconds = HEADER.unpack(header)
+        sizes = SIZES.iter_unpack(requests.read(count * SIZES.size))
+        # Read it all first: the parent does not listen until it has sent everything.
+        batch = [(requests.read(stored_size), size) for stored_size, size in sizes]
+        if own_deadline:
+            faulthandler.dump_traceback_later(seconds, exit=True)  # its timer needs no GIL
+        for stored, size in batch:
+            try:
+                block = decompress(stored, size)
+            except Exception:
+                return EXIT_BAD_BLOCK
+            if len(block) != size:
+                return EXIT_BAD_BLOCK
+            replies.write(block)
+        replies.flush()
+        if own_deadline:
+            faulthandler.cancel_dump_traceback_later()
+    return 0
+
+
+def main() -> int:
+    reply_pipe, lifeline = os.dup(1), os.dup(2)
+    # Whatever ooz prints must not get into a reply.
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    _settle_signals()
+    tied_to_parent = _end_with_parent(lifeline)
+    try:
+        from ooz import decompress
+    except ImportError:
+        return EXIT_NO_OOZ
+    with open(reply_pipe, "wb", buffering=PIPE_BYTES // 2) as replies:
+        return _serve(sys.stdin.buffer, replies, decompress, own_deadline=not tied_to_parent)
+
+
+if __name__ == "__main__":
+    os._exit(main())

@@ -1,0 +1,90 @@
+"""All the keys at hand: those that the user gave, and those found in the environment."""
+
+import functools
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from pakfs.errors import UsageError
+from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, scan_key_file
+from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_secret, parse_key
+
+_log = logging.getLogger("pakfs")
+
+# Looser than a key, since a mistyped key is still a secret.
+_KEY_TEXT = re.compile(r"(?:0[xX])?[0-9a-fA-F]{40,}|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{36,}=")
+
+
+class KeyRing:
+    def __init__(self, given: Iterable[Key] = ()) -> None:
+        self.given = tuple(given)
+
+    @functools.cached_property
+    def ambient(self) -> tuple[Key, ...]:
+        """The keys of PAKFS_AES_KEY and of the user's key list. A bad one is only a warning."""
+        return (*_environment_keys(), *_saved_keys())
+
+    def candidates(self, guid: str) -> list[bytes]:
+        """Return each secret once: those labelled with `guid`, then the given, then the ambient."""
+        wanted = guid.upper()
+        keys = sorted(self.given + self.ambient, key=lambda key: key.guid != wanted)
+        return list(dict.fromkeys(key.secret for key in keys))
+
+
+def load_keys(keys: Iterable[str | bytes] = (), key_files: Iterable[str | os.PathLike[str]] = ()) -> KeyRing:
+    """Parse keys and read key files. A lone key or file name counts as a list of one."""
+    if isinstance(keys, str | bytes):
+        keys = [keys]
+    if isinstance(key_files, str | os.PathLike):
+        key_files = [key_files]
+    given = [Key(parse_key(key)) for key in keys]
+    for path in key_files:
+        given += _read_key_file(os.fspath(path))
+    return KeyRing(given)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)
+
+
+def _read_key_file(path: str) -> list[Key]:
+    name = _KEY_TEXT.sub("<hidden>", path)
+    try:
+        return parse_key_file(_read(path), name)
+    except OSError as error:
+        number, cause = error.errno, error.strerror
+    # Raised out here, so that the first error, which holds the name, is not attached as context.
+    text = path.strip().strip(QUOTES)
+    if _KEY_TEXT.fullmatch(text) or (find_secret(text) and text.count("/") < 3):
+        raise UsageError("a key was given where the name of a key file belongs; pass it with --aes-key")
+    raise OSError(number, cause, name)
+
+
+def _environment_keys() -> Iterator[Key]:
+    words = os.environ.get("PAKFS_AES_KEY", "").replace(",", " ").split()
+    for number, word in enumerate(words, 1):
+        if secret := find_secret(word):
+            yield Key(secret)
+        else:
+            _log.warning("PAKFS_AES_KEY: item %d: %s", number, NOT_A_KEY)
+
+
+def _saved_keys() -> Iterator[Key]:
+    folder = os.environ.get("XDG_CONFIG_HOME", "")
+    if not os.path.isabs(folder):
+        folder = os.path.join(os.path.expanduser("~"), ".config")
+    path = os.path.join(folder, "pakfs", "keys")
+    try:
+        data = _read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        _log.warning("%s: %s; its keys are not tried", path, error.strerror)
+        return
+    for found in scan_key_file(data):
+        if isinstance(found, Fault):
+            _log.warning("%s", found.describe(path))
+        else:
+            yield found
