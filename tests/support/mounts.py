@@ -32,7 +32,7 @@ def wait_until(condition, seconds=10):
     return True
 
 
-def _processes_with(argument):
+def processes_with(argument):
     """{pid: parent's pid} of the live processes that have exactly this argument."""
     found = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -89,7 +89,7 @@ class Mounts:
 
     def pid(self, path):
         """The daemon's process id."""
-        processes = _processes_with(self._log_file_of[path])
+        processes = processes_with(self._log_file_of[path])
         daemons = [pid for pid, parent in processes.items() if parent not in processes]
         assert len(daemons) == 1, f"expected one daemon for {path}, found {daemons}"
         return daemons[0]
@@ -99,7 +99,7 @@ class Mounts:
         result = run("unmount", path)
         assert result.code == 0, result.err
         assert not is_mounted(path)
-        assert wait_until(lambda: not _processes_with(self._log_file_of[path])), "the daemon lives on"
+        assert wait_until(lambda: not processes_with(self._log_file_of[path])), "the daemon lives on"
         return result
 
     def close(self):
@@ -112,7 +112,7 @@ class Mounts:
         self._watchdog.cancel()
 
     def _daemons(self):
-        return [pid for log_file in self._log_files for pid in _processes_with(log_file)]
+        return [pid for log_file in self._log_files for pid in processes_with(log_file)]
 
     def _kill_daemons(self):
         for pid in self._daemons():
