@@ -39,7 +39,7 @@ def _decode(batch: Batch) -> list[bytes | bytearray]:
     return [next(blocks) if size else b"" for _, size in batch]
 
 
-def _decode_in_worker(batch: Batch) -> list[bytearray]:
+def _decode_in_worker(batch: Batch) -> list[bytes]:
     # One death may be someone else's doing; a second, of a fresh worker, is the block's.
     for fresh in (False, True):
         try:

@@ -1,13 +1,16 @@
 """The program that an Oodle worker runs. It is started by path and imports nothing of pakfs.
 
 It writes READY, then serves requests until its standard input ends. A request is a HEADER, a SIZES
-record for each block, and the stored blocks. The reply is the decoded blocks, end to end. A failure
-is told by the exit status: a bad block may have damaged the heap, so the process is not used again.
+record for each block, and the stored blocks. The reply is the decoded blocks, end to end, and READY.
+If the header says so, the blocks of both are not in the pipes but at the start of the window: shared
+memory, whose descriptor is the program's argument. A failure is told by the exit status: a bad block
+may have damaged the heap, so the process is not used again.
 
 Its standard error is the lifeline: the reading end of a pipe that the parent holds and never writes to.
 """
 
 import faulthandler
+import mmap
 import os
 import signal
 import struct
@@ -16,11 +19,10 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 READY = b"R"
-HEADER = struct.Struct("<Id")  # number of blocks, seconds allowed
+HEADER = struct.Struct("<Id?")  # number of blocks, seconds allowed, whether they are in the window
 SIZES = struct.Struct("<QQ")  # stored size, decoded size
 EXIT_BAD_BLOCK = 65
 EXIT_NO_OOZ = 69
-PIPE_BYTES = 1 << 20
 
 
 def _end_with_parent(lifeline: int) -> bool:
@@ -57,15 +59,25 @@ def _settle_signals() -> None:
 
 
 def _serve(
-    requests: BinaryIO, replies: BinaryIO, decompress: Callable[[bytes, int], bytes], own_deadline: bool
+    requests: BinaryIO,
+    replies: BinaryIO,
+    window: mmap.mmap | None,
+    decompress: Callable[[bytes, int], bytes],
+    own_deadline: bool,
 ) -> int:
-    replies.write(READY)
-    replies.flush()
-    while header := requests.read(HEADER.size):
-        count, seconds = HEADER.unpack(header)
+    while True:
+        replies.write(READY)
+        replies.flush()
+        header = requests.read(HEADER.size)
+        if not header:
+            return 0
+        count, seconds, in_window = HEADER.unpack(header)
         sizes = SIZES.iter_unpack(requests.read(count * SIZES.size))
-        # Read it all first: the parent does not listen until it has sent everything.
-        batch = [(requests.read(stored_size), size) for stored_size, size in sizes]
+        shared = window if in_window else None
+        # Read it all first: the parent does not listen until it has sent it, and the window is reused.
+        batch = [((shared or requests).read(stored_size), size) for stored_size, size in sizes]
+        if shared:
+            shared.seek(0)
         if own_deadline:
             faulthandler.dump_traceback_later(seconds, exit=True)  # its timer needs no GIL
         for stored, size in batch:
@@ -75,11 +87,11 @@ def _serve(
                 return EXIT_BAD_BLOCK
             if len(block) != size:
                 return EXIT_BAD_BLOCK
-            replies.write(block)
-        replies.flush()
+            (shared or replies).write(block)
+        if shared:
+            shared.seek(0)
         if own_deadline:
             faulthandler.cancel_dump_traceback_later()
-    return 0
 
 
 def main() -> int:
@@ -94,8 +106,9 @@ def main() -> int:
         from ooz import decompress
     except ImportError:
         return EXIT_NO_OOZ
-    with open(reply_pipe, "wb", buffering=PIPE_BYTES // 2) as replies:
-        return _serve(sys.stdin.buffer, replies, decompress, own_deadline=not tied_to_parent)
+    window = mmap.mmap(int(sys.argv[1]), 0) if sys.argv[1:] else None
+    with open(reply_pipe, "wb") as replies:
+        return _serve(sys.stdin.buffer, replies, window, decompress, own_deadline=not tied_to_parent)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,19 @@
 
 import contextlib
 import io
+import mmap
 import os
 import select
 import subprocess
 import sys
 
 from pakfs.codecs import Batch, oodle_script
-from pakfs.codecs.oodle_script import HEADER, PIPE_BYTES, READY, SIZES
+from pakfs.codecs.oodle_script import HEADER, READY, SIZES
 
 START_SECONDS = 30.0
 BASE_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 4 << 20
-_MOST_BUFFERS = 512  # in one readv; the system's limit is 1024
+WINDOW_BYTES = 8 << 20  # takes memory only as far as it is used
 
 _SCRIPT = os.path.abspath(oodle_script.__file__)
 
@@ -33,6 +34,9 @@ class WorkerStuckError(Exception):
 def _environment() -> dict[str, str]:
     environment = dict(os.environ)
     environment.pop("PAKFS_AES_KEY", None)
+    # Or glibc hands ooz's scratch memory back after each batch, and faults it in again.
+    environment.setdefault("MALLOC_TOP_PAD_", str(4 << 20))
+    environment.setdefault("MALLOC_MMAP_THRESHOLD_", str(4 << 20))
     # An empty or relative entry would stand for the working folder.
     folders = environment.pop("PYTHONPATH", "").split(os.pathsep)
     if absolute := [folder for folder in folders if os.path.isabs(folder)]:
@@ -45,12 +49,17 @@ def _pipe() -> tuple[io.FileIO, io.FileIO]:
     return io.FileIO(reading, "r"), io.FileIO(writing, "w")
 
 
-def _enlarge(pipe: io.FileIO) -> None:
-    if sys.platform == "linux":
-        import fcntl
-
-        with contextlib.suppress(OSError):  # past the user's quota; a small pipe is only slower
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+def _open_window(
+    ours: contextlib.ExitStack, theirs: contextlib.ExitStack
+) -> tuple[mmap.mmap | None, list[int]]:
+    """Return shared memory and the descriptors to hand down. Without it, blocks go through the pipes."""
+    if hasattr(os, "memfd_create"):
+        with contextlib.suppress(OSError):
+            descriptor = os.memfd_create("pakfs-oodle")
+            theirs.callback(os.close, descriptor)
+            os.ftruncate(descriptor, WINDOW_BYTES)
+            return ours.enter_context(mmap.mmap(descriptor, WINDOW_BYTES)), [descriptor]
+    return None, []
 
 
 class Worker:
@@ -70,11 +79,11 @@ class Worker:
             ours.enter_context(lifeline)
             theirs.enter_context(their_lifeline)
             if sys.platform != "win32":
-                for pipe in (self._requests, self._replies):
-                    os.set_blocking(pipe.fileno(), False)
-                    _enlarge(pipe)
+                os.set_blocking(self._requests.fileno(), False)
+            self._window, descriptors = _open_window(ours, theirs)
             self._process = subprocess.Popen(
-                [sys.executable, "-P", _SCRIPT],
+                [sys.executable, "-P", _SCRIPT, *map(str, descriptors)],
+                pass_fds=descriptors,
                 stdin=their_requests,
                 stdout=their_replies,
                 stderr=their_lifeline,
@@ -82,29 +91,39 @@ class Worker:
                 env=_environment(),
                 start_new_session=True,
             )
-            self._pipes = ours.pop_all()
+            self._channels = ours.pop_all()
 
-    def decode(self, batch: Batch) -> list[bytearray]:
-        """Decode blocks, none of which is empty."""
+    def decode(self, batch: Batch) -> list[bytes]:
         if not self.has_started:
-            self._receive([bytearray(len(READY))], START_SECONDS)
+            self._receive(len(READY), START_SECONDS)
             self.has_started = True
-        seconds = BASE_SECONDS + sum(size for _, size in batch) / SLOWEST_BYTES_PER_SECOND
-        sizes = [SIZES.pack(len(stored), size) for stored, size in batch]
-        request = [HEADER.pack(len(batch), seconds), *sizes, *(stored for stored, _ in batch)]
-        self._send(b"".join(request), seconds)
-        blocks = [bytearray(size) for _, size in batch]
-        self._receive(blocks, seconds)
-        return blocks
+        stored_blocks = [stored for stored, _ in batch]
+        total = sum(size for _, size in batch)
+        seconds = BASE_SECONDS + total / SLOWEST_BYTES_PER_SECOND
+        window = self._window if max(total, sum(map(len, stored_blocks))) <= WINDOW_BYTES else None
+        request = HEADER.pack(len(batch), seconds, window is not None)
+        request += b"".join([SIZES.pack(len(stored), size) for stored, size in batch])
+        if window is None:
+            self._send(b"".join([request, *stored_blocks]), seconds)
+            blocks = [self._receive(size, seconds) for _, size in batch]
+            self._receive(len(READY), seconds)
+            return blocks
+        window.seek(0)
+        for stored in stored_blocks:
+            window.write(stored)
+        self._send(request, seconds)
+        self._receive(len(READY), seconds)
+        window.seek(0)
+        return [window.read(size) for _, size in batch]
 
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
-        self._pipes.close()
+        self._channels.close()
 
     def disown(self) -> None:
         """In a forked child: let go of the process, which still serves the parent."""
-        self._pipes.close()
+        self._channels.close()
         self._process.returncode = 0  # or Popen warns that it is still running
 
     def _send(self, request: bytes, seconds: float) -> None:
@@ -118,22 +137,16 @@ class Worker:
             if rest:
                 self._wait(seconds, sending=True)
 
-    def _receive(self, blocks: list[bytearray], seconds: float) -> None:
-        unfilled = [memoryview(block) for block in blocks]
-        first = 0
-        while first < len(unfilled):
+    def _receive(self, size: int, seconds: float) -> bytes:
+        pieces = []
+        while size:
             self._wait(seconds, sending=False)
-            if sys.platform == "win32":
-                count = self._replies.readinto(unfilled[first])
-            else:
-                count = os.readv(self._replies.fileno(), unfilled[first : first + _MOST_BUFFERS])
-            if not count:
+            piece = self._replies.read(min(size, 1 << 16))
+            if not piece:
                 raise self._death()
-            while count and count >= len(unfilled[first]):
-                count -= len(unfilled[first])
-                first += 1
-            if count:
-                unfilled[first] = unfilled[first][count:]
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
     def _wait(self, seconds: float, *, sending: bool) -> None:
         if sys.platform == "win32":

@@ -1,5 +1,7 @@
 """Zstd frames and raw LZ4 blocks, through cramjam. Both decode into a buffer that we size."""
 
+from typing import Literal
+
 import cramjam
 
 from pakfs.codecs import Buffer, Decoder, Encoder
@@ -27,7 +29,7 @@ def make_encoder(method: str, level: int) -> Encoder:
     if method == "Zstd":
         return lambda block: bytes(cramjam.zstd.compress(block, level=level))
     # As in the lz4 command, levels 1 and 2 are the fast compressor.
-    mode = "high_compression" if level > 2 else "default"
+    mode: Literal["default", "high_compression"] = "high_compression" if level > 2 else "default"
     return lambda block: bytes(
         cramjam.lz4.compress_block(block, mode=mode, compression=level, store_size=False)
     )

@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 1 << 20
 MAX_JSON_DEPTH = 32
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
+# What editing by hand or pasting from a chat adds to JSON: comment lines, fences and trailing commas.
+_JSON_LITTER = re.compile(r"^[ \t]*(?://|#|```).*|,(?=\s*[}\]])", re.MULTILINE)
 _JSON_KEY_FIELDS = {"key", "keys", "mainkey", "aeskey", "aeskeys", "encryptionkey", "dynamickeys"}
 _SIGNING = re.compile(r"signing|^rsa\b|modulus|exponent", re.IGNORECASE)
 
@@ -24,7 +26,7 @@ _SETTING = re.compile(r"[+.!-]?([\w.\[\]]+)\s*=(.*)")
 _ENGINE_INI = re.compile(r"^[ \t]*(?:\[/Script/|\+?(?:Secondary)?EncryptionKeys?[ \t]*=)", re.I | re.M)
 _STRUCT_FIELD = re.compile(r'\b(\w+)\s*=\s*("[^"]*"|[^,()"]*)')
 # Base64 may hold or start with //, so that starts a comment only as a word that is not a key.
-_COMMENT = re.compile(r"#|^;|\s;|(?<!\S)//(?![A-Za-z0-9+/]{41}(?:=|$))")
+_COMMENT = re.compile(r"#|^;|^```|\s;|(?<!\S)//(?![A-Za-z0-9+/]{41}(?:=|$))")
 _WORD = re.compile(r"[A-Za-z0-9+/-]+")
 _KEY_LIKE = re.compile(r"(?:0[xX])?[0-9a-fA-F]{40,}")
 
@@ -58,7 +60,8 @@ def scan_key_file(data: bytes) -> Iterator[Key | Fault]:
         yield Fault(None, f"too large for a key file (over {MAX_FILE_BYTES >> 20} MiB)")
         return
     text = _decode(data).replace("\r\n", "\n").replace("\r", "\n")
-    yield from _scan_json(text) if _JSON_START.match(text) else _scan_lines(text)
+    as_json = _JSON_LITTER.sub("", text)
+    yield from _scan_json(as_json) if _JSON_START.match(as_json) else _scan_lines(text)
 
 
 def _decode(data: bytes) -> str:
@@ -99,8 +102,8 @@ def _scan_json_value(
         for item in value:
             yield from _scan_json_value(text, item, field, None, depth + 1)
     elif isinstance(value, dict):
-        guids = (find_guid(str(item)) for name, item in value.items() if name.lower() == "guid")
-        own_guid = next(guids, None)
+        guids = [item for name, item in value.items() if name.lower() == "guid" and isinstance(item, str)]
+        own_guid = find_guid(guids[0]) if guids else None
         for name, item in value.items():
             if not _SIGNING.search(name):
                 yield from _scan_json_value(text, item, name, find_guid(name) or own_guid, depth + 1)

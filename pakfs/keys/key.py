@@ -12,7 +12,7 @@ QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 
 _HEX = re.compile(r"(?:0[xX])?([0-9a-fA-F]*)")
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{43})=?")
-_INVISIBLE = re.compile(r"[\s\u200b\ufeff]+")
+_ZERO_WIDTH = re.compile(r"[\u200b\ufeff]+")
 _GUID = re.compile(r"(?:0[xX])?\{?([0-9a-fA-F]{32})\}?")
 
 
@@ -24,9 +24,9 @@ class Key:
 
 def find_secret(text: str) -> bytes | None:
     """Return the key that `text` spells, if it spells one."""
-    text = _INVISIBLE.sub("", text).strip(QUOTES)
+    text = _ZERO_WIDTH.sub("", text).strip().strip(QUOTES).strip()
     # Hex decides first, so that a hex key cut to 43 digits is not taken for base64.
-    if match := _HEX.fullmatch(text):
+    if match := _HEX.fullmatch("".join(text.split())):
         return bytes.fromhex(match[1]) if len(match[1]) == 2 * KEY_BYTES else None
     if match := _BASE64.fullmatch(text):
         return base64.b64decode(match[1] + "=")
