@@ -6,6 +6,8 @@ import struct
 import zlib
 from dataclasses import dataclass
 
+import cramjam
+
 KEY = bytes(range(1, 33))
 OTHER_KEY = bytes(range(101, 133))
 OFFLINE_METHODS = ["Zlib", "Gzip", "Zstd", "LZ4"]
@@ -89,13 +91,9 @@ def compress(method, data):
         case "gzip":
             return gzip.compress(data, mtime=0)
         case "zstd":
-            import zstandard
-
-            return zstandard.compress(data)
+            return bytes(cramjam.zstd.compress(data))
         case "lz4":
-            import lz4.block
-
-            return lz4.block.compress(data, store_size=False)
+            return bytes(cramjam.lz4.compress_block(data, store_size=False))
     raise ValueError(f"cannot compress with {method}; pass the content as Blocks")
 
 
