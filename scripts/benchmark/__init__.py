@@ -1,0 +1,1 @@
+"""Time pakfs against its peers; `scripts/bench --help` says how."""

@@ -1,0 +1,146 @@
+"""Every row of the benchmark, with its peer and its target."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from benchmark import daemon, data, mounts, work
+from benchmark.content import LARGE_FILE
+from benchmark.data import Dataset, Store
+from benchmark.processes import Command
+from benchmark.table import Figures, Line, Row, mebibytes
+from benchmark.work import on_mount
+
+
+def _usual(store: Store) -> tuple[Dataset, Dataset]:
+    return data.small_files(store, 20_000), data.large_file(store, 512)
+
+
+def main(store: Store) -> Iterator[Row]:
+    small, large = _usual(store)
+    for name, label, dataset, job, target in [
+        ("grep", "first `grep -r`, 20,000 Zlib files", small, work.GREP, 0.5),
+        ("grep-again", "second `grep -r`", small, work.SECOND_GREP, 0.3),
+        ("find", "first `find` with sizes", small, work.FIND, 0.5),
+        ("cat", "`cat` of one 512 MiB Zlib file", large, work.CAT, 0.45),
+        ("random", "5,000 random 4 KiB reads in that file", large, work.RANDOM_READS, 0.6),
+        ("rg", "`rg` with 2 threads, 20,000 files", small, work.RG, 0.5),
+    ]:
+        yield Row(
+            name,
+            [Line(label, "squashfuse_ll", target)],
+            partial(on_mount, mounts.pakfs, dataset, job),
+            partial(on_mount, mounts.squashfuse, dataset, job),
+        )
+    yield Row(
+        "pakfs-grep",
+        [Line("`pakfs grep`, 20,000 files", "`grep -r` on squashfuse_ll", 0.3)],
+        partial(work.pakfs_grep, small),
+        partial(on_mount, mounts.squashfuse, small, work.GREP),
+    )
+    sizes = [("small", "20,000 files", small, 0.8), ("large", "the 512 MiB file", large, 0.4)]
+    for size, label, dataset, target in sizes:
+        yield Row(
+            f"extract-{size}",
+            [Line(f"`pakfs extract`, {label}", "repak", target)],
+            partial(work.extract, work.pakfs_extract, dataset),
+            partial(work.extract, work.repak_unpack, dataset),
+        )
+    for size, label, dataset, _ in sizes:
+        yield Row(
+            f"build-{size}",
+            [
+                Line(f"`pakfs-build` with Zlib, {label}", "repak", 0.5),
+                Line("the size of that pak", "repak", 1.02, "size", "peer.size", mebibytes),
+            ],
+            partial(work.build, work.pakfs_build, dataset),
+            partial(work.build, work.repak_pack, dataset),
+        )
+    yield Row(
+        "million",
+        [
+            Line("1,000,000 entries: until the mount answers", "repak opening the pak", 1.0),
+            Line("peak memory until then", "repak", 0.4, "memory", "peer.memory", mebibytes),
+        ],
+        partial(work.mount_million, store),
+        partial(work.repak_million, store),
+    )
+    yield Row(
+        "oodle",
+        [Line("`cat` of a 512 MiB Oodle file", "a plain `ooz` loop", 1.5)],
+        partial(on_mount, mounts.pakfs_oodle, data.oodle_file(store), work.CAT),
+        partial(work.ooz_loop, store),
+    )
+
+
+def variants(store: Store) -> Iterator[Row]:
+    small, large = _usual(store)
+    jobs = [
+        ("grep", "first `grep -r`", small, work.GREP),
+        ("find", "first `find` with sizes", small, work.FIND),
+        ("cat", "`cat` of 512 MiB", large, work.CAT),
+    ]
+    pairs: list[tuple[str, str, mounts.Mounter, str, mounts.Mounter]] = [
+        ("aes", ", AES", mounts.pakfs_aes, "the plain mount", mounts.pakfs),
+        ("iostore", ", IoStore", mounts.pakfs_iostore, "the plain mount", mounts.pakfs),
+        ("overlay", ", with an overlay", mounts.pakfs_overlay, "the plain mount", mounts.pakfs),
+        ("libfuse2", ", libfuse 2", mounts.pakfs_libfuse2, "the plain mount", mounts.pakfs),
+        ("ratarmount", "", mounts.pakfs, "ratarmount on a zip", mounts.ratarmount),
+    ]
+    for variant, suffix, ours, against, peer in pairs:
+        for name, label, dataset, job in jobs:
+            yield Row(
+                f"{variant}-{name}",
+                [Line(label + suffix, against)],
+                partial(on_mount, ours, dataset, job),
+                partial(on_mount, peer, dataset, job),
+            )
+    for name, label, dataset, job in jobs:
+        if job is not work.FIND:
+            yield Row(
+                f"limit-{name}",
+                [Line(label, "two cores that only inflate")],
+                partial(on_mount, mounts.pakfs, dataset, job),
+                partial(work.inflate_only, dataset),
+            )
+
+
+def scale(store: Store) -> Iterator[Row]:
+    small, large = _usual(store)
+    many, huge = data.small_files(store, 200_000), data.large_file(store, 5120)
+    few = data.small_files(store, 2000)
+    mounted = partial(on_mount, mounts.pakfs)
+    cases: list[tuple[str, str, Callable[[Dataset], Figures], Dataset, Dataset]] = [
+        ("grep", "first `grep -r`, 200,000 files", partial(mounted, job=work.GREP), many, small),
+        ("find", "first `find` with sizes, 200,000 files", partial(mounted, job=work.FIND), many, small),
+        ("cat", "`cat` of a 5 GiB file", partial(mounted, job=work.CAT), huge, large),
+        ("extract", "`pakfs extract`, 200,000 files", partial(work.extract, work.pakfs_extract), many, small),
+        ("build", "`pakfs-build`, 200,000 files", partial(work.build, work.pakfs_build), many, small),
+        ("archives", "mount and `grep -r`, 1,000 archives", work.mount_and_grep_chunks, small, few),
+    ]
+    for name, label, side, tenfold, usual in cases:
+        line = Line(label, "a tenth as much; ratio per unit", 1.5, scale=10)
+        yield Row(f"scale-{name}", [line], partial(side, tenfold), partial(side, usual))
+    allowance = "its size once mounted + cache + 64 MiB"
+    line = Line("the daemon's peak memory, streaming 5 GiB", allowance, 1.0, "memory", "allowed", mebibytes)
+    yield Row("scale-memory", [line], partial(daemon.streaming_memory, huge))
+
+
+def latency(store: Store) -> Iterator[Row]:
+    small, large = _usual(store)
+    loads: list[tuple[str, str, Command, tuple[str, ...]]] = [
+        ("ls-cat", "during `cat` of 512 MiB", work.CAT.command, ()),
+        ("ls-verify", "while `--verify` hashes 512 MiB", ["head", "-c1", LARGE_FILE], ("--verify",)),
+    ]
+    for name, label, command, flags in loads:
+        lines = [
+            Line(f"`ls -l` {label}, {figure}", "an idle mount", ours=figure, theirs=f"idle {figure}")
+            for figure in ("median", "worst")
+        ]
+        yield Row(name, lines, partial(daemon.ls_during, command, flags, small, large))
+    line = Line(f"the daemon's CPU time in {daemon.IDLE_SECONDS} idle seconds", theirs=None)
+    yield Row("idle", [line], partial(daemon.idle_cpu, small))
+    line = Line("bytes read for 5,000 random reads", "one block each", 1.0, "read", "needed", mebibytes)
+    yield Row("random-bytes", [line], partial(daemon.random_reader_bytes, large))
+
+
+GROUPS = {"main": main, "variants": variants, "scale": scale, "latency": latency}
