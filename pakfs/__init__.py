@@ -1,3 +1,17 @@
-"""Unreal Engine archives as one tree of files."""
+"""Unreal Engine archives as one tree of files. The names in `__all__` are the whole public surface."""
+
+from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
+from pakfs.library.game import Game, open
+from pakfs.library.info import ArchiveInfo, FileInfo
 
 __version__ = "0.1.0"
+__all__ = [
+    "ArchiveInfo",
+    "CorruptError",
+    "DecryptionError",
+    "FileInfo",
+    "Game",
+    "PakError",
+    "UnsupportedError",
+    "open",
+]

@@ -2,7 +2,6 @@
 
 import atexit
 import errno
-import os
 
 from pakfs.codecs import Batch, Decoder, is_available
 from pakfs.codecs.bounded import check_size, undecodable
@@ -10,17 +9,12 @@ from pakfs.codecs.oodle_pool import Pool
 from pakfs.codecs.oodle_script import EXIT_BAD_BLOCK, EXIT_NO_OOZ
 from pakfs.codecs.oodle_worker import WorkerDiedError, WorkerStuckError
 from pakfs.errors import UnsupportedError
+from pakfs.threads import pool_size
 
 _NEEDS_EXTRA = "compressed with Oodle, which needs an extra; run: pip install 'pakfs[oodle]'"
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-_pool = Pool(_usable_cores())
+_pool = Pool(pool_size())
 _pool.survive_forks()
 atexit.register(_pool.close)
 

@@ -1,0 +1,3 @@
+from pakfs.cli import main
+
+main()

@@ -1,0 +1,160 @@
+"""From a file's blocks to its bytes: read, decrypt, decode, and check the hash."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Protocol
+
+from pakfs import codecs
+from pakfs.binary import up16
+from pakfs.crypto import Cipher
+from pakfs.errors import HashMismatchError, UnsupportedError
+from pakfs.model import STORED, Block, HashKind, Layout
+from pakfs.threads import ordered_map
+
+Data = bytes | bytearray
+Raw = bytes | memoryview
+BATCH_BYTES = 1 << 20
+_MOST_BLOCKS = 256  # in a batch, however small they are
+_LONGEST_GAP = 4096  # filler that is cheaper to read than to skip
+_LONGEST_READ = 8 << 20
+
+
+def fetch(blocks: Sequence[Block], padded: bool) -> list[Raw]:
+    """Return the blocks as they lie on disk, with one read for each run of neighbours."""
+    if len(blocks) == 1:
+        storage, position, length, _, _, _ = blocks[0]
+        return [storage.read(position, up16(length) if padded else length)]
+    runs: list[tuple[Block, list[tuple[int, int]]]] = []
+    start = end = 0
+    for block in blocks:
+        storage, position, length, _, _, _ = block
+        adjoins = runs and storage is runs[-1][0][0] and 0 <= position - end <= _LONGEST_GAP
+        if not adjoins or position - start > _LONGEST_READ:
+            runs.append((block, []))
+            start = position
+        end = position + (up16(length) if padded else length)
+        runs[-1][1].append((position - start, end - start))
+    raw: list[Raw] = []
+    for block, spans in runs:
+        data = memoryview(block[0].read(block[1], spans[-1][1]))
+        raw += [data[begin:stop] for begin, stop in spans]
+    return raw
+
+
+def decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -> list[Data]:
+    if cipher:
+        raw = [cipher.decrypt(data, block[5])[: block[2]] for block, data in zip(blocks, raw, strict=True)]
+    if len(blocks) == 1:
+        method = blocks[0][4]
+        return codecs.decoder(method)([(raw[0], blocks[0][3])]) if method != STORED else [bytes(raw[0])]
+    decoded: list[Data] = []
+    for method, run in groupby(blocks, itemgetter(4)):
+        batch = [(raw[number], block[3]) for number, block in enumerate(run, len(decoded))]
+        decoded += codecs.decoder(method)(batch) if method != STORED else [bytes(data) for data, _ in batch]
+    return decoded
+
+
+def load(layout: Layout, first: int, stop: int) -> list[Data]:
+    """Return some whole blocks, decoded."""
+    cipher = layout.cipher() if layout.encrypted else None
+    blocks = layout.blocks(first, stop)
+    return decode(blocks, fetch(blocks, layout.encrypted), cipher)
+
+
+def batches(layout: Layout, size: int = BATCH_BYTES) -> Iterator[tuple[int, int]]:
+    """Yield the first and the stop block of each run of about `size` bytes."""
+    step = blocks_in(layout, size)
+    for first in range(0, layout.count, step):
+        yield first, min(first + step, layout.count)
+
+
+def blocks_in(layout: Layout, size: int) -> int:
+    return max(1, min(size // layout.block_size, _MOST_BLOCKS))
+
+
+def stream(layout: Layout, verify: bool) -> Iterator[Data]:
+    """Yield a whole file in pieces, using all cores if it is large. A bad hash is raised last."""
+    kind = layout.hash_kinds[0] if verify and layout.digest else None
+    hasher = _hasher(kind) if kind else None
+    for raw, pieces in _read_all(layout):
+        if hasher:
+            for data in raw if kind is HashKind.SHA1_OF_STORED else pieces:
+                hasher.update(data)
+        yield from pieces
+    if hasher and hasher.digest()[:20] != layout.digest and not _has_other_hash(layout):
+        raise HashMismatchError("the contents do not match the archive's hash; it is damaged or was altered")
+
+
+def stored_hash_matches(layout: Layout) -> bool:
+    """Check a hash of the stored bytes, which needs neither key nor codec."""
+    hasher = _hasher(HashKind.SHA1_OF_STORED)
+    for first, stop in batches(layout):
+        blocks = layout.blocks(first, stop)
+        for data in _hashed_part(layout, blocks, fetch(blocks, layout.encrypted)):
+            hasher.update(data)
+    return hasher.digest() == layout.digest
+
+
+def missing_codecs(methods: Iterable[str]) -> Iterator[UnsupportedError]:
+    """Yield the error that reading will give for each method that cannot be decoded here."""
+    for method in sorted(set(methods) - {STORED}):
+        if not codecs.is_available(method):
+            try:
+                codecs.decoder(method)
+            except UnsupportedError as error:
+                yield UnsupportedError(f"some files cannot be read: {error}")
+
+
+def _read_all(layout: Layout) -> Iterator[tuple[list[Raw], list[Data]]]:
+    cipher = layout.cipher() if layout.encrypted and layout.count else None
+
+    def read_batch(span: tuple[int, int]) -> tuple[list[Raw], list[Data]]:
+        first, stop = span
+        blocks = layout.blocks(first, stop)
+        raw = fetch(blocks, layout.encrypted)
+        pieces = decode(blocks, raw, cipher)
+        # A container's blocks can hold bytes of the chunks before and after this one.
+        end = layout.lead + layout.size - (stop - 1) * layout.block_size
+        if len(pieces[-1]) > end:
+            pieces[-1] = pieces[-1][:end]
+        if layout.lead and not first:
+            pieces[0] = pieces[0][layout.lead :]
+        return _hashed_part(layout, blocks, raw), pieces
+
+    if layout.size > 2 * BATCH_BYTES and layout.block_size <= 4 * BATCH_BYTES:
+        return ordered_map(read_batch, batches(layout))
+    return map(read_batch, batches(layout))
+
+
+def _hashed_part(layout: Layout, blocks: Sequence[Block], raw: list[Raw]) -> list[Raw]:
+    """The hash takes in the padding of compressed blocks, but not that of a stored file."""
+    if layout.encrypted and blocks[-1][4] == STORED:
+        return [*raw[:-1], raw[-1][: blocks[-1][2]]]
+    return raw
+
+
+def _has_other_hash(layout: Layout) -> bool:
+    """Mod tools disagree on what an entry's hash is. Reading again costs only the rare file."""
+    for kind in layout.hash_kinds[1:]:
+        hasher = _hasher(kind)
+        for _, pieces in _read_all(layout):
+            for piece in pieces:
+                hasher.update(piece)
+        if hasher.digest()[:20] == layout.digest:
+            return True
+    return False
+
+
+class _Hasher(Protocol):
+    def update(self, data: Data | memoryview, /) -> object: ...
+    def digest(self) -> bytes: ...
+
+
+def _hasher(kind: HashKind) -> _Hasher:
+    if kind is HashKind.BLAKE3:
+        from blake3 import blake3
+
+        return blake3()
+    return hashlib.sha1(usedforsecurity=False)

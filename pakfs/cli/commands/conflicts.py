@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import click
+
+from pakfs.cli import messages, outcome, output
+from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
+from pakfs.library.game import view_of
+from pakfs.tools.conflicts import Conflicts, find_conflicts
+
+
+@click.command("conflicts", cls=Command)
+@sources_argument
+@filter_option
+@click.option("--all", "with_base", is_flag=True, help="Also show plain overrides of the base game.")
+@json_option
+@source_options
+def command(
+    sources: Sequence[str], filters: Sequence[str], with_base: bool, as_json: bool, opener: Opener
+) -> int:
+    """Find the patches and mods that clash.
+
+    It shows paths that several of them supply, and assets whose parts come from different mods.
+    The exit code is 1 if there are any.
+
+    \b
+    Example:
+      pakfs conflicts ~/Games/X
+    """
+    found = find_conflicts(view_of(opener.open(sources)), filters, with_base)
+    anything = bool(found.clashes or found.split_assets)
+    if as_json:
+        groups = [
+            {"winner": winner, "loser": loser, "files": [asdict(clash) for clash in clashes]}
+            for (winner, loser), clashes in found.clashes.items()
+        ]
+        output.as_json({"conflicts": groups, "split_assets": [asdict(asset) for asset in found.split_assets]})
+    elif anything:
+        _print(found)
+    else:
+        messages.notice("no conflicts")
+    return outcome.FOUND if anything else 0
+
+
+def _print(found: Conflicts) -> None:
+    for (winner, loser), clashes in found.clashes.items():
+        output.line(f"{winner} wins over {loser}:", colour="1")
+        output.lines(
+            f"  {clash.path}{' (identical)' * clash.identical}{' (deleted)' * clash.deleted}"
+            for clash in clashes
+        )
+    for asset in found.split_assets:
+        output.line(
+            f"{asset.asset}: its parts come from different archives, which can crash the game:", "1;31"
+        )
+        output.lines(f"  {path} from {archive}" for path, archive in asset.parts.items())

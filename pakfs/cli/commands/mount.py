@@ -1,0 +1,91 @@
+from collections.abc import Sequence
+
+import click
+
+import pakfs
+from pakfs.cli import messages
+from pakfs.cli.options import PATH, Command, Opener, byte_size, source_options, sources_argument
+from pakfs.errors import UsageError
+from pakfs.library.game import with_overlay
+
+
+@click.command("mount", cls=Command)
+@sources_argument
+@click.argument("directory", metavar="DIR", type=PATH)
+@click.option("-f", "--foreground", is_flag=True, help="Stay in front; Ctrl-C unmounts.")
+@click.option("-o", "options", metavar="FUSE_OPTIONS", multiple=True, help="Such as allow_other.")
+@click.option("--libfuse", type=click.Choice(["2", "3"]), help="The default is 3 where it is installed.")
+@click.option(
+    "--cache-size",
+    metavar="SIZE",
+    type=byte_size,
+    default="128M",
+    help="For decoded blocks; 128M by default.",
+)
+@click.option("--verify", is_flag=True, help="Check each file's hash before serving any of it.")
+@click.option("--strict", is_flag=True, help="Fail if any archive will not open.")
+@click.option(
+    "--read-only", is_flag=True, help="With --overlay: loose files override, but nothing is written."
+)
+@click.option("--log-file", metavar="FILE", type=PATH, help="The default is syslog, or stderr with -f.")
+@source_options
+def command(
+    sources: Sequence[str],
+    directory: str,
+    foreground: bool,
+    options: Sequence[str],
+    libfuse: str | None,
+    cache_size: int,
+    verify: bool,
+    strict: bool,
+    read_only: bool,
+    log_file: str | None,
+    opener: Opener,
+) -> int:
+    """Show archives as a folder.
+
+    DIR is made if it is missing. The mount is read-only unless it has an --overlay, which takes the edits.
+
+    \b
+    Examples:
+      pakfs mount game.pak ~/mnt/game
+      pakfs mount ~/Games/X ~/mnt/x --key-file Crypto.json --overlay ~/mymod
+    """
+    from pakfs.mount import daemon, session
+    from pakfs.mount import libfuse as library
+
+    library.require_linux()
+    if not directory:
+        raise UsageError("DIR is empty; name the folder to mount on")
+    if log_file:
+        messages.also_to_file(log_file)
+    forked = None if foreground else daemon.fork()
+    if isinstance(forked, int):
+        return forked
+
+    def open_game() -> pakfs.Game:
+        game = pakfs.open(
+            sources,
+            opener.keys,
+            key_files=opener.key_files,
+            relative=opener.relative,
+            strict=strict,
+            cache_size=cache_size,
+        )
+        writable = not read_only and "ro" not in ",".join(options).split(",")
+        return with_overlay(game, opener.overlay, writable) if opener.overlay else game
+
+    def ready() -> None:
+        if forked:
+            messages.log.info("mounted on %s", directory)
+            messages.leave_stderr()
+            forked()
+        else:
+            messages.notice(f"mounted on {directory}; Ctrl-C unmounts")
+
+    major = int(libfuse) if libfuse else None
+    settings = session.Settings(
+        sources, directory, opener.overlay, opener.relative, options, major, verify, strict
+    )
+    session.run(settings, open_game, ready)
+    return 0

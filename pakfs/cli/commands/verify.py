@@ -1,0 +1,77 @@
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import click
+
+from pakfs.cli import outcome, output
+from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
+from pakfs.cli.progress import progress
+from pakfs.errors import PakError, about, describe
+from pakfs.keys import load_keys
+from pakfs.tools.verify import Report, total_size, verify
+from pakfs.view.layers import Failure, open_layers
+
+
+@click.command("verify", cls=Command)
+@sources_argument
+@json_option
+@source_options
+def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
+    """Check indexes, records, hashes, blocks and .sig files.
+
+    It names every bad entry, and says what it could not check.
+
+    \b
+    Example:
+      pakfs verify ~/Games/X --key-file Crypto.json
+    """
+    results = []
+    for one in open_layers(sources, load_keys(opener.keys, opener.key_files)):
+        if isinstance(one, Failure):
+            outcome.fail(one.error)
+            problems = [{"path": None, "error": describe(one.error)}]
+            result = {
+                "path": one.path,
+                "ok": False,
+                "entries": 0,
+                "problems": problems,
+                "unchecked": ["all of it"],
+            }
+        else:
+            try:
+                with progress(one.archive.path, partial(total_size, one.archive)) as advance:
+                    report = verify(one.archive, advance)
+            except PakError as error:
+                raise about(one.archive.path, error) from None
+            result = _tell(report)
+        results.append(result)
+        if not as_json:
+            _print(result)
+    if as_json:
+        output.as_json({"ok": all(result["ok"] for result in results), "archives": results})
+
+
+def _tell(report: Report) -> dict[str, Any]:
+    for problem in report.problems:
+        outcome.fail(
+            about(f"{report.archive}: {problem.path}" if problem.path else report.archive, problem.error)
+        )
+    return {
+        "path": report.archive,
+        "ok": not report.problems,
+        "entries": report.entries,
+        "problems": [{"path": problem.path, "error": str(problem.error)} for problem in report.problems],
+        "unchecked": report.unchecked,
+    }
+
+
+def _print(result: dict[str, Any]) -> None:
+    if result["ok"]:
+        output.line(f"{result['path']}: OK, {result['entries']:,} checked", colour="32")
+    else:
+        output.line(
+            f"{result['path']}: FAILED, {output.count_text(len(result['problems']), 'problem')}", "31"
+        )
+    output.lines(f"  bad: {problem['path']}" for problem in result["problems"] if problem["path"])
+    output.lines(f"  not checked: {what}" for what in result["unchecked"])

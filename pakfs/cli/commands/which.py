@@ -1,0 +1,42 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import click
+
+from pakfs.cli import outcome, output
+from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
+from pakfs.library.game import tree_of, view_of
+from pakfs.tools.suggest import with_suggestion
+from pakfs.tools.which import which
+
+
+@click.command("which", cls=Command)
+@click.argument("source", type=PATH)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@json_option
+@source_options
+def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) -> None:
+    """Show every archive that has a path, the winner first.
+
+    \b
+    Example:
+      pakfs which ~/Games/X Game/Config/DefaultGame.ini
+    """
+    game = opener.open([source])
+    verdicts = []
+    for path in paths:
+        try:
+            verdicts.append(which(tree_of(game), view_of(game), path))
+        except FileNotFoundError:
+            outcome.fail(with_suggestion(tree_of(game), path))
+        except IsADirectoryError as error:
+            outcome.fail(error)
+    if as_json:
+        output.as_json({"paths": [asdict(verdict) for verdict in verdicts]})
+        return
+    for verdict in verdicts:
+        output.line(verdict.path + ("" if verdict.winner else " (deleted)"), colour="1")
+        for one in verdict.archives:
+            rank = "-" if one.rank is None else one.rank
+            text = f"{'*' if one.wins else ' '} {rank:>5}  {one.archive}: {one.reason}"
+            output.line(text, colour="32" if one.wins else "")

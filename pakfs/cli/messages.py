@@ -1,0 +1,81 @@
+"""Warnings and errors: one line each, on stderr, in a log file or in syslog."""
+
+import logging
+import os
+import re
+import sys
+from typing import TextIO
+
+from pakfs.errors import describe
+
+log = logging.getLogger("pakfs")
+NOTICE = 25  # what a command did; shown unless -q
+# Controls, and the marks that reorder text: an archive's names must not drive the terminal.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
+_KEY_LIKE = re.compile(r"(?<![0-9A-Za-z/])(?:(?:0[xX])?[0-9A-Fa-f]{64}|[0-9A-Za-z+/]{43}=)(?![0-9A-Za-z/.])")
+_LABELS = {logging.ERROR: ("error", "31"), logging.WARNING: ("warning", "33")}
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _line(record: logging.LogRecord) -> str:
+    # A key that was typed where a path belongs would otherwise come back in the error.
+    return _KEY_LIKE.sub("<key>", printable(record.getMessage()))
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label, colour = _LABELS.get(record.levelno, ("", ""))
+        if label:
+            label = f"\x1b[1;{colour}m{label}:\x1b[0m " if wants_colour(sys.stderr) else f"{label}: "
+        try:
+            sys.stderr.write(f"{label}{_line(record)}\n")
+            sys.stderr.flush()
+        except OSError:
+            pass  # nobody is listening
+
+
+class _Syslog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        import syslog
+
+        syslog.openlog("pakfs", syslog.LOG_PID)
+        syslog.syslog(
+            syslog.LOG_ERR if record.levelno >= logging.ERROR else syslog.LOG_WARNING, _line(record)
+        )
+
+
+class _FileFormat(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{self.formatTime(record)} {_LABELS.get(record.levelno, ('note',))[0]}: {_line(record)}"
+
+
+def start() -> None:
+    logging.raiseExceptions = False
+    log.handlers = [_Stderr()]
+    log.setLevel(NOTICE)
+
+
+def also_to_file(path: str) -> None:
+    handler = logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(_FileFormat())
+    log.addHandler(handler)
+
+
+def leave_stderr() -> None:
+    """From now on use the log file, or else syslog."""
+    log.handlers = [handler for handler in log.handlers if not isinstance(handler, _Stderr)] or [_Syslog()]
+
+
+def notice(message: str) -> None:
+    log.log(NOTICE, "%s", message)
+
+
+def error(failure: BaseException) -> None:
+    log.error("%s", describe(failure))

@@ -1,0 +1,102 @@
+"""The options that commands share."""
+
+import functools
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+import pakfs
+from pakfs.cli import messages, outcome
+
+Function = Callable[..., Any]
+PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
+
+
+class Command(click.Command):
+    """A command that also takes -q and -v."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += self.shared_options()
+
+    @staticmethod
+    def shared_options() -> list[click.Parameter]:
+        def level_flag(names: list[str], level: int, text: str) -> click.Option:
+            def apply(context: click.Context, option: click.Parameter, given: bool) -> None:
+                if given:
+                    messages.log.setLevel(level)
+
+            return click.Option(names, is_flag=True, expose_value=False, callback=apply, help=text)
+
+        return [
+            level_flag(["-q", "--quiet"], logging.ERROR, "Print only results and errors."),
+            level_flag(["-v", "--verbose"], logging.INFO, "Say more of what is done."),
+        ]
+
+
+def byte_size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", text.strip().upper())
+    if not match:
+        raise ValueError(f"{text!r} is not a size such as 512K, 128M or 2G")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+@dataclass(frozen=True, slots=True)
+class Opener:
+    """Opens sources with the keys, overlay and paths that the options ask for."""
+
+    keys: Sequence[str]
+    key_files: Sequence[str]
+    overlay: str | None
+    relative: bool
+
+    def open(self, sources: Sequence[str], **settings: Any) -> pakfs.Game:
+        """Open until the command ends. Whatever is skipped on the way sets the exit code."""
+        settings = {"overlay": self.overlay, "relative": self.relative, **settings}
+        game = pakfs.open(sources, self.keys, key_files=self.key_files, **settings)
+        context = click.get_current_context()
+        context.call_on_close(lambda: outcome.note(*game.errors))
+        return context.with_resource(game)
+
+
+def key_options(function: Function) -> Function:
+    """Add `keys` and `key_files`."""
+    function = click.option(
+        "--key-file", "key_files", metavar="FILE", type=PATH, multiple=True,
+        help="Keys from Crypto.json, FModel's JSON, an INI file, or one key a line.",
+    )(function)  # fmt: skip
+    return click.option(
+        "-a",
+        "--aes-key",
+        "keys",
+        metavar="KEY",
+        multiple=True,
+        help="An AES key, as hex or base64. Repeatable.",
+    )(function)
+
+
+def source_options(function: Function) -> Function:
+    """Add the options of a command that reads a SOURCE, and pass them as `opener`."""
+
+    @key_options
+    @click.option("--overlay", metavar="DIR", type=PATH, help="Loose files in DIR override packed ones.")
+    @click.option("--relative", is_flag=True, help="Leave the mount point out of paths (one archive only).")
+    @functools.wraps(function)
+    def with_opener(
+        keys: Sequence[str], key_files: Sequence[str], overlay: str | None, relative: bool, **others: Any
+    ) -> Any:
+        return function(opener=Opener(keys, key_files, overlay, relative), **others)
+
+    return with_opener
+
+
+sources_argument = click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)
+filter_option = click.option(
+    "--filter", "filters", metavar="GLOB", multiple=True, help="Only paths that match. Repeatable."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+verify_option = click.option("--no-verify", is_flag=True, help="Do not check the files' hashes.")

@@ -1,0 +1,47 @@
+"""Results, on stdout. A terminal gets no raw control character; a pipe gets names as they are."""
+
+import json
+import sys
+from collections.abc import Iterable
+from itertools import islice
+
+from pakfs.cli.messages import printable, wants_colour
+
+_LINES_A_WRITE = 1000
+
+
+def write(data: bytes | bytearray) -> None:
+    sys.stdout.buffer.write(data)
+
+
+def lines(texts: Iterable[str], end: str = "\n") -> None:
+    texts = map(printable, texts) if sys.stdout.isatty() else iter(texts)
+    while batch := list(islice(texts, _LINES_A_WRITE)):
+        write((end.join(batch) + end).encode("utf-8", "surrogateescape"))
+    if sys.stdout.isatty():
+        sys.stdout.buffer.flush()
+
+
+def line(text: str = "", colour: str = "") -> None:
+    """Print one line. `colour` is an SGR code, such as "32" for green."""
+    if colour and wants_colour(sys.stdout):
+        write(f"\x1b[{colour}m{printable(text)}\x1b[0m\n".encode())
+        sys.stdout.buffer.flush()
+    else:
+        lines([text])
+
+
+def as_json(document: object) -> None:
+    write(json.dumps(document, indent=2).encode() + b"\n")
+
+
+def size_text(size: int) -> str:
+    amount, unit = float(size), ""
+    for larger in ("KiB", "MiB", "GiB", "TiB"):
+        if amount >= 1024:
+            amount, unit = amount / 1024, larger
+    return f"{amount:.1f} {unit}" if unit else count_text(size, "byte")
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

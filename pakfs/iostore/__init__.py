@@ -1,0 +1,1 @@
+"""IoStore containers: a `.utoc` table of contents, and the data in `.ucas` files."""

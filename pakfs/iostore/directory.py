@@ -1,0 +1,102 @@
+"""A container's directory index: linked lists of folders and files, over a table of names."""
+
+import struct
+from array import array
+
+from pakfs.binary import I32, Cursor
+from pakfs.errors import CorruptError
+from pakfs.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_INDEX_BYTES, MAX_PATH_BYTES
+from pakfs.model import Listing
+
+_NONE = 0xFFFFFFFF
+_FOLDER = struct.Struct("<4I")  # name, first child, next sibling, first file
+_FILE = struct.Struct("<3I")  # name, next file, chunk
+_LONGEST_NAME = 4 * MAX_PATH_BYTES
+
+
+def starts_like_an_index(start: bytes) -> bool:
+    """Tell a decrypted index from noise by the length of its mount point."""
+    return len(start) >= 4 and abs(I32.unpack_from(start)[0]) <= MAX_PATH_BYTES
+
+
+class DirectoryIndex:
+    """Every link is checked when the index is read; names stay packed until asked for."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        cursor = Cursor(data, "the directory index")
+        self.mount_point = cursor.string()
+        self._folders = cursor.count(_FOLDER.size, MAX_FOLDERS)
+        self._folders_at = cursor.skip(_FOLDER.size * self._folders)
+        self._files = cursor.count(_FILE.size, MAX_ENTRIES)
+        self._files_at = cursor.skip(_FILE.size * self._files)
+        self._name_at = self._find_names(cursor)
+        self.listings: list[Listing] = []
+        self._walk(cursor)
+
+    def _find_names(self, cursor: Cursor) -> "array[int]":
+        places = array("I")
+        count = cursor.count(4, MAX_ENTRIES + MAX_FOLDERS)
+        data, at, read_length = self._data, cursor.position, I32.unpack_from
+        try:
+            for _ in range(count):
+                places.append(at)
+                (length,) = read_length(data, at)
+                # Many files can share one name, so a huge one would multiply.
+                if not -_LONGEST_NAME <= length <= _LONGEST_NAME:
+                    raise cursor.malformed("has a name that is longer than the limit")
+                at += 4 + (length if length >= 0 else -2 * length)
+        except struct.error:
+            raise cursor.malformed() from None
+        cursor.skip(at - cursor.position)
+        return places
+
+    def _name(self, number: int) -> str:
+        return Cursor(self._data, "the directory index", self._name_at[number]).string()
+
+    def _walk(self, cursor: Cursor) -> None:
+        seen_folders = bytearray(self._folders)
+        seen_files = bytearray(self._files)
+        text = 0
+        pending = [(0, "")] if self._folders else []
+        while pending:
+            number, parent = pending.pop()
+            if number >= self._folders or seen_folders[number]:
+                raise cursor.malformed("has a folder link that loops or leads nowhere")
+            seen_folders[number] = True
+            name, child, sibling, first = _FOLDER.unpack_from(self._data, self._folders_at + 16 * number)
+            if number and name >= len(self._name_at):
+                raise cursor.malformed("has a folder with no name")
+            path = f"{parent}{self._name(name)}/" if number else ""
+            text += len(path)
+            if len(path) > MAX_PATH_BYTES or text > MAX_INDEX_BYTES // 4:
+                raise CorruptError(f"a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes")
+            if count := self._count_files(cursor, first, seen_files):
+                self.listings.append(Listing(path, count, False, first))
+            if number and sibling != _NONE:
+                pending.append((sibling, parent))
+            if child != _NONE:
+                pending.append((child, path))
+        if self._files and not self.listings:
+            raise cursor.malformed("has files that no folder leads to")
+
+    def _count_files(self, cursor: Cursor, number: int, seen: bytearray) -> int:
+        count = 0
+        while number != _NONE:
+            if number >= self._files or seen[number]:
+                raise cursor.malformed("has a file link that loops or leads nowhere")
+            seen[number] = True
+            name, number, _ = _FILE.unpack_from(self._data, self._files_at + 12 * number)
+            if name >= len(self._name_at):
+                raise cursor.malformed("has a file with no name")
+            count += 1
+        return count
+
+    def names(self, listing: Listing) -> list[tuple[str, int]]:
+        """Return each file's name and chunk number."""
+        found = []
+        number = listing.start
+        while number != _NONE:
+            name, number, chunk = _FILE.unpack_from(self._data, self._files_at + 12 * number)
+            found.append((self._name(name), chunk))
+        return found

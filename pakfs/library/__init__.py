@@ -1,0 +1,1 @@
+"""The Python library. What `pakfs` itself exports is public; everything else is private."""

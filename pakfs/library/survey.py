@@ -1,0 +1,30 @@
+"""The facts of every archive, as far as they can be had: one that will not open still has a footer."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from pakfs.errors import PakError, describe
+from pakfs.keys import load_keys
+from pakfs.library.info import ArchiveInfo, archive_info, header_facts
+from pakfs.view.layers import Layer, open_layers
+
+
+def survey(
+    sources: Sequence[str], keys: Iterable[str], key_files: Iterable[str]
+) -> Iterator[tuple[dict[str, Any] | None, PakError | OSError | None]]:
+    """Yield the fields of `ArchiveInfo`, with None for the unknown ones, and why it did not open."""
+    for one in open_layers(sources, load_keys(keys, key_files)):
+        if isinstance(one, Layer):
+            yield asdict(archive_info(one.archive, one.rank)), None
+        elif one.archive:
+            facts = one.archive.facts
+            known = {
+                **header_facts(one.archive, one.rank),
+                "compression": facts.methods,
+                "cipher": facts.cipher if facts.encrypted_index else None,
+                "error": describe(one.error),
+            }
+            yield {field.name: None for field in fields(ArchiveInfo)} | known, one.error
+        else:
+            yield None, one.error

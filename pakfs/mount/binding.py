@@ -1,0 +1,193 @@
+"""Run the operations on fusepy with libfuse 2, or on mfusepy with libfuse 3.
+
+The mixins replace those callbacks of the two libraries that are too slow, or that lose something:
+the errno of an error, readdirplus, rename flags, the handle of a truncate, or an omitted time.
+"""
+
+import codecs
+import ctypes
+import errno
+import logging
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from pakfs.errors import DecryptionError, PakError, describe
+from pakfs.mount.operations import Operations
+from pakfs.view.tree import Node
+
+_log = logging.getLogger("pakfs")
+_ENCODING = "pakfs_names"
+_FILL_DIR_PLUS = 1 << 1
+_CAP_AUTO_INVAL_DATA = 1 << 12
+_CAP_READDIRPLUS_AUTO = 1 << 14
+_RENAME_NOREPLACE = 1
+_UTIME_NOW = (1 << 30) - 1
+_UTIME_OMIT = (1 << 30) - 2
+_IO_SIZE = 128 << 10
+_MOST_REMEMBERED = 10_000
+MOST_THREADS = 64
+_WORTH_A_LINE = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+
+
+def _decode(name: bytes) -> str:
+    return name.decode("utf-8", "surrogateescape")
+
+
+def _find_codec(name: str) -> codecs.CodecInfo | None:
+    """UTF-8 that lets any bytes through. fusepy takes an encoding, but no error handler."""
+    if name != _ENCODING:
+        return None
+    return codecs.CodecInfo(
+        lambda text, errors="": codecs.utf_8_encode(text, "surrogateescape"),
+        lambda data, errors="": codecs.utf_8_decode(data, "surrogateescape", True),
+    )
+
+
+class _Callbacks:
+    """What both libraries share."""
+
+    operations: Operations
+
+    def prepare(self, module: ModuleType, threaded: bool) -> None:
+        self._module = module
+        self._logged: set[str] = set()
+        self._pinned: set[int] | None = set() if threaded else None
+        self._blank = module.c_stat(st_uid=os.getuid(), st_gid=os.getgid(), st_blksize=_IO_SIZE)
+
+    def _wrapper(self, callback: Callable[..., int | None], *arguments: Any) -> int:
+        pinned = self._pinned
+        if pinned is not None and threading.get_ident() not in pinned and len(pinned) < MOST_THREADS:
+            # ctypes makes and frees a thread state for each call from C, unless one is kept alive.
+            pinned.add(threading.get_ident())
+            ctypes.pythonapi.PyGILState_Ensure()
+        try:
+            return callback(*arguments) or 0
+        except OSError as error:
+            code = error.errno or errno.EIO
+            if code in _WORTH_A_LINE:
+                self._log_once(describe(error))
+            return -code
+        except PakError as error:
+            self._log_once(str(error))
+            return -errno.EACCES if isinstance(error, DecryptionError) else -errno.EIO
+        except Exception as error:
+            self._log_once(f"{callback.__name__} failed, which is a fault in pakfs: {error!r}")
+            return -errno.EIO
+
+    def _log_once(self, message: str) -> None:
+        """The kernel and the reader both try again, and the log should not repeat itself."""
+        if message not in self._logged:
+            if len(self._logged) > _MOST_REMEMBERED:
+                self._logged.clear()
+            self._logged.add(message)
+            _log.error("%s", message)
+
+    def fgetattr(self, path: bytes | None, stat: Any, info: Any) -> None:
+        node = self.operations.getattr(_decode(path or b""), info.contents if info else None)
+        stat[0] = self._blank
+        _fill(stat.contents, node, node.mtime_ns)
+
+    def read(self, path: bytes | None, buffer: Any, size: int, offset: int, info: Any) -> int:
+        data = self.operations.read(_decode(path or b""), size, offset, info.contents)
+        ctypes.memmove(buffer, data, len(data))
+        return len(data)
+
+    def _list(self, buffer: int, filler: Any, offset: int, info: Any, *flags: int) -> None:
+        stat = self._module.c_stat.from_buffer_copy(self._blank)
+        pointer = ctypes.pointer(stat)
+        filled_time = None
+        for name, node, following in self.operations.readdir(None, info.contents.fh, offset):
+            mtime_ns = node.mtime_ns
+            _fill(stat, node, None if mtime_ns == filled_time else mtime_ns)
+            filled_time = mtime_ns
+            if filler(buffer, name.encode("utf-8", "surrogateescape"), pointer, following, *flags):
+                break
+
+    def _set_times(self, path: bytes | None, times: Any) -> None:
+        pair = (_time(times.contents.actime), _time(times.contents.modtime))
+        self.operations.utimens(_decode(path or b""), pair)
+
+
+def _fill(stat: Any, node: Node, mtime_ns: int | None) -> None:
+    stat.st_ino = node.inode
+    stat.st_mode = node.mode
+    stat.st_nlink = node.links
+    stat.st_size = size = node.size
+    stat.st_blocks = (size + 511) >> 9
+    if mtime_ns is not None:
+        stat.st_atimespec = stat.st_mtimespec = stat.st_ctimespec = divmod(mtime_ns, 10**9)
+
+
+def _time(spec: Any) -> int | None:
+    if spec.tv_nsec == _UTIME_OMIT:
+        return None
+    return time.time_ns() if spec.tv_nsec == _UTIME_NOW else int(spec.tv_sec * 10**9 + spec.tv_nsec)
+
+
+class _Libfuse2(_Callbacks):
+    def readdir(self, path: bytes | None, buffer: int, filler: Any, offset: int, info: Any) -> None:
+        self._list(buffer, filler, offset, info)
+
+    def utimens(self, path: bytes | None, times: Any) -> None:
+        self._set_times(path, times)
+
+
+class _Libfuse3(_Callbacks):
+    def init_fuse_3(self, connection: Any, config: Any) -> None:
+        config.contents.use_ino = True
+        config.contents.nullpath_ok = self.operations.flag_nullpath_ok
+        unwanted = _CAP_READDIRPLUS_AUTO | (0 if self.operations.tree.changes else _CAP_AUTO_INVAL_DATA)
+        connection.contents.want &= ~unwanted
+        self.operations.init("/")
+
+    def opendir(self, path: bytes, info: Any) -> None:
+        info = info.contents
+        info.fh = self.operations.opendir(_decode(path))
+        info.cache_readdir = info.keep_cache = not self.operations.tree.changes
+
+    def readdir_fuse_3(
+        self, path: bytes | None, buffer: int, filler: Any, offset: int, info: Any, _: int
+    ) -> None:
+        self._list(buffer, filler, offset, info, _FILL_DIR_PLUS)
+
+    def rename_fuse_3(self, old: bytes, new: bytes, flags: int) -> int:
+        if flags & ~_RENAME_NOREPLACE:
+            return -errno.EINVAL  # taking an exchange for a plain rename would destroy a file
+        self.operations.rename(_decode(old), _decode(new), replace=not flags)
+        return 0
+
+    def truncate_fuse_3(self, path: bytes | None, size: int, info: Any) -> None:
+        self.operations.truncate(_decode(path or b""), size, info.contents if info else None)
+
+    def utimens_fuse_3(self, path: bytes | None, times: Any, info: Any) -> None:
+        self._set_times(path, times)
+
+
+def serve(
+    major: int, module: ModuleType, operations: Operations, directory: str, options: list[str], threaded: bool
+) -> bool:
+    """Mount, and answer requests until unmounted or signalled. Return whether libfuse was content."""
+    codecs.register(_find_codec)
+    kind = type("Mount", (_Libfuse3 if major == 3 else _Libfuse2, module.FUSE), {})
+    # Both libraries would pass on only the options that they know, and not in order.
+    kind._normalize_fuse_options = staticmethod(lambda **_: options)  # type: ignore[attr-defined]
+    mount: Any = object.__new__(kind)
+    mount.prepare(module, threaded)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            mount.__init__(
+                operations,
+                directory,
+                raw_fi=True,
+                encoding=_ENCODING,
+                foreground=True,
+                nothreads=not threaded,
+            )
+    except RuntimeError:
+        return False
+    return True

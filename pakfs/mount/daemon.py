@@ -1,0 +1,67 @@
+"""Go to the background, but let the command return only once the mount answers or has failed."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+
+
+def fork() -> int | Callable[[], None]:
+    """Fork. The parent waits, and gets the exit code for the command.
+
+    The child gets a function to call once it is ready. Until then it is an ordinary foreground
+    process, so its errors and its exit code are the command's, and Ctrl-C stops it.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    reader, writer = os.pipe()
+    if child := os.fork():
+        os.close(writer)
+        with open(reader, "rb", buffering=0) as pipe:
+            if pipe.read(1):
+                return 0
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return code if code >= 0 else 128 - code
+    os.close(reader)
+    inherited = _inherited_descriptors()
+
+    def detach() -> None:
+        os.setsid()
+        null = os.open(os.devnull, os.O_RDWR)
+        # A caller that reads a pipe of ours to its end would wait for as long as the mount lives.
+        for descriptor in (0, 1, 2, *inherited):
+            os.dup2(null, descriptor, inheritable=descriptor < 3)
+        os.close(null)
+        with contextlib.suppress(BrokenPipeError):
+            os.write(writer, b"!")
+        os.close(writer)
+
+    return detach
+
+
+def _inherited_descriptors() -> list[int]:
+    found = []
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            if int(name) > 2 and os.get_inheritable(int(name)):
+                found.append(int(name))
+    return found
+
+
+class CapturedStderr:
+    """Holds what libfuse and fusermount print while mounting, so that it can become one line."""
+
+    def __init__(self) -> None:
+        self._saved: int | None = os.dup(2)
+        self._file = open(os.memfd_create("pakfs-stderr"), "w+b")  # noqa: SIM115
+        os.dup2(self._file.fileno(), 2)
+
+    def release(self) -> str:
+        if self._saved is None:
+            return ""
+        os.dup2(self._saved, 2)
+        os.close(self._saved)
+        self._saved = None
+        with self._file:
+            self._file.seek(0)
+            return "; ".join(self._file.read().decode(errors="replace").strip().splitlines())

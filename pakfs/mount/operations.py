@@ -1,0 +1,169 @@
+"""The file system's operations, in fusepy's form. They serve any tree, from any number of threads.
+
+Attributes travel as nodes and not as dicts; the binding writes them into the kernel's structure.
+"""
+
+import errno
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from pakfs.limits import MAX_NAME_BYTES
+from pakfs.paths import join
+from pakfs.view.tree import Handle, Node, Tree, os_error
+
+_BLOCK = 4096
+_MOST = (1 << 63) - 1
+
+
+class FileInfo(Protocol):
+    flags: int
+    fh: int
+    keep_cache: int
+
+
+class Operations:
+    use_ns = True
+    flag_utime_omit_ok = True
+
+    def __init__(
+        self, tree: Tree, attributes: dict[str, bytes], on_ready: Callable[[], None], sees_opens: bool
+    ) -> None:
+        self.tree = tree
+        self._attributes = attributes
+        self._on_ready = on_ready
+        self._sees_opens = sees_opens or tree.changes
+        self._numbers = itertools.count(1)
+        self._files: dict[int, Handle] = {}
+        self._folders: dict[int, _OpenFolder] = {}
+        # A file that is open can lose its path, so in a tree that changes the handle has to do.
+        self.flag_nullpath_ok = self.flag_nopath = tree.changes
+
+    def __call__(self, operation: str, *arguments: Any) -> Any:
+        return getattr(self, operation)(*arguments)
+
+    def init(self, path: str) -> None:
+        self._on_ready()
+
+    def getattr(self, path: str, info: FileInfo | None = None) -> Node:
+        handle = info and self._files.get(info.fh)
+        return handle.node() if handle else self.tree.lookup(path[1:])
+
+    def statfs(self, path: str) -> dict[str, int]:
+        space = self.tree.space()
+        return {
+            "f_bsize": _BLOCK,
+            "f_frsize": _BLOCK,
+            "f_blocks": -(-space.total_bytes // _BLOCK),
+            "f_bfree": space.free_bytes // _BLOCK,
+            "f_bavail": space.available_bytes // _BLOCK,
+            "f_files": min(space.files, _MOST),
+            "f_ffree": min(space.free_files, _MOST),
+            "f_namemax": MAX_NAME_BYTES,
+        }
+
+    def getxattr(self, path: str, name: str, position: int = 0) -> bytes:
+        if path == "/" and name in self._attributes:
+            return self._attributes[name]
+        raise os_error(errno.EOPNOTSUPP)  # tells `ls -l` not to ask again for each file
+
+    def opendir(self, path: str) -> int:
+        number = next(self._numbers)
+        self._folders[number] = _OpenFolder(path[1:])
+        return number
+
+    def readdir(self, path: str | None, number: int, offset: int = 0) -> Iterator[tuple[str, Node, int]]:
+        """Yield names from `offset` on, each with its node and the offset of the next."""
+        folder, tree = self._folders[number], self.tree
+        if not offset or not folder.entries:
+            node = tree.lookup(folder.path)
+            parent = tree.lookup(folder.path.rpartition("/")[0])
+            folder.entries = [(".", node), ("..", parent), *tree.children(node).items()]
+        entries = folder.entries
+        for index in range(offset, len(entries)):
+            name, node = entries[index]
+            if offset and tree.changes and index > 1:  # the kernel would take old attributes as current
+                try:
+                    node = tree.lookup(join(folder.path, name))
+                except FileNotFoundError:
+                    continue
+            yield name, node, index + 1
+
+    def fsyncdir(self, path: str | None, datasync: int, number: int) -> None:
+        self.tree.sync_folder(self._folders[number].path)
+
+    def releasedir(self, path: str | None, number: int) -> None:
+        self._folders.pop(number, None)
+
+    def open(self, path: str, info: FileInfo) -> None:
+        if not self._sees_opens:
+            raise os_error(errno.ENOSYS)  # Linux then opens and closes files without asking
+        self._keep(self.tree.open(path[1:], info.flags), info)
+
+    def create(self, path: str, mode: int, info: FileInfo) -> None:
+        self._keep(self.tree.create(path[1:], info.flags, mode), info)
+
+    def _keep(self, handle: Handle, info: FileInfo) -> None:
+        info.fh = next(self._numbers)
+        info.keep_cache = handle.keeps_cache
+        self._files[info.fh] = handle
+
+    def read(self, path: str, size: int, offset: int, info: FileInfo) -> bytes:
+        if self._sees_opens:
+            return self._files[info.fh].read(offset, size)
+        return self.tree.read(self.tree.lookup(path[1:]), offset, size)
+
+    def write(self, path: str | None, data: bytes, offset: int, info: FileInfo) -> int:
+        return self._files[info.fh].write(offset, data)
+
+    def truncate(self, path: str, size: int, info: FileInfo | None = None) -> None:
+        if handle := info and self._files.get(info.fh):
+            handle.truncate(size)
+        else:
+            self.tree.truncate(path[1:], size)
+
+    def fsync(self, path: str | None, datasync: int, info: FileInfo) -> None:
+        if handle := self._files.get(info.fh):
+            handle.sync()
+
+    def release(self, path: str | None, info: FileInfo) -> None:
+        if handle := self._files.pop(info.fh, None):
+            handle.close()
+
+    def mkdir(self, path: str, mode: int) -> None:
+        self.tree.mkdir(path[1:], mode)
+
+    def unlink(self, path: str) -> None:
+        self.tree.unlink(path[1:])
+
+    def rmdir(self, path: str) -> None:
+        self.tree.rmdir(path[1:])
+
+    def rename(self, old: str, new: str, replace: bool = True) -> None:
+        self.tree.rename(old[1:], new[1:], replace)
+
+    def chmod(self, path: str | None, mode: int) -> None:
+        if path:
+            self.tree.chmod(path[1:], mode)
+
+    def chown(self, path: str | None, uid: int, gid: int) -> None:
+        if uid not in (-1, os.getuid()) or gid not in (-1, os.getgid()):
+            raise os_error(errno.EPERM)
+
+    def utimens(self, path: str | None, times: tuple[int | None, int | None]) -> None:
+        if path:
+            self.tree.set_times(path[1:], *times)
+
+    def _refuse_special_file(self, *_: object) -> None:
+        raise os_error(errno.EPERM)  # what link(2), symlink(2) and mknod(2) say of such a file system
+
+    link = symlink = mknod = _refuse_special_file
+
+
+class _OpenFolder:
+    __slots__ = ("entries", "path")
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.entries: list[tuple[str, Node]] = []

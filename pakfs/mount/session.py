@@ -1,0 +1,164 @@
+"""One mount from start to end: the checks, the options for libfuse, serving, and cleaning up."""
+
+import errno
+import gc
+import logging
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pakfs import codecs
+from pakfs.errors import UsageError
+from pakfs.library.game import Game, tree_of, view_of
+from pakfs.library.live import ATTRIBUTE, LiveMount
+from pakfs.mount import binding, table
+from pakfs.mount import directory as mount_directory
+from pakfs.mount.daemon import CapturedStderr
+from pakfs.mount.libfuse import load_binding
+from pakfs.mount.operations import Operations
+from pakfs.pak.archive import PakArchive
+from pakfs.view.tree import Tree
+from pakfs.view.view import View
+
+_log = logging.getLogger("pakfs")
+_FOR_EVER = 1 << 30
+_CHANGING_SECONDS = 0.5  # a file that is put into an overlay by hand shows within a second
+_LONGEST_NAME = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    sources: Sequence[str]
+    directory: str
+    overlay: str | None = None
+    relative: bool = False
+    options: Sequence[str] = ()
+    libfuse: int | None = None
+    verify: bool = False
+    strict: bool = False
+
+
+def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[], None]) -> None:
+    """Mount, call `on_ready` once the kernel is there, and return when unmounted."""
+    directory = table.resolve(settings.directory)
+    _check_place(directory, settings)
+    gc.disable()  # the index makes many objects and no garbage
+    with open_game() as game:
+        view, tree = view_of(game), tree_of(game)
+        mount_directory.refuse_if_it_holds(
+            directory, [layer.archive.path for layer in view.layers], "the archive"
+        )
+        for obstacle in view.obstacles():
+            if settings.strict:
+                raise obstacle
+            _log.warning("%s", obstacle)
+        view.verify_on_open = settings.verify
+        major, module = load_binding(settings.libfuse)
+        minor = getattr(module, "fuse_version_minor", 0)
+        attributes = {ATTRIBUTE: _describe(settings, view).encode()}
+        # libfuse cannot put off a reply, so a request that may take long needs other threads beside it.
+        threaded = settings.verify or tree.changes or _uses_oodle(view)
+        options = _options(settings, tree, (major, minor), threaded)
+        gc.freeze()
+        gc.enable()
+        _keep_freed_memory()
+        made = mount_directory.prepare(directory)
+        complaints = CapturedStderr()
+        started = False
+
+        def ready() -> None:
+            nonlocal started
+            started = True
+            if said := complaints.release():
+                _log.warning("%s", said)
+            on_ready()
+
+        try:
+            os.chdir("/")  # so that the daemon keeps no disk busy
+            operations = Operations(tree, attributes, ready, sees_opens=settings.verify)
+            binding.serve(major, module, operations, directory, options, threaded)
+        finally:
+            said = complaints.release()
+            mount_directory.remove(made)
+        if not started:
+            raise _mount_failure(settings.directory, said)
+
+
+def _check_place(directory: str, settings: Settings) -> None:
+    if table.mounts().get(directory) == table.TYPE:
+        from pakfs.mount.unmount import is_stale, unmount
+
+        if not is_stale(directory):
+            cure = f"run `pakfs unmount {shlex.quote(settings.directory)}` first"
+            raise OSError(errno.EBUSY, f"pakfs is already mounted there; {cure}", settings.directory)
+        _log.warning("%s: clearing a mount whose daemon is gone", settings.directory)
+        unmount(directory)
+    existing = [os.path.abspath(source) for source in settings.sources if os.path.exists(source)]
+    mount_directory.refuse_if_it_holds(directory, existing, "the source")
+    if settings.overlay:
+        mount_directory.refuse_if_it_holds(directory, [os.path.abspath(settings.overlay)], "the overlay")
+        if table.is_within(directory, os.path.realpath(settings.overlay)):
+            raise UsageError(
+                f"{settings.directory}: the mount would lie inside its own overlay; put it beside"
+            )
+
+
+def _describe(settings: Settings, view: View) -> LiveMount:
+    archives = [layer.archive for layer in view.layers]
+    with_files = [archive for archive in archives if archive.listings] or archives
+    versions = [archive.footer.version for archive in archives if isinstance(archive, PakArchive)]
+    return LiveMount(
+        pid=os.getpid(),
+        sources=sorted(map(os.path.abspath, settings.sources)),
+        overlay=settings.overlay and os.path.abspath(settings.overlay),
+        relative=settings.relative,
+        mount_point=with_files[0].mount_point if len(with_files) == 1 else None,
+        version=max(versions).label if versions else None,
+    )
+
+
+def _uses_oodle(view: View) -> bool:
+    """Before version 8 a pak does not say which methods it uses, so it may."""
+    facts = [layer.archive.facts for layer in view.layers]
+    may = any("Oodle" in one.methods or (one.format == "pak" and one.version in "34567") for one in facts)
+    return may and codecs.is_available("Oodle")
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed one large buffer, it stops returning each block's memory to the kernel."""
+    bytearray(4 << 20)
+
+
+def _options(settings: Settings, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:
+    seconds = _CHANGING_SECONDS if tree.changes else _FOR_EVER
+    options = [f"{kind}_timeout={seconds}" for kind in ("entry", "attr", "negative")]
+    options += [
+        f"fsname={_display_name(settings.sources)}",
+        f"subtype={table.SUBTYPE}",
+        "default_permissions",
+    ]
+    if version[0] == 2:
+        options += ["use_ino", "nonempty", "big_writes", "atomic_o_trunc"]
+    elif threaded and version >= (3, 12):
+        options += [f"max_threads={binding.MOST_THREADS}"]
+    asked = [option for text in settings.options for option in re.split(r"(?<!\\),", text) if option]
+    if "rw" in asked and not tree.writable:
+        raise UsageError("-o rw: archives are never written; pass --overlay DIR to edit the mount")
+    return [*options, *asked, *([] if tree.writable else ["ro"])]
+
+
+def _display_name(sources: Sequence[str]) -> str:
+    """Return the name that `df` shows, escaped so that a comma in it cannot start an option."""
+    name = min(map(os.path.abspath, sources))[-_LONGEST_NAME:]
+    name += f"+{len(sources) - 1}" if len(sources) > 1 else ""
+    return re.sub(r"([\\,])", r"\\\1", re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", name))
+
+
+def _mount_failure(directory: str, said: str) -> Exception:
+    if "unknown option" in said or "invalid parameter" in said:
+        return UsageError(f"-o: {said}; `man mount.fuse` lists the options")
+    if "not permitted" in said:
+        said += "; in a container, add `--cap-add SYS_ADMIN`, or use `pakfs extract`, which needs no FUSE"
+    return OSError(errno.EIO, f"the system refused the mount: {said or 'no reason was given'}", directory)

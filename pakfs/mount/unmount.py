@@ -1,0 +1,97 @@
+"""Unmount: a live mount, or one whose daemon is gone."""
+
+import contextlib
+import ctypes
+import errno
+import glob
+import os
+import select
+import shlex
+import subprocess
+
+from pakfs.library.live import read_live_mount
+from pakfs.mount import directory as mount_directory
+from pakfs.mount import table
+from pakfs.mount.libfuse import find_fusermount
+
+_MNT_DETACH = 2
+_DAEMON_EXIT_SECONDS = 5
+_MOST_NAMED = 5
+
+
+def is_stale(path: str) -> bool:
+    """Tell whether a mount's daemon is gone. Unlike `stat`, `statvfs` is never answered from a cache."""
+    try:
+        os.statvfs(path)
+    except OSError as error:
+        return error.errno in (errno.ENOTCONN, errno.ECONNABORTED)
+    return False
+
+
+def unmount(directory: str, lazy: bool = False) -> None:
+    path = table.resolve(directory)
+    kind = table.mounts().get(path)
+    if kind is None:
+        os.stat(directory)
+        raise OSError(
+            errno.EINVAL, "nothing is mounted there; `findmnt -t fuse.pakfs` lists the mounts", directory
+        )
+    if kind != table.TYPE:
+        raise OSError(errno.EINVAL, f"this is a mount of {kind}, not of pakfs; use `umount`", directory)
+    lazy = lazy or is_stale(path)
+    daemon = None if lazy else _watch_daemon(path)
+    try:
+        _detach(path, lazy)
+        if daemon is not None:  # it may still hold the overlay's lock, and has the folder to remove
+            select.select([daemon], [], [], _DAEMON_EXIT_SECONDS)
+    finally:
+        if daemon is not None:
+            os.close(daemon)
+    mount_directory.remove_if_marked(path)
+
+
+def _watch_daemon(path: str) -> int | None:
+    with contextlib.suppress(OSError, AttributeError):
+        if live := read_live_mount(path):
+            return os.pidfd_open(live.pid)
+    return None
+
+
+def _detach(path: str, lazy: bool) -> None:
+    if not os.geteuid():
+        if not ctypes.CDLL(None, use_errno=True).umount2(os.fsencode(path), _MNT_DETACH * lazy):
+            return
+        code = ctypes.get_errno()
+        complaint = os.strerror(code)
+        busy = code == errno.EBUSY
+    else:
+        fusermount = find_fusermount()
+        if not fusermount:
+            raise OSError(errno.ENOPKG, "fusermount3 was not found; install the fuse3 package")
+        command = [fusermount, "-uz" if lazy else "-u", "--", path]
+        done = subprocess.run(command, capture_output=True, env={"LC_ALL": "C"}, check=False)
+        if not done.returncode:
+            return
+        complaint = done.stderr.decode(errors="replace").strip()
+        busy = "busy" in complaint.rpartition(":")[2]
+    if busy:
+        users = _users(path)
+        who = ", ".join(users[:_MOST_NAMED]) + (" and others" if len(users) > _MOST_NAMED else "")
+        complaint = (
+            f"the mount is busy, in use by {who or 'some program'}; close its files and leave its folders,"
+            f" or run `pakfs unmount --lazy {shlex.quote(path)}`"
+        )
+    raise OSError(errno.EBUSY if busy else errno.EPERM, complaint, path)
+
+
+def _users(path: str) -> list[str]:
+    """Name the processes that have a file open or their working directory under a path."""
+    users = []
+    for process in glob.glob("/proc/[0-9]*"):
+        for link in [f"{process}/cwd", *glob.glob(f"{process}/fd/*")]:
+            with contextlib.suppress(OSError):
+                if table.is_within(os.readlink(link), path) and process != f"/proc/{os.getpid()}":
+                    with open(f"{process}/comm", errors="replace") as name:
+                        users.append(f"{name.read().strip()} (pid {os.path.basename(process)})")
+                    break
+    return users

@@ -1,0 +1,1 @@
+"""The `.pak` format: a file for each on-disk structure."""

@@ -1,0 +1,83 @@
+"""What the two kinds of index have in common, and the single index of versions up to 9."""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Iterator
+
+from pakfs.binary import Cursor
+from pakfs.errors import CorruptError, PakError, UnsupportedError
+from pakfs.limits import MAX_ENTRIES, MAX_FOLDERS
+from pakfs.model import DELETED, Listing
+from pakfs.pak.entry import PlainForm, Record
+
+NOT_UNDERSTOOD = "the index holds data but no file that pakfs can find; the game has its own layout"
+
+
+class Index(ABC):
+    mount_point: str
+    listings: list[Listing]
+    unnamed = 0
+
+    @abstractmethod
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...
+
+    @abstractmethod
+    def record(self, ref: int) -> Record: ...
+
+    def check(self) -> Iterator[PakError]:
+        """Yield each way in which the parts of the index disagree."""
+        return iter(())
+
+    def entries(self) -> Iterator[tuple[str, int, int]]:
+        """Yield the path under the mount point, the size and the ref of every entry."""
+        for listing in self.listings:
+            for name, size, ref in self.files(listing):
+                yield listing.directory + name, size, ref
+
+
+class SingleIndex(Index):
+    """A list of paths with plain records. A ref is the place of a path in the index."""
+
+    def __init__(self, data: bytes, form: PlainForm) -> None:
+        self._data = data
+        self._form = form
+        cursor = Cursor(data, "the index")
+        self.mount_point = cursor.string()
+        count = cursor.count(4 + form.head.size, MAX_ENTRIES)
+        if not count and cursor.remaining >= 16:
+            raise UnsupportedError(NOT_UNDERSTOOD)
+        directories: dict[str, array[int]] = {}
+        deleting = set()
+        for _ in range(count):
+            ref = cursor.position
+            directory = _split(cursor.string())[0]
+            if form.skip(cursor) == DELETED:
+                deleting.add(directory)
+            if directory not in directories:
+                if len(directories) == MAX_FOLDERS:
+                    raise CorruptError(f"the index has more folders than the limit of {MAX_FOLDERS}")
+                directories[directory] = array("I")
+            directories[directory].append(ref)
+        self._refs = list(directories.values())
+        self.listings = [
+            Listing(directory, len(refs), directory in deleting, number)
+            for number, (directory, refs) in enumerate(directories.items())
+        ]
+
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        cursor = Cursor(self._data, "the index")
+        found = []
+        for ref in self._refs[listing.start]:
+            cursor.position = ref
+            found.append((_split(cursor.string())[1], self._form.skip(cursor), ref))
+        return found
+
+    def record(self, ref: int) -> Record:
+        cursor = Cursor(self._data, "the index", ref)
+        cursor.string()
+        return self._form.read(cursor)
+
+
+def _split(path: str) -> tuple[str, str]:
+    cut = max(path.rfind("/"), path.rfind("\\")) + 1
+    return path[:cut], path[cut:]

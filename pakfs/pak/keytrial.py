@@ -1,0 +1,78 @@
+"""Choose the key of a pak whose index is plain. No hash can tell, so the data has to."""
+
+import logging
+from collections.abc import Iterable
+
+from pakfs import blocks, codecs
+from pakfs.crypto import Cipher, key_error
+from pakfs.errors import CorruptError, UnsupportedError
+from pakfs.model import STORED
+from pakfs.pak.footer import Footer
+from pakfs.pak.layout import PakLayout
+
+_log = logging.getLogger("pakfs")
+_PACKAGE = b"\xc1\x83\x2a\x9e"
+MAGICS = {".uasset": _PACKAGE, ".umap": _PACKAGE, ".png": b"\x89PNG"}
+_TEXT = bytes(range(32, 127)) + b"\t\r\n\0"
+_OODLE_MARK = 0x0C
+
+Sample = tuple[PakLayout, bytes]  # an encrypted file, and how it should start if that is known
+
+
+def can_test(method: str, magic: bytes) -> bool:
+    return bool(magic) if method == STORED else codecs.is_available(method)
+
+
+def choose_cipher(path: str, footer: Footer, secrets: list[bytes], samples: Iterable[Sample]) -> Cipher:
+    """Return the cipher that opens the samples, or raise DecryptionError."""
+    if not secrets:
+        raise key_error("the data", footer.key_guid, 0)
+    ciphers = [Cipher(secret, footer.mode) for secret in secrets]
+    likely = None
+    tested = False
+    for layout, magic in samples:
+        testable = can_test(layout.method, magic)
+        tested |= testable
+        for cipher in ciphers:
+            if testable and _opens(layout, magic, cipher):
+                return cipher
+            if not likely and layout.method == STORED and _looks_plain(layout, cipher):
+                likely = cipher
+    if tested and not likely:
+        raise key_error("the data", footer.key_guid, len(secrets))
+    _log.warning(
+        "%s: the key cannot be tested on this pak's data; if it is wrong, encrypted files read as noise", path
+    )
+    return likely or ciphers[0]
+
+
+def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
+    (block,) = layout.blocks(number, number + 1)
+    return cipher.decrypt(blocks.fetch([block], padded=True)[0], block[5])
+
+
+def _opens(layout: PakLayout, magic: bytes, cipher: Cipher) -> bool:
+    try:
+        start = _decrypt_block(layout, 0, cipher)
+        if layout.method == STORED:
+            return start.startswith(magic)
+        if layout.method == "Oodle" and start[0] & 0x0F != _OODLE_MARK:
+            return False  # noise can crash a worker, so keep most of it away
+        (block,) = layout.blocks(0, 1)
+        codecs.decoder(layout.method)([(start[: block[2]], block[3])])
+    except (CorruptError, UnsupportedError):
+        return False
+    return True
+
+
+def _looks_plain(layout: PakLayout, cipher: Cipher) -> bool:
+    """Look for order that a wrong key all but never gives. Its absence proves nothing."""
+    try:
+        start = _decrypt_block(layout, 0, cipher)[:16]
+        last = _decrypt_block(layout, layout.count - 1, cipher)
+    except CorruptError:
+        return False
+    padding = last[layout.size - (layout.count - 1) * layout.block_size :]
+    if len(padding) >= 4 and (not any(padding) or start.startswith(padding)):
+        return True
+    return len(set(start)) <= 8 or not start.translate(None, _TEXT)

@@ -1,0 +1,163 @@
+"""The index of version 10 and later: encoded entries, a path-hash region and a directory index."""
+
+import struct
+from array import array
+from collections.abc import Iterator
+
+from pakfs.binary import U32, U64, Cursor
+from pakfs.crypto import IV_SIZE, Cipher, Mode
+from pakfs.errors import CorruptError, PakError, UnsupportedError
+from pakfs.limits import MAX_ENTRIES
+from pakfs.model import DAMAGED, DELETED, Listing
+from pakfs.pak.directories import DELETE_LOCATIONS, FlatDirectories, read_directories
+from pakfs.pak.entry import PlainForm, Record, encoded_size, read_encoded
+from pakfs.pak.footer import Footer
+from pakfs.pak.index import NOT_UNDERSTOOD, Index
+from pakfs.pak.pathhash import PathHasher
+from pakfs.pak.regions import Region, read_region
+from pakfs.pak.version import Version
+from pakfs.storage import Storage
+
+UNNAMED_FOLDER = "_unnamed/"
+REGION = struct.Struct("<qq20s")
+HASH_ITEM = struct.Struct("<Qi")
+_UNNAMED = -1  # as the start of a listing
+
+
+class SplitIndex(Index):
+    """A ref is the entry's location, as the format calls it."""
+
+    def __init__(self, data: bytes, storage: Storage, footer: Footer, cipher: Cipher | None) -> None:
+        self._data = data
+        self._storage = storage
+        self._cipher = cipher
+        self._version = footer.version
+        self._form = PlainForm(footer.version)
+        self._has_ivs = footer.mode is Mode.CTR
+        cursor = Cursor(data, "the index")
+        self.mount_point = cursor.string()
+        self._count = cursor.i32()
+        if not 0 <= self._count <= MAX_ENTRIES:
+            raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
+        (self._seed,) = cursor.unpack(U64)
+        self._hash_region = _region(cursor, "the path-hash index", footer.ivs[1])
+        directory_region = _region(cursor, "the directory index", footer.ivs[2])
+        self._encoded_size = cursor.i32()
+        self._encoded_at = cursor.skip(self._encoded_size)
+        self._plain_at = array("I")
+        plain_deletes = False
+        for _ in range(cursor.count(self._form.head.size, MAX_ENTRIES)):
+            self._plain_at.append(cursor.position)
+            plain_deletes |= self._form.skip(cursor) == DELETED
+        self._ivs_at = cursor.position
+        self._read_names(directory_region)
+        if plain_deletes:
+            self.listings = [listing._replace(may_delete=True) for listing in self.listings]
+
+    def _read_names(self, region: Region | None) -> None:
+        pruned = self._read_hash_region()[1] if self._hash_region else None
+        if region:
+            del pruned  # it was read for its hash alone, and should be gone before the next region comes
+            cursor = Cursor(read_region(self._storage, region, self._cipher), region.name)
+        elif pruned and pruned.remaining >= 4:
+            cursor = pruned
+        else:
+            cursor = Cursor(bytes(4), "the index")
+        self._directories = read_directories(cursor, self._version)
+        self.listings = list(self._directories.listings)
+        self._unnamed: list[tuple[str, int]] = []
+        if self._hash_region and sum(listing.files for listing in self.listings) < self._count:
+            named = {ref for _, _, ref in self.entries()}
+            self._unnamed = [
+                (f"{path_hash:016x}", location)
+                for path_hash, location in self._hash_table().items()
+                if location not in named and location not in DELETE_LOCATIONS
+            ]
+        self.unnamed = len(self._unnamed)
+        if self.unnamed:
+            self.listings.append(Listing(UNNAMED_FOLDER, self.unnamed, False, _UNNAMED))
+        holds_data = (
+            self._encoded_size or self._plain_at or (region and (self._count or cursor.remaining > 15))
+        )
+        if holds_data and not self.listings:
+            raise UnsupportedError(NOT_UNDERSTOOD)
+
+    def _read_hash_region(self) -> tuple[slice, Cursor]:
+        """Return where the table lies, and a cursor at the pruned directory index after it."""
+        assert self._hash_region
+        cursor = Cursor(read_region(self._storage, self._hash_region, self._cipher), self._hash_region.name)
+        start = cursor.skip(HASH_ITEM.size * cursor.count(HASH_ITEM.size, MAX_ENTRIES))
+        return slice(start, cursor.position), cursor
+
+    def _hash_table(self) -> dict[int, int]:
+        table, cursor = self._read_hash_region()
+        return dict(HASH_ITEM.iter_unpack(cursor.data[table]))
+
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        names = self._unnamed if listing.start == _UNNAMED else self._directories.names(listing)
+        return [(name, self._size(location), location) for name, location in names]
+
+    def _size(self, location: int) -> int:
+        if 0 <= location < self._encoded_size:
+            try:
+                return encoded_size(self._data, self._encoded_at + location)
+            except struct.error:
+                return DAMAGED
+        if location in DELETE_LOCATIONS:
+            return DELETED
+        if not 0 < -location <= len(self._plain_at):
+            return DAMAGED
+        return self._form.skip(Cursor(self._data, "the index", self._plain_at[-location - 1]))
+
+    def record(self, ref: int) -> Record:
+        if 0 <= ref < self._encoded_size:
+            try:
+                return read_encoded(self._data, self._encoded_at + ref, self._has_ivs)
+            except struct.error:
+                raise CorruptError("its index entry is cut short; the pak is damaged") from None
+        number = -ref - 1
+        if not 0 <= number < len(self._plain_at):
+            raise CorruptError("the directory index points at no entry; the pak is damaged")
+        record = self._form.read(Cursor(self._data, "the index", self._plain_at[number]))
+        if self._has_ivs and record.encrypted:
+            record.iv = Cursor(self._data, "the index", self._ivs_at + IV_SIZE * number).take(IV_SIZE)
+        return record
+
+    def check(self) -> Iterator[PakError]:
+        named = [
+            (listing.directory + name, location)
+            for listing in self._directories.listings
+            for name, location in self._directories.names(listing)
+        ]
+        listed = len(named) + self.unnamed
+        deletes = sum(location in DELETE_LOCATIONS for _, location in named)
+        # It is not known whether every packer counts delete records, and unnamed ones cannot be listed.
+        if self._count not in (listed, listed - deletes) and not self.unnamed:
+            yield CorruptError(f"the index counts {self._count} entries, but its directories list {listed}")
+        if self._hash_region:
+            yield from self._check_hashes(self._hash_table(), named, "the path-hash index")
+        if isinstance(self._directories, FlatDirectories) and (table := self._directories.hash_table()):
+            yield from self._check_hashes(table, named, "the directory index's hash table")
+
+    def _check_hashes(
+        self, table: dict[int, int], named: list[tuple[str, int]], what: str
+    ) -> Iterator[PakError]:
+        hashers = [PathHasher(self._seed)]
+        if self._version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
+            hashers.append(PathHasher(self._seed, swapped=True))
+        for path, location in named:
+            # Packers differ on whether letters beyond ASCII are lower-cased, and on a leading slash.
+            spellings = dict.fromkeys((path, path.lower(), path.lstrip("/"), "/" + path))
+            found = (table.get(hasher(spelling)) for spelling in spellings for hasher in hashers)
+            expected = DELETE_LOCATIONS if location in DELETE_LOCATIONS else (location,)
+            if not any(place in expected for place in found):
+                yield CorruptError(f"{path}: {what} does not lead to this entry, so a game may not find it")
+        if len(table) > len(named) and not self.unnamed and len(named) >= self._count:
+            yield CorruptError(f"{what} has {len(table)} entries, but the directories list {len(named)}")
+
+
+def _region(cursor: Cursor, name: str, iv: bytes) -> Region | None:
+    if not cursor.unpack(U32)[0]:
+        return None
+    offset, size, digest = cursor.unpack(REGION)
+    return None if offset == -1 else Region(name, offset, size, digest, iv)

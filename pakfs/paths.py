@@ -1,0 +1,77 @@
+"""Turn the names in an archive, which may be anything, into paths that stay inside the tree."""
+
+import os
+import re
+import zlib
+
+from pakfs.errors import CorruptError
+from pakfs.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
+
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+_UNSAFE = re.compile(r"[\0/\\\ud800-\udfff]")
+_DRIVE = re.compile(r"[A-Za-z]:(?=/|$)")
+_ALWAYS_FITS = MAX_NAME_BYTES // 4
+_KEPT_SUFFIX = 16
+
+
+def fold(text: str) -> str:
+    """Lower-case A to Z only, as the engine does when it compares paths."""
+    return text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def split(path: str) -> list[str]:
+    """Split at either slash, without the drive letter. `..` goes up, but never above the root."""
+    path = path.replace("\\", "/")
+    if _DRIVE.match(path):
+        path = path[2:]
+    parts: list[str] = []
+    for part in path.split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part and part != ".":
+            parts.append(part)
+    return parts
+
+
+def folder_names(mount_point: str, directory: str = "") -> list[str]:
+    """Return the names from the tree's root down to an archive's directory."""
+    path = f"{mount_point}/{directory}" if mount_point else directory
+    if len(path) > MAX_PATH_BYTES:
+        raise CorruptError(f"a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes")
+    parts = split(path)
+    if len(parts) > MAX_PATH_LEVELS:
+        raise CorruptError(f"a folder lies deeper than the limit of {MAX_PATH_LEVELS} levels")
+    return [safe_name(part) for part in parts]
+
+
+def safe_name(name: str) -> str:
+    """Return a name that a file system accepts: the name itself, unless it is malformed."""
+    if name in ("", ".", ".."):
+        return "%2E" * len(name) or "%"
+    if _UNSAFE.search(name):
+        name = _UNSAFE.sub(_escape, name)
+    if len(name) > _ALWAYS_FITS and len(name.encode()) > MAX_NAME_BYTES:
+        return _shorten(name)
+    return name
+
+
+def chunk_in_name(archive: str) -> int | None:
+    """Return the number in a file name such as `pakchunk12-Windows.pak`."""
+    match = re.match(r"pakchunk([0-9]{1,9})", fold(os.path.basename(archive)))
+    return int(match[1]) if match else None
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"%{code:02X}" if code < 0x80 else f"%u{code:04X}"
+
+
+def _shorten(name: str) -> str:
+    """Cut a name to the limit, keeping its extension and a checksum that tells it from its like."""
+    dot = name.rfind(".", -_KEPT_SUFFIX)
+    ending = f"~{zlib.crc32(fold(name).encode()):08x}{name[dot:] if dot > 0 else ''}"
+    return name.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending

@@ -1,0 +1,111 @@
+"""Find the mods that clash: on one path, or on the parts of one asset."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from pakfs import globs
+from pakfs.errors import PakError
+from pakfs.model import DELETED
+from pakfs.paths import fold, join
+from pakfs.tools.content import same_contents
+from pakfs.view import merge
+from pakfs.view.layers import Layer
+from pakfs.view.nodes import Entry
+from pakfs.view.view import View
+
+_ASSET_PARTS = (".uasset", ".umap", ".uexp", ".ubulk", ".uptnl")
+_MOD_FOLDERS = {"mods", "logicmods", "workshop"}
+
+
+@dataclass(frozen=True, slots=True)
+class Clash:
+    path: str
+    identical: bool
+    deleted: bool  # whether the winner is a delete record
+
+
+@dataclass(frozen=True, slots=True)
+class SplitAsset:
+    asset: str
+    parts: dict[str, str]  # the archive that each path comes from
+
+
+@dataclass(slots=True)
+class Conflicts:
+    clashes: dict[tuple[str, str], list[Clash]] = field(default_factory=dict)  # by winner and loser
+    split_assets: list[SplitAsset] = field(default_factory=list)
+
+
+def is_mod(layer: Layer) -> bool:
+    """A patch by its name, or any archive in a folder such as `~mods`."""
+    folders = fold(os.path.dirname(os.path.abspath(layer.archive.path))).split(os.sep)
+    if "paks" in folders:
+        folders = folders[len(folders) - folders[::-1].index("paks") :]
+    return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in folders[-2:])
+
+
+def find_conflicts(view: View, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
+    wanted = globs.matcher(filters)
+    mods = {layer for layer in view.layers if is_mod(layer)}
+    found = Conflicts()
+    for folder in sorted(view.folders, key=lambda folder: folder.path):
+        layers = {part.layer for part in folder.parts}
+        if len(layers if with_base else layers & mods) < 2:
+            continue
+        claims = list(merge.claims(folder))
+        winners = merge.winners(claims)
+        for winner, loser in _contests(claims, winners, None if with_base else mods):
+            if wanted(winner.path):
+                clash = Clash(winner.path, _identical(view, winner, loser), winner.size == DELETED)
+                found.clashes.setdefault((winner.layer.archive.path, loser.layer.archive.path), []).append(
+                    clash
+                )
+        for asset, parts in _split_assets(winners, mods, with_base):
+            if any(wanted(part.path) for part in parts):
+                sources = {part.path: part.layer.archive.path for part in parts}
+                found.split_assets.append(SplitAsset(join(folder.path, asset), sources))
+    found.clashes = {
+        pair: sorted(clashes, key=lambda clash: clash.path) for pair, clashes in sorted(found.clashes.items())
+    }
+    return found
+
+
+def _contests(
+    claims: list[Entry], winners: dict[str, Entry], among: set[Layer] | None
+) -> Iterator[tuple[Entry, Entry]]:
+    """Yield each winner with each of its losers."""
+    by_name: dict[str, dict[Layer, Entry]] = defaultdict(dict)
+    for entry in claims:
+        by_name[fold(entry.name)][entry.layer] = entry
+    for key, by_layer in by_name.items():
+        rivals = [entry for layer, entry in by_layer.items() if among is None or layer in among]
+        if len(rivals) > 1:
+            winner = winners.get(key) or list(by_layer.values())[-1]
+            for loser in rivals:
+                if loser.layer is not winner.layer and (winner.size, loser.size) != (DELETED, DELETED):
+                    yield winner, loser
+
+
+def _identical(view: View, one: Entry, other: Entry) -> bool:
+    try:
+        return min(one.size, other.size) >= 0 and same_contents(view, one, other)
+    except PakError:
+        return False
+
+
+def _split_assets(
+    winners: dict[str, Entry], mods: set[Layer], with_base: bool
+) -> Iterator[tuple[str, list[Entry]]]:
+    assets: dict[str, list[Entry]] = defaultdict(list)
+    for key, entry in sorted(winners.items()):
+        stem, suffix = os.path.splitext(key)
+        if suffix in _ASSET_PARTS:
+            assets[stem.removesuffix(".m")].append(entry)
+    for stem, parts in assets.items():
+        # A pak and the container of the same name are one mod.
+        origins = {part.layer: os.path.splitext(part.layer.archive.path)[0] for part in parts}
+        from_mods = {origin for layer, origin in origins.items() if layer in mods}
+        if len(from_mods) > 1 or (with_base and from_mods and len(set(origins.values())) > 1):
+            yield parts[0].name[: len(stem)], parts

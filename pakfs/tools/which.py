@@ -1,0 +1,82 @@
+"""Say which archives have a path, which of them wins, and why."""
+
+import errno
+from dataclasses import dataclass
+
+from pakfs.model import DELETED
+from pakfs.paths import fold
+from pakfs.view import merge
+from pakfs.view.nodes import Entry
+from pakfs.view.tree import Tree
+from pakfs.view.view import View
+
+OVERLAY = "(overlay)"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    archive: str
+    rank: int | None  # None for the overlay
+    size: int | None  # None for a deletion
+    deleted: bool
+    wins: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    path: str
+    winner: str | None  # None if the path is deleted
+    archives: list[Candidate]  # the winner first
+
+
+def which(tree: Tree, view: View, path: str) -> Verdict:
+    claims = view.claims(path)
+    try:
+        listed, shown = tree.find(path)
+    except FileNotFoundError:
+        if not claims:
+            raise
+        listed, shown = claims[-1].path, None
+    if not claims and shown and shown.is_dir:
+        raise IsADirectoryError(errno.EISDIR, "is a folder; name a file in it", listed or "/")
+    if not claims and isinstance(shown, Entry):  # a file that had to give its name to a folder
+        claims = [shown]
+    packed = merge.winners(claims).get(fold(claims[-1].name)) if claims else None
+    top = packed or (claims[-1] if claims else None)
+    found = []
+    if shown and not shown.is_dir and not isinstance(shown, Entry):
+        found.append(
+            Candidate(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive")
+        )
+    elif packed and not shown:
+        found.append(Candidate(OVERLAY, None, None, True, True, "deleted in the overlay"))
+    overlaid = bool(found)
+    for entry in sorted(claims[::-1], key=lambda entry: entry is not top):
+        assert top
+        rank = entry.layer.rank
+        outcome = "overridden by the overlay" if overlaid else _outcome(entry, top, claims)
+        deleted = entry.size == DELETED
+        size = None if deleted else max(entry.size, 0)
+        wins = entry is top and not overlaid
+        reason = f"{outcome} (rank {rank.reason})"
+        found.append(Candidate(entry.layer.archive.path, rank.value, size, deleted, wins, reason))
+    return Verdict(listed, None if found[0].deleted else found[0].archive, found)
+
+
+def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
+    rank = entry.layer.rank.value
+    if entry is top:
+        if entry.size == DELETED:
+            return "a delete record, which hides the path in lower ranks"
+        rivals = [other for other in claims if other is not entry and other.size != DELETED]
+        if any(other.layer.rank.value == rank for other in rivals):
+            return "wins the tie, as its path sorts last"
+        return "wins with the highest rank" if rivals else "wins as the only file"
+    if entry.size == DELETED:
+        return "a delete record, which does not hide files of equal or higher rank"
+    if top.size == DELETED:
+        return "hidden by the delete record"
+    if entry.layer is top.layer:
+        return "repeated later in the same archive"
+    return "loses the tie, as its path sorts earlier" if rank == top.layer.rank.value else "outranked"

@@ -1,0 +1,88 @@
+"""Merge archives into one tree. Which archive wins a path is decided here and nowhere else."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pakfs.errors import CorruptError
+from pakfs.model import DAMAGED, DELETED
+from pakfs.paths import fold, join, safe_name
+from pakfs.view.layers import Layer
+from pakfs.view.nodes import Entry, Folder, Part
+from pakfs.view.tree import Node
+
+_DISPLACED = "~file"
+
+
+def merge_folders(layers: list[Layer]) -> list[Folder]:
+    """Return all folders, the root first and each before its subfolders. No file is looked at yet.
+
+    A folder is spelled as in the lowest archive that has it, so that a mod cannot rename it.
+    """
+    root = Folder("", "", 1)
+    folders = [root]
+    next_inode = 2
+    for layer in layers:
+        mtime_ns = layer.archive.storage.mtime_ns
+        root.mtime_ns = max(root.mtime_ns, mtime_ns)
+        for listing, names in zip(layer.archive.listings, layer.folders, strict=True):
+            folder = root
+            for name in names:
+                inner = folder.folders.get(key := fold(name))
+                if inner is None:
+                    inner = folder.folders[key] = Folder(name, join(folder.path, name), next_inode)
+                    inner.mtime_ns = mtime_ns
+                    folders.append(inner)
+                    next_inode += 1
+                folder = inner
+            folder.parts.append(Part(layer, listing, next_inode))
+            next_inode += listing.files
+        layer.folders = []
+    for folder in reversed(folders):
+        folder.links += sum(inner.shown for inner in folder.folders.values())
+        folder.shown = folder.links > 2 or _has_files(folder)
+    return folders
+
+
+def _has_files(folder: Folder) -> bool:
+    if any(part.listing.may_delete for part in folder.parts):
+        return bool(winners(claims(folder)))
+    return bool(folder.parts)
+
+
+def claims(folder: Folder) -> Iterator[Entry]:
+    """Yield every file and delete record that any archive has in a folder, lowest rank first."""
+    for layer, listing, first_inode in folder.parts:
+        for inode, (name, size, ref) in enumerate(layer.archive.files(listing), first_inode):
+            yield Entry(safe_name(name), size, inode, layer, ref, folder)
+
+
+def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """Return the file that shows for each folded name. Within one archive, a later repeat wins."""
+    found: dict[str, Entry] = {}
+    for entry in entries:
+        key = fold(entry.name)
+        if entry.size != DELETED:
+            found[key] = entry
+        elif key in found and found[key].layer.rank.value < entry.layer.rank.value:
+            del found[key]
+    return found
+
+
+def children(
+    folder: Folder, warn: Callable[[str], None], report: Callable[[CorruptError], None]
+) -> dict[str, Node]:
+    """Return what a folder shows, sorted by name."""
+    files = winners(claims(folder))
+    subfolders = {key: inner for key, inner in folder.folders.items() if inner.shown}
+    for key in sorted(subfolders.keys() & files.keys()):
+        entry = files.pop(key)
+        label = entry.label
+        while (key := fold(entry.name)) in files or key in subfolders:
+            entry.name = safe_name(entry.name + _DISPLACED)
+        files[key] = entry
+        warn(f"{label}: a folder has the same name, so the file shows as {entry.name}")
+    for entry in files.values():
+        if entry.size == DAMAGED:
+            entry.size = 1  # the kernel would not ask to read an empty file, and so get no error
+            report(CorruptError(f"{entry.label}: its index entry is damaged, so its size is unknown"))
+    nodes: dict[str, Node] = {node.name: node for node in (*files.values(), *subfolders.values())}
+    return {name: nodes[name] for name in sorted(nodes)}

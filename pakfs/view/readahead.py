@@ -1,0 +1,82 @@
+"""Decode the next blocks of a file in other threads while its reader is busy with these."""
+
+import threading
+from typing import TYPE_CHECKING
+
+from pakfs import blocks, threads
+from pakfs.errors import PakError
+from pakfs.model import Layout
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_BATCH_BYTES = 512 << 10
+_LARGEST_BLOCK = 1 << 20
+_MOST_BATCHES = 32  # over all files, which bounds the memory
+_MOST_AHEAD = 6
+_STARTS_AFTER = 256 << 10
+_KERNEL_READ = 64 << 10
+_DISORDER = 512 << 10  # the kernel's reads can overtake each other on their way to several threads
+
+
+class Progress:
+    """How a file is being read. Threads may race on it: that costs a guess, never a byte."""
+
+    __slots__ = ("layout", "next_batch", "next_offset", "run", "step")
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.step = blocks.blocks_in(layout, _BATCH_BYTES)
+        self.next_offset = 0
+        self.run = 0  # bytes read in a row
+        self.next_batch = 0
+
+
+class ReadAhead:
+    def __init__(self) -> None:
+        self._batches: dict[tuple[Progress, int], Future[list[blocks.Data]]] = {}
+        self._lock = threading.Lock()
+
+    def advance(self, progress: Progress, offset: int, size: int) -> None:
+        """Note a read, and look ahead by about as much as has been read in a row."""
+        jump = abs(offset - progress.next_offset)
+        progress.next_offset = offset + size
+        if jump and (jump > _DISORDER or size < _KERNEL_READ):
+            progress.run = progress.next_batch = 0
+            return
+        progress.run += size
+        layout, step = progress.layout, progress.step
+        if progress.run < _STARTS_AFTER or layout.block_size > _LARGEST_BLOCK:
+            return
+        current = (layout.lead + offset + size - 1) // layout.block_size // step
+        stop = min(current + 2 + min(progress.run // _BATCH_BYTES, _MOST_AHEAD - 1), -(-layout.count // step))
+        if max(progress.next_batch, current + 1) >= stop:
+            return
+        with self._lock:
+            self._batches.pop((progress, current - 2), None)
+            for batch in range(max(progress.next_batch, current + 1), stop):
+                span = batch * step, min((batch + 1) * step, layout.count)
+                self._batches[progress, batch] = threads.pool().submit(blocks.load, layout, *span)
+            progress.next_batch = stop
+            while len(self._batches) > _MOST_BATCHES:
+                self._batches.pop(next(iter(self._batches))).cancel()
+
+    def take(self, progress: Progress, number: int) -> blocks.Data | None:
+        """Return a block if it is done or under way. A failure is left for the reader to meet."""
+        key = progress, number // progress.step
+        future = self._batches.get(key)
+        if future is None:
+            return None
+        from concurrent.futures import CancelledError
+
+        try:
+            return future.result()[number % progress.step]
+        except (PakError, OSError, CancelledError):
+            with self._lock:
+                self._batches.pop(key, None)
+            return None
+
+    def clear(self) -> None:
+        with self._lock:
+            while self._batches:
+                self._batches.popitem()[1].cancel()
