@@ -1,0 +1,66 @@
+"""What the archives hold under an overlay's paths, even where a delete record hides it.
+
+Once the user's mod is installed, its own delete records hide the very files that it must go on deleting.
+"""
+
+from collections.abc import Iterator
+
+from pakfs.model import DELETED
+from pakfs.overlay.metadata import Metadata
+from pakfs.paths import fold
+from pakfs.view import merge
+from pakfs.view.nodes import Entry, Folder
+from pakfs.view.view import View
+
+
+class Packed:
+    """Paths match without regard to ASCII case. Each folder's entries are gone through once."""
+
+    def __init__(self, view: View, metadata: Metadata | None) -> None:
+        self.view = view
+        self.own = {layer for layer in view.layers if metadata and metadata.is_own_build(layer.archive)}
+        self._claims: dict[int, dict[str, list[Entry]]] = {}
+
+    def folder(self, path: str) -> Folder | None:
+        folder: Folder | None = self.view.root
+        for key in fold(path).split("/") if path else ():
+            folder = folder and folder.folders.get(key)
+        return folder
+
+    def claims(self, path: str) -> list[Entry]:
+        """Return each archive's file or delete record at a path, lowest rank first."""
+        parent, _, name = path.rpartition("/")
+        folder = self.folder(parent)
+        return self._claims_in(folder).get(fold(name), []) if folder else []
+
+    def file(self, path: str) -> Entry | None:
+        """Return a file that some archive has at a path, shown or not."""
+        return _any_file(self.claims(path))
+
+    def games_file(self, path: str) -> Entry | None:
+        """Return the file that would show if the mods built from this overlay were not installed."""
+        theirs = (entry for entry in self.claims(path) if entry.layer not in self.own)
+        return next(iter(merge.winners(theirs).values()), None)
+
+    def files_at(self, path: str) -> Iterator[Entry]:
+        """Yield every file that a marker at this path hides: the one there, and those below."""
+        if entry := self.file(path):
+            yield entry
+        pending = [top] if (top := self.folder(path)) else []
+        while pending:
+            folder = pending.pop()
+            pending += folder.folders.values()
+            yield from filter(None, map(_any_file, self._claims_in(folder).values()))
+
+    def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
+        found = self._claims.get(folder.inode)
+        if found is None:
+            found = {}
+            for entry in merge.claims(folder):
+                found.setdefault(fold(entry.name), []).append(entry)
+            self._claims[folder.inode] = found
+        return found
+
+
+def _any_file(claims: list[Entry]) -> Entry | None:
+    return next((entry for entry in reversed(claims) if entry.size != DELETED), None)

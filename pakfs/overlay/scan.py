@@ -1,0 +1,133 @@
+"""The changes that an overlay folder holds, for a patch or a report. It needs no mount and writes nothing."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pakfs.errors import UnsupportedError, UsageError
+from pakfs.overlay.listing import Listing, attribute, read_listing
+from pakfs.overlay.metadata import Metadata
+from pakfs.overlay.names import METADATA
+from pakfs.overlay.packed import Packed
+from pakfs.paths import fold, join
+from pakfs.view.view import View
+
+_log = logging.getLogger("pakfs")
+_LEFT_OUT = (".git", METADATA)
+# With these, overlayfs leaves a file's or a folder's contents in the lower layer.
+_INCOMPLETE = {"metacopy": "metacopy=off", "redirect": "redirect_dir=off"}
+
+
+@dataclass(slots=True)
+class Changes:
+    """Paths are sorted, and spelled as on disk."""
+
+    files: dict[str, str] = field(default_factory=dict)  # the absolute path on disk of each
+    deleted: list[str] = field(default_factory=list)  # each of a file or of a whole folder
+    opaque: list[str] = field(default_factory=list)  # folders that hide what is packed under them
+    folders: list[str] = field(default_factory=list)
+
+
+def scan(directory: str | os.PathLike[str]) -> Changes:
+    """Read an overlay folder, or an upper directory of overlayfs or fuse-overlayfs."""
+    top = os.path.abspath(directory)
+    os.scandir(top).close()  # raises if it is missing or no folder
+    changes = Changes()
+    pending = [("", [""], False, False)]
+    while pending:
+        path, on_disk, whited_out, covered = pending.pop()
+        listing = read_listing(top, on_disk)
+        _warn_of_ignored(top, listing)
+        if not covered and (whited_out or listing.opaque):
+            changes.opaque.append(path)
+            covered = True
+        if not covered:
+            markers = (found[0] for key, found in listing.whiteouts.items() if key not in listing.loose)
+            changes.deleted += (join(path, marker.name) for marker in markers)
+        for key, (loose, *_) in listing.loose.items():
+            if key in _LEFT_OUT:
+                continue
+            inner, full = join(path, loose.name), os.path.join(top, loose.path)
+            _refuse_incomplete(full)
+            if loose.is_dir:
+                changes.folders.append(inner)
+                pending.append((inner, listing.folders(key), key in listing.whiteouts, covered))
+            else:
+                changes.files[inner] = full
+    files = dict(sorted(changes.files.items()))
+    return Changes(files, sorted(changes.deleted), sorted(changes.opaque), sorted(changes.folders))
+
+
+def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None) -> list[str]:
+    """Return the packed files that the overlay takes away, for which a patch needs delete records.
+
+    `view` is the game without the overlay. Where it is missing, what was recorded at each deletion has
+    to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
+    """
+    metadata = metadata or Metadata()
+    files = set(map(fold, changes.files))
+    # A file in place of a folder, or a folder in place of a file, hides it without a marker.
+    hiding = {*map(fold, changes.deleted), *map(fold, changes.opaque), *files}
+    folders = set(map(fold, changes.folders))
+    recorded = [original.path for original in metadata.originals.values()]
+    recorded += (path for paths in metadata.hidden.values() for path in paths)
+    found = {
+        fold(path): path
+        for path in recorded
+        if fold(path) in folders or not hiding.isdisjoint(_with_parents(fold(path)))
+    }
+    if view:
+        packed = Packed(view, metadata)
+        entries = [entry for path in hiding for entry in packed.files_at(path)]
+        entries += filter(None, map(packed.file, folders))
+        found |= {fold(entry.path): entry.path for entry in entries}
+    if not view or view.errors:
+        known = {step for key in found for step in _with_parents(key)} if view else set()
+        known |= {*metadata.originals, *metadata.hidden}
+        opaque = set(changes.opaque)
+        for path in (*changes.deleted, *changes.opaque):
+            if fold(path) in known:
+                continue
+            if path in opaque or not os.path.splitext(path)[1]:
+                cause = "only the game's archives can say which files its deletion took away"
+                way_out = "mount the game with this overlay, and use the mount"
+                raise UsageError(f"{path or '/'}: {cause}; {way_out}")
+            found[fold(path)] = path
+    return sorted(path for key, path in found.items() if key not in files)
+
+
+def is_unchanged(path: str, file: str, metadata: Metadata | None) -> bool:
+    """Tell whether the loose `file`, which shows at `path`, still equals its recorded original."""
+    original = metadata.originals.get(fold(path)) if metadata else None
+    if original is None or os.path.getsize(file) != original.size:
+        return False
+    if original.sha256:
+        return file_hash(file) == original.sha256
+    # A pak's own hash of a file that is not compressed is the SHA-1 of its contents.
+    return bool(original.stored_hash) and file_hash(file, "sha1") == original.stored_hash
+
+
+def file_hash(file: str, kind: str = "sha256") -> str:
+    with open(file, "rb") as data:
+        return hashlib.file_digest(data, kind).hexdigest()
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+    yield ""
+
+
+def _warn_of_ignored(top: str, listing: Listing) -> None:
+    for line in listing.ignored():
+        _log.warning("%s", os.path.join(top, line))
+
+
+def _refuse_incomplete(path: str) -> None:
+    for name, option in _INCOMPLETE.items():
+        if any(attribute(path, f"{space}.overlay.{name}") is not None for space in ("trusted", "user")):
+            way_out = f"mount overlayfs with {option}, and make that change again"
+            raise UnsupportedError(f"{path}: overlayfs left its contents in the lower layer; {way_out}")
