@@ -1,0 +1,1 @@
+"""Writing a pak of version 3 to 12."""

@@ -1,0 +1,61 @@
+"""What stays out of a pak: the files of tools, and what the user names."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from pakfs import globs
+from pakfs.overlay.names import METADATA, UNLINKED, WHITEOUT
+from pakfs.pak.writing.target import TEMPORARY_SUFFIX
+from pakfs.tools.sidecar import SIDECAR_NAME
+
+FOREIGN_SIDECAR_NAME = ".unrealpak.json"
+_OWN_METADATA = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)
+_LITTER = {
+    "git": r"\.git",
+    "marker": re.escape(WHITEOUT) + ".*",
+    "swap": r"\..*\.sw[a-p]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
+    "temporary": rf"{re.escape(UNLINKED)}.*|\..*{re.escape(TEMPORARY_SUFFIX)}",
+    "metadata": "|".join(map(re.escape, _OWN_METADATA)),
+}
+_ANY_LITTER = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _LITTER.items()), re.DOTALL)
+_REASONS = {
+    "git": "git's own",
+    "marker": "a deletion marker, which only --patch uses",
+    "swap": "an editor's swap or backup file",
+    "temporary": "a temporary file",
+    "metadata": "a packing tool's metadata",
+}
+
+
+class Excluder:
+    """Its paths are those under INPUT. All that a user would not expect to be left out goes into `named`."""
+
+    def __init__(self, patterns: Sequence[str], output: str) -> None:
+        self.named: list[tuple[str, str]] = []  # path and reason
+        self._matches = globs.matcher(patterns) if patterns else None
+        self._output: os.stat_result | None = None
+        if os.path.exists(output):
+            self._output = os.stat(output)
+
+    def is_litter(self, path: str, name: str, is_dir: bool = False) -> bool:
+        found = _ANY_LITTER.fullmatch(name)
+        if found is None or (is_dir and found.lastgroup in ("swap", "temporary")):
+            return False
+        if path not in _OWN_METADATA:
+            self.named.append((path, _REASONS[found.lastgroup or ""]))
+        return True
+
+    def is_output(self, path: str, status: os.stat_result) -> bool:
+        if self._output is None or not os.path.samestat(status, self._output):
+            return False
+        self.named.append((path, "the output itself"))
+        return True
+
+    def by_user(self, path: str) -> bool:
+        """Tell whether `--exclude` names a path or a folder above it."""
+        while self._matches and path:
+            if self._matches(path):
+                return True
+            path = path.rpartition("/")[0]
+        return False
