@@ -174,6 +174,10 @@ def view_of(game: Game) -> View:
     return game._view
 
 
+def is_relative(game: Game) -> bool:
+    return game._relative
+
+
 def matching(game: Game, patterns: Iterable[str]) -> Iterator[tuple[str, Node]]:
     matches = globs.matcher(patterns)
     return (file for file in game._tree.files() if matches(file[0]))

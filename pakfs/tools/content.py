@@ -14,12 +14,15 @@ def content_hash(tree: Tree, file: Node, verify: bool = True) -> bytes:
     return hasher.digest()
 
 
+def stored_hash(file: Node) -> bytes:
+    """Return the hash that a file's archive has of it; empty if there is none."""
+    return file.layer.archive.digest(file.ref) if isinstance(file, Entry) else b""
+
+
 def same_stored_hash(one: Node, other: Node) -> bool:
     """Equal hashes mean equal contents. Unequal ones mean nothing, as they may cover the stored bytes."""
-    if not (isinstance(one, Entry) and isinstance(other, Entry)) or one.size != other.size:
-        return False
-    digest = one.layer.archive.digest(one.ref)
-    return bool(digest) and digest == other.layer.archive.digest(other.ref)
+    digest = stored_hash(one) if one.size == other.size else b""
+    return bool(digest) and digest == stored_hash(other)
 
 
 def same_contents(tree: Tree, one: Node, other: Node) -> bool:

@@ -1,14 +1,17 @@
 """Spread work on many small files over all cores. It is mostly Python, so it takes processes."""
 
 import errno
+import gc
 import os
 import pickle
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import BinaryIO, NoReturn, TypeVar
 
+from pakfs.library.game import Game, view_of
 from pakfs.threads import pool_size
 
 Item = TypeVar("Item")
@@ -17,6 +20,7 @@ Result = TypeVar("Result")
 _BATCH_BYTES = 2 << 20
 _FILE_COST = 8 << 10  # what opening one file is worth in bytes
 _RESULT, _JOB_DONE, _ERROR = range(3)
+_ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> list[list[Item]]:
@@ -32,7 +36,14 @@ def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> list[li
     return batches
 
 
-def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> Iterator[Result]:
+def prepare(game: Game) -> None:
+    """Choose each archive's key now, or every worker would try the keys, and warn, for itself."""
+    for layer in view_of(game).layers:
+        for _ in layer.archive.obstacles():
+            pass
+
+
+def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> Generator[Result, None, None]:
     """Yield all that `work` yields for each job, in order. Only results are pickled.
 
     A worker waits when its pipe is full, which bounds memory, and ends when the pipe closes.
@@ -46,7 +57,8 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
     workers: list[tuple[int, BinaryIO]] = []
     try:
         for number in range(count):
-            workers.append(_start(work, jobs[number::count], [pipe for _, pipe in workers]))
+            with _signals_held():
+                workers.append(_start(work, jobs[number::count], [pipe for _, pipe in workers]))
         for number in range(len(jobs)):
             yield from _results(workers[number % count][1])
     finally:
@@ -55,6 +67,16 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
             pipe.close()
         for pid, _ in workers:
             os.waitpid(pid, 0)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A signal just after a fork would unwind the parent's stack in the child, or lose the child's id."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start(
@@ -77,6 +99,8 @@ def _work_through(
         # The parent passes Ctrl-C on as SIGTERM, which unwinds so that `work` can clean up.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, _unwind)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+        gc.freeze()  # a collection would touch, and so copy, every page of the parent's tree
         for descriptor in unused:
             os.close(descriptor)
         with open(writer, "wb") as pipe:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from pakfs.errors import CorruptError, UnsupportedError, UsageError
+from pakfs.library.game import Game, is_relative, view_of
 from pakfs.limits import MAX_PATH_BYTES
 
 SIDECAR_NAME = ".pakfs.json"
@@ -36,6 +37,19 @@ class Sidecar:
             )
         version = newest_version([self.version, later.version])
         return Sidecar(self.mount_point if same_point else None, self.relative, version)
+
+
+def sidecar_of(game: Game) -> Sidecar:
+    archives = [layer.archive for layer in view_of(game).layers]
+    # The empty pak that comes with a container is not a second archive.
+    with_files = [archive for archive in archives if archive.listings] or archives
+    return Sidecar(
+        mount_point=with_files[0].mount_point if len(with_files) == 1 else None,
+        relative=is_relative(game),
+        version=newest_version(
+            archive.facts.version for archive in archives if archive.facts.format == "pak"
+        ),
+    )
 
 
 def newest_version(labels: Iterable[str | None]) -> str | None:

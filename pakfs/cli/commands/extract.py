@@ -1,0 +1,55 @@
+from collections.abc import Sequence
+
+import click
+
+from pakfs.cli import messages, outcome
+from pakfs.cli.options import (
+    PATH,
+    Command,
+    Opener,
+    filter_option,
+    source_options,
+    sources_argument,
+    verify_option,
+)
+from pakfs.cli.output import count_text, size_text
+from pakfs.cli.progress import progress
+from pakfs.cli.selection import selected
+from pakfs.tools.extract import extract
+
+
+@click.command("extract", cls=Command)
+@sources_argument
+@click.argument("directory", metavar="DIR", type=PATH)
+@filter_option
+@click.option("--force", is_flag=True, help="Replace files that exist.")
+@verify_option
+@source_options
+def command(
+    sources: Sequence[str],
+    directory: str,
+    filters: Sequence[str],
+    force: bool,
+    no_verify: bool,
+    opener: Opener,
+) -> None:
+    """Write the files into a folder.
+
+    Files that exist are kept. DIR/.pakfs.json lets pakfs-build restore the mount point.
+
+    \b
+    Examples:
+      pakfs extract game.pak out
+      pakfs extract ~/Games/X out --filter '*.ini'
+    """
+    game = opener.open(sources)
+    files = selected(game, filters)
+    if filters and not files:
+        return
+    with progress("extracting", lambda: sum(node.size for _, node in files)) as advance:
+        done = extract(
+            game, files, directory, outcome.fail, force=force, verify=not no_verify, advance=advance
+        )
+    messages.notice(f"extracted {count_text(done.written, 'file')} ({size_text(done.size)}) to {directory}")
+    if done.kept:
+        messages.notice(f"kept {count_text(done.kept, 'existing file')}; --force replaces what exists")

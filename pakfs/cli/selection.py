@@ -1,0 +1,19 @@
+"""The files that --filter selects."""
+
+from collections.abc import Sequence
+
+from pakfs.cli import messages
+from pakfs.library.game import Game, matching
+from pakfs.view.tree import Node
+
+
+def selected(game: Game, filters: Sequence[str]) -> list[tuple[str, Node]]:
+    files = list(matching(game, filters))
+    if not files:
+        warn_of_no_match(filters)
+    return files
+
+
+def warn_of_no_match(filters: Sequence[str]) -> None:
+    if filters:
+        messages.log.warning("no file matches %s; `pakfs list` shows the paths", " or ".join(filters))

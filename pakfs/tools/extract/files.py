@@ -1,0 +1,190 @@
+"""Extract on all cores: small files in worker processes, large ones here, with threads."""
+
+import errno
+import logging
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain
+
+from pakfs.blocks import Data
+from pakfs.errors import CorruptError, HashMismatchError, PakError
+from pakfs.library.game import Game, tree_of, view_of
+from pakfs.paths import fold
+from pakfs.tools.extract.destination import BlockedFolderError, Destination
+from pakfs.tools.parallel import forked_map, in_batches, prepare
+from pakfs.tools.sidecar import SIDECAR_NAME, read_sidecar, sidecar_of
+from pakfs.view.tree import Node, Tree
+
+_log = logging.getLogger("pakfs")
+_LARGE = 16 << 20
+_WRITE_BYTES = 1 << 20
+# After one of these, every other file would fail too.
+_FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
+File = tuple[str, Node]
+Failure = PakError | OSError
+
+
+@dataclass(slots=True)
+class Tally:
+    written: int = 0
+    size: int = 0  # of the files written
+    kept: int = 0
+
+
+@dataclass(slots=True)
+class _Outcome(Tally):
+    handled: int = 0  # bytes, whatever became of them
+    failures: list[Failure] = field(default_factory=list)
+
+
+def extract(
+    game: Game,
+    files: Sequence[File],
+    directory: str,
+    report: Callable[[Failure], None],
+    *,
+    force: bool = False,
+    verify: bool = True,
+    advance: Callable[[int], None] = lambda size: None,
+) -> Tally:
+    """Write files and the sidecar. A file that fails goes to `report`; a full disk is raised."""
+    files = [file for file in files if not _shadows_sidecar(file[0])]
+    _start_folder(game, directory, force)
+    prepare(game)
+    writer = _Writer(tree_of(game), directory, force, verify, _identities(game))
+    total = Tally()
+    blocked: set[str] = set()
+
+    def add(outcome: _Outcome) -> None:
+        total.written += outcome.written
+        total.size += outcome.size
+        total.kept += outcome.kept
+        advance(outcome.handled)
+        for failure in outcome.failures:
+            if isinstance(failure, BlockedFolderError):
+                if failure.filename in blocked:
+                    continue
+                blocked.add(failure.filename)
+            report(failure)
+
+    batches = in_batches((file for file in files if file[1].size < _LARGE), lambda file: file[1].size)
+    with closing(forked_map(lambda batch: [writer.write(batch)], batches)) as outcomes:
+        for outcome in outcomes:
+            add(outcome)
+    for file in files:
+        if file[1].size >= _LARGE:
+            add(writer.write([file], advance))
+    return total
+
+
+def _shadows_sidecar(path: str) -> bool:
+    """A build would take such a file for ours, and so let the archive choose its settings."""
+    if not path.startswith(".") or fold(path.partition("/")[0]) != SIDECAR_NAME:
+        return False
+    _log.warning("%s: left out, as pakfs keeps its own note under this name; `pakfs cat` reads it", path)
+    return True
+
+
+def _start_folder(game: Game, directory: str, force: bool) -> None:
+    """The sidecar goes first, so that even a part of the files builds to the right paths."""
+    sidecar = sidecar_of(game)
+    try:
+        earlier = read_sidecar(directory)
+    except CorruptError:
+        if not force:
+            raise
+        earlier = None
+    if earlier:
+        sidecar = earlier.joined(sidecar, directory)
+    if os.path.lexists(directory) and not os.path.isdir(directory):
+        raise FileExistsError(
+            errno.EEXIST, "is not a folder; name the folder to extract into last", directory
+        )
+    if sidecar != earlier:
+        os.makedirs(directory, exist_ok=True)
+        with Destination(directory) as destination:
+            try:
+                destination.write(SIDECAR_NAME, [sidecar.encode()])
+            except OSError as error:
+                raise _named(error, destination.full_path(SIDECAR_NAME)) from None
+
+
+def _identities(game: Game) -> set[tuple[int, int]]:
+    """Return the device and inode of each archive's files, and of the links that name them."""
+    paths = [storage.path for layer in view_of(game).layers for storage in layer.archive.storages()]
+    statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
+    return {(status.st_dev, status.st_ino) for status in statuses}
+
+
+def _named(error: OSError | UnicodeEncodeError, path: str) -> OSError:
+    if isinstance(error, UnicodeEncodeError):
+        return OSError(errno.EILSEQ, "the locale cannot spell this name; use a UTF-8 one", path)
+    if isinstance(error, BlockedFolderError):
+        return error
+    way_out = (
+        "; make room and run it again to extract the rest" if error.errno in _FATAL - {errno.EROFS} else ""
+    )
+    named = OSError(f"{path}: {error.strerror}{way_out}")  # plain, as no errno here means a missing source
+    named.errno = error.errno
+    return named
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    tree: Tree
+    directory: str
+    force: bool
+    verify: bool
+    archives: set[tuple[int, int]]
+
+    def write(self, files: Sequence[File], advance: Callable[[int], None] | None = None) -> _Outcome:
+        outcome = _Outcome(handled=sum(node.size for _, node in files))
+        with Destination(self.directory) as destination:
+            for path, node in files:
+                try:
+                    if self._keeps(destination.status(path)):
+                        outcome.kept += 1
+                        continue
+                    pieces = self._pieces(node, outcome, advance)
+                    # Reading starts first, so that a file which cannot be read leaves no folder either.
+                    destination.write(path, chain([next(pieces)], pieces))
+                    outcome.written += 1
+                    outcome.size += node.size
+                except PakError as error:
+                    outcome.failures.append(error)
+                except (OSError, UnicodeEncodeError) as error:
+                    failure = _named(error, destination.full_path(path))
+                    if failure.errno in _FATAL:
+                        raise failure from None
+                    outcome.failures.append(failure)
+        return outcome
+
+    def _keeps(self, existing: os.stat_result | None) -> bool:
+        if existing is None:
+            return False
+        if stat.S_ISDIR(existing.st_mode):
+            raise OSError(errno.EEXIST, "a folder has this file's name; move it away")
+        if self.force and (existing.st_dev, existing.st_ino) in self.archives:
+            raise OSError(errno.EEXIST, "is an archive that is being read; extract into another folder")
+        return not self.force
+
+    def _pieces(self, node: Node, outcome: _Outcome, advance: Callable[[int], None] | None) -> Iterator[Data]:
+        """Yield a file in one or more pieces that are worth a system call each."""
+        waiting: list[Data] = []
+        size = 0
+        try:
+            for piece in self.tree.stream(node, self.verify):
+                waiting.append(piece)
+                size += len(piece)
+                if size >= _WRITE_BYTES:
+                    yield b"".join(waiting)
+                    if advance:
+                        advance(size)
+                        outcome.handled -= size
+                    waiting, size = [], 0
+        except HashMismatchError as error:
+            outcome.failures.append(error)
+        yield waiting[0] if len(waiting) == 1 else b"".join(waiting)

@@ -1,0 +1,150 @@
+"""Find the matching lines of one file, in bounded memory, as UTF-8 and as UTF-16."""
+
+from collections.abc import Iterable, Iterator
+from itertools import compress
+
+from pakfs.blocks import Data
+from pakfs.tools.grep.pattern import Pattern
+from pakfs.tools.text import CONTROLS, decode, sniff
+
+CHUNK_BYTES = 1 << 20
+LONGEST_LINE = 4 << 20  # bytes; a longer line is searched in parts that overlap
+LONGEST_MATCH = 64 << 10  # bytes that a match in such a line may span
+_CONTEXT = 256  # characters before a part, for look-behind, and around a match in an excerpt
+_CONTEXT_BYTES = 8 * _CONTEXT
+_CUT = "[...]"
+Hit = tuple[int, str, bool]  # line number, line, whether it lies in binary data
+
+
+def search_file(pattern: Pattern, pieces: Iterable[Data], size: int, numbered: bool) -> Iterator[Hit] | None:
+    """Return the matching lines; None, which is quicker, for a small file that plainly has none."""
+    if size > CHUNK_BYTES:
+        return _search(pattern, _chunks(pieces), numbered)
+    data = b"".join(pieces)
+    haystack = pattern.haystack(data)
+    if (
+        pattern.may_match(haystack, "utf-8")
+        or pattern.may_match(haystack, "utf-16-le")
+        or data.startswith(b"\xfe\xff")
+    ):
+        return _search(pattern, [(data, True)], numbered)
+    return None
+
+
+def _chunks(pieces: Iterable[Data]) -> Iterator[tuple[bytes, bool]]:
+    """Yield chunks of even size whatever the block size is, each with whether it is the last."""
+    waiting = bytearray()
+    for piece in pieces:
+        waiting += piece
+        while len(waiting) > CHUNK_BYTES:
+            yield bytes(memoryview(waiting)[:CHUNK_BYTES]), False
+            del waiting[:CHUNK_BYTES]
+    yield bytes(waiting), True
+
+
+def _search(pattern: Pattern, chunks: Iterable[tuple[bytes, bool]], numbered: bool) -> Iterator[Hit]:
+    readings: list[_Reading] = []
+    binary = False
+    for chunk, last in chunks:
+        if not readings:
+            codec, mark = sniff(chunk)
+            readings = [_Reading(pattern, codec, mark, numbered)]
+            if codec == "utf-8":
+                readings += [_EmbeddedReading(pattern, "utf-16-le", skip, numbered) for skip in (0, 1)]
+        binary = binary or (len(readings) > 1 and b"\0" in chunk)
+        for reading in readings:
+            for number, line in reading.feed(chunk, last):
+                yield number, line, binary or reading is not readings[0] or "\0" in line
+
+
+class _Reading:
+    """A file's bytes, from some offset on, taken as lines in one encoding."""
+
+    def __init__(self, pattern: Pattern, codec: str, skip: int, numbered: bool) -> None:
+        self._pattern = pattern
+        self._codec = codec
+        self._skip = skip
+        self._numbered = numbered
+        self._newline = "\n".encode(codec)
+        self._rest = b""  # the unfinished line, or the end of it
+        self._number = 1
+        self._line_is_cut = False
+        self._line_matched = False
+
+    def feed(self, chunk: bytes, last: bool) -> Iterator[tuple[int, str]]:
+        data, self._skip = self._rest + chunk[self._skip :], 0
+        end = len(data) if last else self._end_of_lines(data)
+        if end:
+            yield from self._whole_lines(data[:end], last)
+            self._line_is_cut = self._line_matched = False
+        self._rest = data[end:]
+        if len(self._rest) > LONGEST_LINE:
+            if not self._line_matched and self._may_match(self._rest):
+                text = decode(self._rest, self._codec)
+                # A match that starts in the overlap is left to the next part, which sees what follows it.
+                overlap = len(decode(self._tail(LONGEST_MATCH), self._codec))
+                yield from self._part_of_line(text, len(text) - overlap)
+            self._rest = self._tail(LONGEST_MATCH + _CONTEXT_BYTES)
+            self._line_is_cut = True
+
+    def _tail(self, size: int) -> bytes:
+        return self._rest[(len(self._rest) - size) & ~1 :]
+
+    def _end_of_lines(self, data: bytes) -> int:
+        width = len(self._newline)
+        position = data.rfind(self._newline)
+        while position > 0 and position % width:
+            position = data.rfind(self._newline, 0, position + 1)
+        return position + width if position >= 0 else 0
+
+    def _may_match(self, data: bytes) -> bool:
+        return self._pattern.may_match(self._pattern.haystack(data), self._codec)
+
+    def _whole_lines(self, data: bytes, last: bool) -> Iterator[tuple[int, str]]:
+        if not self._may_match(data):
+            if self._numbered and not last:
+                self._number += (
+                    data.count(b"\n") if self._codec == "utf-8" else decode(data, self._codec).count("\n")
+                )
+            return
+        lines = decode(data, self._codec).split("\n")
+        if not lines[-1]:
+            lines.pop()
+        if self._line_is_cut:
+            first = lines.pop(0)
+            if not self._line_matched:
+                yield from self._part_of_line(first, len(first))
+            self._number += 1
+        # Line by line, so that no pattern sees past a line's end; the loop itself runs in C.
+        yield from compress(enumerate(lines, self._number), map(self._pattern.regex.search, lines))
+        self._number += len(lines)
+
+    def _part_of_line(self, text: str, latest_start: int) -> Iterator[tuple[int, str]]:
+        match = self._pattern.regex.search(text, _CONTEXT if self._line_is_cut else 0)
+        if match and match.start() <= latest_start:
+            self._line_matched = True
+            start, stop = (
+                max(0, match.start() - _CONTEXT),
+                min(match.end(), match.start() + _CONTEXT) + _CONTEXT,
+            )
+            before = _CUT if start or self._line_is_cut else ""
+            yield self._number, before + text[start:stop] + (_CUT if stop < len(text) else "")
+
+
+class _EmbeddedReading(_Reading):
+    """UTF-16 strings inside other data. Plain text is passed over: read as UTF-16, it looks like Chinese."""
+
+    def _may_match(self, data: bytes) -> bool:
+        if b"\0" in data:
+            return super()._may_match(data)
+        return not self._pattern.is_ascii and super()._may_match(data) and not _is_plain_text(data)
+
+
+def _is_plain_text(data: bytes) -> bool:
+    try:
+        return not CONTROLS.search(data.decode())
+    except UnicodeDecodeError as error:
+        # The data may start or end inside a character.
+        if len(data) > 64 and not 3 <= error.start < len(data) - 3:
+            return "\ufffd" not in data.decode(errors="replace")[3:-3]
+        return False

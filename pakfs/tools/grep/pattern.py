@@ -1,0 +1,70 @@
+"""A user's pattern, with a quick test on undecoded bytes that rules most data out."""
+
+import re
+import sys
+import warnings
+from array import array
+from itertools import groupby
+
+from pakfs.errors import UsageError
+from pakfs.tools.grep.literals import required_strings
+
+CODECS = ("utf-8", "utf-16-le", "utf-16-be")
+_END_OF_CASED_LETTERS = 0x20000
+# A string to find in the bytes and, if that is only a part of what is needed, an expression for the whole.
+_Needle = tuple[bytes, re.Pattern[bytes] | None]
+
+
+class Pattern:
+    def __init__(self, text: str, ignore_case: bool = False, fixed: bool = False) -> None:
+        source = "|".join(map(re.escape, text.split("\n"))) if fixed else text
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.regex = re.compile(source, re.IGNORECASE if ignore_case else 0)
+                strings, self._lowers = required_strings(self.regex)
+        except (re.error, OverflowError, RecursionError, ValueError) as error:
+            raise UsageError(
+                f"{text}: not a regular expression ({error}); -F takes it as plain text"
+            ) from None
+        if not fixed and (posix := re.search(r"(?<!\\)\[\^?\[:[a-z]+:\]", text)):
+            raise UsageError(rf"{text}: Python has no classes like {posix[0]}]; use \d, \s, \w or [a-z]")
+        self.is_ascii = text.isascii() and (fixed or not re.search(r"\\[uUN]", text))
+        spellings = _spellings(set("".join(strings)), self._lowers)
+        self._needles = {
+            codec: [self._needle([spellings[letter] for letter in string], codec) for string in strings]
+            for codec in CODECS
+        }
+
+    def _needle(self, letters: list[list[str]], codec: str) -> _Needle:
+        forms = [sorted({self.haystack(one.encode(codec)) for one in letter}) for letter in letters]
+        runs = [
+            b"".join(form[0] for form in run)
+            for certain, run in groupby(forms, lambda form: len(form) == 1)
+            if certain
+        ]
+        needle = max(runs, key=len, default=b"").rstrip(b"\0")  # a search skips by the needle's last byte
+        if all(len(form) == 1 for form in forms):
+            return needle, None
+        return needle, re.compile(b"".join(b"(?:%s)" % b"|".join(map(re.escape, form)) for form in forms))
+
+    def haystack(self, data: bytes) -> bytes:
+        """Return data in the form that `may_match` takes."""
+        return data.lower() if self._lowers else data
+
+    def may_match(self, haystack: bytes, codec: str) -> bool:
+        needles = self._needles[codec]
+        for needle, whole in needles:
+            if needle in haystack and (whole is None or whole.search(haystack)):
+                return True
+        return not needles
+
+
+def _spellings(letters: set[str], any_case: bool) -> dict[str, list[str]]:
+    """Return the characters that each letter matches. `re` is asked, as `k` also matches the kelvin sign."""
+    if not (any_case and letters):
+        return {letter: [letter] for letter in letters}
+    codes = array("I", range(0xD800)) + array("I", range(0xE000, _END_OF_CASED_LETTERS))
+    characters = codes.tobytes().decode(f"utf-32-{sys.byteorder[0]}e")
+    alike = "".join(re.findall(f"(?i)[{re.escape(''.join(letters))}]", characters))
+    return {letter: [letter, *re.findall(f"(?i){re.escape(letter)}", alike)] for letter in letters}
