@@ -89,11 +89,12 @@ def stream(layout: Layout, verify: bool) -> Iterator[Data]:
 
 def stored_hash_matches(layout: Layout) -> bool:
     """Check a hash of the stored bytes, which needs neither key nor codec."""
+    if not layout.stored_span:
+        return False
+    storage, start, size = layout.stored_span
     hasher = _hasher(HashKind.SHA1_OF_STORED)
-    for first, stop in batches(layout):
-        blocks = layout.blocks(first, stop)
-        for data in _hashed_part(layout, blocks, fetch(blocks, layout.encrypted)):
-            hasher.update(data)
+    for done in range(0, size, BATCH_BYTES):
+        hasher.update(storage.read(start + done, min(BATCH_BYTES, size - done)))
     return hasher.digest() == layout.digest
 
 
@@ -144,7 +145,7 @@ def _has_other_hash(layout: Layout) -> bool:
                 hasher.update(piece)
         if hasher.digest()[:20] == layout.digest:
             return True
-    return False
+    return stored_hash_matches(layout)  # this takes in any filler between the blocks
 
 
 class _Hasher(Protocol):

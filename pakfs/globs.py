@@ -26,7 +26,7 @@ def matcher(globs: Iterable[str]) -> PathTest:
 def _compile(glob: str) -> list[_NameTest | None]:
     """Return a test for each level; None stands for `**`."""
     glob = fold(glob).replace("\\", "/")
-    if "/" not in glob:
+    if glob and "/" not in glob:
         glob = "**/" + glob
     elif glob.endswith("/"):
         glob += "**"

@@ -36,6 +36,7 @@ class Layout(ABC):
     encrypted: bool
     digest: bytes  # empty if the archive has none
     hash_kinds: tuple[HashKind, ...]  # what the digest may be, the likeliest first
+    stored_span: tuple[Storage, int, int] | None = None  # the place and length of a pak's payload
     lead = 0
 
     @abstractmethod

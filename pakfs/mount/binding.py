@@ -9,6 +9,7 @@ import ctypes
 import errno
 import logging
 import os
+import signal
 import threading
 import time
 import warnings
@@ -173,6 +174,7 @@ def serve(
 ) -> bool:
     """Mount, and answer requests until unmounted or signalled. Return whether libfuse was content."""
     codecs.register(_find_codec)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # libfuse takes over only signals that have no handler
     kind = type("Mount", (_Libfuse3 if major == 3 else _Libfuse2, module.FUSE), {})
     # Both libraries would pass on only the options that they know, and not in order.
     kind._normalize_fuse_options = staticmethod(lambda **_: options)  # type: ignore[attr-defined]

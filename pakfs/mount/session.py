@@ -72,7 +72,7 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
             nonlocal started
             started = True
             if said := complaints.release():
-                _log.warning("%s", said)
+                _log.info("%s", said)  # libfuse 3.14 warns of its own defaults
             on_ready()
 
         try:

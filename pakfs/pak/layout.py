@@ -26,6 +26,7 @@ class PakLayout(Layout):
         self.digest = record.digest if record.digest != ZERO_HASH else b""
         self._storage = storage
         self._payload = payload
+        self.stored_span = (storage, payload, record.stored_size)
         self._cipher = cipher
         if method == STORED:
             self.block_size = _STORED_BLOCK

@@ -52,7 +52,8 @@ def which(tree: Tree, view: View, path: str) -> Verdict:
     elif packed and not shown:
         found.append(Candidate(OVERLAY, None, None, True, True, "deleted in the overlay"))
     overlaid = bool(found)
-    for entry in sorted(claims[::-1], key=lambda entry: entry is not top):
+    claims.sort(key=lambda entry: entry is top)
+    for entry in reversed(claims):
         assert top
         rank = entry.layer.rank
         outcome = "overridden by the overlay" if overlaid else _outcome(entry, top, claims)

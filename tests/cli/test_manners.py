@@ -1,0 +1,135 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import pakfs
+from pakfs.cli.entry import _COMMANDS
+from tests.support.cli import PAKFS, invoke, run
+from tests.support.makepak import KEY, make_pak
+from tests.support.samples import FILES
+
+
+@pytest.fixture
+def pak(tmp_path):
+    return make_pak(tmp_path / "a.pak", FILES, method="Zlib")
+
+
+def on_a_terminal(*arguments, **environment):
+    ours, theirs = pty.openpty()
+    run(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "NO_COLOR": "", **environment})
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as terminal:
+        return terminal.read(65536)
+
+
+def test_list_in_its_forms(pak):
+    assert invoke("ls", pak).out.splitlines() == sorted(FILES)
+    assert (
+        invoke("list", "-0", "--filter", "*.UMAP", pak, "--filter", "root*").out
+        == "Game/Content/Maps/Big.umap\0root.txt\0"
+    )
+    stored_size = len(pak.entries["root.txt"].payload)
+    assert invoke("list", "-l", pak).out.split()[-5:] == [
+        "100",
+        str(stored_size),
+        "Zlib",
+        str(pak),
+        "root.txt",
+    ]
+    assert json.loads(invoke("list", "--json", pak).out)["files"][-1] == {
+        "path": "root.txt",
+        "size": 100,
+        "stored_size": stored_size,
+        "compression": "Zlib",
+        "encrypted": False,
+        "archive": str(pak),
+    }
+    assert json.loads(invoke("list", "--json", "--filter", "none", pak).out) == {"files": []}
+
+
+def test_info_says_what_the_index_hash_covers(pak, tmp_path):
+    assert "does not cover" in invoke("info", pak).out
+    old = invoke("info", make_pak(tmp_path / "pakchunk12-Win.pak", FILES, "9")).out
+    assert "does not cover" not in old
+    assert "chunk:          12" in old
+
+
+@pytest.mark.parametrize(
+    "typed", ["game/config/DefualtGame.ini", "DefaultGame.ini", "Config\\DefaultGame.ini"]
+)
+def test_a_mistyped_path_gets_a_suggestion(pak, typed):
+    result = invoke("cat", pak, typed, "ROOT.TXT")
+    assert (result.code, result.raw) == (6, FILES["root.txt"])
+    assert "did you mean Game/Config/DefaultGame.ini?" in result.err
+
+
+def test_control_characters_never_reach_a_terminal(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J\x9b": b""}, mount_point="../\x1b]0;x\x07/")
+    for command in ("list", "info"):
+        shown = on_a_terminal(command, pak, NO_COLOR="1")
+        assert b"\\x1b" in shown
+        assert b"\x1b" not in shown
+    assert "\x1b[2J" in invoke("list", pak).out
+
+
+def test_colour_only_on_a_terminal(pak):
+    assert b"\x1b[32m" in on_a_terminal("verify", pak)
+    assert b"\x1b" not in on_a_terminal("verify", pak, NO_COLOR="1") + run("verify", pak).raw
+
+
+def test_a_closed_pipe_ends_quietly(pak):
+    command = [*PAKFS, "cat", pak, "Game/Content/Maps/Big.umap"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait(30)) == (b"", 0)
+
+
+def test_a_full_stdout_is_an_error(pak):
+    with open("/dev/full", "wb") as full:
+        assert run("list", pak, stdout=full).code == 7
+
+
+def test_quiet_hides_warnings(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a": b""}, directory_index=False)
+    assert invoke("list", pak).err
+    assert invoke("-q", "list", pak).err == invoke("list", pak, "-q").err == ""
+
+
+def test_a_key_typed_in_the_wrong_place_is_not_echoed(pak):
+    result = invoke("list", pak, "0x" + KEY.hex())
+    assert result.code == 6
+    assert KEY.hex() not in result.err
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_help_has_an_example(command):
+    result = invoke(command, "--help")
+    assert result.code == 0
+    assert "Example" in result.out
+
+
+def test_version_and_wrong_usage():
+    assert run("--version").out == f"pakfs {pakfs.__version__}\n"
+    assert invoke("list").code == invoke("nonsense").code == 2
+
+
+def test_shell_completion():
+    environment = {"_PAKFS_COMPLETE": "bash_complete", "COMP_WORDS": "pakfs mo", "COMP_CWORD": "1"}
+    assert run(env=environment).out == "plain,mount\n"
+
+
+def test_reading_needs_no_unix_only_call(pak):
+    program = (
+        "import os, sys\n"
+        "for name in 'pread fork sysconf sched_getaffinity getxattr register_at_fork O_NONBLOCK'.split():\n"
+        "    delattr(os, name)\n"
+        "sys.modules['fcntl'] = None\n"
+        "import pakfs.cli\n"
+        "pakfs.cli.main()\n"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", program, "cat", pak, "root.txt"], timeout=30)
+    assert shown == FILES["root.txt"]

@@ -1,0 +1,62 @@
+import json
+import os
+
+import pytest
+
+from tests.support.cli import invoke
+from tests.support.makepak import make_pak
+
+
+@pytest.fixture
+def paks(tmp_path, monkeypatch):
+    folder = tmp_path / "Game/Content/Paks"
+    make_pak(
+        folder / "base.pak", dict.fromkeys(["clash", "same", "lone", "gone", "A.uasset", "A.uexp"], b"base")
+    )
+    make_pak(
+        folder / "a_P.pak", {"clash": b"a", "same": b"s" * 99, "lone": b"a", "A.uasset": b"a", "gone": None}
+    )
+    make_pak(folder / "b_P.pak", {"CLASH": b"b", "same": b"s" * 99, "a.uexp": b"b"}, method="Zlib")
+    monkeypatch.chdir(folder)
+    return "."
+
+
+def test_which(paks):
+    assert invoke("which", paks, "clash", "gone").out.replace(
+        " under the project's Content", ""
+    ).splitlines() == [
+        "CLASH",
+        "*   103  ./b_P.pak: wins the tie, as its path sorts last (rank 3, +100 for _P)",
+        "    103  ./a_P.pak: loses the tie, as its path sorts earlier (rank 3, +100 for _P)",
+        "      3  ./base.pak: outranked (rank 3)",
+        "gone (deleted)",
+        "*   103  ./a_P.pak: a delete record, which hides the path in lower ranks (rank 3, +100 for _P)",
+        "      3  ./base.pak: hidden by the delete record (rank 3)",
+    ]
+    assert invoke("which", paks, "nothing").code == 6
+
+
+def conflicts(*arguments):
+    result = invoke("conflicts", "--json", *arguments)
+    document = json.loads(result.out)
+    clashes = {
+        (os.path.basename(group["winner"]), os.path.basename(group["loser"]), file["path"], file["identical"])
+        for group in document["conflicts"]
+        for file in group["files"]
+    }
+    return result.code, clashes, document["split_assets"]
+
+
+def test_conflicts(paks):
+    between_mods = {("b_P.pak", "a_P.pak", "CLASH", False), ("b_P.pak", "a_P.pak", "same", True)}
+    split = [{"asset": "A", "parts": {"A.uasset": "./a_P.pak", "a.uexp": "./b_P.pak"}}]
+    assert conflicts(paks) == (1, between_mods, split)
+    assert conflicts(paks, "--filter", "lone") == (0, set(), [])
+    assert conflicts(paks, "--filter", "lone", "--all")[:2] == (1, {("a_P.pak", "base.pak", "lone", False)})
+    assert conflicts("base.pak", "a_P.pak") == (0, set(), [])
+    assert "  same (identical)\n" in invoke("conflicts", paks).out
+
+
+def test_a_pak_in_a_mods_folder_is_a_mod_without_the_patch_ending(paks):
+    make_pak("~mods/plain.pak", {"lone": b"m"})
+    assert ("a_P.pak", "plain.pak", "lone", False) in conflicts(paks)[1]
