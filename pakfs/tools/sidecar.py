@@ -23,8 +23,8 @@ class Sidecar:
     relative: bool  # whether the folder's paths leave the mount point out
     version: str | None  # of the newest pak
 
-    def encode(self) -> bytes:
-        return json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=2).encode() + b"\n"
+    def encode(self, indent: int | None = 2) -> bytes:
+        return json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=indent).encode() + b"\n"
 
     def joined(self, later: "Sidecar", directory: str) -> "Sidecar":
         """Return what holds for a folder after a second extraction into it."""

@@ -1,0 +1,95 @@
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+import click
+
+from pakfs.cli import outcome, output
+from pakfs.cli.options import PATH, Command, Opener, filter_option, json_option, source_options
+from pakfs.cli.progress import progress
+from pakfs.cli.selection import warn_of_no_match
+from pakfs.errors import PakError, UsageError
+from pakfs.tools.diff.compare import Change, Comparison
+from pakfs.tools.diff.sides import Packed, Side, open_side
+from pakfs.tools.diff.unified import unified_diff
+
+_KIND_COLOURS = {"added": "1;32", "removed": "1;31", "changed": "1;33"}
+_LINE_COLOURS = {"+": "32", "-": "31", "@": "36"}
+
+
+@click.command("diff", cls=Command)
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
+@filter_option
+@click.option("--text", is_flag=True, help="Add unified diffs of text files.")
+@click.option("--deep", is_flag=True, help="Read every file, even where the stored hashes are equal.")
+@json_option
+@source_options
+def command(
+    old: str, new: str, filters: Sequence[str], text: bool, deep: bool, as_json: bool, opener: Opener
+) -> int:
+    """Show which files were added, removed or changed.
+
+    OLD and NEW are archives, game folders, folders of loose files or snapshots. --overlay lies over NEW.
+    The exit code is 1 if they differ.
+
+    \b
+    Examples:
+      pakfs diff old.pak new.pak
+      pakfs diff before.snapshot ~/Games/X --text --filter '*.ini'
+    """
+    stack = click.get_current_context().with_resource(ExitStack())
+    before = open_side(
+        old, opener.relative, lambda path: opener.open([path], strict=True, overlay=None), stack
+    )
+    after = open_side(new, opener.relative, lambda path: opener.open([path], strict=True), stack)
+    if opener.overlay is not None and not isinstance(after, Packed):
+        raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
+    comparison = Comparison(before, after, filters, outcome.fail)
+    if comparison.is_empty:
+        warn_of_no_match(filters)
+    with progress("comparing", comparison.size) as advance:
+        changes = comparison.changes(deep, advance)
+    shown = _with_diffs(before, after, changes) if text else ((change, []) for change in changes)
+    if as_json:
+        _print_json(changes, shown if text else None)
+    else:
+        for change, lines in shown:
+            output.line(f"{change.kind:<7} {change.path}", _KIND_COLOURS[change.kind])
+            _print_diff(lines)
+    return outcome.FOUND if changes else 0
+
+
+def _with_diffs(old: Side, new: Side, changes: list[Change]) -> Iterator[tuple[Change, list[str]]]:
+    for change in changes:
+        try:
+            lines = unified_diff(old, new, change)
+        except (PakError, OSError) as error:
+            outcome.fail(error)
+            lines = []
+        yield change, lines
+
+
+def _print_diff(lines: list[str]) -> None:
+    if not sys.stdout.isatty():
+        output.lines(lines)
+        return
+    for line in lines:
+        output.line(line.removesuffix("\r").expandtabs(), _LINE_COLOURS.get(line[0], ""))
+
+
+def _print_json(changes: list[Change], diffs: Iterator[tuple[Change, list[str]]] | None) -> None:
+    lists = {kind: [change.path for change in changes if change.kind == kind] for kind in _KIND_COLOURS}
+    if diffs is None:
+        output.as_json(lists)
+        return
+    # One diff at a time, as all of them together can be huge.
+    output.write(json.dumps(lists, indent=2).removesuffix("\n}").encode() + b',\n  "diffs": {')
+    separator = "\n    "
+    for change, lines in diffs:
+        if len(lines) > 1:  # a single line only says why there is no diff
+            diff = "\n".join([*lines, ""])
+            output.write(f"{separator}{json.dumps(change.path)}: {json.dumps(diff)}".encode())
+            separator = ",\n    "
+    output.write(b"\n  }\n}\n")

@@ -1,0 +1,137 @@
+"""The snapshot file: a line with the format's version, then one gzip stream.
+
+The stream has a sidecar's JSON on its first line, then a JSON array a line for each file, sorted by path:
+path, size, SHA-256, start of the stored hash, and whether the file's bytes follow the line.
+"""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+from pakfs.errors import CorruptError, UnsupportedError
+from pakfs.limits import MAX_ENTRIES, MAX_INDEX_BYTES
+from pakfs.tools.sidecar import Sidecar, parse_sidecar
+
+LARGEST_TEXT = 8 << 20
+STORED_HASH_BYTES = 10
+_MAGIC = b"pakfs snapshot "
+_FORMAT_VERSION = 1
+_LONGEST_LINE = 64 << 10
+# Hashes do not compress, so only a bomb has lines that grow by more than this.
+_MOST_GROWTH, _ALWAYS_ALLOWED = 200, 32 << 20
+
+
+class Record(NamedTuple):
+    path: str
+    size: int
+    sha256: bytes  # empty if the file could not be read
+    stored_hash: bytes  # empty if there is none
+    text_at: int | None = None  # where the file's bytes lie in the stream
+
+
+def is_snapshot(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def encode_record(record: Record, text: bytes | None) -> bytes:
+    fields = [record.path, record.size, record.sha256.hex(), record.stored_hash.hex(), text is not None]
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n" + (text or b"")
+
+
+def encode_snapshot(origin: Sidecar, records: Iterable[bytes]) -> Iterator[bytes]:
+    yield b"%s%d\n" % (_MAGIC, _FORMAT_VERSION)
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    yield packer.compress(origin.encode(indent=None))
+    yield from filter(None, map(packer.compress, records))
+    yield packer.flush()
+
+
+class Snapshot:
+    """Holds the records. Texts stay in the file, which the caller closes, and read fastest in order."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file = file
+        self._name = name
+        size = file.seek(0, io.SEEK_END)
+        self._rewind()
+        with self._damage_named():
+            self.origin = self._read_origin()
+            self.records = self._read_records(min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size))
+
+    def text(self, record: Record) -> bytes | None:
+        if record.text_at is None:
+            return None
+        with self._damage_named():
+            if record.text_at < self._stream.tell():
+                self._rewind()
+            self._stream.seek(record.text_at)
+            return self._stream.read(record.size)
+
+    def _rewind(self) -> None:
+        self._file.seek(0)
+        first_line = re.fullmatch(_MAGIC + rb"([1-9][0-9]*)\n", self._file.readline(32))
+        if not first_line:
+            raise self._damaged("its first line is not that of a snapshot")
+        if (number := int(first_line[1])) > _FORMAT_VERSION:
+            raise UnsupportedError(f"{self._name}: a newer pakfs wrote it (format {number}); upgrade pakfs")
+        self._stream = gzip.GzipFile(fileobj=self._file, mode="rb")
+
+    def _read_origin(self) -> Sidecar:
+        try:
+            return parse_sidecar(self._stream.readline(_LONGEST_LINE), self._name)
+        except CorruptError:
+            raise self._damaged("its header is malformed") from None
+
+    def _read_records(self, budget: int) -> list[Record]:
+        records: list[Record] = []
+        position = self._stream.tell()
+        while line := self._stream.readline(_LONGEST_LINE):
+            position += len(line)
+            budget -= len(line)
+            if budget < 0 or len(records) >= MAX_ENTRIES:
+                raise CorruptError(
+                    f"{self._name}: the snapshot's list of files is past the limit for its size"
+                )
+            record = _parse_record(line, position)
+            if record is None or (records and record.path <= records[-1].path):
+                raise self._damaged(f"record {len(records) + 1} is malformed")
+            if record.text_at is not None:
+                position += record.size
+                if len(self._stream.read(record.size)) != record.size:
+                    raise self._damaged("it is cut short")
+            records.append(record)
+        return records
+
+    @contextmanager
+    def _damage_named(self) -> Iterator[None]:
+        try:
+            yield
+        except EOFError:
+            raise self._damaged("it is cut short") from None
+        except (gzip.BadGzipFile, zlib.error):
+            raise self._damaged("it does not decompress") from None
+
+    def _damaged(self, cause: str) -> CorruptError:
+        return CorruptError(f"{self._name}: the snapshot is damaged, as {cause}; use another copy")
+
+
+def _parse_record(line: bytes, end: int) -> Record | None:
+    try:
+        fields = json.loads(line.decode())
+        if type(fields) is not list or [type(field) for field in fields] != [str, int, str, str, bool]:
+            return None
+        path, size, sha256, stored_hash, has_text = fields
+        path.encode()  # refuses lone surrogates, which no path in a tree has
+        record = Record(
+            path, size, bytes.fromhex(sha256), bytes.fromhex(stored_hash), end if has_text else None
+        )
+    except (ValueError, RecursionError):
+        return None
+    hashes_fit = len(record.sha256) in (0, 32) and len(record.stored_hash) in (0, STORED_HASH_BYTES)
+    return record if path and hashes_fit and 0 <= size <= (LARGEST_TEXT if has_text else 1 << 63) else None
