@@ -25,6 +25,7 @@ class View(Tree):
         self.folders = merge.merge_folders(layers)
         self.errors: list[PakError | OSError] = []  # what was skipped, and has been warned of
         self.verify_on_open = False
+        self.cache_size = cache_size
         self._by_path = {folder.path: folder for folder in self.folders if folder.shown}
         self._by_path[""] = self.root
         self._reader = Reader(cache_size)
