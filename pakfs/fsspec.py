@@ -112,9 +112,15 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         }
         return {**facts, "type": "file", **packing}
 
+    # fsspec's own versions of these would answer False to a missing key or a damaged archive.
     def exists(self, path: str, **_: Any) -> bool:
-        # fsspec's own would answer False to a missing key or a damaged archive.
         return self._game.exists(self._strip_protocol(path))
+
+    def isdir(self, path: str) -> bool:
+        return self.exists(path) and self.info(path)["type"] == "directory"
+
+    def isfile(self, path: str) -> bool:
+        return self.exists(path) and self.info(path)["type"] == "file"
 
     def ls(self, path: str, detail: bool = True, **_: Any) -> list[Any]:
         found = self._game.stat(self._strip_protocol(path))
@@ -157,8 +163,12 @@ def _open_remote(store: Any, path: str, streams: contextlib.ExitStack) -> list[I
     def open_one(name: str) -> IO[bytes]:
         # No read-ahead: pakfs asks for just the ranges that it needs.
         stream: IO[bytes] = streams.enter_context(store.open(name, "rb", cache_type="none"))
-        if not stream.seekable() or getattr(stream, "size", 0) is None:
-            raise OSError(errno.ESPIPE, "the server does not serve ranges of it; download it first", name)
+        try:
+            stream.seek(1)
+            stream.read(1)
+        except ValueError:
+            cause = "the server does not serve ranges of it; download it first"
+            raise OSError(errno.ESPIPE, cause, name) from None
         return stream
 
     stem, suffix = posixpath.splitext(path)

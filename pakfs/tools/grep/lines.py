@@ -1,5 +1,7 @@
 """Find the matching lines of one file, in bounded memory, as UTF-8 and as UTF-16."""
 
+import codecs
+import re
 from collections.abc import Iterable, Iterator
 from itertools import compress
 
@@ -13,6 +15,7 @@ LONGEST_MATCH = 64 << 10  # bytes that a match in such a line may span
 _CONTEXT = 256  # characters before a part, for look-behind, and around a match in an excerpt
 _CONTEXT_BYTES = 8 * _CONTEXT
 _CUT = "[...]"
+_NOT_PLAIN = re.compile(f"{CONTROLS.pattern}|\ufffd")
 Hit = tuple[int, str, bool]  # line number, line, whether it lies in binary data
 
 
@@ -43,18 +46,25 @@ def _chunks(pieces: Iterable[Data]) -> Iterator[tuple[bytes, bool]]:
 
 
 def _search(pattern: Pattern, chunks: Iterable[tuple[bytes, bool]], numbered: bool) -> Iterator[Hit]:
-    readings: list[_Reading] = []
+    own: _Reading | None = None
+    embedded: list[_Reading] = []  # UTF-16 strings inside other data, at even and at odd offsets
+    utf8 = codecs.getincrementaldecoder("utf-8")("replace")
     binary = False
+    before = b""
     for chunk, last in chunks:
-        if not readings:
-            codec, mark = sniff(chunk)
-            readings = [_Reading(pattern, codec, mark, numbered)]
-            if codec == "utf-8":
-                readings += [_EmbeddedReading(pattern, "utf-16-le", skip, numbered) for skip in (0, 1)]
-        binary = binary or (len(readings) > 1 and b"\0" in chunk)
-        for reading in readings:
-            for number, line in reading.feed(chunk, last):
-                yield number, line, binary or reading is not readings[0] or "\0" in line
+        own = own or _Reading(pattern, *sniff(chunk), numbered)
+        binary = binary or (own.codec == "utf-8" and b"\0" in chunk)
+        for number, line in own.feed(chunk, last):
+            yield number, line, binary or "\0" in line
+        if own.codec == "utf-8" and not embedded:
+            # Plain text is passed over: read as UTF-16, it looks like Chinese. ASCII in UTF-16 has zeros.
+            if binary or (not pattern.is_ascii and _NOT_PLAIN.search(utf8.decode(chunk, last))):
+                embedded = [_Reading(pattern, "utf-16-le", skip, False) for skip in (0, 1)]
+                chunk = before + chunk
+            before = chunk[-LONGEST_MATCH:]
+        for reading in embedded:
+            for _, line in reading.feed(chunk, last):
+                yield 0, line, True
 
 
 class _Reading:
@@ -62,7 +72,7 @@ class _Reading:
 
     def __init__(self, pattern: Pattern, codec: str, skip: int, numbered: bool) -> None:
         self._pattern = pattern
-        self._codec = codec
+        self.codec = codec
         self._skip = skip
         self._numbered = numbered
         self._newline = "\n".encode(codec)
@@ -80,9 +90,9 @@ class _Reading:
         self._rest = data[end:]
         if len(self._rest) > LONGEST_LINE:
             if not self._line_matched and self._may_match(self._rest):
-                text = decode(self._rest, self._codec)
+                text = decode(self._rest, self.codec)
                 # A match that starts in the overlap is left to the next part, which sees what follows it.
-                overlap = len(decode(self._tail(LONGEST_MATCH), self._codec))
+                overlap = len(decode(self._tail(LONGEST_MATCH), self.codec))
                 yield from self._part_of_line(text, len(text) - overlap)
             self._rest = self._tail(LONGEST_MATCH + _CONTEXT_BYTES)
             self._line_is_cut = True
@@ -98,16 +108,16 @@ class _Reading:
         return position + width if position >= 0 else 0
 
     def _may_match(self, data: bytes) -> bool:
-        return self._pattern.may_match(self._pattern.haystack(data), self._codec)
+        return self._pattern.may_match(self._pattern.haystack(data), self.codec)
 
     def _whole_lines(self, data: bytes, last: bool) -> Iterator[tuple[int, str]]:
         if not self._may_match(data):
             if self._numbered and not last:
                 self._number += (
-                    data.count(b"\n") if self._codec == "utf-8" else decode(data, self._codec).count("\n")
+                    data.count(b"\n") if self.codec == "utf-8" else decode(data, self.codec).count("\n")
                 )
             return
-        lines = decode(data, self._codec).split("\n")
+        lines = decode(data, self.codec).split("\n")
         if not lines[-1]:
             lines.pop()
         if self._line_is_cut:
@@ -129,22 +139,3 @@ class _Reading:
             )
             before = _CUT if start or self._line_is_cut else ""
             yield self._number, before + text[start:stop] + (_CUT if stop < len(text) else "")
-
-
-class _EmbeddedReading(_Reading):
-    """UTF-16 strings inside other data. Plain text is passed over: read as UTF-16, it looks like Chinese."""
-
-    def _may_match(self, data: bytes) -> bool:
-        if b"\0" in data:
-            return super()._may_match(data)
-        return not self._pattern.is_ascii and super()._may_match(data) and not _is_plain_text(data)
-
-
-def _is_plain_text(data: bytes) -> bool:
-    try:
-        return not CONTROLS.search(data.decode())
-    except UnicodeDecodeError as error:
-        # The data may start or end inside a character.
-        if len(data) > 64 and not 3 <= error.start < len(data) - 3:
-            return "\ufffd" not in data.decode(errors="replace")[3:-3]
-        return False

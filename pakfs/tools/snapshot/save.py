@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from pakfs.errors import PakError
+from pakfs.errors import CorruptError, PakError
 from pakfs.library.game import Game, tree_of
 from pakfs.tools.content import content_hash, stored_hash
 from pakfs.tools.parallel import forked_map, in_batches, prepare
@@ -43,16 +43,16 @@ def save_snapshot(
     batches = in_batches(files, lambda file: file[1].size)
 
     def records(results: Iterable[tuple[bytes, int, list[Failure]]]) -> Iterator[bytes]:
-        failed = False
+        first: Failure | None = None
         for data, size, failures in results:
             for failure in failures:
                 report(failure)
-                failed = True
+                first = first or failure
             advance(size)
             yield data
-        if failed and replaces:
-            cause = "not replaced by a snapshot that lacks some hashes; name a new file to get one"
-            raise FileExistsError(errno.EEXIST, cause, target)
+        if first and replaces:
+            kind = type(first) if isinstance(first, PakError) else CorruptError
+            raise kind(f"{target}: not replaced by a snapshot that lacks hashes; name a new file to get one")
 
     with contextlib.closing(forked_map(partial(_record_batch, tree_of(game), with_text), batches)) as results:
         return _write_whole(target, encode_snapshot(sidecar_of(game), records(results)))

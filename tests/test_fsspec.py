@@ -1,0 +1,192 @@
+import errno
+import pickle
+import random
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import fsspec
+import pytest
+
+import pakfs
+from tests.support.makepak import KEY, make_pak
+from tests.support.maketoc import make_container
+
+FILES = {"Game/a.ini": b"one\ntwo\n", "Game/Data/b.bin": bytes(range(256)) * 999, "top": b""}
+
+
+@pytest.fixture
+def pak(tmp_path):
+    return make_pak(tmp_path / "a.pak", FILES, method="Zlib")
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `tmp_path` on the loopback address, and counts the bytes that it sends."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            file = tmp_path / self.path.lstrip("/")
+            if not file.is_file():
+                self.send_error(404)
+                return
+            data = whole = file.read_bytes()
+            span = self.headers["Range"] if httpd.serves_ranges else None
+            self.send_response(206 if span else 200)
+            if span:
+                first, last = map(int, span.removeprefix("bytes=").split("-"))
+                data = whole[first : last + 1]
+                self.send_header("Content-Range", f"bytes {first}-{last}/{len(whole)}")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            if self.command == "GET":
+                httpd.sent += len(data)
+                self.wfile.write(data)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        httpd.sent, httpd.serves_ranges, httpd.url = 0, True, f"http://127.0.0.1:{httpd.server_port}"
+        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
+        yield httpd
+        httpd.shutdown()
+
+
+def read(url, **options):
+    with fsspec.open(url, **options) as file:
+        return file.read()
+
+
+def test_chained_urls(pak, tmp_path):
+    assert read(f"pak://Game/a.ini::{pak}", mode="rt") == "one\ntwo\n"
+    assert read(f"pak://game/A.INI::file://{tmp_path}") == FILES["Game/a.ini"]
+    assert [one.path for one in fsspec.open_files(f"pak://Game/**/*.bin::{pak}")] == ["Game/Data/b.bin"]
+    outer = make_pak(tmp_path / "outer.pak", {"inner.pak": pak.path.read_bytes()})
+    assert read(f"pak://Game/a.ini::pak://inner.pak::{outer}") == FILES["Game/a.ini"]
+
+
+def test_listing(pak):
+    fs = fsspec.filesystem("pak", fo=pak.path)
+    assert fs.ls("/", detail=False) == ["Game", "top"]
+    assert [(one["name"], one["type"]) for one in fs.ls("Game/")] == [
+        ("Game/Data", "directory"),
+        ("Game/a.ini", "file"),
+    ]
+    assert fs.ls("top", detail=False) == ["top"]
+    assert fs.find("") == sorted(FILES)
+    assert fs.glob("Game/*.ini") == ["Game/a.ini"]
+    assert fs.du("") == sum(map(len, FILES.values()))
+    assert fs.info("pak://Game/Data/b.bin")["compression"] == "Zlib"
+    assert fs.modified("top").timestamp() == pytest.approx(pak.path.stat().st_mtime)
+    assert (fs.exists("top"), fs.exists("no"), fs.isdir("Game")) == (True, False, True)
+    with pytest.raises(FileNotFoundError):
+        fs.cat_file("no")
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [(None, None), (65_000, 70_000), (-5, None), (None, -5), (9, 3), (9, 10**9)]
+)
+def test_ranges(pak, start, end):
+    fs = fsspec.filesystem("pak", fo=str(pak))
+    assert fs.cat_file("Game/Data/b.bin", start, end) == FILES["Game/Data/b.bin"][start:end]
+
+
+def test_copying_out(pak, tmp_path):
+    fsspec.filesystem("pak", fo=str(pak)).get("Game", str(tmp_path / "out"), recursive=True)
+    assert (tmp_path / "out/Data/b.bin").read_bytes() == FILES["Game/Data/b.bin"]
+
+
+def test_it_is_read_only(pak):
+    fs = fsspec.filesystem("pak", fo=str(pak))
+    for change in (
+        fs.rm,
+        fs.mkdir,
+        fs.touch,
+        lambda path: fs.open(path, "w"),
+        lambda path: fs.pipe(path, b""),
+    ):
+        with pytest.raises(OSError, match="read-only") as caught:
+            change("top")
+        assert caught.value.errno == errno.EROFS
+
+
+def test_keys(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", FILES, key=KEY, encrypt=True, encrypt_index=True)
+    assert read(f"pak://Game/a.ini::{pak}", pak={"keys": [KEY.hex()]}) == FILES["Game/a.ini"]
+    assert KEY.hex() not in repr(fsspec.filesystem("pak", fo=str(pak), keys=KEY.hex()))
+    fs = fsspec.filesystem("pak", fo=str(pak))
+    for look in (fs.exists, fs.find, fs.glob, fs.ls, fs.isfile, fs.isdir):
+        with pytest.raises(pakfs.DecryptionError):
+            look("Game")
+
+
+def test_a_missing_archive_is_not_an_empty_one(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        fsspec.filesystem("pak", fo=str(tmp_path / "no.pak")).find("")
+
+
+def test_a_replaced_archive_is_opened_afresh(pak):
+    file = fsspec.open(f"pak://top::{pak}")
+    assert file.fs.cat("top") == b""
+    pickled = pickle.dumps(file)
+    make_pak(pak, {"top": b"new"})
+    with pickle.loads(pickled) as copy:
+        assert copy.read() == read(f"pak://top::{pak}") == b"new"
+    file.fs.close()
+    assert file.fs.cat("top") == b"new"
+
+
+def test_a_remote_folder_is_merged(pak, tmp_path):
+    patch = make_pak(tmp_path / "a_P.pak", {"top": b"patched"})
+    memory = fsspec.filesystem("memory")
+    memory.pipe({"/game/a.pak": pak.path.read_bytes(), "/game/mods/a_P.pak": patch.path.read_bytes()})
+    try:
+        assert read("pak://top::memory://game") == b"patched"
+    finally:
+        memory.rm("/game", recursive=True)
+
+
+@pytest.mark.parametrize("name", ["big.pak", "big.utoc"])
+def test_only_the_needed_ranges_are_fetched(server, tmp_path, name):
+    files = FILES | {"Game/big": random.Random(1).randbytes(6 << 20)}
+    (make_pak if name == "big.pak" else make_container)(tmp_path / name, files)
+    fs, _ = fsspec.core.url_to_fs(f"pak://::{server.url}/{name}")
+    assert fs.find("") == sorted(files)
+    assert read(f"pak://Game/a.ini::{server.url}/{name}") == FILES["Game/a.ini"]
+    assert server.sent < 20_000
+    assert fs.cat_file("Game/big", 3 << 20, (3 << 20) + 9) == files["Game/big"][3 << 20 :][:9]
+    assert server.sent < 100_000
+
+
+def test_a_remote_pak_brings_its_container(server, pak, tmp_path):
+    make_container(tmp_path / "a.utoc", {"Game/zen": b"zen"})
+    assert read(f"pak://Game/zen::{server.url}/a.pak") == b"zen"
+
+
+def test_a_server_without_ranges(server, tmp_path):
+    make_pak(tmp_path / "a.pak", FILES)
+    server.serves_ranges = False
+    with pytest.raises(OSError, match="download it first"):
+        read(f"pak://top::{server.url}/a.pak")
+
+
+def test_dask_workers_read_entries(tmp_path):
+    from dask import bag, config
+    from distributed import Client, LocalCluster
+
+    files = {f"Game/{n}.txt": b"line %d\n" % n for n in range(6)}
+    pak = make_pak(tmp_path / "a.pak", files, method="Zlib", key=KEY, encrypt=True)
+    texts = bag.read_text(f"pak://Game/*.txt::{pak}", storage_options={"pak": {"keys": KEY.hex()}})
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        config.set(temporary_directory=str(tmp_path)),
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster),
+    ):
+        assert texts.compute() == [text.decode() for text in files.values()]
