@@ -1,0 +1,1 @@
+"""Long load and injected faults, against the real programs and real mounts."""
