@@ -155,7 +155,15 @@ def open(
 
 def with_overlay(game: Game, directory: StrPath, writable: bool) -> Game:
     """Lay a folder of loose files over a game that has none."""
-    raise NotImplementedError
+    from pakfs.overlay.opening import open_overlay, without_archives_in
+
+    try:
+        view = without_archives_in(game._view, os.fspath(directory), game._sources, game._relative)
+        tree = open_overlay(view, os.fspath(directory), game._sources, game._relative, writable)
+    except BaseException:
+        game.close()
+        raise
+    return Game(view, tree, game._sources, game._relative)
 
 
 def _several(value: Any) -> list[Any]:

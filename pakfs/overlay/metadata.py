@@ -57,8 +57,8 @@ class Metadata:
             self.relative = _field(record, "relative", bool) if "relative" in record else self.relative
         elif "original" in record:
             path = _field(record, "original", str)
-            hashes = (_field(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
-            self.originals[fold(path)] = Original(_field(record, "size", int), *hashes, path=path)
+            sha256, stored = (_field(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
+            self.originals[fold(path)] = Original(_field(record, "size", int), sha256, stored, path)
         elif "marker" in record:
             self.hidden[fold(_field(record, "marker", str))] = _texts(record, "hid")
         elif "mount_point" in record:

@@ -5,6 +5,7 @@ Once the user's mod is installed, its own delete records hide the very files tha
 
 from collections.abc import Iterator
 
+from pakfs.errors import PakError
 from pakfs.model import DELETED
 from pakfs.overlay.metadata import Metadata
 from pakfs.paths import fold
@@ -60,6 +61,14 @@ class Packed:
                 found.setdefault(fold(entry.name), []).append(entry)
             self._claims[folder.inode] = found
         return found
+
+
+def stored_hash(entry: Entry) -> str | None:
+    """Return the archive's own hash of a file, if it has one that can be read."""
+    try:
+        return entry.layer.archive.digest(entry.ref).hex() or None
+    except PakError:
+        return None
 
 
 def _any_file(claims: list[Entry]) -> Entry | None:

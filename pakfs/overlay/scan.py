@@ -66,6 +66,15 @@ def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None
     `view` is the game without the overlay. Where it is missing, what was recorded at each deletion has
     to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
     """
+    files, unknown = deletions(changes, view, metadata)
+    if unknown:
+        cause = "only the game's archives can say which files its deletion took away"
+        raise UsageError(f"{unknown[0] or '/'}: {cause}; mount the game with this overlay, and use the mount")
+    return files
+
+
+def deletions(changes: Changes, view: View | None, metadata: Metadata | None) -> tuple[list[str], list[str]]:
+    """Return the deleted files, and the deleted folders whose files are not known."""
     metadata = metadata or Metadata()
     files = set(map(fold, changes.files))
     # A file in place of a folder, or a folder in place of a file, hides it without a marker.
@@ -83,19 +92,19 @@ def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None
         entries = [entry for path in hiding for entry in packed.files_at(path)]
         entries += filter(None, map(packed.file, folders))
         found |= {fold(entry.path): entry.path for entry in entries}
+    unknown = []
     if not view or view.errors:
         known = {step for key in found for step in _with_parents(key)} if view else set()
         known |= {*metadata.originals, *metadata.hidden}
-        opaque = set(changes.opaque)
-        for path in (*changes.deleted, *changes.opaque):
+        unknown = [path for path in changes.opaque if fold(path) not in known]
+        for path in changes.deleted:
             if fold(path) in known:
                 continue
-            if path in opaque or not os.path.splitext(path)[1]:
-                cause = "only the game's archives can say which files its deletion took away"
-                way_out = "mount the game with this overlay, and use the mount"
-                raise UsageError(f"{path or '/'}: {cause}; {way_out}")
-            found[fold(path)] = path
-    return sorted(path for key, path in found.items() if key not in files)
+            if os.path.splitext(path)[1]:
+                found[fold(path)] = path
+            else:
+                unknown.append(path)
+    return sorted(path for key, path in found.items() if key not in files), sorted(unknown)
 
 
 def is_unchanged(path: str, file: str, metadata: Metadata | None) -> bool:

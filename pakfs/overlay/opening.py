@@ -1,0 +1,71 @@
+"""Lay a folder over a view, after checking that the two belong together."""
+
+import errno
+import os
+
+from pakfs.errors import UsageError
+from pakfs.overlay.metadata import Metadata, read_metadata
+from pakfs.overlay.tree import Overlay
+from pakfs.paths import folder_names
+from pakfs.view.view import View
+
+
+def open_overlay(view: View, directory: str, sources: list[str], relative: bool, writable: bool) -> Overlay:
+    """A writable overlay makes its folder if that is missing, and locks it."""
+    real = os.path.realpath(directory)
+    if not directory:
+        raise UsageError("the overlay's name is empty; name a folder")
+    if os.path.exists(real) and not os.path.isdir(real):
+        raise NotADirectoryError(errno.ENOTDIR, "an overlay is a folder, and this is not one", directory)
+    if not writable:
+        if not os.path.isdir(real):
+            raise FileNotFoundError(errno.ENOENT, "no such overlay folder", directory)
+        _metadata(directory, relative)
+        return Overlay(view, real)
+
+    from pakfs.overlay.disk import Disk
+    from pakfs.overlay.writable import WritableOverlay
+
+    for archive in (layer.archive.path for layer in view.layers):
+        if os.path.realpath(archive).startswith(os.path.join(real, "")):
+            cause = f"this archive lies in the overlay {directory}, where an edit could reach it"
+            raise UsageError(f"{archive}: {cause}; choose another folder for the overlay")
+    _metadata(directory, relative)  # before anything is written
+    os.makedirs(real, exist_ok=True)
+    disk = Disk(real)
+    try:
+        return WritableOverlay(view, disk, _metadata(directory, relative), sorted(sources))
+    except BaseException:
+        disk.close()
+        raise
+
+
+def without_archives_in(view: View, directory: str, sources: list[str], relative: bool) -> View:
+    """Leave out the paks that a search found inside the overlay: there they are only files."""
+    inside = os.path.join(os.path.realpath(directory), "")
+    if any(os.path.join(os.path.realpath(source), "").startswith(inside) for source in sources):
+        return view
+
+    def lies_inside(archive: str) -> bool:
+        return os.path.join(os.path.realpath(os.path.dirname(archive)), "").startswith(inside)
+
+    kept = [layer for layer in view.layers if not (sources and lies_inside(layer.archive.path))]
+    if len(kept) == len(view.layers):
+        return view
+    for layer in set(view.layers) - set(kept):
+        layer.archive.close()
+    for layer in kept:
+        mount_point = "" if relative else layer.archive.mount_point or ""
+        layer.folders = [folder_names(mount_point, listing.directory) for listing in layer.archive.listings]
+    smaller = View(kept, view.cache_size)
+    smaller.errors = view.errors
+    return smaller
+
+
+def _metadata(directory: str, relative: bool) -> Metadata:
+    metadata = read_metadata(directory) or Metadata(relative=relative)
+    if metadata.relative != relative:
+        made, way_out = ("with", "pass") if metadata.relative else ("without", "leave out")
+        cause = f"this overlay was made {made} --relative, so its paths would not match"
+        raise UsageError(f"{directory}: {cause}; {way_out} --relative, or use another folder")
+    return metadata
