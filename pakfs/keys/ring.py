@@ -21,9 +21,13 @@ class KeyRing:
         self.given = tuple(given)
 
     @functools.cached_property
+    def environment(self) -> tuple[Key, ...]:
+        return tuple(_environment_keys())
+
+    @functools.cached_property
     def ambient(self) -> tuple[Key, ...]:
         """The keys of PAKFS_AES_KEY and of the user's key list. A bad one is only a warning."""
-        return (*_environment_keys(), *_saved_keys())
+        return (*self.environment, *_saved_keys())
 
     def candidates(self, guid: str) -> list[bytes]:
         """Return each secret once: those labelled with `guid`, then the given, then the ambient."""

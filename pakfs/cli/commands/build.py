@@ -1,60 +1,72 @@
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
-from pakfs.cli import output
+from pakfs.cli import messages, output
 from pakfs.cli.options import PATH, Command, key_options
+from pakfs.cli.progress import progress
 from pakfs.keys import load_keys
-from pakfs.pak.writing.names import Names, with_slash
-from pakfs.pak.writing.settings import (
-    DEFAULT_MOUNT_POINT,
-    ENCRYPTED_PARTS,
-    Settings,
-    parse_method,
-    parse_version,
-)
-from pakfs.pak.writing.target import Target
-from pakfs.pak.writing.writer import PakWriter
-from pakfs.tools.build.exclude import Excluder
-from pakfs.tools.build.folder import list_folder
+from pakfs.pak.writing.settings import ENCRYPTED_PARTS
+from pakfs.pak.writing.writer import Totals
+from pakfs.tools.build.advice import warnings_for
+from pakfs.tools.build.model import Request
+from pakfs.tools.build.plan import Plan, plan_build, write_pak
+from pakfs.tools.mount_points import prefix_of
+
+_CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
+_PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
 
 
 @click.command("build", cls=Command)
-@click.argument("source", metavar="INPUT", type=PATH)
-@click.argument("pak", metavar="OUTPUT.pak", type=PATH)
-@click.option("--mount-point", default=DEFAULT_MOUNT_POINT)
-@click.option("--compression", default="zlib")
-@click.option("--level", type=int)
-@click.option("--pak-version", default="11")
-@click.option("--encrypt", type=click.Choice(ENCRYPTED_PARTS))
-@click.option("--exclude", multiple=True)
-@click.option("--force", is_flag=True)
+@click.argument("input", type=PATH)
+@click.argument("output", metavar="OUTPUT.pak", type=PATH)
+@click.option("--patch", is_flag=True, help="Pack only an overlay's changes, deletions included.")
+@click.option(
+    "--mount-point", metavar="P", help="Where the files lie in the game. Default: the source's own."
+)
+@click.option("--compression", type=_CODECS, help="Default: zlib, which every game has.")
+@click.option("--level", metavar="N", type=int, help="Higher is smaller and slower; zlib has 0 to 12.")
+@click.option(
+    "--pak-version", metavar="V", help="3 to 12, with 8A and 8B. Default: 11, for UE 4.26 and later."
+)
+@click.option(
+    "--like", metavar="PAK", type=PATH, help="Take version, codec and encryption from a game's pak."
+)
+@click.option("--encrypt", type=_PARTS, help="Encrypt these parts with the key.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out paths that match. Repeatable.")
+@click.option("--force", is_flag=True, help="Replace OUTPUT.pak if it exists.")
 @key_options
-def command(
-    source: str,
-    pak: str,
-    mount_point: str,
-    compression: str,
-    level: int | None,
-    pak_version: str,
-    encrypt: str | None,
-    exclude: Sequence[str],
-    force: bool,
-    keys: Sequence[str],
-    key_files: Sequence[str],
-) -> None:
-    """Pack a folder into a pak."""
-    key = next(iter(load_keys(keys, key_files).given), None)
-    settings = Settings(parse_version(pak_version), parse_method(compression), level, encrypt, key)
-    files = sorted(list_folder(source, Excluder(exclude, pak)).items())
-    names = Names(mount_point := with_slash(mount_point))
-    for path, _ in files:
-        names.add(path)
-    target = Target(pak, force)
-    try:
-        writer = PakWriter(target, mount_point, settings)
-        writer.add_files(files)
-        totals = writer.finish()
-    finally:
-        target.discard()
-    output.line(f"{pak}: {output.count_text(totals.files, 'file')}, {output.size_text(totals.pak_size)}")
+def command(keys: Sequence[str], key_files: Sequence[str], **options: Any) -> None:
+    """Pack a folder, a mount or an overlay's changes into a pak. Also: pakfs-build.
+
+    A plain folder stands for the game's root, which holds <Project>/Content.
+
+    \b
+    Examples:
+      pakfs-build mymod/ MyMod_P.pak
+      pakfs-build --patch ~/mnt/x MyMod_P.pak --like ~/Games/X/X/Content/Paks/pakchunk0.pak
+    """
+    plan = plan_build(Request(**options), load_keys(keys, key_files))
+    for path, reason in plan.left_out:
+        messages.notice(f"left out: {path} ({reason})")
+    with progress("packing", lambda: sum(content.size for _, content in plan.files)) as advance:
+        totals = write_pak(plan, advance)
+    _print(plan, totals)
+    for warning in warnings_for(plan):
+        messages.log.warning("%s", warning)
+
+
+def _print(plan: Plan, totals: Totals) -> None:
+    settings = plan.settings
+    counts = output.count_text(totals.files, "file")
+    if totals.deleted:
+        counts += f" and {output.count_text(totals.deleted, 'deletion')}"
+    sizes = f"{output.size_text(totals.size)} packed into {output.size_text(totals.pak_size)}"
+    form = (
+        f"version {settings.version.label}, {settings.method or 'stored'}{', AES' * bool(settings.encrypt)}"
+    )
+    output.line(f"{plan.request.output}: {counts}, {sizes} ({form})")
+    if example := plan.files[0][0] if plan.files else next(iter(plan.deleted), None):
+        path = prefix_of(plan.mount_point) + example
+        output.line(f"mount point {plan.mount_point or '(empty)'}; in the game, for example: {path}")

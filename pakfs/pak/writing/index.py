@@ -39,7 +39,7 @@ class NewIndex(ABC):
             raise UsageError(f"the pak would have more than {MAX_ENTRIES} entries; split it into several")
         return pack_string(self._mount_point) + I32.pack(count)
 
-    def _seal(self, *parts: bytes | bytearray) -> Sealed:
+    def _seal(self, *parts: bytes) -> Sealed:
         data = padded(b"".join(parts)) if self._cipher else b"".join(parts)
         if len(data) > MAX_INDEX_BYTES:
             raise UsageError(f"the index would be past {MAX_INDEX_BYTES} bytes; split the pak into several")
@@ -85,7 +85,7 @@ class NewSplitIndex(NewIndex):
         no_pruned_names = I32.pack(0)
         others = [self._seal(I32.pack(count), table, no_pruned_names), self._seal(self._directories())]
         head = self._head(count) + U64.pack(seed)
-        tail = [I32.pack(len(self._encoded)), self._encoded, I32.pack(len(self._plain)), *self._plain]
+        tail = [I32.pack(len(self._encoded)), bytes(self._encoded), I32.pack(len(self._plain)), *self._plain]
         size = len(head) + len(others) * (U32.size + REGION.size) + sum(len(part) for part in tail)
         offset += up16(size) if self._cipher else size
         for data, digest in others:

@@ -22,29 +22,40 @@ class Names:
             raise UsageError(f"{mount_point[:80]}: not a valid mount point; give a path such as ../../../")
         self._bytes_left = MAX_PATH_BYTES - len(mount_point.encode()) - 1
         self._levels_left = MAX_PATH_LEVELS - len(split(mount_point))
-        self._files: dict[str, str] = {}  # the spelling of each folded path
+        # The spelling of each folded path. A delete record may share its name with the other kind.
+        self._entries: dict[str, str] = {}
         self._folders: dict[str, str] = {}
+        self._deleted: set[str] = set()
+        self._with_files: set[str] = set()  # the folders that hold more than delete records
 
-    def add(self, path: str) -> None:
+    def add(self, path: str, deleted: bool = False) -> None:
         """Take a path, or raise UsageError and leave all as it was."""
-        new_folders = self.check(path)
-        self._folders.update((fold(folder), folder) for folder in new_folders)
-        self._files[fold(path)] = path
+        for folder in self.check(path, deleted):
+            self._folders[fold(folder)] = folder
+            if not deleted:
+                self._with_files.add(fold(folder))
+        self._entries[fold(path)] = path
+        if deleted:
+            self._deleted.add(fold(path))
 
-    def check(self, path: str) -> list[str]:
-        """Raise UsageError if a path cannot be added. Return the folders that it would bring."""
+    def check(self, path: str, deleted: bool = False) -> list[str]:
+        """Raise UsageError if a path cannot be added. Return the folders above it that hold no file yet."""
         self._check_spelling(path)
-        key = fold(path)
-        if other := self._files.get(key) or self._folders.get(key):
-            raise self._clash(path, other, same_kind=key in self._files)
-        new_folders = []
-        folder = path.rpartition("/")[0]
-        while folder and self._folders.get(key := fold(folder)) != folder:
-            if other := self._files.get(key) or self._folders.get(key):
-                raise self._clash(folder, other, same_kind=key in self._folders)
-            new_folders.append(folder)
-            folder = folder.rpartition("/")[0]
-        return new_folders
+        if (key := fold(path)) in self._entries:
+            raise _same_name(self._entries[key], path)
+        if key in self._with_files and not deleted:
+            raise _file_and_folder(path)
+        folders = []
+        folder = path
+        while folder := folder.rpartition("/")[0]:
+            if self._folders.get(key := fold(folder), folder) != folder:
+                raise _same_name(self._folders[key], folder)
+            if key in self._with_files:
+                break
+            if key in self._entries and key not in self._deleted and not deleted:
+                raise _file_and_folder(folder)
+            folders.append(folder)
+        return folders
 
     def _check_spelling(self, path: str) -> None:
         names = path.split("/")
@@ -60,10 +71,12 @@ class Names:
             return
         raise UsageError(f"{path or repr(path)}: the name {cause}; rename it or leave it out")
 
-    @staticmethod
-    def _clash(path: str, other: str, same_kind: bool) -> UsageError:
-        if not same_kind:
-            return UsageError(f"{path}: a file and a folder cannot share this name; rename one")
-        if path == other:
-            return UsageError(f"{path}: the pak has this path already; add it once")
-        return UsageError(f"{other} and {path} differ only in case, so a game takes them for one; rename one")
+
+def _file_and_folder(path: str) -> UsageError:
+    return UsageError(f"{path}: a file and a folder cannot share this name, in any case; rename one")
+
+
+def _same_name(known: str, path: str) -> UsageError:
+    if path == known:
+        return UsageError(f"{path}: the pak has this path already; add it once")
+    return UsageError(f"{known} and {path} differ only in case, so a game takes them for one; rename one")

@@ -31,6 +31,7 @@ class Totals:
     deleted: int = 0
     size: int = 0
     pak_size: int = 0
+    index_sha1: str = ""
 
 
 def is_small(content: Content) -> bool:
@@ -148,6 +149,7 @@ class PakWriter:
         self._target.write(pack_footer(footer))
         self._target.commit()
         self.totals.pak_size = self._target.position
+        self.totals.index_sha1 = digest.hex()
         return self.totals
 
 

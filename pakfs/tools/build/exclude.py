@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pakfs import globs
 from pakfs.overlay.names import METADATA, UNLINKED, WHITEOUT
@@ -29,28 +29,36 @@ _REASONS = {
 
 
 class Excluder:
-    """Its paths are those under INPUT. All that a user would not expect to be left out goes into `named`."""
+    """All that it leaves out without the user having asked goes into `named`."""
 
     def __init__(self, patterns: Sequence[str], output: str) -> None:
         self.named: list[tuple[str, str]] = []  # path and reason
+        self.output = output
+        # A file of the game's is packed whatever its name.
+        self.is_games: Callable[[str], bool] = lambda path: False
         self._matches = globs.matcher(patterns) if patterns else None
-        self._output: os.stat_result | None = None
-        if os.path.exists(output):
-            self._output = os.stat(output)
+        self._outputs: list[os.stat_result] = []
+        self.note_output(output)
+
+    def note_output(self, path: str) -> None:
+        """Name a place where the output lies. A file in an overlay has two."""
+        if os.path.exists(path):
+            self._outputs.append(os.stat(path))
 
     def is_litter(self, path: str, name: str, is_dir: bool = False) -> bool:
         found = _ANY_LITTER.fullmatch(name)
-        if found is None or (is_dir and found.lastgroup in ("swap", "temporary")):
+        if found is None or (is_dir and found.lastgroup in ("swap", "temporary")) or self.is_games(path):
             return False
         if path not in _OWN_METADATA:
             self.named.append((path, _REASONS[found.lastgroup or ""]))
         return True
 
     def is_output(self, path: str, status: os.stat_result) -> bool:
-        if self._output is None or not os.path.samestat(status, self._output):
-            return False
-        self.named.append((path, "the output itself"))
-        return True
+        for output in self._outputs:
+            if os.path.samestat(status, output):
+                self.named.append((path, "the output itself"))
+                return True
+        return False
 
     def by_user(self, path: str) -> bool:
         """Tell whether `--exclude` names a path or a folder above it."""

@@ -4,9 +4,8 @@ import errno
 import logging
 import os
 import stat
-from pathlib import Path
+from collections.abc import Iterator
 
-from pakfs.pak.writing.content import Content, FileContent
 from pakfs.paths import join
 from pakfs.tools.build.exclude import Excluder
 
@@ -14,10 +13,11 @@ _log = logging.getLogger("pakfs")
 _Place = tuple[int, int]
 
 
-def list_folder(top: str, excluder: Excluder) -> dict[str, Content]:
-    files: dict[str, Content] = {}
-    real = Path(top).resolve()
-    pending = [("", top, frozenset(_place(os.stat(folder)) for folder in (real, *real.parents)))]
+def list_folder(top: str, excluder: Excluder, start: str = "") -> Iterator[tuple[str, str, os.stat_result]]:
+    """Yield each file's path, which begins with `start`, its place on disk, and its status."""
+    names = os.path.realpath(top).split(os.sep)
+    ancestors = (os.sep.join(names[:depth]) + os.sep for depth in range(1, len(names) + 1))
+    pending = [(start, top, frozenset(_place(os.stat(folder)) for folder in ancestors))]
     while pending:
         folder, on_disk, above = pending.pop()
         with os.scandir(on_disk) as entries:
@@ -31,14 +31,13 @@ def list_folder(top: str, excluder: Excluder) -> dict[str, Content]:
                     _log.warning("%s: the link leads nowhere (left out)", entry.path)
                 elif stat.S_ISREG(status.st_mode):
                     if not excluder.is_output(path, status):
-                        files[path] = FileContent(entry.path, status.st_size)
+                        yield path, entry.path, status
                 elif not stat.S_ISDIR(status.st_mode):
                     _log.warning("%s: a pak cannot hold a FIFO, socket or device (left out)", entry.path)
                 elif not is_dir and _place(status) in above:
                     _log.warning("%s: the link leads to a folder above it (left out)", entry.path)
                 else:
                     pending.append((path, entry.path, above | {_place(status)}))
-    return files
 
 
 def _place(status: os.stat_result) -> _Place:

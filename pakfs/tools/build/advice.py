@@ -1,0 +1,43 @@
+"""What may keep a pak that was just built from working."""
+
+from collections.abc import Iterator
+
+from pakfs.keys import KeyRing
+from pakfs.pak.version import BY_LABEL
+from pakfs.paths import fold
+from pakfs.tools.build.plan import Plan
+from pakfs.tools.check.form import form_problems, version_problem
+from pakfs.tools.check.report import compare
+from pakfs.tools.check.sides import GameSide, open_mod
+from pakfs.tools.mount_points import GAME_PATHS, is_game_path, prefix_of
+
+
+def warnings_for(plan: Plan) -> Iterator[str]:
+    output, known = plan.request.output, plan.input.game
+    prefix = prefix_of(plan.mount_point)
+    paths = [prefix + path for path, _ in plan.files]
+    if not paths and not plan.deleted:
+        yield f"{output}: the pak is empty, as there was nothing to pack"
+    if not fold(output).endswith(".pak") and not (known and plan.input.overlay):
+        yield f"{output}: a game loads only files whose names end in .pak"
+    odd = [path for path in paths if not is_game_path(path) and not (known and known.has(path))]
+    if odd:
+        subject = f"{odd[0]} and {len(odd) - 1} more do" if len(odd) > 1 else f"{odd[0]} does"
+        yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
+    if known and (known.view.layers or known.failures):
+        yield from _against_game(plan, GameSide(known.view, known.failures), known.relative)
+    elif plan.input.origin and (version := BY_LABEL.get(plan.input.origin.version or "")):
+        yield from (problem.message for problem in version_problem(plan.settings.version, version))
+
+
+def _against_game(plan: Plan, game: GameSide, relative: bool) -> Iterator[str]:
+    key = plan.settings.key
+    mod = open_mod(plan.request.output, KeyRing([key] if key else []), relative, alone=True)
+    try:
+        if plan.input.overlay:
+            problems = [problem for problem in compare(mod, game).problems if problem.kind != "empty"]
+        else:  # a whole game is no mod, so ranks do not matter
+            problems = list(form_problems(mod, game))
+    finally:
+        mod.close()
+    return (problem.message for problem in problems)

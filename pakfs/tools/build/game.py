@@ -1,0 +1,40 @@
+"""The archives that an input came from, opened as far as the keys at hand allow."""
+
+import logging
+import os
+from collections.abc import Sequence
+
+from pakfs.errors import describe
+from pakfs.keys import KeyRing
+from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.view.view import View
+
+_log = logging.getLogger("pakfs")
+
+
+class KnownGame:
+    def __init__(self, sources: Sequence[str], keys: KeyRing, relative: bool) -> None:
+        self.sources = [source for source in sources if os.path.exists(source)]
+        self.relative = relative
+        try:
+            opened = open_layers(self.sources, keys, relative) if self.sources else []
+        except FileNotFoundError:
+            opened = []
+        self.failures = [one for one in opened if isinstance(one, Failure)]
+        self.view = View([one for one in opened if isinstance(one, Layer)])
+        self.view.errors += [failure.error for failure in self.failures]
+        self.view.errors += [FileNotFoundError(gone) for gone in sources if gone not in self.sources]
+        for failure in self.failures:
+            _log.info("%s", describe(failure.error))
+
+    def has(self, path: str) -> bool:
+        try:
+            self.view.find(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def files(self) -> list[str]:
+        """Return every file on disk that the archives consist of."""
+        storages = [storage for layer in self.view.layers for storage in layer.archive.storages()]
+        return [storage.path for storage in storages] + [failure.path for failure in self.failures]

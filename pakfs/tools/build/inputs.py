@@ -1,0 +1,97 @@
+"""Tell which kind of input a folder is, and read it as that."""
+
+import errno
+import json
+import os
+import stat
+
+from pakfs.errors import CorruptError, UsageError
+from pakfs.keys import KeyRing
+from pakfs.library.live import LiveMount
+from pakfs.overlay.metadata import read_metadata
+from pakfs.pak.writing.content import FileContent
+from pakfs.tools.build.exclude import FOREIGN_SIDECAR_NAME, Excluder
+from pakfs.tools.build.folder import list_folder
+from pakfs.tools.build.game import KnownGame
+from pakfs.tools.build.model import Input, Origin, Request
+from pakfs.tools.build.mounted import find_mount, list_mount
+from pakfs.tools.build.patch import read_patch
+from pakfs.tools.sidecar import read_sidecar
+
+_LARGEST_SIDECAR = 64 << 10
+
+
+def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str) -> Input:
+    """`method` is the output's codec."""
+    top = request.input
+    if not stat.S_ISDIR(os.stat(top).st_mode):
+        raise UsageError(f"{top}: INPUT must be a folder; to repack an archive, mount or extract it first")
+    if mount := find_mount(top):
+        # A level is honoured by compressing everything again.
+        return _read_mount(request, *mount, keys, excluder, method if request.level is None else None)
+    if metadata := read_metadata(top):
+        origin = Origin(metadata.mount_point, metadata.relative, metadata.version)
+        return read_patch(top, metadata, origin, KnownGame(metadata.sources, keys, origin.relative), excluder)
+    noted = _noted_origin(top)
+    if request.patch:
+        return read_patch(top, None, noted, None, excluder)
+    listed = list_folder(top, excluder)
+    return Input({path: FileContent(file, status.st_size) for path, file, status in listed}, noted)
+
+
+def _read_mount(
+    request: Request,
+    live: LiveMount,
+    root: str,
+    subfolder: str,
+    keys: KeyRing,
+    excluder: Excluder,
+    copied_method: str | None,
+) -> Input:
+    if request.patch and not live.overlay:
+        raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
+    origin = Origin(live.mount_point, live.relative, live.version)
+    game = KnownGame(live.sources, keys, live.relative)
+    output = os.path.realpath(request.output)
+    if live.overlay and output.startswith(root + "/"):
+        excluder.note_output(live.overlay + output[len(root) :])
+    start = subfolder and subfolder + "/"
+    if request.patch and live.overlay:
+        found = read_patch(live.overlay, read_metadata(live.overlay), origin, game, excluder, start)
+    else:
+        files = list_mount(live, root, subfolder, game, excluder, copied_method)
+        found = Input(files, origin, game, subfolder=start)
+    found.is_live = True
+    return found
+
+
+def _noted_origin(top: str) -> Origin | None:
+    """Return what `pakfs extract` or go-unrealpak noted in a folder."""
+    if sidecar := read_sidecar(top):
+        return Origin(sidecar.mount_point, sidecar.relative, sidecar.version)
+    path = os.path.join(top, FOREIGN_SIDECAR_NAME)
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        try:
+            mount_point = json.loads(file.read(_LARGEST_SIDECAR))["mountPoint"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            mount_point = None
+    if not isinstance(mount_point, str):
+        raise CorruptError(f'{path}: it is not of the form {{"mountPoint": "..."}}; mend or remove this file')
+    return Origin(mount_point, True, None)
+
+
+def refuse_source_as_output(request: Request, found: Input) -> None:
+    sources = [request.like] if request.like else []
+    if found.game:
+        # Replacing the installed mod from its own overlay folder is the daily round.
+        metadata = read_metadata(found.overlay) if found.overlay and not found.is_live else None
+        archives = [layer.archive for layer in found.game.view.layers]
+        own = {archive.path for archive in archives if metadata and metadata.is_own_build(archive)}
+        sources += [path for path in found.game.files() if path not in own]
+    if os.path.exists(request.output) and any(
+        os.path.exists(source) and os.path.samefile(source, request.output) for source in sources
+    ):
+        way_out = "write the pak elsewhere, and move it there once nothing is mounted"
+        raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", request.output)

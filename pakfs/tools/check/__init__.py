@@ -1,0 +1,1 @@
+"""`pakfs check`: why a mod does nothing in a game."""

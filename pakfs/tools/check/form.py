@@ -1,0 +1,105 @@
+"""Whether a game can load a mod at all: its version, its codecs, signatures and the kind of its packages."""
+
+import os
+import struct
+from collections.abc import Iterator
+
+from pakfs.errors import CorruptError
+from pakfs.model import STORED, Archive, Packing
+from pakfs.pak.archive import PakArchive
+from pakfs.pak.keytrial import MAGICS
+from pakfs.pak.version import Version
+from pakfs.pak.writing.settings import WRITABLE
+from pakfs.paths import fold
+from pakfs.storage import sibling_path
+from pakfs.tools.check.sides import GameSide, Problem
+from pakfs.view.nodes import Entry
+from pakfs.view.view import View
+
+PACKAGES = (".uasset", ".umap")
+_ALWAYS_THERE = {STORED, "Zlib"}
+_ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
+_SMALLEST_ZEN_HEADER = 44
+
+
+def packings(archive: Archive) -> Iterator[Packing]:
+    """Yield how each file of an open archive is packed."""
+    for listing in archive.listings:
+        for _, size, ref in archive.files(listing):
+            try:
+                if size > 0:
+                    yield archive.packing(ref)
+            except CorruptError:
+                continue
+
+
+def form_problems(mod: View, game: GameSide) -> Iterator[Problem]:
+    theirs = game.own_archives(mod)
+    ours = [layer.archive for layer in mod.layers]
+    if (version := _newest_pak(ours)) and (games_version := _newest_pak(theirs)):
+        yield from version_problem(version, games_version)
+    toc, games_toc = _newest_container(ours), _newest_container(theirs)
+    if toc and games_toc and toc > games_toc:
+        message = f"the container's version, {toc}, is newer than the game's, {games_toc}"
+        yield Problem("version", f"{message}; make it with the game's engine version")
+    yield from _codec_problems(ours, theirs, game)
+    if (signed := next(filter(_is_signed, theirs), None)) and not any(map(_is_signed, ours)):
+        yield Problem(
+            "signature",
+            f"the game has .sig files, as beside {os.path.basename(signed.path)}; if it demands them it"
+            " rejects an unsigned pak, and only its maker can sign one",
+        )
+
+
+def version_problem(version: Version, games: Version) -> Iterator[Problem]:
+    if version > games:
+        way_out = (
+            f"build with --pak-version {games.label}" if games in WRITABLE else "pakfs cannot write that"
+        )
+        message = f"pak version {version.label} is newer than the game's, {games.label}"
+        yield Problem("version", f"{message}, so the game may refuse it or crash; {way_out}")
+
+
+def _newest_pak(archives: list[Archive]) -> Version | None:
+    return max((one.footer.version for one in archives if isinstance(one, PakArchive)), default=None)
+
+
+def _newest_container(archives: list[Archive]) -> int:
+    return max((int(one.facts.version) for one in archives if not isinstance(one, PakArchive)), default=0)
+
+
+def _is_signed(archive: Archive) -> bool:
+    return os.path.exists(sibling_path(archive.path, ".sig"))
+
+
+def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) -> Iterator[Problem]:
+    unusual = {packing.method for archive in ours for packing in packings(archive)} - _ALWAYS_THERE
+    opened = [layer.archive for layer in game.view.layers]
+    for archive in theirs:
+        unusual -= set(archive.facts.methods)
+        names_none = isinstance(archive, PakArchive) and archive.footer.version < Version.METHOD_NAMES
+        if unusual and names_none and archive in opened:
+            unusual -= {packing.method for packing in packings(archive)}
+    for method in sorted(unusual):
+        message = f"the game's archives do not use {method}, so it may lack that codec"
+        yield Problem("codec", f"{message}; build with --compression zlib, which every game has")
+
+
+def is_zen_package(mod: View, entry: Entry, game_has_containers: bool) -> bool:
+    """Tell whether a file in a pak is a package in the form that only containers hold."""
+    if entry.size < _ZEN_START.size or not fold(entry.name).endswith(PACKAGES):
+        return False
+    start = mod.read(entry, 0, _ZEN_START.size)
+    if start.startswith(MAGICS[".uasset"]):
+        return False
+    versioned, header_size = _ZEN_START.unpack(start)
+    return game_has_containers or (versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= entry.size)
+
+
+def zen_problem(paths: list[str]) -> Problem:
+    cause = "a Zen package, which a game loads only from a .utoc container, not from a pak"
+    return Problem("zen", f"{first_of(paths)}: {cause}; pack it with a tool that writes containers", paths)
+
+
+def first_of(paths: list[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")

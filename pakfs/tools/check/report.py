@@ -1,0 +1,143 @@
+"""Compare a mod with a game: what becomes of each file, and what is wrong."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pakfs.errors import UsageError
+from pakfs.keys import KeyRing
+from pakfs.model import DELETED
+from pakfs.overlay.packed import Packed
+from pakfs.overlay.scan import scan
+from pakfs.paths import fold
+from pakfs.tools.check.endings import Move, suggest_move
+from pakfs.tools.check.form import first_of, form_problems, is_zen_package, zen_problem
+from pakfs.tools.check.sides import GameSide, Problem, open_mod
+from pakfs.tools.mount_points import is_machine_path
+from pakfs.view import merge
+from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.view.nodes import Entry
+from pakfs.view.rank import PATCH_STEP
+from pakfs.view.view import View
+
+OVERRIDES, NEW, OUTRANKED, DELETES, DELETES_NOTHING = "overrides", "new", "outranked", "deletes", "absent"
+_PATCH_ENDING = re.compile(r"(?:_[0-9]+(?:\.[0-9]*)?)?_p$", re.IGNORECASE)
+
+
+class Verdict(NamedTuple):
+    path: str
+    status: str
+    archive: str | None  # the one that it overrides, deletes from, or loses to
+
+
+@dataclass(slots=True)
+class Report:
+    files: list[Verdict] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    suggested_name: str | None = None
+    suggested_mount_point: str | None = None
+
+
+def check_mod(
+    path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None
+) -> tuple[Report, list[Failure]]:
+    """Return the report, and the game's archives that did not open, whose files it cannot know."""
+    with closing(open_mod(path, keys)) as mod:
+        opened = open_layers(sources, keys)
+        failures = [one for one in opened if isinstance(one, Failure)]
+        with closing(View([one for one in opened if isinstance(one, Layer)])) as view:
+            game = GameSide(view, failures)
+            if not game.own_archives(mod):
+                if failures:
+                    raise failures[-1].error
+                raise UsageError(
+                    f"{', '.join(sources)}: there is only the mod; name the game's folder or paks"
+                )
+            return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), failures
+
+
+def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:
+    """`loose` has the folded paths of files that the game has outside its archives."""
+    report = Report()
+    copies = set(game.copies_of(mod))
+    if game.own_archives(mod):
+        game.install(mod)
+    packed = Packed(game.view, None)
+    entries = _entries(mod)
+    unmatched = []
+    strongest = 0
+    for entry in entries:
+        rivals = [rival for rival in packed.claims(entry.path) if rival.layer not in copies]
+        status, other = _outcome(entry, rivals)
+        if status == NEW and fold(entry.path) in loose:
+            status = OVERRIDES
+        elif not rivals:
+            unmatched.append(entry)
+        strongest = max([strongest, *(rival.layer.rank.value for rival in rivals)])
+        report.files.append(Verdict(entry.path, status, other.layer.archive.path if other else None))
+    path = min((layer.archive for layer in mod.layers), key=lambda one: one.facts.format != "pak").path
+    if losers := [verdict for verdict in report.files if verdict.status == OUTRANKED]:
+        report.suggested_name = winning_name(path, strongest)
+        report.problems.append(_rank_problem(losers, report.suggested_name, len(mod.layers) > 1))
+    if move := suggest_move(packed, copies, unmatched, len(entries)):
+        report.suggested_mount_point = move.mount_point
+        report.problems.append(_move_problem(move))
+    report.problems += _own_problems(mod, path, entries, explained=move is not None)
+    report.problems += form_problems(mod, game)
+    containers = any(archive.facts.format != "pak" for archive in game.own_archives(mod))
+    in_paks = (entry for entry in entries if entry.layer.archive.facts.format == "pak")
+    if zen := [entry.path for entry in in_paks if is_zen_package(mod, entry, containers)]:
+        report.problems.append(zen_problem(zen))
+    return report
+
+
+def _entries(mod: View) -> list[Entry]:
+    """Return the mod's files and delete records, sorted by path."""
+    found = {fold(entry.path): entry for folder in mod.folders for entry in merge.claims(folder)}
+    return sorted(found.values(), key=lambda entry: entry.path)
+
+
+def _outcome(entry: Entry, rivals: list[Entry]) -> tuple[str, Entry | None]:
+    before = next(iter(merge.winners(rivals).values()), None)
+    claims = sorted([*rivals, entry], key=lambda claim: claim.layer.rank)
+    after = next(iter(merge.winners(claims).values()), None)
+    if entry.size == DELETED:
+        return (OUTRANKED, after) if after else (DELETES if before else DELETES_NOTHING, before)
+    if after is entry:
+        return OVERRIDES if before else NEW, before
+    return OUTRANKED, after or claims[-1]
+
+
+def winning_name(path: str, strongest: int) -> str:
+    """Return a name that beats `strongest` outright, as a tie depends on the folder and deletes nothing."""
+    stem, suffix = os.path.splitext(os.path.basename(path))
+    suffix = suffix if fold(suffix) in (".pak", ".utoc") else ".pak"
+    return f"{_PATCH_ENDING.sub('', stem)}_{max(1, strongest // PATCH_STEP)}_P{suffix}"
+
+
+def _rank_problem(losers: list[Verdict], name: str, has_container: bool) -> Problem:
+    paths = [verdict.path for verdict in losers]
+    winners = first_of(list(dict.fromkeys(os.path.basename(verdict.archive or "") for verdict in losers)))
+    way_out = f"name the mod {name}" + (", and its .utoc and .ucas alike" if has_container else "")
+    return Problem("outranked", f"{first_of(paths)}: outranked by {winners}; {way_out}", paths)
+
+
+def _move_problem(move: Move) -> Problem:
+    build = f"pack the folder {move.surplus} itself," if move.surplus else "build"
+    cause = "the game has such a path only in another folder"
+    message = f"{first_of(move.paths)}: {cause}; {build} with --mount-point {move.mount_point}"
+    return Problem("mount_point", message, move.paths)
+
+
+def _own_problems(mod: View, path: str, entries: list[Entry], explained: bool) -> Iterator[Problem]:
+    if not entries and not any(layer.archive.pathless() for layer in mod.layers):
+        yield Problem("empty", "the mod holds no file")
+    if not fold(path).endswith((".pak", ".utoc")):
+        yield Problem("name", f"{path}: a game loads only files whose names end in .pak")
+    for archive in (layer.archive for layer in mod.layers):
+        if archive.listings and is_machine_path(archive.mount_point) and not explained:
+            cause = f"the mount point {archive.mount_point} is a folder of the packer's machine"
+            yield Problem("mount_point", f"{cause}; build with --mount-point ../../../<Project>/...")

@@ -1,0 +1,82 @@
+"""The two sides of a check: a game's archives, and a mod ranked as if it were installed among them."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pakfs.errors import UsageError
+from pakfs.keys import KeyRing
+from pakfs.model import Archive
+from pakfs.paths import fold
+from pakfs.tools.conflicts import is_mod
+from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.view.rank import LoadOrder
+from pakfs.view.view import View
+
+
+class Problem(NamedTuple):
+    kind: str
+    message: str
+    paths: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class GameSide:
+    view: View
+    failures: Sequence[Failure] = ()
+
+    def archives(self) -> list[Layer]:
+        """Return all that have a footer, which says enough of an archive's form without a key."""
+        locked = [Layer(failure.archive, failure.rank) for failure in self.failures if failure.archive]
+        return [*self.view.layers, *locked]
+
+    def own_archives(self, mod: View) -> list[Archive]:
+        """Return the game's own, as other mods prove nothing about what it loads."""
+        copies = self.copies_of(mod)
+        others = [layer for layer in self.archives() if layer not in copies]
+        return [layer.archive for layer in [layer for layer in others if not is_mod(layer)] or others]
+
+    def copies_of(self, mod: View) -> list[Layer]:
+        """Return the mod's archives where they lie in the game, or else the older build that they replace."""
+        copies = []
+        for path in (layer.archive.path for layer in mod.layers):
+            name = fold(os.path.basename(path))
+            alike = [layer for layer in self.archives() if fold(os.path.basename(layer.archive.path)) == name]
+            same = [
+                layer for layer in alike if os.path.realpath(layer.archive.path) == os.path.realpath(path)
+            ]
+            copies += same or list(filter(is_mod, alike))[-1:]
+        return copies
+
+    def install(self, mod: View) -> None:
+        """Give the mod's archives the rank that they have, or would have, in the game."""
+        installed = {fold(os.path.basename(layer.archive.path)): layer.rank for layer in self.copies_of(mod)}
+        paths = [os.path.abspath(archive.path) for archive in self.own_archives(mod)]
+        folders = Counter(os.path.dirname(path) for path in paths)
+        paks = max(folders, key=lambda folder: (_is_projects_paks(folder), folders[folder], -len(folder)))
+        for layer in mod.layers:
+            path = os.path.abspath(layer.archive.path)
+            if not (_is_projects_paks(paks) and path.startswith(paks + os.sep)):
+                path = os.path.join(paks, os.path.basename(path))
+            layer.rank = installed.get(fold(os.path.basename(path))) or LoadOrder([*paths, path]).rank(path)
+
+
+def _is_projects_paks(folder: str) -> bool:
+    folder = fold(folder).replace(os.sep, "/")
+    return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
+
+
+def open_mod(path: str, keys: KeyRing, relative: bool = False, alone: bool = False) -> View:
+    """Open a pak and, unless `alone` is set, the container beside it."""
+    if os.path.isdir(path):
+        raise UsageError(f"{path}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
+    layers = []
+    for one in open_layers([path], keys, relative):
+        if alone and (one.path if isinstance(one, Failure) else one.archive.path) != path:
+            continue
+        if isinstance(one, Failure):
+            raise one.error
+        layers.append(one)
+    return View(layers)
