@@ -6,6 +6,7 @@ Attributes travel as nodes and not as dicts; the binding writes them into the ke
 import errno
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from pakfs.view.tree import Handle, Node, Tree, os_error
 
 _BLOCK = 4096
 _MOST = (1 << 63) - 1
+_TRASH = re.compile(r"/\.Trash-\d+")
 
 
 class FileInfo(Protocol):
@@ -132,6 +134,8 @@ class Operations:
             handle.close()
 
     def mkdir(self, path: str, mode: int) -> None:
+        if _TRASH.fullmatch(path):  # a file manager would keep deleted files there, and so in the mod
+            raise os_error(errno.EPERM)
         self.tree.mkdir(path[1:], mode)
 
     def unlink(self, path: str) -> None:
