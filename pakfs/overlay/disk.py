@@ -138,8 +138,9 @@ class Disk:
                 out.flush()
                 os.fsync(descriptor)
             self.rename(draft, path)
-        finally:
+        except BaseException:
             self.unlink(draft)
+            raise
 
     def mkdir(self, path: str, mode: int) -> None:
         folder, _, name = path.rpartition("/")

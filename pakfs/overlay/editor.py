@@ -155,7 +155,7 @@ class Editor:
                 self._disk.rename(first.path, path)
             spot.place.listing.loose[spot.key] = [Loose(spot.name, path, first.is_dir)]
         finally:
-            self._places.spoil(spot.place)
+            self._places.spoil(spot.place, and_below=spot.key)
         return self._again(spot)
 
     def _cover(self, spot: Spot) -> Spot:
@@ -167,7 +167,11 @@ class Editor:
         if spot.packed or self._packed.folder(path) or self._packed.file(path) or self._journal.knows(path):
             if isinstance(spot.packed, Entry) and not spot.loose:
                 self._journal.shadow(spot.packed)
-            self._journal.hide(path)
+            try:
+                self._journal.hide(path)
+            except OSError:
+                if spot.is_dir or not spot.loose:  # a full disk must not stop a deletion that frees it
+                    raise
             self._put_whiteout(spot)
             if spot.is_dir:
                 self._places.recent.clear()

@@ -71,8 +71,7 @@ class Journal:
         hid = {one for one in paths if fold(one) not in originals and packed.games_file(one)}
         before = self._metadata.hidden.get(fold(path))
         if before is None or not hid.issubset(before):
-            with contextlib.suppress(OSError):  # a full disk must not stop a deletion
-                self._append({"marker": path, "hid": sorted(hid.union(before or ()))})
+            self._append({"marker": path, "hid": sorted(hid.union(before or ()))})
 
     def complete(self, path: str) -> None:
         """Hash the original of a path that now has a loose file, if no copy-up has read it."""

@@ -177,7 +177,11 @@ class Places:
         """Note a change that was made both on disk and in the listing, so that it costs no new listing."""
         place.stamps, place.settled = self._stamps(place.on_disk), False
 
-    def spoil(self, place: Place) -> None:
-        """Note a change that was made on disk alone."""
-        place.stamps, place.settled, place.listed_until = [], False, 0.0
+    def spoil(self, place: Place, and_below: str | None = None) -> None:
+        """Note a change that was made on disk alone: in a folder, and perhaps throughout one subfolder."""
+        places = [place.places[and_below]] if and_below in place.places else []
+        for one in places:
+            places += one.places.values()
+        for one in (place, *places):
+            one.stamps, one.settled, one.listed_until = [], False, 0.0
         self.recent.clear()

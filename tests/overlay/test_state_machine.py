@@ -24,6 +24,7 @@ from tests.support.overlays import seen
 from tests.support.trees import read_tree, write_tree
 
 EXAMPLES = int(os.environ.get("PAKFS_TEST_EXAMPLES", 3))
+STEPS = 60 if EXAMPLES < 10 else 200
 PACKED = {
     "a/a/a": b"one",
     "a/a/B": b"two",
@@ -181,7 +182,7 @@ def test_an_overlay_behaves_like_a_plain_folder(mount, libfuse, tmp_path):
     try:
         run_state_machine_as_test(
             lambda: Machine(mount, libfuse, pak),
-            settings=settings(max_examples=EXAMPLES, stateful_step_count=60, report_multiple_bugs=False),
+            settings=settings(max_examples=EXAMPLES, stateful_step_count=STEPS, report_multiple_bugs=False),
         )
     finally:
         os.umask(mask)
