@@ -1,17 +1,19 @@
 """Turn the names in an archive, which may be anything, into paths that stay inside the tree."""
 
+import functools
+import hashlib
 import os
 import re
-import zlib
 
 from pakfs.errors import CorruptError
-from pakfs.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
+from pakfs.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS, MAX_RAW_PATH
 
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _UNSAFE = re.compile(r"[\0/\\\ud800-\udfff]")
 _DRIVE = re.compile(r"[A-Za-z]:(?=/|$)")
 _ALWAYS_FITS = MAX_NAME_BYTES // 4
 _KEPT_SUFFIX = 16
+_LONGEST_ESCAPE = len("%uD800")
 
 
 def fold(text: str) -> str:
@@ -40,12 +42,23 @@ def split(path: str) -> list[str]:
 def folder_names(mount_point: str, directory: str = "") -> list[str]:
     """Return the names from the tree's root down to an archive's directory."""
     path = f"{mount_point}/{directory}" if mount_point else directory
-    if len(path) > MAX_PATH_BYTES:
-        raise CorruptError(f"a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes")
+    if len(path) > MAX_RAW_PATH:
+        raise path_too_long()
     parts = split(path)
     if len(parts) > MAX_PATH_LEVELS:
         raise CorruptError(f"a folder lies deeper than the limit of {MAX_PATH_LEVELS} levels")
-    return [safe_name(part) for part in parts]
+    names = list(map(_shared_safe_name, parts))
+    if len(path) * _LONGEST_ESCAPE > MAX_PATH_BYTES and len("/".join(names).encode()) > MAX_PATH_BYTES:
+        raise path_too_long()
+    return names
+
+
+def path_too_long() -> CorruptError:
+    return CorruptError(f"a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes")
+
+
+def too_much_path_text() -> CorruptError:
+    return CorruptError("its paths together are longer than the limit for an archive of its size")
 
 
 def safe_name(name: str) -> str:
@@ -53,10 +66,13 @@ def safe_name(name: str) -> str:
     if name in ("", ".", ".."):
         return "%2E" * len(name) or "%"
     if _UNSAFE.search(name):
-        name = _UNSAFE.sub(_escape, name)
+        name = name.translate(_escapes())
     if len(name) > _ALWAYS_FITS and len(name.encode()) > MAX_NAME_BYTES:
         return _shorten(name)
     return name
+
+
+_shared_safe_name = functools.lru_cache(1024)(safe_name)  # neighbours repeat their upper folders
 
 
 def chunk_in_name(archive: str) -> int | None:
@@ -65,13 +81,15 @@ def chunk_in_name(archive: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _escape(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return f"%{code:02X}" if code < 0x80 else f"%u{code:04X}"
+@functools.cache
+def _escapes() -> dict[int, str]:
+    surrogates = {code: f"%u{code:04X}" for code in range(0xD800, 0xE000)}
+    return surrogates | {code: f"%{code:02X}" for code in b"\0/\\"}
 
 
 def _shorten(name: str) -> str:
     """Cut a name to the limit, keeping its extension and a checksum that tells it from its like."""
     dot = name.rfind(".", -_KEPT_SUFFIX)
-    ending = f"~{zlib.crc32(fold(name).encode()):08x}{name[dot:] if dot > 0 else ''}"
+    checksum = hashlib.sha256(fold(name).encode()).hexdigest()[:8]
+    ending = f"~{checksum}{name[dot:] if dot > 0 else ''}"
     return name.encode()[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending

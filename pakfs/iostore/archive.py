@@ -10,7 +10,7 @@ from typing import cast
 from pakfs import blocks
 from pakfs.binary import ZERO_HASH, up16
 from pakfs.crypto import IV_SIZE, Cipher, Mode, counter_block, key_error
-from pakfs.errors import CorruptError, DecryptionError, PakError
+from pakfs.errors import CorruptError, DecryptionError, NotAnArchiveError, PakError
 from pakfs.iostore.directory import DirectoryIndex, starts_like_an_index
 from pakfs.iostore.toc import (
     BLOCK_ENTRY_SIZE,
@@ -24,7 +24,7 @@ from pakfs.iostore.toc import (
     read_toc,
 )
 from pakfs.keys import KeyRing
-from pakfs.limits import MAX_INDEX_BYTES
+from pakfs.limits import MAX_BLOCK_BYTES, MAX_INDEX_BYTES
 from pakfs.model import DAMAGED, STORED, Archive, Block, Facts, HashKind, Layout, Listing, Packing, Unchecked
 from pakfs.paths import chunk_in_name
 from pakfs.storage import Storage
@@ -33,6 +33,7 @@ _log = logging.getLogger("pakfs")
 _BLOCK_ENTRY = struct.Struct("<QI")  # 40 bits of position and 24 of stored size; 24 of size and 8 of method
 _MOST_PARTITIONS = 1024
 _KEY_SAMPLES = 3
+_SHORT_RUN = 32  # blocks
 
 
 class ChunkLayout(Layout):
@@ -67,10 +68,7 @@ class ChunkLayout(Layout):
         return found
 
     def packing(self) -> Packing:
-        entries = [self._container.block_entry(self._first + number) for number in range(self.count)]
-        stored_size = sum(up16(length) if self.encrypted else length for _, length, _, _ in entries)
-        method = next((method for _, _, _, method in entries if method != STORED), STORED)
-        return Packing(stored_size, method, self.encrypted)
+        return Packing(*self._container.sum_blocks(self._first, self._first + self.count), self.encrypted)
 
 
 class Container(Archive):
@@ -88,6 +86,7 @@ class Container(Archive):
         self._cipher_lock = threading.Lock()
         self._index: DirectoryIndex | None = None
         self._trust_hashes = True
+        self._sums: dict[tuple[int, int], tuple[int, str]] = {}
         self.listings = []
         self.facts = Facts(
             format="iostore",
@@ -149,6 +148,8 @@ class Container(Archive):
             except FileNotFoundError as error:
                 name = os.path.basename(error.filename or str(error))
                 raise CorruptError(f"its data file {name} is missing; put it beside the .utoc") from None
+            except NotAnArchiveError as error:
+                raise CorruptError(f"its .ucas is {error}") from None
         return self._partitions[number]
 
     def storages(self) -> list[Storage]:
@@ -167,6 +168,24 @@ class Container(Archive):
         method = high >> 24
         name = self._methods[method] if method < len(self._methods) else f"method {method}"
         return low & 0xFF_FFFF_FFFF, low >> 40, high & 0xFF_FFFF, name
+
+    def sum_blocks(self, first: int, stop: int) -> tuple[int, str]:
+        """Return the stored size of a run of blocks, and the method of the first compressed one."""
+        count = stop - first
+        if count <= _SHORT_RUN:
+            entries = [self.block_entry(number) for number in range(first, stop)]
+            padded = Flag.ENCRYPTED in self.toc.flags
+            stored_size = sum(up16(length) if padded else length for _, length, _, _ in entries)
+            return stored_size, next((method for _, _, _, method in entries if method != STORED), STORED)
+        if known := self._sums.get((first, stop)):
+            return known
+        # Any number of chunks can lie over one long run. Halved at powers of two, they share its parts.
+        middle = (stop - 1) & -(1 << (first ^ (stop - 1)).bit_length() - 1)
+        left, right = self.sum_blocks(first, middle), self.sum_blocks(middle, stop)
+        total = left[0] + right[0], left[1] or right[1]
+        if middle - first == stop - middle:
+            self._sums[first, stop] = total
+        return total
 
     def block(self, number: int) -> Block:
         position, length, size, method = self.block_entry(number)
@@ -216,7 +235,8 @@ class Container(Archive):
 
     def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:
         sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, 1000)))
-        for _, chunk in sorted(pair for pair in sizes if pair[0])[:_KEY_SAMPLES]:
+        largest = MAX_BLOCK_BYTES + 8 * self.disk_size  # blocks that overlap can make up a terabyte
+        for _, chunk in sorted(pair for pair in sizes if 0 < pair[0] <= largest)[:_KEY_SAMPLES]:
             try:
                 for _ in blocks.stream(ChunkLayout(self, chunk, cipher), verify=True):
                     pass

@@ -4,14 +4,20 @@ import struct
 from array import array
 
 from pakfs.binary import I32, Cursor
-from pakfs.errors import CorruptError
-from pakfs.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_INDEX_BYTES, MAX_PATH_BYTES
+from pakfs.limits import (
+    MAX_ENTRIES,
+    MAX_FOLDERS,
+    MAX_NAME_BYTES,
+    MAX_PATH_BYTES,
+    MAX_RAW_PATH,
+    most_folder_text,
+)
 from pakfs.model import Listing
+from pakfs.paths import path_too_long, safe_name, too_much_path_text
 
 _NONE = 0xFFFFFFFF
 _FOLDER = struct.Struct("<4I")  # name, first child, next sibling, first file
 _FILE = struct.Struct("<3I")  # name, next file, chunk
-_LONGEST_NAME = 4 * MAX_PATH_BYTES
 
 
 def starts_like_an_index(start: bytes) -> bool:
@@ -30,6 +36,7 @@ class DirectoryIndex:
         self._folders_at = cursor.skip(_FOLDER.size * self._folders)
         self._files = cursor.count(_FILE.size, MAX_ENTRIES)
         self._files_at = cursor.skip(_FILE.size * self._files)
+        self._long_names: dict[int, str] = {}  # by number; empty until first asked for
         self._name_at = self._find_names(cursor)
         self.listings: list[Listing] = []
         self._walk(cursor)
@@ -42,9 +49,8 @@ class DirectoryIndex:
             for _ in range(count):
                 places.append(at)
                 (length,) = read_length(data, at)
-                # Many files can share one name, so a huge one would multiply.
-                if not -_LONGEST_NAME <= length <= _LONGEST_NAME:
-                    raise cursor.malformed("has a name that is longer than the limit")
+                if not -MAX_NAME_BYTES <= length <= MAX_NAME_BYTES:
+                    self._long_names[len(places) - 1] = ""
                 at += 4 + (length if length >= 0 else -2 * length)
         except struct.error:
             raise cursor.malformed() from None
@@ -54,10 +60,16 @@ class DirectoryIndex:
     def _name(self, number: int) -> str:
         return Cursor(self._data, "the directory index", self._name_at[number]).string()
 
+    def _long_name(self, number: int) -> str:
+        """Cut a file's name just once, since any number of files can share it."""
+        if not self._long_names[number]:
+            self._long_names[number] = safe_name(self._name(number))
+        return self._long_names[number]
+
     def _walk(self, cursor: Cursor) -> None:
         seen_folders = bytearray(self._folders)
         seen_files = bytearray(self._files)
-        text = 0
+        text_left = most_folder_text(len(self._data))
         pending = [(0, "")] if self._folders else []
         while pending:
             number, parent = pending.pop()
@@ -68,9 +80,9 @@ class DirectoryIndex:
             if number and name >= len(self._name_at):
                 raise cursor.malformed("has a folder with no name")
             path = f"{parent}{self._name(name)}/" if number else ""
-            text += len(path)
-            if len(path) > MAX_PATH_BYTES or text > MAX_INDEX_BYTES // 4:
-                raise CorruptError(f"a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes")
+            text_left -= len(path)
+            if len(path) > MAX_RAW_PATH or text_left < 0:
+                raise too_much_path_text() if text_left < 0 else path_too_long()
             if count := self._count_files(cursor, first, seen_files):
                 self.listings.append(Listing(path, count, False, first))
             if number and sibling != _NONE:
@@ -98,5 +110,5 @@ class DirectoryIndex:
         number = listing.start
         while number != _NONE:
             name, number, chunk = _FILE.unpack_from(self._data, self._files_at + 12 * number)
-            found.append((self._name(name), chunk))
+            found.append((self._long_name(name) if name in self._long_names else self._name(name), chunk))
         return found

@@ -31,6 +31,7 @@ _TAIL = 1024
 _READ_WITH_RECORD = 1 << 17  # a payload of one block, up to this size, comes in the same read
 _QUICK_LOOK = 500
 _KEY_SAMPLES = 6
+_MOST_BAD_SAMPLES = 100
 
 
 class PakArchive(Archive):
@@ -94,7 +95,7 @@ class PakArchive(Archive):
         return self._index.files(listing)
 
     def packing(self, ref: int) -> Packing:
-        record = self._index.record(ref)
+        record = self._index.record(ref, False)
         return Packing(record.stored_size, self._method(record), record.encrypted)
 
     def _method(self, record: Record) -> str:
@@ -129,7 +130,7 @@ class PakArchive(Archive):
             record.digest = digest
 
     def digest(self, ref: int) -> bytes:
-        record = self._index.record(ref)
+        record = self._index.record(ref, False)
         if record.digest == ZERO_HASH:
             self._match_local(record, self.storage.read(record.offset, self._form.head.size))
         return record.digest if record.digest != ZERO_HASH else b""
@@ -153,6 +154,7 @@ class PakArchive(Archive):
     def _samples(self) -> Iterator[keytrial.Sample]:
         """Yield a few encrypted files that can test a key, and a few that cannot."""
         left = {True: _KEY_SAMPLES, False: _KEY_SAMPLES}
+        bad = 0
         for path, size, ref in self._index.entries():
             try:
                 if size <= 0 or not (packing := self.packing(ref)).encrypted:
@@ -164,8 +166,8 @@ class PakArchive(Archive):
                     left[testable] -= 1
                     yield layout, magic
             except PakError:
-                continue
-            if not left[True]:
+                bad += 1
+            if not left[True] or bad > _MOST_BAD_SAMPLES:
                 return
 
     def obstacles(self) -> Iterator[PakError]:

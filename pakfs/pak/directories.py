@@ -6,9 +6,10 @@ from typing import Protocol
 
 from pakfs.binary import I32, Cursor, narrow_text, utf8_text, wide_text
 from pakfs.errors import CorruptError
-from pakfs.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_INDEX_BYTES, MAX_PATH_BYTES
+from pakfs.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_RAW_PATH, most_folder_text
 from pakfs.model import Listing
 from pakfs.pak.version import Version
+from pakfs.paths import path_too_long, too_much_path_text
 
 DELETE_LOCATIONS = (-(1 << 31), (1 << 31) - 1)
 _DELETE_MARKS = [I32.pack(location) for location in DELETE_LOCATIONS]
@@ -114,19 +115,18 @@ class FlatDirectories:
                 deletes = _may_delete(data, self._locations_at + 4 * first, self._locations_at + 4 * stop)
                 self.listings.append(Listing(directory, stop - first, deletes, first))
 
-    @staticmethod
-    def _directory_names(cursor: Cursor, count: int) -> list[str]:
+    def _directory_names(self, cursor: Cursor, count: int) -> list[str]:
         names = []
         name = b""
-        total = 0
+        text_left = most_folder_text(len(self._data))
         for _ in range(count):
             keep, add = cursor.unpack(_PAIR)
             if not 0 <= keep <= len(name):
                 raise cursor.malformed("has a malformed folder name")
             name = name[:keep] + cursor.take(add)
-            total += len(name)
-            if len(name) > 4 * MAX_PATH_BYTES or total > MAX_INDEX_BYTES // 4:
-                raise CorruptError("the folders' paths are longer than the limit")
+            text_left -= len(name)
+            if len(name) > MAX_RAW_PATH or text_left < 0:
+                raise too_much_path_text() if text_left < 0 else path_too_long()
             names.append(_spelling(utf8_text(name)))
         return names
 

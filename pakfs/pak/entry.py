@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from pakfs.binary import U32, ZERO_HASH, Cursor, up16
 from pakfs.crypto import IV_SIZE
+from pakfs.errors import CorruptError
 from pakfs.model import DAMAGED, DELETED
 from pakfs.pak.version import Version
 
@@ -43,6 +44,12 @@ class Record:
     deleted: bool = False
 
 
+def _check_block_count(count: int, size: int) -> None:
+    """Any number of names can share a record, so its table may not cost more than its contents."""
+    if count > size and count > 1:
+        raise CorruptError(f"it has {count} blocks for {size} bytes; the pak is damaged")
+
+
 def block_starts(first: int, lengths: Sequence[int], encrypted: bool) -> list[int]:
     """Return where blocks start that lie back to back."""
     return list(accumulate(map(up16, lengths[:-1]) if encrypted else lengths[:-1], initial=first))
@@ -65,13 +72,16 @@ class PlainForm:
     def length(self, method: int, blocks: int) -> int:
         return self._fixed_size + 4 + 16 * blocks if method and self._has_blocks else self._fixed_size
 
-    def read(self, cursor: Cursor, at: int | None = None) -> Record:
-        """Read a record. A local one does not hold its own offset, so that comes as `at`."""
+    def read(self, cursor: Cursor, at: int | None = None, blocks: bool = True) -> Record:
+        """Read a record, with or without `blocks`. A local one lacks its offset, so that comes as `at`."""
         offset, stored_size, size, method, digest = cursor.unpack(self.head)
         record = Record(offset if at is None else at, stored_size, size, method, False, 0, (), (), digest)
         if self._has_blocks:
-            if method:
-                bounds = list(_BOUNDS.iter_unpack(cursor.take(16 * cursor.count(16))))
+            if method and not blocks:
+                cursor.skip(16 * cursor.i32())
+            elif method:
+                _check_block_count(count := cursor.count(16), size)
+                bounds = list(_BOUNDS.iter_unpack(cursor.take(16 * count)))
                 base = record.offset if self._absolute_blocks else 0
                 record.starts = [start - base for start, _ in bounds]
                 record.lengths = [end - start for start, end in bounds]
@@ -111,8 +121,8 @@ def encoded_size(data: bytes, at: int) -> int:
     return size if size >= 0 else DAMAGED
 
 
-def read_encoded(data: bytes, at: int, has_ivs: bool) -> Record:
-    """Decode an encoded entry. Raises struct.error past the end."""
+def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> Record:
+    """Decode an encoded entry, with or without its `blocks`. Raises struct.error past the end."""
     (bits,) = U32.unpack_from(data, at)
     at += 4
     block_size = (bits & _CODE_MASK) * _CODE_UNIT
@@ -136,6 +146,9 @@ def read_encoded(data: bytes, at: int, has_ivs: bool) -> Record:
     first = 57 + 16 * count  # the length of the local record
     if count == 1 and not encrypted:
         return Record(offset, stored_size, size, method, False, block_size, (first,), (stored_size,))
+    if not blocks:
+        return Record(offset, stored_size, size, method, encrypted, block_size, (), (), ZERO_HASH, iv)
+    _check_block_count(count, size)
     lengths = struct.unpack_from(f"<{count}I", data, at + layout.size)
     starts = block_starts(first, lengths, encrypted) if count else []
     return Record(offset, stored_size, size, method, encrypted, block_size, starts, lengths, ZERO_HASH, iv)

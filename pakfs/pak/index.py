@@ -22,7 +22,8 @@ class Index(ABC):
     def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...
 
     @abstractmethod
-    def record(self, ref: int) -> Record: ...
+    def record(self, ref: int, blocks: bool = True) -> Record:
+        """Return an entry's record. Without `blocks`, that takes no longer for a huge file."""
 
     def check(self) -> Iterator[PakError]:
         """Yield each way in which the parts of the index disagree."""
@@ -72,10 +73,10 @@ class SingleIndex(Index):
             found.append((_split(cursor.string())[1], self._form.skip(cursor), ref))
         return found
 
-    def record(self, ref: int) -> Record:
+    def record(self, ref: int, blocks: bool = True) -> Record:
         cursor = Cursor(self._data, "the index", ref)
         cursor.string()
-        return self._form.read(cursor)
+        return self._form.read(cursor, None, blocks)
 
 
 def _split(path: str) -> tuple[str, str]:

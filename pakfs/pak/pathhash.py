@@ -1,5 +1,7 @@
 """The hash by which a pak of version 10 or later finds a path."""
 
+import functools
+
 from pakfs.paths import fold
 
 _BASIS = 0xCBF29CE484222325
@@ -12,17 +14,16 @@ class PathHasher:
 
     def __init__(self, seed: int, swapped: bool = False) -> None:
         basis, self._factor = (_PRIME, _BASIS) if swapped else (_BASIS, _PRIME)
-        self._start = (basis + seed) & _MASK
-        self._last_directory = ("", self._start)
+        self._after_directory = functools.lru_cache(8)(functools.partial(self._feed, (basis + seed) & _MASK))
 
     def __call__(self, path: str) -> int:
         """Hash a path relative to the mount point. Neighbours in a directory share its part."""
         cut = path.rfind("/") + 1
-        directory, state = self._last_directory
-        if directory != path[:cut]:
-            state = self._feed(self._start, path[:cut])
-            self._last_directory = (path[:cut], state)
-        return self._feed(state, path[cut:])
+        return self.within(path[:cut], path[cut:])
+
+    def within(self, directory: str, name: str) -> int:
+        """Hash `directory + name`."""
+        return self._feed(self._after_directory(directory), name)
 
     def _feed(self, state: int, text: str) -> int:
         factor = self._factor

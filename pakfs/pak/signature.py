@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 
 from pakfs.binary import U32, Cursor
-from pakfs.errors import CorruptError, PakError
+from pakfs.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.limits import MAX_INDEX_BYTES
 from pakfs.model import Unchecked
 from pakfs.storage import Storage
@@ -19,7 +19,7 @@ _CHUNKS_A_BATCH = 32
 _MOST_NAMED = 8
 
 
-def read_table(data: bytes) -> list[bytes]:
+def read_table(data: bytes, chunks: int) -> list[bytes]:
     """Return the items: each a CRC-32 or each a SHA-1, as the file's length shows."""
     cursor = Cursor(data, "the signature table")
     if data.startswith(_MAGIC):
@@ -28,6 +28,8 @@ def read_table(data: bytes) -> list[bytes]:
     else:
         cursor.skip(_OLD_RSA_BLOCK)
     count = cursor.count(4)
+    if count != chunks:
+        raise CorruptError(f"it has {count} chunks but the pak has {chunks}; it belongs to another pak")
     width = 20 if cursor.remaining >= 20 * count else 4
     return [cursor.take(width) for _ in range(count)]
 
@@ -37,11 +39,14 @@ def check_signature(pak: Storage) -> Iterator[PakError | Unchecked]:
         signature = pak.sibling(".sig")
     except FileNotFoundError:
         return
+    except NotAnArchiveError as error:
+        yield CorruptError(f"its .sig is {error}")
+        return
     name = os.path.basename(signature.path)
     try:
         if signature.size > MAX_INDEX_BYTES // 16:
             raise CorruptError("it is too large to be a signature table")
-        table = read_table(signature.read(0, signature.size))
+        table = read_table(signature.read(0, signature.size), -(-pak.size // _CHUNK))
         _compare(pak, table)
     except CorruptError as error:
         yield CorruptError(f"{name}: {error}")
@@ -51,9 +56,7 @@ def check_signature(pak: Storage) -> Iterator[PakError | Unchecked]:
 
 
 def _compare(pak: Storage, table: list[bytes]) -> None:
-    chunks = -(-pak.size // _CHUNK)
-    if len(table) != chunks:
-        raise CorruptError(f"it has {len(table)} chunks but the pak has {chunks}; it belongs to another pak")
+    chunks = len(table)
 
     def bad_chunks(first: int) -> list[int]:
         data = memoryview(pak.read(first * _CHUNK, min(_CHUNKS_A_BATCH * _CHUNK, pak.size - first * _CHUNK)))

@@ -67,7 +67,7 @@ class SplitIndex(Index):
         self.listings = list(self._directories.listings)
         self._unnamed: list[tuple[str, int]] = []
         if self._hash_region and sum(listing.files for listing in self.listings) < self._count:
-            named = {ref for _, _, ref in self.entries()}
+            named = {ref for listing in self.listings for _, ref in self._directories.names(listing)}
             self._unnamed = [
                 (f"{path_hash:016x}", location)
                 for path_hash, location in self._hash_table().items()
@@ -109,28 +109,28 @@ class SplitIndex(Index):
             return DAMAGED
         return self._form.skip(Cursor(self._data, "the index", self._plain_at[-location - 1]))
 
-    def record(self, ref: int) -> Record:
+    def record(self, ref: int, blocks: bool = True) -> Record:
         if 0 <= ref < self._encoded_size:
             try:
-                return read_encoded(self._data, self._encoded_at + ref, self._has_ivs)
+                return read_encoded(self._data, self._encoded_at + ref, self._has_ivs, blocks)
             except struct.error:
                 raise CorruptError("its index entry is cut short; the pak is damaged") from None
         number = -ref - 1
         if not 0 <= number < len(self._plain_at):
             raise CorruptError("the directory index points at no entry; the pak is damaged")
-        record = self._form.read(Cursor(self._data, "the index", self._plain_at[number]))
+        record = self._form.read(Cursor(self._data, "the index", self._plain_at[number]), None, blocks)
         if self._has_ivs and record.encrypted:
             record.iv = Cursor(self._data, "the index", self._ivs_at + IV_SIZE * number).take(IV_SIZE)
         return record
 
     def check(self) -> Iterator[PakError]:
         named = [
-            (listing.directory + name, location)
+            (listing.directory, name, location)
             for listing in self._directories.listings
             for name, location in self._directories.names(listing)
         ]
         listed = len(named) + self.unnamed
-        deletes = sum(location in DELETE_LOCATIONS for _, location in named)
+        deletes = sum(location in DELETE_LOCATIONS for _, _, location in named)
         # It is not known whether every packer counts delete records, and unnamed ones cannot be listed.
         if self._count not in (listed, listed - deletes) and not self.unnamed:
             yield CorruptError(f"the index counts {self._count} entries, but its directories list {listed}")
@@ -140,20 +140,28 @@ class SplitIndex(Index):
             yield from self._check_hashes(table, named, "the directory index's hash table")
 
     def _check_hashes(
-        self, table: dict[int, int], named: list[tuple[str, int]], what: str
+        self, table: dict[int, int], named: list[tuple[str, str, int]], what: str
     ) -> Iterator[PakError]:
         hashers = [PathHasher(self._seed)]
         if self._version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
             hashers.append(PathHasher(self._seed, swapped=True))
-        for path, location in named:
-            # Packers differ on whether letters beyond ASCII are lower-cased, and on a leading slash.
-            spellings = dict.fromkeys((path, path.lower(), path.lstrip("/"), "/" + path))
-            found = (table.get(hasher(spelling)) for spelling in spellings for hasher in hashers)
+        for directory, name, location in named:
+            spellings = _spellings(directory, name)
+            found = (table.get(hasher.within(*spelling)) for spelling in spellings for hasher in hashers)
             expected = DELETE_LOCATIONS if location in DELETE_LOCATIONS else (location,)
             if not any(place in expected for place in found):
-                yield CorruptError(f"{path}: {what} does not lead to this entry, so a game may not find it")
+                cause = f"{what} does not lead to this entry, so a game may not find it"
+                yield CorruptError(f"{directory}{name}: {cause}")
         if len(table) > len(named) and not self.unnamed and len(named) >= self._count:
             yield CorruptError(f"{what} has {len(table)} entries, but the directories list {len(named)}")
+
+
+def _spellings(directory: str, name: str) -> Iterator[tuple[str, str]]:
+    """Packers differ on whether letters beyond ASCII are lower-cased, and on a leading slash."""
+    yield directory, name
+    yield directory.lower(), name.lower()
+    yield (bare := directory.lstrip("/")), name if bare else name.lstrip("/")
+    yield "/" + directory, name
 
 
 def _region(cursor: Cursor, name: str, iv: bytes) -> Region | None:

@@ -6,24 +6,23 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, takewhile
-from operator import eq
 from typing import IO
 
 from pakfs import paths
-from pakfs.errors import CorruptError, NotAnArchiveError, PakError, UsageError, about, describe
+from pakfs.errors import NotAnArchiveError, PakError, UsageError, about, describe
 from pakfs.iostore.archive import Container
 from pakfs.iostore.toc import MAGIC as TOC_MAGIC
 from pakfs.keys import KeyRing
-from pakfs.limits import MAX_FOLDERS
 from pakfs.model import Archive
 from pakfs.pak.archive import PakArchive
 from pakfs.pak.diagnosis import ForeignFileError
 from pakfs.storage import FileStorage, Storage, StreamStorage
 from pakfs.view.discovery import Found, discover
+from pakfs.view.folders import listed_folders
 from pakfs.view.rank import LoadOrder, Rank
 
 _log = logging.getLogger("pakfs")
+_NO_MEMORY = "its index does not fit in the memory that is free"
 Source = str | os.PathLike[str] | IO[bytes]
 
 
@@ -84,9 +83,9 @@ def _open(
         archive = _read_header(storage or FileStorage(found.path))
         archive.load(keys)
         mount_point = "" if relative else archive.mount_point or ""
-        folders = [paths.folder_names(mount_point, listing.directory) for listing in archive.listings]
-        _check_folder_count(folders)
-        return Layer(archive, rank, folders)
+        return Layer(archive, rank, listed_folders(archive, mount_point))
+    except MemoryError:
+        return Failure(found.path, rank, OSError(errno.ENOMEM, _NO_MEMORY, found.path), archive)
     except PakError as error:
         if found.searched and isinstance(error, NotAnArchiveError) and not _looks_meant(found, rank, error):
             _log.info("%s: %s", found.path, error)
@@ -111,12 +110,3 @@ def _looks_meant(found: Found, rank: Rank, error: NotAnArchiveError) -> bool:
     folders = paths.fold(os.path.abspath(found.path)).split(os.sep)
     in_place = "paks" in folders or os.path.dirname(os.path.abspath(found.path)) == found.searched
     return rank.is_patch or in_place or folders[-1].startswith("pakchunk") or folders[-1].endswith(".utoc")
-
-
-def _check_folder_count(folders: list[list[str]]) -> None:
-    """One short path can imply hundreds of folders, so count those too."""
-    if sum(map(len, folders)) > MAX_FOLDERS:
-        ordered = [[], *sorted(folders)]
-        shared = sum(sum(takewhile(bool, map(eq, last, path))) for last, path in pairwise(ordered))
-        if sum(map(len, folders)) - shared > MAX_FOLDERS:
-            raise CorruptError(f"the index has more folders than the limit of {MAX_FOLDERS}")

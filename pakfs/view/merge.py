@@ -76,8 +76,10 @@ def children(
     for key in sorted(subfolders.keys() & files.keys()):
         entry = files.pop(key)
         label = entry.label
+        stem, tries = entry.name + _DISPLACED, 0
         while (key := fold(entry.name)) in files or key in subfolders:
-            entry.name = safe_name(entry.name + _DISPLACED)
+            tries += 1
+            entry.name = safe_name(f"{stem}{tries}" if tries > 1 else stem)
         files[key] = entry
         warn(f"{label}: a folder has the same name, so the file shows as {entry.name}")
     for entry in files.values():

@@ -59,7 +59,7 @@ def test_folders_merge_on_full_paths_and_keep_the_base_spelling(tmp_path):
 def test_a_folder_keeps_the_name_that_a_file_also_has(tmp_path):
     make_pak(tmp_path / "a.pak", {"x/inner": b"1", "x~file": b"2"})
     make_pak(tmp_path / "b_P.pak", {"X": b"3"})
-    assert contents(tmp_path) == {"x/inner": b"1", "x~file": b"2", "X~file~file": b"3"}
+    assert contents(tmp_path) == {"x/inner": b"1", "x~file": b"2", "X~file2": b"3"}
     assert "a folder has the same name" in invoke("list", tmp_path).err
 
 
