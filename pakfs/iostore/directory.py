@@ -47,8 +47,8 @@ class DirectoryIndex:
         data, at, read_length = self._data, cursor.position, I32.unpack_from
         try:
             for _ in range(count):
-                places.append(at)
                 (length,) = read_length(data, at)
+                places.append(at)
                 if not -MAX_NAME_BYTES <= length <= MAX_NAME_BYTES:
                     self._long_names[len(places) - 1] = ""
                 at += 4 + (length if length >= 0 else -2 * length)
