@@ -85,11 +85,12 @@ class Editor:
         assert source.loose
         self._places.spoil(place)
         self._places.spoil(source.place)
-        if source.packed:
+        packed = place.lower  # even if an installed mod has emptied it
+        if packed:
             self._disk.put(join(source.loose.path, names.RESPELLED))
         path = self._vacate(source._replace(name=name))
         self._disk.rename(source.loose.path, path)
-        if source.packed and source.packed.name == name:
+        if packed and packed.name == name:
             with contextlib.suppress(OSError):
                 self._disk.unlink(join(path, names.RESPELLED))
         self._places.spoil(source.place)

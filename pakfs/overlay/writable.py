@@ -85,20 +85,27 @@ class WritableOverlay(Overlay):
     def rename(self, old: str, new: str, replace: bool = True) -> None:
         if names.is_unlinked(name := new.rpartition("/")[2]):
             return self._unlink_open_file(old, name)
-        while old != new:
+        return self._move(old, new, replace) if old != new else None
+
+    def _move(self, old: str, new: str, replace: bool) -> None:
+        """Copy up with the lock let go, until a look under the lock finds nothing packed."""
+        while True:
             with self._lock:
                 source, target = self._check_rename(old, new, replace)
                 if source.is_dir and source.place is target.place and source.key == target.key:
-                    return self._editor.respell_folder(source, name)
+                    return self._editor.respell_folder(source, target.name)
                 packed = self._packed_files(source)
                 if not packed:
                     self._editor.move(source, target)
+                    arrived = [spot.path for spot in self._editor.below(self._existing(new))]
                     break
             if sum(entry.size for _, entry in packed) > self.space().free_bytes:
                 raise os_error(errno.ENOSPC, self.directory)  # before any of the disk is filled in vain
             for path, entry in packed:
                 self._copy_up(path, entry, keep=None)
-        return self._journal.complete(new)
+        for path in arrived:
+            self._journal.complete(path)
+        return None
 
     def _check_rename(self, old: str, new: str, replace: bool) -> tuple[Spot, Spot]:
         source = self._existing(old, to_write=True)

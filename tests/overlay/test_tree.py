@@ -14,6 +14,7 @@ from pakfs.overlay.metadata import read_metadata
 from pakfs.overlay.scan import is_unchanged, scan
 from pakfs.view.nodes import Entry
 from tests.support.cli import invoke
+from tests.support.corpus import ARCHIVES, expected_hashes, hashes, label
 from tests.support.makepak import make_pak
 from tests.support.mounts import wait_until
 from tests.support.needs import need_program
@@ -187,6 +188,13 @@ def save_by_rename(tree, path, data):
     tree.rename("temporary", path)
 
 
+def replace_its_folder(tree, path, data):
+    tree.mkdir("New", 0o755)
+    write(tree, "New/File", data)
+    tree.unlink(path)
+    tree.rename("New", "A")
+
+
 @pytest.mark.parametrize("size", [100, 5 << 20])
 @pytest.mark.parametrize(
     "shadow",
@@ -195,8 +203,9 @@ def save_by_rename(tree, path, data):
         write,
         save_by_rename,
         lambda tree, path, data: (tree.unlink(path), write(tree, path, data)),
+        replace_its_folder,
     ],
-    ids=["copy-up", "truncate", "rename", "delete"],
+    ids=["copy-up", "truncate", "rename", "delete", "folder"],
 )
 def test_the_original_is_recorded_however_it_is_shadowed(tmp_path, overlay, shadow, size):
     original = b"o" * size
@@ -234,3 +243,23 @@ def test_a_folder_cannot_move_into_itself_or_over_a_full_one(pak, overlay):
             with pytest.raises(OSError, match=os.strerror(code)):
                 tree.rename("Game/Content", new)
     assert os.listdir(overlay) == [".pakfs"]
+
+
+def test_a_folder_keeps_its_new_case_when_the_mod_that_emptied_it_goes(pak, overlay):
+    with editing(pak, overlay) as tree:
+        tree.unlink(INI)
+        tree.unlink("Game/Config/Input.ini")
+    make_pak(pak.parent / "Mod_P.pak", {INI: None, "Game/Config/Input.ini": None})
+    with editing(pak.parent, overlay) as tree:
+        tree.rename("Game/Config", "Game/config")
+    assert "Game/config" in seen(pak, overlay, contents)
+
+
+@pytest.mark.parametrize("archive", [one for one in ARCHIVES if one["files"]][::8], ids=label)
+def test_real_archives_are_copied_up_exactly(corpus, overlay, archive):
+    expected = dict(list(expected_hashes(archive).items())[:20])
+    with editing(corpus / archive["file"], overlay, keys=archive.get("key")) as tree:
+        for path in expected:
+            tree.open(path, os.O_RDWR).close()
+    assert hashes(loose_files(overlay)) == expected
+    assert {one.path: one.sha256 for one in read_metadata(overlay).originals.values()} == expected
