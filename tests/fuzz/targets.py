@@ -1,0 +1,153 @@
+"""What the fuzzers run. A target takes any bytes; whatever it raises is a fault in pakfs.
+
+Each returns whether its input was accepted. All but `overlay` work in memory.
+"""
+
+import contextlib
+import errno
+import gzip
+import io
+import os
+import tempfile
+
+import pakfs
+from pakfs.errors import PakError, UsageError
+from pakfs.keys import parse_key, parse_key_file
+from pakfs.library.game import view_of
+from pakfs.limits import MAX_NAME_BYTES
+from pakfs.overlay import metadata
+from pakfs.overlay.names import METADATA
+from pakfs.pak.signature import check_signature
+from pakfs.storage import StreamStorage
+from pakfs.tools.sidecar import parse_sidecar
+from pakfs.tools.snapshot.format import Snapshot
+from tests.support.damage import repair_hashes
+from tests.support.wire import KEY, OTHER_KEY
+
+PARTITION_MARK = b"<ucas>"  # an input of `utoc` has it before each data file
+SIGNED_PAK = bytes(range(256)) * 600
+SNAPSHOT_LINE = b"pakfs snapshot 1\n"
+_MOST_FILES = 12
+_MOST_BYTES = 1 << 20  # of one file: a small archive may rightly hold a huge one
+
+
+class _Folder(dict):
+    """Files in memory that find each other, as those of an fsspec file system do."""
+
+    def open(self, path, mode="rb", **_):
+        if path not in self:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        file = io.BytesIO(self[path])
+        file.path, file.fs = path, self
+        return file
+
+
+def pak(data):
+    # Repair spoils an encrypted index, so the input is also tried as it came.
+    forms = dict.fromkeys((repair_hashes(data), data))
+    return any(_archive(_Folder({"/a_P.pak": form}).open("/a_P.pak")) for form in forms)
+
+
+def utoc(data):
+    toc, *partitions = data.split(PARTITION_MARK)
+    names = (f"/a_s{number}.ucas" if number else "/a.ucas" for number in range(len(partitions)))
+    return _archive(_Folder({"/a.utoc": toc, **dict(zip(names, partitions, strict=True))}).open("/a.utoc"))
+
+
+def _archive(file):
+    try:
+        game = pakfs.open(file, keys=[OTHER_KEY, KEY])
+    except PakError:
+        return False
+    with game:
+        for folder, subfolders, names in game.walk():
+            for name in subfolders + names:
+                assert name not in ("", ".", "..") and not set(name) & set("/\\\0"), name
+                assert len(name.encode()) <= MAX_NAME_BYTES, name
+                assert game.exists(f"/{folder}/{name}"), (folder, name)
+        view = view_of(game)
+        view.obstacles()
+        for info, _ in zip(game.files(), range(_MOST_FILES), strict=False):
+            _read(game, info)
+        assert game.archives[0].files >= 0
+        archive = view.layers[0].archive
+        list(archive.check())
+        archive.pathless()
+    return True
+
+
+def _read(game, info):
+    """A file that reads whole has the size that is listed, and any range of it reads the same."""
+    path, whole = "/" + info.path, b""
+    try:
+        for piece in game.read_chunks(path):
+            whole += piece
+            if len(whole) > _MOST_BYTES:
+                return
+        assert len(whole) == info.size, (path, len(whole), info.size)
+    except PakError:
+        whole = None
+    with game.open(path) as file:
+        for offset in {0, info.size // 3, max(0, info.size - 5)}:
+            try:
+                file.raw.seek(offset)
+                part = file.raw.read(70)
+            except PakError:
+                assert whole is None, path
+            else:
+                assert part or not info.size, path
+                assert whole is None or part == whole[offset : offset + len(part)], path
+
+
+def sig(data):
+    folder = _Folder({"/a.pak": SIGNED_PAK, "/a.sig": data})
+    found = list(check_signature(StreamStorage(folder.open("/a.pak"))))
+    return not any(isinstance(one, PakError) for one in found)
+
+
+def keys(data):
+    with contextlib.suppress(UsageError):
+        assert len(parse_key(data)) == 32
+    try:
+        found = parse_key_file(data, "keys")
+    except UsageError:
+        return False
+    assert found and all(len(key.secret) == 32 for key in found)
+    return True
+
+
+def sidecar(data):
+    try:
+        found = parse_sidecar(data, "sidecar")
+    except PakError:
+        return False
+    assert parse_sidecar(found.encode(), "sidecar") == found
+    return True
+
+
+def snapshot(data):
+    """An input that does not start like a snapshot is taken for the bytes inside one."""
+    if not data.startswith(SNAPSHOT_LINE[:5]):
+        data = SNAPSHOT_LINE + gzip.compress(data, 1, mtime=0)
+    try:
+        found = Snapshot(io.BytesIO(data), "snapshot")
+    except PakError:
+        return False
+    for record in reversed(found.records[:_MOST_FILES]):
+        text = found.text(record)
+        assert text is None or len(text) == record.size
+    return True
+
+
+def overlay(data):
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkdir(os.path.join(folder, METADATA))
+        with open(os.path.join(folder, METADATA, metadata.ORIGINALS), "wb") as file:
+            file.write(data)
+        try:
+            return metadata.read_metadata(folder) is not None
+        except PakError:
+            return False
+
+
+TARGETS = {target.__name__: target for target in (pak, utoc, sig, keys, sidecar, snapshot, overlay)}
