@@ -146,6 +146,9 @@ class Operations:
 
     def rename(self, old: str, new: str, replace: bool = True) -> None:
         self.tree.rename(old[1:], new[1:], replace)
+        for folder in self._folders.copy().values():
+            if f"/{folder.path}/".startswith(f"{old}/"):
+                folder.path = new[1:] + folder.path.removeprefix(old[1:])
 
     def chmod(self, path: str | None, mode: int) -> None:
         if path:

@@ -191,3 +191,12 @@ def test_a_damaged_file_is_neither_served_under_verify_nor_copied_up(mount, tmp_
     assert loose_files(overlay) == {}
     (mounted / "bad").write_bytes(b"replaced")
     assert (mounted / "bad").read_bytes() == b"replaced"
+
+
+def test_an_open_folder_is_listed_after_a_rename(mounted):
+    folder = os.open(mounted / "Game/Content/Maps", os.O_RDONLY)
+    try:
+        os.rename(mounted / "Game/Content", mounted / "Moved")
+        assert sorted(os.listdir(folder)) == ["A.umap", "B.umap"]
+    finally:
+        os.close(folder)
