@@ -1,9 +1,26 @@
 """Unreal Engine archives as one tree of files. The names in `__all__` are the whole public surface."""
 
+from typing import TYPE_CHECKING
+
 from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.library.create import NewPak, create
 from pakfs.library.game import Game, open
 from pakfs.library.info import ArchiveInfo, FileInfo
+
+if TYPE_CHECKING:
+    from pakfs.library.create import NewPak, create
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import the writer on first need, so that a command that only reads starts sooner."""
+        if name not in ("NewPak", "create"):
+            raise AttributeError(f"module 'pakfs' has no attribute {name!r}")
+        from pakfs.library import create as module
+
+        return getattr(module, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.1.0"
 __all__ = [

@@ -21,8 +21,9 @@ class _Codec(NamedTuple):
 
 
 _CODECS = {
-    "Zlib": _Codec("inflate", range(13), 6),
-    "Gzip": _Codec("inflate", range(13), 6),
+    # A mod is built many times a day, so the default is libdeflate's fastest level.
+    "Zlib": _Codec("inflate", range(13), 1),
+    "Gzip": _Codec("inflate", range(13), 1),
     "Zstd": _Codec("zstd_lz4", range(1, 23), 3),
     "LZ4": _Codec("zstd_lz4", range(1, 13), 1),
     "Oodle": _Codec("oodle"),

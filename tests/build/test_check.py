@@ -147,6 +147,12 @@ def test_loose_files_count_among_the_games(paks, tmp_path):
     assert check(mod, paks, "--overlay", tmp_path / "loose")["statuses"] == {"a": "overrides"}
 
 
+def test_a_package_that_cannot_be_read_does_not_stop_the_report(paks, tmp_path):
+    result = invoke("check", make_pak(tmp_path / "Mod_P.pak", {ICON: PACKAGE}, key=KEY, encrypt=True), paks)
+    assert (result.code, result.out.split()[:2]) == (0, ["overrides", ICON])
+    assert "not examined" in result.err
+
+
 def test_what_cannot_be_checked(paks, tmp_path):
     mod = make_pak(tmp_path / "Mod_P.pak", {INI: b""}, "12")
     assert [invoke("check", *pair).code for pair in ((mod, mod), (paks, paks), (tmp_path / "no", paks))] == [

@@ -282,6 +282,15 @@ def test_the_mount_point_of_several_archives_folder(tmp_path, pak):
     assert (facts(pak).mount_point, contents(pak)) == ("../../../", contents(tmp_path / "paks"))
 
 
+def test_an_archives_file_with_a_tools_name_is_not_dropped_silently(tmp_path, pak):
+    names = [".unrealpak.json", "Game/a~"]
+    assert (
+        invoke("extract", make_pak(tmp_path / "a.pak", dict.fromkeys(names, b"x")), tmp_path / "x").code == 0
+    )
+    messages = build(tmp_path / "x", pak).err
+    assert [line.split()[2] for line in messages.splitlines() if line.startswith("left out")] == names
+
+
 def test_a_folder_of_go_unrealpak(tree, pak):
     note = tree / "Game/.unrealpak.json"
     note.write_text(json.dumps({"mountPoint": "../../../Game/"}))

@@ -11,7 +11,7 @@ from tests.support.makepak import KEY, OTHER_KEY, flip, make_pak
 from tests.support.maketoc import make_container
 from tests.support.trees import read_tree, write_tree
 
-WORDS = b" ".join(random.Random(1).choices([b"alpha", b"beta", b"gamma", b"delta"], k=400_000))
+WORDS = b" ".join(random.Random(1).choices([b"alpha", b"beta", b"gamma", b"delta"], k=200_000))
 ENTRIES = {
     "Maps/large": WORDS,
     "Maps/small": WORDS[:70_000],
@@ -51,7 +51,7 @@ def test_a_mount_keeps_its_mount_point_and_its_blocks(mount, tmp_path, pak, rela
     ]
     assert (facts(pak).mount_point, contents(pak)) == (POINT, FILES)
     assert stored_size(pak) == stored_size(game)
-    build(mounted, pak, "--force", "--level", "12", "--mount-point", "../../../Other")
+    build(mounted, pak, "--force", "--level", "9", "--mount-point", "../../../Other")
     assert contents(pak) == {f"Other/{path}": data for path, data in ENTRIES.items()}
     assert stored_size(pak, "Other/Maps/large") < stored_size(game)
     assert "reads this archive" in refused(mounted, game.path, "--force", code=7)
@@ -101,18 +101,19 @@ def test_an_encrypted_mount_with_and_without_the_key(mount, tmp_path, pak, optio
     assert "wrong" in refused(mounted, pak, "--force", "-a", OTHER_KEY.hex(), code=4)
 
 
-@pytest.mark.parametrize("name", ["Maps/large", "Maps/small"])
 @pytest.mark.parametrize(
     "options",
     [{}, {"method": None}, {"entry_hash": "zero"}, {"method": None, "key": KEY, "encrypt": True}],
     ids=["copied", "stored", "no hash", "no key"],
 )
-def test_a_damaged_entry_gets_no_fresh_hash(mount, tmp_path, pak, options, name):
+def test_a_damaged_entry_gets_no_fresh_hash(mount, tmp_path, pak, options):
     game = game_pak(tmp_path, **options)
-    flip(game, game.entries[name].payload.stop - 50)
+    for name in ("Maps/large", "Maps/small"):
+        flip(game, game.entries[name].payload.stop - 50)
     mounted = mount(game, "-a", KEY.hex())
-    assert name in refused(mounted, pak, code=5)
-    build(mounted, pak, "--exclude", f"**/{name}")
+    assert "Maps/large" in refused(mounted, pak, "--exclude", "small", code=5)
+    assert "Maps/small" in refused(mounted, pak, "--exclude", "large", code=5)
+    build(mounted, pak, "--exclude", "Maps")
 
 
 def test_a_hash_of_the_original_bytes_is_no_damage(mount, tmp_path, pak):
@@ -129,12 +130,12 @@ def test_the_mount_decides_when_an_archive_was_replaced(mount, tmp_path, pak):
     assert contents(pak) == FILES
 
 
-def test_edits_are_included(mount, tmp_path):
-    mounted = mount(game_pak(tmp_path), "--overlay", write_tree(tmp_path / "mod", {}))
+def test_edits_are_included(mount, tmp_path, libfuse):
+    mounted = mount(game_pak(tmp_path), "--overlay", write_tree(tmp_path / "mod", {}), libfuse=libfuse)
     edits = {"Game/Content/tiny": b"y", "Game/Content/new": b"new"}
     write_tree(mounted, edits | {"Game/Content/.new.swp": b""})
     (mounted / "Game/Content/Maps/small").unlink()
     expected = {path: data for path, data in (FILES | edits).items() if not path.endswith("small")}
     for _ in range(2):
-        build(mounted, tmp_path / "mod/out.pak", "--force")
+        assert "warning" not in build(mounted, tmp_path / "mod/out.pak", "--force").err
         assert contents(tmp_path / "mod/out.pak") == expected

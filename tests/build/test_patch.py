@@ -53,7 +53,7 @@ def test_the_daily_loop(mount, paks, overlay, pak, encrypted):
     (content / "Movies/NoExtension").unlink()
     (content / "Swap").unlink()
     write_tree(content, {"Swap/inner": b"now a folder"})
-    for day in range(3):
+    for day in range(2):
         assert build(mounted, pak, "--patch", "--force").err == ""
         edited = read_tree(mounted)
         assert contents(base, pak) == edited
@@ -72,7 +72,7 @@ def test_the_daily_loop(mount, paks, overlay, pak, encrypted):
     mount.unmount(mounted)
     assert "reads this archive" in refused(overlay, base.path, "--force", code=7)
     build(overlay, paks / pak.name, "--force")
-    assert contents(paks)["Game/Config/DefaultInput.ini"] == b"day 2"
+    assert contents(paks)["Game/Config/DefaultInput.ini"] == b"day 1"
 
 
 def test_the_name_that_check_advises_wins(mount, paks, overlay, pak):

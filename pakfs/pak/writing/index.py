@@ -66,24 +66,37 @@ class NewSplitIndex(NewIndex):
         self._encoded = bytearray()
         self._plain: list[bytes] = []
         self._locations: dict[str, int] = {}
+        # Hashes and names are made as the entries come, while the other cores are busy compressing.
+        self._hasher = self._hasher_for(_SEEDS[0])
+        self._hashes: list[int] = []
+        self._directories: dict[str, list[bytes]] = {}
+        self._pack_name = _pack_utf8 if version >= Version.UTF8_NAMES else pack_string
 
     def add(self, path: str, record: Record | None) -> None:
-        if record is None:
-            self._locations[path] = DELETE_LOCATIONS[0]
-        elif encoded := pack_encoded(record):
-            self._locations[path] = len(self._encoded)
+        location = self._locations[path] = self._place(record) if record else DELETE_LOCATIONS[0]
+        self._hashes.append(self._hasher(path))
+        directory, _, name = path.rpartition("/")
+        ancestor = directory
+        while ancestor not in self._directories:
+            self._directories[ancestor] = []
+            ancestor = ancestor.rpartition("/")[0]
+        self._directories[directory].append(self._pack_name(name) + I32.pack(location))
+
+    def _place(self, record: Record) -> int:
+        """Keep a record, and return its location."""
+        if encoded := pack_encoded(record):
             self._encoded += encoded
-        else:
-            record.digest = ZERO_HASH  # from this version on, only the local record holds it
-            self._plain.append(self._form.pack(record, local=False))
-            self._locations[path] = -len(self._plain)
+            return len(self._encoded) - len(encoded)
+        record.digest = ZERO_HASH  # from this version on, only the local record holds it
+        self._plain.append(self._form.pack(record, local=False))
+        return -len(self._plain)
 
     def regions(self, offset: int) -> list[Sealed]:
         count = len(self._locations)
         seed, hashes = self._path_hashes()
         table = b"".join(map(HASH_ITEM.pack, hashes, self._locations.values()))
         no_pruned_names = I32.pack(0)
-        others = [self._seal(I32.pack(count), table, no_pruned_names), self._seal(self._directories())]
+        others = [self._seal(I32.pack(count), table, no_pruned_names), self._seal(self._directory_index())]
         head = self._head(count) + U64.pack(seed)
         tail = [I32.pack(len(self._encoded)), bytes(self._encoded), I32.pack(len(self._plain)), *self._plain]
         size = len(head) + len(others) * (U32.size + REGION.size) + sum(len(part) for part in tail)
@@ -93,10 +106,12 @@ class NewSplitIndex(NewIndex):
             offset += len(data)
         return [self._seal(head, *tail), *others]
 
+    def _hasher_for(self, seed: int) -> PathHasher:
+        return PathHasher(seed, swapped=self._version < Version.FIXED_PATH_HASH)
+
     def _path_hashes(self) -> tuple[int, list[int]]:
         for seed in _SEEDS:
-            hasher = PathHasher(seed, swapped=self._version < Version.FIXED_PATH_HASH)
-            hashes = list(map(hasher, self._locations))
+            hashes = self._hashes if seed == _SEEDS[0] else list(map(self._hasher_for(seed), self._locations))
             if len(set(hashes)) == len(hashes):
                 return seed, hashes
         owners = dict(zip(hashes, self._locations, strict=True))
@@ -107,18 +122,9 @@ class NewSplitIndex(NewIndex):
         )
         raise UsageError(f"{one} and {other} have the same path hash, so a game would lose one; rename one")
 
-    def _directories(self) -> bytes:
-        pack_name = _pack_utf8 if self._version >= Version.UTF8_NAMES else pack_string
-        directories: dict[str, list[bytes]] = {}
-        for path, location in self._locations.items():
-            directory, _, name = path.rpartition("/")
-            ancestor = directory
-            while ancestor not in directories:
-                directories[ancestor] = []
-                ancestor = ancestor.rpartition("/")[0]
-            directories[directory].append(pack_name(name) + I32.pack(location))
-        parts = [I32.pack(len(directories))]
-        for directory, files in sorted(directories.items()):
+    def _directory_index(self) -> bytes:
+        parts = [I32.pack(len(self._directories))]
+        for directory, files in sorted(self._directories.items()):
             parts += [pack_string(directory + "/"), I32.pack(len(files)), *files]
         return b"".join(parts)
 

@@ -33,14 +33,14 @@ class Excluder:
 
     def __init__(self, patterns: Sequence[str], output: str) -> None:
         self.named: list[tuple[str, str]] = []  # path and reason
-        self.output = output
+        self.note = SIDECAR_NAME  # the file that gave the mount point, which needs no mention
         # A file of the game's is packed whatever its name.
         self.is_games: Callable[[str], bool] = lambda path: False
         self._matches = globs.matcher(patterns) if patterns else None
         self._outputs: list[os.stat_result] = []
-        self.note_output(output)
+        self.add_output(output)
 
-    def note_output(self, path: str) -> None:
+    def add_output(self, path: str) -> None:
         """Name a place where the output lies. A file in an overlay has two."""
         if os.path.exists(path):
             self._outputs.append(os.stat(path))
@@ -49,7 +49,7 @@ class Excluder:
         found = _ANY_LITTER.fullmatch(name)
         if found is None or (is_dir and found.lastgroup in ("swap", "temporary")) or self.is_games(path):
             return False
-        if path not in _OWN_METADATA:
+        if path != self.note:
             self.named.append((path, _REASONS[found.lastgroup or ""]))
         return True
 

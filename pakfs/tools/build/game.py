@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 
-from pakfs.errors import describe
+from pakfs.errors import UsageError, describe
 from pakfs.keys import KeyRing
 from pakfs.view.layers import Failure, Layer, open_layers
 from pakfs.view.view import View
@@ -18,7 +18,7 @@ class KnownGame:
         self.relative = relative
         try:
             opened = open_layers(self.sources, keys, relative) if self.sources else []
-        except FileNotFoundError:
+        except (FileNotFoundError, UsageError):  # no archive is left, or --relative now finds several
             opened = []
         self.failures = [one for one in opened if isinstance(one, Failure)]
         self.view = View([one for one in opened if isinstance(one, Layer)])

@@ -32,7 +32,7 @@ def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str)
     if metadata := read_metadata(top):
         origin = Origin(metadata.mount_point, metadata.relative, metadata.version)
         return read_patch(top, metadata, origin, KnownGame(metadata.sources, keys, origin.relative), excluder)
-    noted = _noted_origin(top)
+    noted = _noted_origin(top, excluder)
     if request.patch:
         return read_patch(top, None, noted, None, excluder)
     listed = list_folder(top, excluder)
@@ -54,7 +54,7 @@ def _read_mount(
     game = KnownGame(live.sources, keys, live.relative)
     output = os.path.realpath(request.output)
     if live.overlay and output.startswith(root + "/"):
-        excluder.note_output(live.overlay + output[len(root) :])
+        excluder.add_output(live.overlay + output[len(root) :])
     start = subfolder and subfolder + "/"
     if request.patch and live.overlay:
         found = read_patch(live.overlay, read_metadata(live.overlay), origin, game, excluder, start)
@@ -65,7 +65,7 @@ def _read_mount(
     return found
 
 
-def _noted_origin(top: str) -> Origin | None:
+def _noted_origin(top: str, excluder: Excluder) -> Origin | None:
     """Return what `pakfs extract` or go-unrealpak noted in a folder."""
     if sidecar := read_sidecar(top):
         return Origin(sidecar.mount_point, sidecar.relative, sidecar.version)
@@ -79,6 +79,7 @@ def _noted_origin(top: str) -> Origin | None:
             mount_point = None
     if not isinstance(mount_point, str):
         raise CorruptError(f'{path}: it is not of the form {{"mountPoint": "..."}}; mend or remove this file')
+    excluder.note = FOREIGN_SIDECAR_NAME
     return Origin(mount_point, True, None)
 
 

@@ -1,10 +1,11 @@
 """Whether a game can load a mod at all: its version, its codecs, signatures and the kind of its packages."""
 
+import logging
 import os
 import struct
 from collections.abc import Iterator
 
-from pakfs.errors import CorruptError
+from pakfs.errors import CorruptError, PakError
 from pakfs.model import STORED, Archive, Packing
 from pakfs.pak.archive import PakArchive
 from pakfs.pak.keytrial import MAGICS
@@ -16,6 +17,7 @@ from pakfs.tools.check.sides import GameSide, Problem
 from pakfs.view.nodes import Entry
 from pakfs.view.view import View
 
+_log = logging.getLogger("pakfs")
 PACKAGES = (".uasset", ".umap")
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
@@ -85,7 +87,22 @@ def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) 
         yield Problem("codec", f"{message}; build with --compression zlib, which every game has")
 
 
-def is_zen_package(mod: View, entry: Entry, game_has_containers: bool) -> bool:
+def package_problems(mod: View, entries: list[Entry], game: GameSide) -> Iterator[Problem]:
+    containers = any(not isinstance(archive, PakArchive) for archive in game.own_archives(mod))
+    zen, unread = [], []
+    for entry in entries:
+        try:
+            if isinstance(entry.layer.archive, PakArchive) and _is_zen_package(mod, entry, containers):
+                zen.append(entry.path)
+        except PakError as error:
+            unread.append(error)
+    if unread:
+        _log.warning("%s (%d of the mod's packages not examined)", unread[0], len(unread))
+    if zen:
+        yield zen_problem(zen)
+
+
+def _is_zen_package(mod: View, entry: Entry, game_has_containers: bool) -> bool:
     """Tell whether a file in a pak is a package in the form that only containers hold."""
     if entry.size < _ZEN_START.size or not fold(entry.name).endswith(PACKAGES):
         return False

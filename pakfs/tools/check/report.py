@@ -14,7 +14,7 @@ from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import scan
 from pakfs.paths import fold
 from pakfs.tools.check.endings import Move, suggest_move
-from pakfs.tools.check.form import first_of, form_problems, is_zen_package, zen_problem
+from pakfs.tools.check.form import first_of, form_problems, package_problems
 from pakfs.tools.check.sides import GameSide, Problem, open_mod
 from pakfs.tools.mount_points import is_machine_path
 from pakfs.view import merge
@@ -87,10 +87,7 @@ def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:
         report.problems.append(_move_problem(move))
     report.problems += _own_problems(mod, path, entries, explained=move is not None)
     report.problems += form_problems(mod, game)
-    containers = any(archive.facts.format != "pak" for archive in game.own_archives(mod))
-    in_paks = (entry for entry in entries if entry.layer.archive.facts.format == "pak")
-    if zen := [entry.path for entry in in_paks if is_zen_package(mod, entry, containers)]:
-        report.problems.append(zen_problem(zen))
+    report.problems += package_problems(mod, entries, game)
     return report
 
 
