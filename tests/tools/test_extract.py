@@ -220,3 +220,10 @@ def test_a_damaged_sidecar_needs_force(pak, out):
     assert invoke("extract", pak, out).code == 5
     assert invoke("extract", pak, out, "--force").code == 0
     assert sidecar(out)["relative"] is False
+
+
+def test_files_are_kept_beside_a_new_folder(tmp_path, out):
+    files = dict.fromkeys(["a/1", "a/new/1", "a/new/2", "a/z", "b/1"], b"packed")
+    write_tree(out, {"a/z": b"mine", "b/1": b"mine"})
+    invoke("extract", make_pak(tmp_path / "a.pak", files), out)
+    assert extracted(out) == files | {"a/z": b"mine", "b/1": b"mine"}

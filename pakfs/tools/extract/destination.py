@@ -33,6 +33,7 @@ class Destination:
         self._descriptors = [os.open(directory, _FOLDER_FLAGS) if HAS_DESCRIPTORS else None]
         self._temporary = f".pakfs-{os.urandom(8).hex()}.part"
         self._writing = False
+        self._is_new = False  # whether this object has just made the current folder
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +48,9 @@ class Destination:
     def status(self, path: str) -> os.stat_result | None:
         """Return what is at a path, without following a link or making a folder."""
         folder, _, name = path.rpartition("/")
+        # In a new folder only names outside ASCII can clash, where the file system ignores their case.
+        if folder == self._folder and self._is_new and name.isascii():
+            return None
         try:
             self._enter(folder, create=False)
             return os.lstat(self._local(name), dir_fd=self._descriptors[-1])
@@ -94,11 +98,14 @@ class Destination:
         depth = min(len(names), len(self._names))
         while self._names[:depth] != names[:depth]:
             depth -= 1
+        self._is_new = False
         try:
             self._leave(depth)
             for name in names[depth:]:
-                self._descriptors.append(self._open_folder(name, create))
+                made = create and self._make_folder(name)
+                self._descriptors.append(self._open_folder(name))
                 self._names.append(name)
+                self._is_new = made
         finally:
             self._folder = "/".join(self._names)
 
@@ -108,11 +115,15 @@ class Destination:
             if (descriptor := self._descriptors.pop()) is not None:
                 os.close(descriptor)
 
-    def _open_folder(self, name: str, create: bool) -> int | None:
+    def _make_folder(self, name: str) -> bool:
+        try:
+            os.mkdir(self._local(name), dir_fd=self._descriptors[-1])
+        except FileExistsError:
+            return False
+        return True
+
+    def _open_folder(self, name: str) -> int | None:
         here, local = self._descriptors[-1], self._local(name)
-        if create:
-            with contextlib.suppress(FileExistsError):
-                os.mkdir(local, dir_fd=here)
         status = os.lstat(local, dir_fd=here)
         is_link = stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
         if is_link or not stat.S_ISDIR(status.st_mode):
