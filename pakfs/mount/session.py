@@ -18,7 +18,7 @@ from pakfs.mount import directory as mount_directory
 from pakfs.mount.daemon import CapturedStderr
 from pakfs.mount.libfuse import load_binding
 from pakfs.mount.operations import Operations
-from pakfs.pak.archive import PakArchive
+from pakfs.tools.sidecar import sidecar_of
 from pakfs.view.tree import Tree
 from pakfs.view.view import View
 
@@ -57,7 +57,7 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
         view.verify_on_open = settings.verify
         major, module = load_binding(settings.libfuse)
         minor = getattr(module, "fuse_version_minor", 0)
-        attributes = {ATTRIBUTE: _describe(settings, view).encode()}
+        attributes = {ATTRIBUTE: _describe(settings, game).encode()}
         # libfuse cannot put off a reply, so a request that may take long needs other threads beside it.
         threaded = settings.verify or tree.changes or _uses_oodle(view)
         options = _options(settings, tree, (major, minor), threaded)
@@ -105,17 +105,15 @@ def _check_place(directory: str, settings: Settings) -> None:
             )
 
 
-def _describe(settings: Settings, view: View) -> LiveMount:
-    archives = [layer.archive for layer in view.layers]
-    with_files = [archive for archive in archives if archive.listings] or archives
-    versions = [archive.footer.version for archive in archives if isinstance(archive, PakArchive)]
+def _describe(settings: Settings, game: Game) -> LiveMount:
+    origin = sidecar_of(game)
     return LiveMount(
         pid=os.getpid(),
         sources=sorted(map(os.path.abspath, settings.sources)),
         overlay=settings.overlay and os.path.abspath(settings.overlay),
         relative=settings.relative,
-        mount_point=with_files[0].mount_point if len(with_files) == 1 else None,
-        version=max(versions).label if versions else None,
+        mount_point=origin.mount_point,
+        version=origin.version,
     )
 
 
