@@ -1,5 +1,6 @@
 """One mount from start to end: the checks, the options for libfuse, serving, and cleaning up."""
 
+import ctypes
 import errno
 import gc
 import logging
@@ -26,6 +27,7 @@ _log = logging.getLogger("pakfs")
 _FOR_EVER = 1 << 30
 _CHANGING_SECONDS = 0.5  # a file that is put into an overlay by hand shows within a second
 _LONGEST_NAME = 1000
+_M_ARENA_MAX = -8
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
         gc.freeze()
         gc.enable()
         _keep_freed_memory()
+        _share_one_heap()
         made = mount_directory.prepare(directory)
         complaints = CapturedStderr()
         started = False
@@ -127,6 +130,12 @@ def _uses_oodle(view: View) -> bool:
 def _keep_freed_memory() -> None:
     """Once glibc has freed one large buffer, it stops returning each block's memory to the kernel."""
     bytearray(4 << 20)
+
+
+def _share_one_heap() -> None:
+    """glibc would give libfuse's threads many heaps, each of which keeps the most that it ever held."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _options(settings: Settings, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:
