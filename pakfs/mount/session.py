@@ -28,6 +28,7 @@ _FOR_EVER = 1 << 30
 _CHANGING_SECONDS = 0.5  # a file that is put into an overlay by hand shows within a second
 _LONGEST_NAME = 1000
 _M_ARENA_MAX = -8
+_MOST_IDLE_THREADS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +150,8 @@ def _options(settings: Settings, tree: Tree, version: tuple[int, int], threaded:
     if version[0] == 2:
         options += ["use_ino", "nonempty", "big_writes", "atomic_o_trunc"]
     elif threaded and version >= (3, 12):
-        options += [f"max_threads={binding.MOST_THREADS}"]
+        # By default no thread ever ends, and each holds a buffer of 1 MiB.
+        options += [f"max_threads={binding.MOST_THREADS}", f"max_idle_threads={_MOST_IDLE_THREADS}"]
     asked = [option for text in settings.options for option in re.split(r"(?<!\\),", text) if option]
     if "rw" in asked and not tree.writable:
         raise UsageError("-o rw: archives are never written; pass --overlay DIR to edit the mount")
