@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Callable
 
+_PIPE_BYTES = 1 << 16
+
 
 def fork() -> int | Callable[[], None]:
     """Fork. The parent waits, and gets the exit code for the command.
@@ -53,8 +55,10 @@ class CapturedStderr:
 
     def __init__(self) -> None:
         self._saved: int | None = os.dup(2)
-        self._file = open(os.memfd_create("pakfs-stderr"), "w+b")  # noqa: SIM115
-        os.dup2(self._file.fileno(), 2)
+        self._reader, writer = os.pipe()
+        os.set_blocking(self._reader, False)  # with `-o auto_unmount`, fusermount keeps the pipe open
+        os.dup2(writer, 2)
+        os.close(writer)
 
     def release(self) -> str:
         if self._saved is None:
@@ -62,6 +66,5 @@ class CapturedStderr:
         os.dup2(self._saved, 2)
         os.close(self._saved)
         self._saved = None
-        with self._file:
-            self._file.seek(0)
-            return "; ".join(self._file.read().decode(errors="replace").strip().splitlines())
+        with open(self._reader, "rb", buffering=0) as pipe:
+            return "; ".join((pipe.read(_PIPE_BYTES) or b"").decode(errors="replace").strip().splitlines())

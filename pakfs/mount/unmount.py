@@ -5,10 +5,11 @@ import ctypes
 import errno
 import glob
 import os
-import select
 import shlex
 import subprocess
+import time
 
+from pakfs.errors import UnsupportedError
 from pakfs.library.live import read_live_mount
 from pakfs.mount import directory as mount_directory
 from pakfs.mount import table
@@ -39,21 +40,19 @@ def unmount(directory: str, lazy: bool = False) -> None:
     if kind != table.TYPE:
         raise OSError(errno.EINVAL, f"this is a mount of {kind}, not of pakfs; use `umount`", directory)
     lazy = lazy or is_stale(path)
-    daemon = None if lazy else _watch_daemon(path)
-    try:
-        _detach(path, lazy)
-        if daemon is not None:  # it may still hold the overlay's lock, and has the folder to remove
-            select.select([daemon], [], [], _DAEMON_EXIT_SECONDS)
-    finally:
-        if daemon is not None:
-            os.close(daemon)
+    daemon = None if lazy else _daemon_of(path)
+    _detach(path, lazy)
+    # The daemon may still hold the overlay's lock, and has the folder to remove.
+    deadline = time.monotonic() + _DAEMON_EXIT_SECONDS
+    while daemon and os.path.exists(f"/proc/{daemon}/exe") and time.monotonic() < deadline:
+        time.sleep(0.005)
     mount_directory.remove_if_marked(path)
 
 
-def _watch_daemon(path: str) -> int | None:
-    with contextlib.suppress(OSError, AttributeError):
+def _daemon_of(path: str) -> int | None:
+    with contextlib.suppress(OSError, UnsupportedError):
         if live := read_live_mount(path):
-            return os.pidfd_open(live.pid)
+            return live.pid
     return None
 
 
