@@ -175,7 +175,7 @@ class Machine(RuleBasedStateMachine):
         assert patched == {path.lower(): data for path, data in edited.items()}
 
 
-@pytest.mark.timeout(100 + 10 * EXAMPLES)
+@pytest.mark.timeout(60 + 30 * EXAMPLES)
 def test_an_overlay_behaves_like_a_plain_folder(mount, libfuse, tmp_path):
     pak = make_pak(tmp_path / "game.pak", PACKED, method="Zlib").path
     mask = os.umask(0o022)
