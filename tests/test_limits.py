@@ -5,10 +5,12 @@ The caps are far above what these need. They only turn a hang or runaway memory 
 
 import json
 import os
+import random
 import struct
 
 import pytest
 
+import pakfs
 from pakfs import limits
 from tests.support import cli, wire
 from tests.support.damage import overwrite, repair_hashes
@@ -39,7 +41,7 @@ def capped(*args, memory=_MEMORY):
 
 def refused(cause, *args, **options):
     result = capped(*args, **options)
-    assert result.code
+    assert result.code == 5
     assert cause in result.out + result.err
 
 
@@ -161,6 +163,15 @@ def test_many_chunks_over_one_long_run_of_blocks(tmp_path):
     spans = [(number, blocks - 2 * number) for number in range(chunks)]
     overwrite(toc, toc.sections["offsets"].start, b"".join(a.to_bytes(5) + b.to_bytes(5) for a, b in spans))
     assert facts(toc)["stored_size"] == sum(size for _, size in spans)
+
+
+def test_a_long_chunks_method_and_stored_size_take_in_all_its_blocks(tmp_path):
+    noise = random.Random(0).randbytes(64 * 300)
+    files = {"a": noise[: 64 * 37], "b": noise + bytes(64) + noise}
+    toc = make_container(tmp_path / "a.utoc", files, method="Zlib", block_size=64)
+    with pakfs.open(toc) as game:
+        found = [(file.compression, file.stored_size) for file in game.files()]
+    assert found == [(None, 64 * 37), ("Zlib", 2 * len(noise) + len(wire.compress("Zlib", bytes(64))))]
 
 
 def test_opening_does_not_decode_a_terabyte_to_try_a_hash(tmp_path):
