@@ -19,8 +19,8 @@ _READERS = 32
 _WRITERS = 4
 _SAMPLE_SECONDS = 0.2
 _SETTLES_WITHIN = 120  # a shorter run is mostly warm-up, so its growth is shown but not judged
-# What the medians may differ by, since clients and libfuse's threads come and go.
-_SLACK = {"MiB": 4, "threads": 8, "descriptors": 8}
+# What the medians may differ by, since clients and libfuse's threads, of 1 MiB each, come and go.
+_SLACK = {"MiB": 8, "threads": 8, "descriptors": 8}
 Sample = dict[str, float]
 
 
