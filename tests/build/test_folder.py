@@ -60,6 +60,7 @@ def test_paths_that_no_game_has_are_warned_of(tree, pak):
 
 def test_litter_is_left_out_and_named(tree, pak):
     litter = [".git/config", "Game/.A.txt.swp", "Game/A.txt~", "Game/.wh.B.txt", "Game/.#A", "Game/.git"]
+    litter += ["Game/.directory"]
     write_tree(tree, dict.fromkeys([*litter, "Game/Content/a.psd", "Game/Raw/deep/b", "notes/c"], b"x"))
     result = build(tree, pak, "--exclude", "*.PSD", "--exclude", "Game/Raw", "--exclude", "notes/")
     assert contents(pak) == FILES

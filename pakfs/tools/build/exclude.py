@@ -15,6 +15,7 @@ _LITTER = {
     "git": r"\.git",
     "marker": re.escape(WHITEOUT) + ".*",
     "swap": r"\..*\.sw[a-p]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
+    "desktop": r"\.directory|\.Trash-\d+",
     "temporary": rf"{re.escape(UNLINKED)}.*|\..*{re.escape(TEMPORARY_SUFFIX)}",
     "metadata": "|".join(map(re.escape, _OWN_METADATA)),
 }
@@ -23,6 +24,7 @@ _REASONS = {
     "git": "git's own",
     "marker": "a deletion marker, which only --patch uses",
     "swap": "an editor's swap or backup file",
+    "desktop": "a file manager's own",
     "temporary": "a temporary file",
     "metadata": "a packing tool's metadata",
 }
