@@ -58,9 +58,18 @@ def decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -
 
 def load(layout: Layout, first: int, stop: int) -> list[Data]:
     """Return some whole blocks, decoded."""
-    cipher = layout.cipher() if layout.encrypted else None
     blocks = layout.blocks(first, stop)
+    if len(blocks) == 1 and not layout.encrypted:  # most files, so it is worth the shortest way
+        storage, position, length, size, method, _ = blocks[0]
+        data = storage.read(position, length)
+        return codecs.decoder(method)(((data, size),)) if method != STORED else [data]
+    cipher = layout.cipher() if layout.encrypted else None
     return decode(blocks, fetch(blocks, layout.encrypted), cipher)
+
+
+def whole(layout: Layout) -> bytes:
+    """Return all of a small file."""
+    return b"".join(load(layout, 0, layout.count))[layout.lead : layout.lead + layout.size]
 
 
 def batches(layout: Layout, size: int = BATCH_BYTES) -> Iterator[tuple[int, int]]:
@@ -77,6 +86,9 @@ def blocks_in(layout: Layout, size: int) -> int:
 def stream(layout: Layout, verify: bool) -> Iterator[Data]:
     """Yield a whole file in pieces, using all cores if it is large. A bad hash is raised last."""
     kind = layout.hash_kinds[0] if verify and layout.digest else None
+    if not kind and layout.count == 1:
+        yield whole(layout)
+        return
     hasher = _hasher(kind) if kind else None
     for raw, pieces in _read_all(layout):
         if hasher:

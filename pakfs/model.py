@@ -133,6 +133,10 @@ class Archive(ABC):
     def check(self) -> Iterator[PakError | Unchecked]:
         """Check all but the entries' data: that the indexes, records and signature table agree."""
 
+    def likely_methods(self) -> set[str]:
+        """Return the compression methods in use, as far as a quick look shows."""
+        return set(self.facts.methods)
+
     def pathless(self) -> list[tuple[str, int]]:
         """Return the label and ref of each entry that is left out of the tree."""
         return []

@@ -90,25 +90,26 @@ def _scan_json(text: str) -> Iterator[Key | Fault]:
     except (RecursionError, ValueError):
         yield Fault(None, "its JSON is nested too deeply, or has too long a number")
         return
-    yield from _scan_json_value(text, document, "keys", None, 0)
+    yield from _scan_json_value(text, document, True, None, 0)
 
 
 def _scan_json_value(
-    text: str, value: object, field: str, guid: str | None, depth: int
+    text: str, value: object, must_be_key: bool, guid: str | None, depth: int
 ) -> Iterator[Key | Fault]:
     if depth > MAX_JSON_DEPTH:
         yield Fault(None, "its JSON is nested too deeply")
     elif isinstance(value, list):
         for item in value:
-            yield from _scan_json_value(text, item, field, None, depth + 1)
+            yield from _scan_json_value(text, item, must_be_key, None, depth + 1)
     elif isinstance(value, dict):
         guids = [item for name, item in value.items() if name.lower() == "guid" and isinstance(item, str)]
         own_guid = find_guid(guids[0]) if guids else None
         for name, item in value.items():
             if not _SIGNING.search(name):
-                yield from _scan_json_value(text, item, name, find_guid(name) or own_guid, depth + 1)
+                named_guid = find_guid(name)
+                is_key = bool(named_guid) or name.lower().replace("_", "") in _JSON_KEY_FIELDS
+                yield from _scan_json_value(text, item, is_key, named_guid or own_guid, depth + 1)
     elif isinstance(value, str) and not _is_unset(value):
-        must_be_key = field.lower().replace("_", "") in _JSON_KEY_FIELDS or find_guid(field)
         secret = find_secret(value)
         if secret and (must_be_key or depth == 1):  # at the top, a field may be a game's name
             yield Key(secret, guid)

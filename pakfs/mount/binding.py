@@ -14,6 +14,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,11 @@ _IO_SIZE = 128 << 10
 _MOST_REMEMBERED = 10_000
 MOST_THREADS = 64
 _WORTH_A_LINE = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+
+# These two keep the GIL: they are so short that handing it to a read-ahead thread and back costs more.
+# The filler of libfuse 2 has no flags, and ignores the extra argument.
+_Filler = ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p, c_int64, c_int)
+_copy = ctypes.cast(ctypes.memmove, ctypes.PYFUNCTYPE(None, c_void_p, c_char_p, c_size_t))
 
 
 def _decode(name: bytes) -> str:
@@ -91,22 +97,25 @@ class _Callbacks:
     def fgetattr(self, path: bytes | None, stat: Any, info: Any) -> None:
         node = self.operations.getattr(_decode(path or b""), info.contents if info else None)
         stat[0] = self._blank
-        _fill(stat.contents, node, node.mtime_ns)
+        _fill_shared(stat.contents, (node.mode, node.links, node.mtime_ns))
+        _fill_own(stat.contents, node)
 
     def read(self, path: bytes | None, buffer: Any, size: int, offset: int, info: Any) -> int:
-        data = self.operations.read(_decode(path or b""), size, offset, info.contents)
-        ctypes.memmove(buffer, data, len(data))
+        name = path.decode("utf-8", "surrogateescape") if path else ""
+        data = self.operations.read(name, size, offset, info.contents)
+        _copy(buffer, data, len(data))
         return len(data)
 
-    def _list(self, buffer: int, filler: Any, offset: int, info: Any, *flags: int) -> None:
+    def _list(self, buffer: int, filler: Any, offset: int, info: Any, flags: int = 0) -> None:
         stat = self._module.c_stat.from_buffer_copy(self._blank)
-        pointer = ctypes.pointer(stat)
-        filled_time = None
+        address = ctypes.addressof(stat)
+        add = ctypes.cast(filler, _Filler)
+        filled = None
         for name, node, following in self.operations.readdir(None, info.contents.fh, offset):
-            mtime_ns = node.mtime_ns
-            _fill(stat, node, None if mtime_ns == filled_time else mtime_ns)
-            filled_time = mtime_ns
-            if filler(buffer, name.encode("utf-8", "surrogateescape"), pointer, following, *flags):
+            if filled != (shared := (node.mode, node.links, node.mtime_ns)):
+                _fill_shared(stat, filled := shared)
+            _fill_own(stat, node)
+            if add(buffer, name.encode("utf-8", "surrogateescape"), address, following, flags):
                 break
 
     def _set_times(self, path: bytes | None, times: Any) -> None:
@@ -114,14 +123,16 @@ class _Callbacks:
         self.operations.utimens(_decode(path or b""), pair)
 
 
-def _fill(stat: Any, node: Node, mtime_ns: int | None) -> None:
+def _fill_shared(stat: Any, shared: tuple[int, int, int]) -> None:
+    """Set the attributes that neighbours in a folder mostly have in common."""
+    stat.st_mode, stat.st_nlink, mtime_ns = shared
+    stat.st_atimespec = stat.st_mtimespec = stat.st_ctimespec = divmod(mtime_ns, 10**9)
+
+
+def _fill_own(stat: Any, node: Node) -> None:
     stat.st_ino = node.inode
-    stat.st_mode = node.mode
-    stat.st_nlink = node.links
     stat.st_size = size = node.size
     stat.st_blocks = (size + 511) >> 9
-    if mtime_ns is not None:
-        stat.st_atimespec = stat.st_mtimespec = stat.st_ctimespec = divmod(mtime_ns, 10**9)
 
 
 def _time(spec: Any) -> int | None:

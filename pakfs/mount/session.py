@@ -10,7 +10,6 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pakfs import codecs
 from pakfs.errors import UsageError
 from pakfs.library.game import Game, tree_of, view_of
 from pakfs.library.live import ATTRIBUTE, LiveMount
@@ -58,6 +57,7 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
                 raise obstacle
             _log.warning("%s", obstacle)
         view.verify_on_open = settings.verify
+        view.read_files_ahead()
         major, module = load_binding(settings.libfuse)
         minor = getattr(module, "fuse_version_minor", 0)
         attributes = {ATTRIBUTE: _describe(settings, game).encode()}
@@ -67,7 +67,8 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
         gc.freeze()
         gc.enable()
         _keep_freed_memory()
-        _share_one_heap()
+        if threaded:
+            _share_one_heap()
         made = mount_directory.prepare(directory)
         complaints = CapturedStderr()
         started = False
@@ -122,10 +123,7 @@ def _describe(settings: Settings, game: Game) -> LiveMount:
 
 
 def _uses_oodle(view: View) -> bool:
-    """Before version 8 a pak does not say which methods it uses, so it may."""
-    facts = [layer.archive.facts for layer in view.layers]
-    may = any("Oodle" in one.methods or (one.format == "pak" and one.version in "34567") for one in facts)
-    return may and codecs.is_available("Oodle")
+    return any("Oodle" in layer.archive.likely_methods() for layer in view.layers)
 
 
 def _keep_freed_memory() -> None:

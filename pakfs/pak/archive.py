@@ -4,6 +4,8 @@ import logging
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 from pakfs.binary import ZERO_GUID, ZERO_HASH, Cursor, up16
@@ -170,21 +172,24 @@ class PakArchive(Archive):
             if not left[True] or bad > _MOST_BAD_SAMPLES:
                 return
 
-    def obstacles(self) -> Iterator[PakError]:
-        methods = set(self.footer.methods)
-        encrypted = False
+    @cached_property
+    def _quick_look(self) -> set[tuple[str, bool]]:
+        """The method of some entries from all over the pak, each with whether it is encrypted."""
+        found = set()
         step = max(1, len(self.listings) // 20)
-        spread = (found for listing in self.listings[::step] for found in self.files(listing)[:50])
+        spread = (file for listing in self.listings[::step] for file in self.files(listing)[:50])
         for _, size, ref in islice(self._index.entries() if step == 1 else spread, _QUICK_LOOK):
-            try:
+            with suppress(CorruptError):
                 if size > 0:
-                    packing = self.packing(ref)
-                    methods.add(packing.method)
-                    encrypted |= packing.encrypted
-            except CorruptError:
-                continue
-        yield from missing_codecs(methods)
-        if encrypted:
+                    found.add(self.packing(ref)[1:])
+        return found
+
+    def likely_methods(self) -> set[str]:
+        return {*self.footer.methods, *(method for method, _ in self._quick_look)}
+
+    def obstacles(self) -> Iterator[PakError]:
+        yield from missing_codecs(self.likely_methods())
+        if any(encrypted for _, encrypted in self._quick_look):
             try:
                 self.cipher()
             except DecryptionError as error:

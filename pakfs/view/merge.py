@@ -1,15 +1,17 @@
 """Merge archives into one tree. Which archive wins a path is decided here and nowhere else."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 
 from pakfs.errors import CorruptError
 from pakfs.model import DAMAGED, DELETED
-from pakfs.paths import fold, join, safe_name
+from pakfs.paths import fold, safe_name
 from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry, Folder, Part
 from pakfs.view.tree import Node
 
 _DISPLACED = "~file"
+_NAME = attrgetter("name")
 
 
 def merge_folders(layers: list[Layer]) -> list[Folder]:
@@ -17,7 +19,7 @@ def merge_folders(layers: list[Layer]) -> list[Folder]:
 
     A folder is spelled as in the lowest archive that has it, so that a mod cannot rename it.
     """
-    root = Folder("", "", 1)
+    root = Folder("", None, 1)
     folders = [root]
     next_inode = 2
     for layer in layers:
@@ -28,7 +30,7 @@ def merge_folders(layers: list[Layer]) -> list[Folder]:
             for name in names:
                 inner = folder.folders.get(key := fold(name))
                 if inner is None:
-                    inner = folder.folders[key] = Folder(name, join(folder.path, name), next_inode)
+                    inner = folder.folders[key] = Folder(name, folder, next_inode)
                     inner.mtime_ns = mtime_ns
                     folders.append(inner)
                     next_inode += 1
@@ -82,9 +84,10 @@ def children(
             entry.name = safe_name(f"{stem}{tries}" if tries > 1 else stem)
         files[key] = entry
         warn(f"{label}: a folder has the same name, so the file shows as {entry.name}")
-    for entry in files.values():
+    for position, entry in enumerate(sorted(files.values(), key=_NAME)):
+        entry.position = position
         if entry.size == DAMAGED:
             entry.size = 1  # the kernel would not ask to read an empty file, and so get no error
             report(CorruptError(f"{entry.label}: its index entry is damaged, so its size is unknown"))
-    nodes: dict[str, Node] = {node.name: node for node in (*files.values(), *subfolders.values())}
-    return {name: nodes[name] for name in sorted(nodes)}
+    nodes: list[Node] = [*files.values(), *subfolders.values()]
+    return {node.name: node for node in sorted(nodes, key=_NAME)}

@@ -25,6 +25,7 @@ class Folder(Node):
         "links",
         "mtime_ns",
         "name",
+        "parent",
         "parts",
         "path",
         "shown",
@@ -33,9 +34,10 @@ class Folder(Node):
     mode = FOLDER_MODE
     size = 0
 
-    def __init__(self, name: str, path: str, inode: int) -> None:
+    def __init__(self, name: str, parent: "Folder | None", inode: int) -> None:
         self.name = name
-        self.path = path
+        self.parent = parent
+        self.path: str = join(parent.path, name) if parent else ""
         self.inode = inode
         self.mtime_ns = 0
         self.links = 2
@@ -49,7 +51,7 @@ class Folder(Node):
 class Entry(Node):
     """A file in an archive, or a delete record, whose size is `DELETED`."""
 
-    __slots__ = ("folder", "inode", "layer", "name", "ref", "size")
+    __slots__ = ("folder", "inode", "layer", "name", "position", "ref", "size")
     is_dir = False
     mode = FILE_MODE
     links = 1
@@ -61,6 +63,7 @@ class Entry(Node):
         self.layer = layer
         self.ref = ref
         self.folder = folder
+        self.position = 0  # in the folder's listing
 
     @property
     def mtime_ns(self) -> int:  # type: ignore[override]

@@ -10,10 +10,10 @@ from pakfs.model import Layout
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-_BATCH_BYTES = 512 << 10
+_BATCH_BYTES = 1 << 20
 _LARGEST_BLOCK = 1 << 20
-_MOST_BATCHES = 32  # over all files, which bounds the memory
-_MOST_AHEAD = 6
+_MOST_BATCHES = 24  # over all files, which bounds the memory
+_MOST_AHEAD = 4
 _STARTS_AFTER = 256 << 10
 _KERNEL_READ = 64 << 10
 _DISORDER = 512 << 10  # the kernel's reads can overtake each other on their way to several threads
@@ -56,27 +56,25 @@ class ReadAhead:
             self._batches.pop((progress, current - 2), None)
             for batch in range(max(progress.next_batch, current + 1), stop):
                 span = batch * step, min((batch + 1) * step, layout.count)
-                self._batches[progress, batch] = threads.pool().submit(blocks.load, layout, *span)
+                self._batches[progress, batch] = threads.pool().submit(_load, layout, *span)
             progress.next_batch = stop
             while len(self._batches) > _MOST_BATCHES:
-                self._batches.pop(next(iter(self._batches))).cancel()
+                del self._batches[next(iter(self._batches))]
 
-    def take(self, progress: Progress, number: int) -> blocks.Data | None:
-        """Return a block if it is done or under way. A failure is left for the reader to meet."""
-        key = progress, number // progress.step
-        future = self._batches.get(key)
-        if future is None:
-            return None
-        from concurrent.futures import CancelledError
-
-        try:
-            return future.result()[number % progress.step]
-        except (PakError, OSError, CancelledError):
-            with self._lock:
-                self._batches.pop(key, None)
-            return None
+    def take(self, progress: Progress, first: int, stop: int) -> list[blocks.Data]:
+        """Return as many of these blocks as one batch has, if that is done or under way."""
+        batch, skip = divmod(first, progress.step)
+        future = self._batches.get((progress, batch))
+        return future.result()[skip : skip + stop - first] if future else []
 
     def clear(self) -> None:
         with self._lock:
-            while self._batches:
-                self._batches.popitem()[1].cancel()
+            self._batches.clear()
+
+
+def _load(layout: Layout, first: int, stop: int) -> list[blocks.Data]:
+    """A failure is left for the reader to meet, at the block that has it."""
+    try:
+        return blocks.load(layout, first, stop)
+    except (PakError, OSError):
+        return []

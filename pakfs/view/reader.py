@@ -9,6 +9,7 @@ from pakfs.view.nodes import Entry
 from pakfs.view.readahead import Progress, ReadAhead
 
 DEFAULT_CACHE_SIZE = 128 << 20
+_SMALL_FILE = 256 << 10
 _LAYOUT_BYTES = 16 << 20
 _BYTES_A_BLOCK = 80  # in a layout
 
@@ -24,6 +25,10 @@ class Reader:
         if size <= 0:
             return b""
         try:
+            if size == entry.size <= _SMALL_FILE:
+                layout = entry.layer.archive.layout(entry.ref)
+                if layout.block_size <= _SMALL_FILE:  # a larger block holds other files too, so cache it
+                    return blocks.whole(layout)
             return self._read(entry, offset, size)
         except PakError as error:
             raise about(entry.label, error) from None
@@ -60,10 +65,12 @@ class Reader:
         pieces: list[blocks.Data | memoryview] = []
         number = first
         while number < stop:
-            known = self._ahead.take(progress, number) or self._blocks.get((inode, number))
+            known = self._ahead.take(progress, number, stop)
+            if not known and (cached := self._blocks.get((inode, number))):
+                known = [cached]
             if known:
-                pieces.append(known)
-                number += 1
+                pieces += known
+                number += len(known)
                 continue
             end = min(stop, (number // progress.step + 1) * progress.step)
             for data in blocks.load(layout, number, end):

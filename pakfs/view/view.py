@@ -5,15 +5,18 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from pakfs import paths
+from pakfs import paths, threads
 from pakfs.errors import PakError, about
 from pakfs.view import merge
 from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry, Folder
 from pakfs.view.reader import DEFAULT_CACHE_SIZE, Reader
 from pakfs.view.tree import Handle, Node, Space, Tree, os_error
+
+if TYPE_CHECKING:
+    from pakfs.view.nextfiles import NextFiles
 
 _log = logging.getLogger("pakfs")
 _QUICK_LOOK = 20_000  # entries
@@ -29,6 +32,7 @@ class View(Tree):
         self._by_path = {folder.path: folder for folder in self.folders if folder.shown}
         self._by_path[""] = self.root
         self._reader = Reader(cache_size)
+        self._next_files: NextFiles | None = None
         self._lock = threading.Lock()
         self._checks: dict[int, _Check] = {}
 
@@ -78,7 +82,17 @@ class View(Tree):
         return [entry for entry in merge.claims(folder) if paths.fold(entry.name) == name]
 
     def read(self, file: Node, offset: int, size: int) -> bytes:
-        return self._reader.read(cast(Entry, file), offset, size)
+        entry = cast(Entry, file)
+        if self._next_files and (data := self._next_files.take(entry, offset, size)):
+            return data
+        return self._reader.read(entry, offset, size)
+
+    def read_files_ahead(self) -> None:
+        """For a mount, whose readers are other processes. For one in this process the GIL takes the gain."""
+        if threads.pool_size() > 1:
+            from pakfs.view.nextfiles import NextFiles
+
+            self._next_files = NextFiles(self.children)
 
     def stream(self, file: Node, verify: bool = True) -> Iterator[bytes | bytearray]:
         return self._reader.stream(cast(Entry, file), verify)

@@ -39,7 +39,8 @@ def _digest(path: Path) -> bytes:
 
 
 def _tree_digests(root: Path) -> dict[Path, bytes]:
-    return {path.relative_to(root): _digest(path) for path in root.rglob("*") if path.is_file()}
+    files = (path for path in root.rglob("*") if path.is_file() and path.name != ".pakfs.json")
+    return {path.relative_to(root): _digest(path) for path in files}
 
 
 _source_digests = functools.cache(_tree_digests)
