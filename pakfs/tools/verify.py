@@ -9,7 +9,8 @@ from pakfs import blocks
 from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
 from pakfs.model import DELETED, Archive, HashKind, Unchecked
 from pakfs.paths import folder_names, safe_name
-from pakfs.tools.parallel import forked_map, in_batches
+from pakfs.processes import forked_map
+from pakfs.tools.parallel import in_batches
 
 _Item = tuple[str, int, int]  # path, size, ref
 

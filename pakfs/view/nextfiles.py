@@ -78,9 +78,7 @@ class NextFiles:
 
     def _note_miss(self, entry: Entry) -> None:
         last, self._last = self._last, entry
-        in_order = (
-            last and last.folder is entry.folder and 0 < entry.position - last.position <= _LONGEST_STEP
-        )
+        step = entry.position - last.position if last and last.folder is entry.folder else 0
         self._run = self._run + 1 if 0 < step <= _LONGEST_STEP else 1
         if self._run >= _STARTS_AFTER:
             self._last = None

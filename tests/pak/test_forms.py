@@ -100,8 +100,10 @@ def test_the_end_of_a_huge_entry_costs_one_block(tmp_path, monkeypatch):
     block = compressible(65536)[:64] * 1024
     pak = make_pak(tmp_path / "a.pak", {"huge": Repeated(block, 5 * GIB // 65536)}, method="Zlib")
     decoded = []
-    decode = blocks.decode
-    monkeypatch.setattr(blocks, "decode", lambda some, *rest: decoded.extend(some) or decode(some, *rest))
+    load = blocks.load
+    monkeypatch.setattr(
+        blocks, "load", lambda layout, *span: decoded.extend(range(*span)) or load(layout, *span)
+    )
     with pakfs.open(pak) as game, game.open("huge") as file:
         assert file.seek(-4096, 2) == 5 * GIB - 4096
         assert file.read() == block[-4096:]

@@ -23,8 +23,10 @@ def pak(tmp_path):
 def decoded(monkeypatch):
     """The blocks that have been decoded so far."""
     seen = []
-    decode = blocks.decode
-    monkeypatch.setattr(blocks, "decode", lambda some, *rest: seen.extend(some) or decode(some, *rest))
+    load = blocks.load
+    monkeypatch.setattr(
+        blocks, "load", lambda layout, *span: seen.extend(range(*span)) or load(layout, *span)
+    )
     return seen
 
 

@@ -1,11 +1,11 @@
-"""Lay entries, index and footer into a new pak. One thread drives a writer; the pool does the packing."""
+"""Lay entries, index and footer into a new pak. One thread drives a writer; workers do the packing."""
 
 import hashlib
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from pakfs.codecs import Buffer
@@ -18,6 +18,7 @@ from pakfs.pak.writing.index import new_index
 from pakfs.pak.writing.payload import Packer, Run
 from pakfs.pak.writing.settings import Settings, require
 from pakfs.pak.writing.target import Target
+from pakfs.processes import forked_map
 from pakfs.threads import ordered_map
 
 File = tuple[str, Content]
@@ -51,28 +52,28 @@ class PakWriter:
         self._compressed_any = False
 
     def add_files(self, files: Sequence[File], advance: Advance = lambda size: None) -> None:
-        """Add files in order. One stream of jobs runs through all of them, so no core waits between two."""
+        """Add files in order. Processes pack the small ones, and threads the parts of the large ones."""
         groups = list(_grouped(files))
-        jobs = (job for group in groups for job in self._jobs(group))
-        with closing(_results(jobs)) as results:
+        small_groups = [group for group in groups if is_small(group[0][1])]
+        jobs = (job for _, content in files if not is_small(content) for job in self._jobs(content))
+        with closing(forked_map(self._pack_small, small_groups)) as packed, closing(_results(jobs)) as runs:
+            small = chain(list(islice(packed, 1)), packed)  # forks now, while no thread is at work
             for group in groups:
                 path, content = group[0]
                 if is_small(content):
-                    for (path, _), packed in zip(group, next(results), strict=True):
-                        self.add_packed(path, *packed)
+                    for (path, _), entry in zip(group, next(small), strict=True):
+                        self.add_packed(path, *entry)
                     advance(sum(content.size for _, content in group))
                 else:
-                    self._add_large(path, content, iter(results.__next__, None), advance)
+                    self._add_large(path, content, iter(runs.__next__, None), advance)
 
-    def _jobs(self, group: list[File]) -> Iterator[Callable[[], Any]]:
-        if is_small(content := group[0][1]):
-            yield partial(self._pack_small, group)
-        else:
-            yield from self.packer.jobs(content, compress=bool(self.packer.method))
-            yield lambda: None  # marks the file's end
+    def _jobs(self, content: Content) -> Iterator[Callable[[], Run | None]]:
+        yield from self.packer.jobs(content, compress=bool(self.packer.method))
+        yield lambda: None  # marks the file's end
 
-    def _pack_small(self, group: list[File]) -> list[tuple[Record, Buffer]]:
-        return [self.packer.whole(content) for _, content in group]
+    def _pack_small(self, group: list[File]) -> Iterator[list[tuple[Record, bytes]]]:
+        entries = (self.packer.whole(content) for _, content in group)
+        yield [(record, bytes(payload)) for record, payload in entries]
 
     def add_packed(self, path: str, record: Record, payload: Buffer) -> None:
         """Add what `Packer.whole` returned."""

@@ -9,8 +9,9 @@ from typing import Literal
 from pakfs import globs
 from pakfs.errors import PakError
 from pakfs.paths import fold
+from pakfs.processes import forked_map
 from pakfs.tools.diff.sides import File, Side
-from pakfs.tools.parallel import forked_map, in_batches
+from pakfs.tools.parallel import in_batches
 
 Failure = PakError | OSError
 

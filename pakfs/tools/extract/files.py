@@ -13,8 +13,9 @@ from pakfs.blocks import Data
 from pakfs.errors import CorruptError, HashMismatchError, PakError
 from pakfs.library.game import Game, tree_of, view_of
 from pakfs.paths import fold
+from pakfs.processes import forked_map
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
-from pakfs.tools.parallel import forked_map, in_batches, prepare
+from pakfs.tools.parallel import in_batches, prepare
 from pakfs.tools.sidecar import SIDECAR_NAME, read_sidecar, sidecar_of
 from pakfs.view.tree import Node, Tree
 

@@ -6,9 +6,10 @@ from functools import partial
 
 from pakfs.errors import PakError
 from pakfs.library.game import Game, tree_of
+from pakfs.processes import forked_map
 from pakfs.tools.grep.lines import Hit, search_file
 from pakfs.tools.grep.pattern import Pattern
-from pakfs.tools.parallel import forked_map, in_batches, prepare
+from pakfs.tools.parallel import in_batches, prepare
 from pakfs.view.tree import Node, Tree
 
 __all__ = ["Found", "Pattern", "Query", "grep"]

@@ -9,8 +9,9 @@ from functools import partial
 
 from pakfs.errors import CorruptError, PakError
 from pakfs.library.game import Game, tree_of
+from pakfs.processes import forked_map
 from pakfs.tools.content import content_hash, stored_hash
-from pakfs.tools.parallel import forked_map, in_batches, prepare
+from pakfs.tools.parallel import in_batches, prepare
 from pakfs.tools.sidecar import sidecar_of
 from pakfs.tools.snapshot.format import (
     LARGEST_TEXT,

@@ -3,13 +3,13 @@ import signal
 
 import pytest
 
-from pakfs.tools import parallel
-from pakfs.tools.parallel import forked_map
+from pakfs import processes
+from pakfs.processes import forked_map
 
 
 @pytest.fixture(autouse=True)
 def three_workers(monkeypatch):
-    monkeypatch.setattr(parallel, "pool_size", lambda: 3)
+    monkeypatch.setattr(processes, "pool_size", lambda: 3)
 
 
 def test_results_come_in_order_from_several_processes():
