@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 
 from pakfs.errors import CorruptError
 from pakfs.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS, MAX_RAW_PATH
@@ -70,6 +71,14 @@ def safe_name(name: str) -> str:
     if len(name) > _ALWAYS_FITS and len(name.encode()) > MAX_NAME_BYTES:
         return _shorten(name)
     return name
+
+
+def safe_names(names: Sequence[str]) -> Sequence[str]:
+    """Like `safe_name` on each, but quick where none is malformed."""
+    lengths = list(map(len, names))
+    if min(lengths) > len("..") and max(lengths) <= _ALWAYS_FITS and not _UNSAFE.search("".join(names)):
+        return names
+    return list(map(safe_name, names))
 
 
 _shared_safe_name = functools.lru_cache(1024)(safe_name)  # neighbours repeat their upper folders

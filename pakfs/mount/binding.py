@@ -36,8 +36,8 @@ MOST_THREADS = 64
 _WORTH_A_LINE = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
 
 # These two keep the GIL: they are so short that handing it to a read-ahead thread and back costs more.
-# The filler of libfuse 2 has no flags, and ignores the extra argument.
-_Filler = ctypes.PYFUNCTYPE(c_int, c_void_p, c_char_p, c_void_p, c_int64, c_int)
+# The filler gets its arguments ready-made, as ctypes converts slowly. That of libfuse 2 ignores the flags.
+_Filler: Any = ctypes.PYFUNCTYPE(c_int)
 _copy = ctypes.cast(ctypes.memmove, ctypes.PYFUNCTYPE(None, c_void_p, c_char_p, c_size_t))
 
 
@@ -97,7 +97,7 @@ class _Callbacks:
     def fgetattr(self, path: bytes | None, stat: Any, info: Any) -> None:
         node = self.operations.getattr(_decode(path or b""), info.contents if info else None)
         stat[0] = self._blank
-        _fill_shared(stat.contents, (node.mode, node.links, node.mtime_ns))
+        _fill_shared(stat.contents, node)
         _fill_own(stat.contents, node)
 
     def read(self, path: bytes | None, buffer: Any, size: int, offset: int, info: Any) -> int:
@@ -107,15 +107,19 @@ class _Callbacks:
         return len(data)
 
     def _list(self, buffer: int, filler: Any, offset: int, info: Any, flags: int = 0) -> None:
+        entries = self.operations.readdir(None, info.contents.fh, offset)
+        if not entries:
+            return
         stat = self._module.c_stat.from_buffer_copy(self._blank)
-        address = ctypes.addressof(stat)
-        add = ctypes.cast(filler, _Filler)
-        filled = None
-        for name, node, following in self.operations.readdir(None, info.contents.fh, offset):
-            if filled != (shared := (node.mode, node.links, node.mtime_ns)):
-                _fill_shared(stat, filled := shared)
+        add = _Filler.from_buffer(filler)
+        target, attributes, following = c_void_p(buffer), ctypes.byref(stat), c_int64()
+        mode = links = mtime_ns = None
+        for name, node, following.value in entries:
+            if node.mode != mode or node.links != links or node.mtime_ns != mtime_ns:
+                mode, links, mtime_ns = node.mode, node.links, node.mtime_ns
+                _fill_shared(stat, node)
             _fill_own(stat, node)
-            if add(buffer, name.encode("utf-8", "surrogateescape"), address, following, flags):
+            if add(target, name.encode("utf-8", "surrogateescape"), attributes, following, flags):
                 break
 
     def _set_times(self, path: bytes | None, times: Any) -> None:
@@ -123,10 +127,10 @@ class _Callbacks:
         self.operations.utimens(_decode(path or b""), pair)
 
 
-def _fill_shared(stat: Any, shared: tuple[int, int, int]) -> None:
+def _fill_shared(stat: Any, node: Node) -> None:
     """Set the attributes that neighbours in a folder mostly have in common."""
-    stat.st_mode, stat.st_nlink, mtime_ns = shared
-    stat.st_atimespec = stat.st_mtimespec = stat.st_ctimespec = divmod(mtime_ns, 10**9)
+    stat.st_mode, stat.st_nlink = node.mode, node.links
+    stat.st_atimespec = stat.st_mtimespec = stat.st_ctimespec = divmod(node.mtime_ns, 10**9)
 
 
 def _fill_own(stat: Any, node: Node) -> None:

@@ -3,11 +3,12 @@
 Attributes travel as nodes and not as dicts; the binding writes them into the kernel's structure.
 """
 
+import contextlib
 import errno
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from pakfs.limits import MAX_NAME_BYTES
@@ -16,6 +17,8 @@ from pakfs.view.tree import Handle, Node, Tree, os_error
 
 _BLOCK = 4096
 _MOST = (1 << 63) - 1
+_MOST_IN_A_REPLY = 256  # the kernel takes fewer, and asks again for the rest
+_Listed = tuple[str, Node, int]
 _TRASH = re.compile(r"/\.Trash-\d+")
 
 
@@ -75,22 +78,23 @@ class Operations:
         self._folders[number] = _OpenFolder(path[1:])
         return number
 
-    def readdir(self, path: str | None, number: int, offset: int = 0) -> Iterator[tuple[str, Node, int]]:
-        """Yield names from `offset` on, each with its node and the offset of the next."""
+    def readdir(self, path: str | None, number: int, offset: int = 0) -> Iterable[_Listed]:
+        """Return names from `offset` on, each with its node and the offset of the next."""
         folder, tree = self._folders[number], self.tree
         if not offset or not folder.entries:
             node = tree.lookup(folder.path)
-            parent = tree.lookup(folder.path.rpartition("/")[0])
-            folder.entries = [(".", node), ("..", parent), *tree.children(node).items()]
-        entries = folder.entries
-        for index in range(offset, len(entries)):
-            name, node = entries[index]
-            if offset and tree.changes and index > 1:  # the kernel would take old attributes as current
-                try:
-                    node = tree.lookup(join(folder.path, name))
-                except FileNotFoundError:
-                    continue
-            yield name, node, index + 1
+            children = tree.children(node)
+            nodes = (node, tree.lookup(folder.path.rpartition("/")[0]), *children.values())
+            folder.entries = list(zip((".", "..", *children), nodes, itertools.count(1)))
+        entries = folder.entries[offset : offset + _MOST_IN_A_REPLY]
+        return self._as_of_now(folder, offset) if offset and tree.changes else entries
+
+    def _as_of_now(self, folder: "_OpenFolder", offset: int) -> Iterator[_Listed]:
+        """Look the rest of a listing up again, or the kernel would take old attributes as current."""
+        for index in range(offset, len(folder.entries)):
+            name, node, following = folder.entries[index]
+            with contextlib.suppress(FileNotFoundError):
+                yield name, self.tree.lookup(join(folder.path, name)) if index > 1 else node, following
 
     def fsyncdir(self, path: str | None, datasync: int, number: int) -> None:
         self.tree.sync_folder(self._folders[number].path)
@@ -173,4 +177,4 @@ class _OpenFolder:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.entries: list[tuple[str, Node]] = []
+        self.entries: list[_Listed] = []

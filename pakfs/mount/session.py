@@ -25,6 +25,7 @@ from pakfs.view.view import View
 _log = logging.getLogger("pakfs")
 _FOR_EVER = 1 << 30
 _CHANGING_SECONDS = 0.5  # a file that is put into an overlay by hand shows within a second
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # a walk of the tree makes many, and they all stay
 _LONGEST_NAME = 1000
 _M_ARENA_MAX = -8
 _MOST_IDLE_THREADS = 16
@@ -65,6 +66,7 @@ def run(settings: Settings, open_game: Callable[[], Game], on_ready: Callable[[]
         threaded = settings.verify or tree.changes or _uses_oodle(view)
         options = _options(settings, tree, (major, minor), threaded)
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         _keep_freed_memory()
         if threaded:

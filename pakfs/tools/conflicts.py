@@ -54,7 +54,7 @@ def find_conflicts(view: View, filters: Iterable[str] = (), with_base: bool = Fa
         layers = {part.layer for part in folder.parts}
         if len(layers if with_base else layers & mods) < 2:
             continue
-        claims = list(merge.claims(folder))
+        claims = merge.claims(folder)
         winners = merge.winners(claims)
         for winner, loser in _contests(claims, winners, None if with_base else mods):
             if wanted(winner.path):

@@ -1,11 +1,12 @@
 """Merge archives into one tree. Which archive wins a path is decided here and nowhere else."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from itertools import count, repeat
 from operator import attrgetter
 
 from pakfs.errors import CorruptError
 from pakfs.model import DAMAGED, DELETED
-from pakfs.paths import fold, safe_name
+from pakfs.paths import fold, safe_name, safe_names
 from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry, Folder, Part
 from pakfs.view.tree import Node
@@ -50,11 +51,13 @@ def _has_files(folder: Folder) -> bool:
     return bool(folder.parts)
 
 
-def claims(folder: Folder) -> Iterator[Entry]:
-    """Yield every file and delete record that any archive has in a folder, lowest rank first."""
+def claims(folder: Folder) -> list[Entry]:
+    """Return every file and delete record that any archive has in a folder, lowest rank first."""
+    found: list[Entry] = []
     for layer, listing, first_inode in folder.parts:
-        for inode, (name, size, ref) in enumerate(layer.archive.files(listing), first_inode):
-            yield Entry(safe_name(name), size, inode, layer, ref, folder)
+        names, sizes, refs = zip(*layer.archive.files(listing), strict=True)
+        found += map(Entry, safe_names(names), sizes, count(first_inode), repeat(layer), refs, repeat(folder))
+    return found
 
 
 def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
