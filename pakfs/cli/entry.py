@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import os
 import signal
 import sys
@@ -25,6 +26,7 @@ _INTERRUPTED = 130
 _CLOSED_PIPE = 0
 _FAULT = 70
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_version_option = click.version_option(__version__, "-V", "--version", message="pakfs %(version)s")
 
 
 class _Commands(click.Group):
@@ -35,6 +37,16 @@ class _Commands(click.Group):
         name = _ALIASES.get(cmd_name, cmd_name)
         return _load(name) if name in _COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in (*_COMMANDS, *_ALIASES) and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for close in get_close_matches(args[0], _COMMANDS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
+        return super().resolve_command(ctx, args)
+
 
 def _load(name: str) -> click.Command:
     command: click.Command = importlib.import_module(f"pakfs.cli.commands.{name}").command
@@ -42,7 +54,7 @@ def _load(name: str) -> click.Command:
 
 
 @click.group("pakfs", cls=_Commands, context_settings=_SETTINGS, params=Command.shared_options())
-@click.version_option(__version__, "-V", "--version", message="pakfs %(version)s")
+@_version_option
 def _pakfs() -> None:
     """Mount Unreal Engine archives as a folder, read them without a mount, and pack mods.
 
@@ -64,7 +76,9 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
         code = _dispatch(list(arguments), program)
         sys.stdout.flush()
     except click.ClickException as error:
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        click.echo(messages.without_keys(shown.getvalue()), err=True, nl=False)
         return error.exit_code
     except click.exceptions.Exit as done:
         return done.exit_code
@@ -87,9 +101,7 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
 
 
 def _dispatch(arguments: list[str], program: str) -> int | None:
-    command = _pakfs if program == "pakfs" else _load("build")
-    if program != "pakfs":
-        command = click.version_option(__version__, "-V", "--version", message="pakfs %(version)s")(command)
+    command = _pakfs if program == "pakfs" else _version_option(_load("build"))
     if f"_{program.upper().replace('-', '_')}_COMPLETE" in os.environ:
         command.main(arguments, program)
     with command.make_context(program, arguments, **_SETTINGS) as context:  # type: ignore[arg-type]
@@ -103,6 +115,9 @@ def _terminate(*_: object) -> NoReturn:
 
 def _run_program(program: str) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # started with it closed
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     code = run(sys.argv[1:], program)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError, AttributeError):

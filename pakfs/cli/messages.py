@@ -24,9 +24,13 @@ def wants_colour(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def without_keys(text: str) -> str:
+    """A key that was typed in the wrong place would otherwise come back in the error."""
+    return _KEY_LIKE.sub("<key>", text)
+
+
 def _line(record: logging.LogRecord) -> str:
-    # A key that was typed where a path belongs would otherwise come back in the error.
-    return _KEY_LIKE.sub("<key>", printable(record.getMessage()))
+    return without_keys(printable(record.getMessage()))
 
 
 class _Stderr(logging.Handler):

@@ -1,6 +1,8 @@
 """Results, on stdout. A terminal gets no raw control character; a pipe gets names as they are."""
 
 import json
+import os
+import stat
 import sys
 from collections.abc import Iterable
 from itertools import islice
@@ -8,6 +10,13 @@ from itertools import islice
 from pakfs.cli.messages import printable, wants_colour
 
 _LINES_A_WRITE = 1000
+
+
+def is_piped() -> bool:
+    try:
+        return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:
+        return False
 
 
 def write(data: bytes | bytearray) -> None:

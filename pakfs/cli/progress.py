@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pakfs.cli import messages
@@ -15,32 +16,43 @@ _SHOWS_AFTER = 0.5
 _REDRAWS_AFTER = 0.1
 
 
+class Bar:
+    """Call it with each amount of bytes done."""
+
+    def __init__(self, label: str, total: Callable[[], int], wanted: bool) -> None:
+        self._label = label
+        self._total = cache(total)
+        self._wanted = wanted
+        self._drawn: Progress | None = None
+        self._done = 0
+        self._due = time.monotonic() + _SHOWS_AFTER
+
+    def __call__(self, size: int) -> None:
+        self._done += size
+        if self._wanted and time.monotonic() >= self._due:
+            self._drawn = self._drawn or _start(self._label, self._total(), self._done)
+            self._drawn.update(self._drawn.task_ids[0], completed=self._done, refresh=True)
+            self._due = time.monotonic() + _REDRAWS_AFTER
+
+    def hide(self) -> None:
+        """Make way for results. The bar comes back once they pause."""
+        drawn, self._drawn = self._drawn, None
+        self._due = time.monotonic() + _SHOWS_AFTER
+        if drawn:
+            drawn.stop()
+
+
 @contextmanager
-def progress(label: str, total: Callable[[], int]) -> Iterator[Callable[[int], None]]:
-    """Give a function to call with each amount of bytes done. `total` is asked only if the bar shows."""
-    if not sys.stderr.isatty() or not messages.log.isEnabledFor(messages.NOTICE):
-        yield lambda size: None
-        return
-    bar: Progress | None = None
-    done = 0
-    due = time.monotonic() + _SHOWS_AFTER
-
-    def advance(size: int) -> None:
-        nonlocal bar, done, due
-        done += size
-        if time.monotonic() >= due:
-            bar = bar or _start(label, total())
-            bar.update(bar.task_ids[0], completed=done, refresh=True)
-            due = time.monotonic() + _REDRAWS_AFTER
-
+def progress(label: str, total: Callable[[], int], wanted: bool = True) -> Iterator[Bar]:
+    """`total` is asked only if the bar shows."""
+    bar = Bar(label, total, wanted and sys.stderr.isatty() and messages.log.isEnabledFor(messages.NOTICE))
     try:
-        yield advance
+        yield bar
     finally:
-        if bar:
-            bar.stop()
+        bar.hide()
 
 
-def _start(label: str, total: int) -> "Progress":
+def _start(label: str, total: int, done: int) -> "Progress":
     from rich import progress as bars
     from rich.console import Console
 
@@ -55,6 +67,6 @@ def _start(label: str, total: int) -> "Progress":
         transient=True,
         redirect_stdout=False,
     )
-    bar.add_task(messages.printable(label), total=total)
+    bar.add_task(messages.printable(label), total=total, completed=done)
     bar.start()
     return bar

@@ -14,6 +14,10 @@ def selected(game: Game, filters: Sequence[str]) -> list[tuple[str, Node]]:
     return files
 
 
+def total_size(files: Sequence[tuple[str, Node]]) -> int:
+    return sum(node.size for _, node in files)
+
+
 def warn_of_no_match(filters: Sequence[str]) -> None:
     if filters:
         messages.log.warning("no file matches %s; `pakfs list` shows the paths", " or ".join(filters))

@@ -25,6 +25,8 @@ class _RawFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
+            raise OSError(errno.EINVAL, "can seek only from the start, the position or the end", self.name)
         position = offset + (0, self._position, self._size)[whence]
         if position < 0:
             raise OSError(errno.EINVAL, "cannot seek before the start", self.name)

@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -117,9 +118,59 @@ def test_version_and_wrong_usage():
     assert invoke("list").code == invoke("nonsense").code == 2
 
 
-def test_shell_completion():
-    environment = {"_PAKFS_COMPLETE": "bash_complete", "COMP_WORDS": "pakfs mo", "COMP_CWORD": "1"}
-    assert run(env=environment).out == "plain,mount\n"
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "Did you mean 'list'?" in invoke("lsit").err
+
+
+def test_a_usage_error_does_not_echo_a_key():
+    for arguments in ([KEY.hex()], ["unmount", "folder", KEY.hex()]):
+        result = invoke(*arguments)
+        assert result.code == 2
+        assert "<key>" in result.err
+        assert KEY.hex() not in result.err
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_it_runs_with_a_closed_stream(pak, closed):
+    assert run("cat", pak, "root.txt", "missing", preexec_fn=lambda: os.close(closed)).code == 6
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("pakfs mo", "mount"), ("pakfs-build --compression zs", "zstd")]
+)
+def test_shell_completion(typed, offered):
+    program, *words = typed.split()
+    environment = {
+        f"_{program.upper().replace('-', '_')}_COMPLETE": "bash_complete",
+        "COMP_WORDS": typed,
+        "COMP_CWORD": str(len(words)),
+    }
+    script = os.path.join(sysconfig.get_path("scripts"), program)
+    shown = subprocess.check_output([script], env=os.environ | environment, text=True, timeout=30)
+    assert shown == f"plain,{offered}\n"
+
+
+@pytest.mark.parametrize(
+    ("piped", "flags", "bar"), [(False, [], True), (False, ["-q"], False), (True, [], False)]
+)
+def test_a_progress_bar_keeps_clear_of_results(pak, piped, flags, bar):
+    program = "import pakfs.cli.progress; pakfs.cli.progress._SHOWS_AFTER = 0; pakfs.cli.main()"
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [sys.executable, "-c", program, "grep", "-l", "MaxPlayers", pak, *flags],
+        stdout=subprocess.PIPE if piped else theirs,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+        check=True,
+        timeout=30,
+    )
+    os.write(theirs, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+    assert (b"searching" in shown) == bar
 
 
 def test_reading_needs_no_unix_only_call(pak):

@@ -75,3 +75,10 @@ def test_closing_lets_go_of_the_files(tmp_path):
         game.read_bytes(BIG)
     held = [os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/proc/self/fd")]
     assert not [path for path in held if path.startswith(str(tmp_path))]
+
+
+def test_seeking_for_holes_is_refused_as_by_a_file_system_without_them(tmp_path):
+    with pakfs.open(make_pak(tmp_path / "a.pak", {"a": b"abc"})) as game, game.open("a") as file:
+        with pytest.raises(OSError, match="can seek only"):
+            file.seek(0, os.SEEK_HOLE)
+        assert file.read() == b"abc"

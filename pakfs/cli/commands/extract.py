@@ -14,7 +14,7 @@ from pakfs.cli.options import (
 )
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected
+from pakfs.cli.selection import selected, total_size
 from pakfs.tools.extract import extract
 
 
@@ -46,7 +46,7 @@ def command(
     files = selected(game, filters)
     if filters and not files:
         return
-    with progress("extracting", lambda: sum(node.size for _, node in files)) as advance:
+    with progress("extracting", lambda: total_size(files)) as advance:
         done = extract(
             game, files, directory, outcome.fail, force=force, verify=not no_verify, advance=advance
         )

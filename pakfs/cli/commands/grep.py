@@ -9,7 +9,7 @@ from pakfs.cli import outcome, output
 from pakfs.cli.messages import printable, wants_colour
 from pakfs.cli.options import Command, Opener, filter_option, source_options, sources_argument
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected
+from pakfs.cli.selection import selected, total_size
 from pakfs.tools.grep import Found, Pattern, Query, grep
 
 _PATH_COLOUR, _MATCH_COLOUR = "35", "1;31"
@@ -52,15 +52,18 @@ def command(
     game = opener.open(sources)
     files = selected(game, filters)
     matched = False
+    terminal = sys.stdout.isatty()
+    # The far end of a pipe may print on the terminal at any time, and a bar would draw over it.
     with (
-        progress("searching", lambda: sum(node.size for _, node in files)) as advance,
+        progress("searching", lambda: total_size(files), wanted=not output.is_piped()) as bar,
         closing(grep(game, files, query)) as results,
     ):
         for found in results:
             if isinstance(found, int):
-                if not sys.stdout.isatty():  # a bar would draw over the results
-                    advance(found)
+                bar(found)
                 continue
+            if terminal:
+                bar.hide()
             matched = matched or found.count > 0
             _print(found, query)
             if found.error:

@@ -6,7 +6,7 @@ from pakfs.cli import messages, outcome
 from pakfs.cli.options import PATH, Command, Opener, source_options, sources_argument
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected
+from pakfs.cli.selection import selected, total_size
 from pakfs.tools.snapshot.save import save_snapshot
 
 
@@ -25,6 +25,6 @@ def command(sources: Sequence[str], file: str, text: bool, opener: Opener) -> No
     """
     game = opener.open(sources, strict=True)
     files = selected(game, ())
-    with progress("hashing", lambda: sum(node.size for _, node in files)) as advance:
+    with progress("hashing", lambda: total_size(files)) as advance:
         size = save_snapshot(game, files, file, outcome.fail, with_text=text, advance=advance)
     messages.notice(f"recorded {count_text(len(files), 'file')} in {file} ({size_text(size)})")
