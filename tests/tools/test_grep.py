@@ -60,6 +60,35 @@ def test_it_agrees_with_grep(tmp_path, flags):
         assert (ours.code, ours.raw) == (theirs.returncode, theirs.stdout), pattern
 
 
+@pytest.mark.parametrize("pattern", ["MaxPlayers", "ba[rz]", "Straddles", "Localised", "absent"])
+def test_it_agrees_with_grep_over_a_mount_and_also_finds_utf16(tmp_path, mount, pattern):
+    files = {
+        **TEXTS,
+        "G/blocks.txt": b"x" * 65_530 + b"Straddles two blocks\n",
+        "G/binary.uasset": b"\0\1MaxPlayers\0",
+        "G/Game.locres": b"\0\1\2" + utf16("Localised"),
+    }
+    pak = make_pak(tmp_path / "a.pak", files, method="Zlib")
+    only_ours = ["G/Game.locres"] if pattern == "Localised" else []
+    theirs = found_by_grep(pattern, mount(pak))
+    assert bool(theirs) == (pattern not in ("Localised", "absent"))
+    assert invoke("grep", "-l", pattern, pak).out.splitlines() == theirs + only_ours
+
+
+def test_it_agrees_with_grep_over_a_mounted_real_game(corpus, mount):
+    pytest.importorskip("ooz")
+    game = corpus / "ue5.8/patch-pak"
+    theirs = found_by_grep("/Script/", mount(game))
+    assert theirs
+    assert invoke("grep", "-l", "/Script/", game).out.splitlines() == theirs
+
+
+def found_by_grep(pattern, folder):
+    done = subprocess.run([need_program("grep"), "-rlE", pattern], cwd=folder, capture_output=True, text=True)
+    assert done.stderr == ""
+    return sorted(done.stdout.splitlines())
+
+
 def test_fixed_strings_and_filters(grep):
     assert grep(TEXTS, "-F", "[Server]").out == "G/a.ini:[Server]\n"
     assert grep(TEXTS, "foo", "-l", "--filter", "*.txt").out == "G/sub/words.txt\n"
