@@ -4,7 +4,7 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_THREADS = 16
+_PATIENCE_SECONDS = 0.5
 
 
 def usable_cores() -> int:
@@ -47,3 +48,21 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     finally:
         for future in pending:
             future.cancel()
+
+
+class Patience:
+    """Waits for work that was begun ahead of need, but not behind a block that hangs its decoder."""
+
+    def __init__(self) -> None:
+        self._overdue: Future[Any] | None = None
+
+    def result(self, future: "Future[Result]") -> Result | None:
+        """Return None if the caller had better do the work itself."""
+        overdue = self._overdue
+        if overdue and not overdue.done() and not future.done():
+            return None
+        try:
+            return future.result(_PATIENCE_SECONDS)
+        except TimeoutError:
+            self._overdue = future
+            return None

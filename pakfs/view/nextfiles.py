@@ -12,7 +12,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from operator import attrgetter
 from typing import cast
 
-from pakfs import blocks
+from pakfs import blocks, threads
 from pakfs.errors import PakError
 from pakfs.view.nodes import Entry, Folder
 from pakfs.view.tree import Node
@@ -44,6 +44,7 @@ class NextFiles:
         self._children = children
         self._worker = ThreadPoolExecutor(1)  # with two, the fight for the GIL costs more than they gain
         self._lock = threading.Lock()
+        self._patience = threads.Patience()
         self._planned: OrderedDict[Entry, _Batch] = OrderedDict()
         self._batches: deque[_Batch] = deque()
         self._last: Entry | None = None
@@ -64,7 +65,9 @@ class NextFiles:
                     self._go_on_after(batch)
         contents = batch.contents
         if contents is None:
-            contents = batch.contents = batch.future.result()
+            contents = batch.contents = self._patience.result(batch.future)
+            if contents is None:
+                return None
         data = contents.get(entry) if offset + size < entry.size else contents.pop(entry, None)
         return data and data[offset : offset + size]
 

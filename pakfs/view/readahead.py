@@ -36,6 +36,7 @@ class ReadAhead:
     def __init__(self) -> None:
         self._batches: dict[tuple[Progress, int], Future[list[blocks.Data]]] = {}
         self._lock = threading.Lock()
+        self._patience = threads.Patience()
 
     def advance(self, progress: Progress, offset: int, size: int) -> None:
         """Note a read, and look ahead by about as much as has been read in a row."""
@@ -65,7 +66,8 @@ class ReadAhead:
         """Return as many of these blocks as one batch has, if that is done or under way."""
         batch, skip = divmod(first, progress.step)
         future = self._batches.get((progress, batch))
-        return future.result()[skip : skip + stop - first] if future else []
+        loaded = self._patience.result(future) if future else None
+        return loaded[skip : skip + stop - first] if loaded else []
 
     def clear(self) -> None:
         with self._lock:

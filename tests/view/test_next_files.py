@@ -78,3 +78,20 @@ def test_a_damaged_file_fails_alone(pak, request):
                 read(view, path)
         else:
             assert read(view, path) == FILES[path]
+
+
+def test_a_file_that_hangs_ahead_of_the_reader_holds_up_no_other(view, monkeypatch):
+    released, gave_up = threading.Event(), threading.Event()
+    whole = blocks.whole
+
+    def hang(layout):
+        if threading.current_thread() is not threading.main_thread() and not released.wait(10):
+            gave_up.set()
+            released.set()
+        return whole(layout)
+
+    monkeypatch.setattr(blocks, "whole", hang)
+    found = {path: read(view, path) for path in sorted(FILES)}
+    released.set()
+    assert not gave_up.is_set()
+    assert found == FILES

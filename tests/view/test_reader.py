@@ -1,5 +1,6 @@
 import os
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -99,3 +100,21 @@ def test_the_cache_is_bounded_in_bytes_and_drops_the_oldest():
     cache.put("d", "d", 10_000)
     cache.put("huge", "huge", 40_000)
     assert [cache.get(key) for key in ("a", "b", "c", "d", "huge")] == ["a", None, "c", "d", None]
+
+
+def test_read_ahead_that_hangs_holds_up_no_reader(pak, monkeypatch):
+    released, gave_up = threading.Event(), threading.Event()
+    load = blocks.load
+
+    def hang(*arguments):
+        if threading.current_thread() is not threading.main_thread() and not released.wait(10):
+            gave_up.set()
+            released.set()
+        return load(*arguments)
+
+    monkeypatch.setattr(blocks, "load", hang)
+    with pakfs.open(pak) as game:
+        found = b"".join(read_at(game, offset, 65536) for offset in range(0, len(DATA), 65536))
+        released.set()
+    assert not gave_up.is_set()
+    assert found == DATA
