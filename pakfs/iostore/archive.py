@@ -133,7 +133,8 @@ class Container(Archive):
         if not self.toc.blocks:
             return
         last = self.block_entry(self.toc.blocks - 1)[0] // self.toc.partition_size
-        for number in range(min(last + 1, _MOST_PARTITIONS)):
+        # The last block need not lie in the last partition.
+        for number in range(min(max(last + 1, self.toc.partitions), _MOST_PARTITIONS)):
             try:
                 self._partition(number)
             except CorruptError as error:

@@ -59,6 +59,7 @@ class Toc:
     chunks: int
     blocks: int
     block_size: int
+    partitions: int
     partition_size: int
     source_hashes: int
     methods: tuple[str, ...]
@@ -86,8 +87,8 @@ def check_magic(head: bytes) -> None:
 def read_toc(data: bytes) -> Toc:
     cursor = Cursor(data, "the table of contents")
     fields = cursor.unpack(HEADER)
-    (_, number, header_size, chunks, blocks, entry_size, methods, name_size, block_size, index_size, _, _,
-     guid, bits, cipher, seeds, partition_size, overflow, source_hashes, ivs) = fields  # fmt: skip
+    (_, number, header_size, chunks, blocks, entry_size, methods, name_size, block_size, index_size, partitions,
+     _, guid, bits, cipher, seeds, partition_size, overflow, source_hashes, ivs) = fields  # fmt: skip
     version = _version(number)
     flags = Flag(bits)
     if (header_size, entry_size) != (HEADER.size, BLOCK_ENTRY_SIZE) or methods > _MOST_METHODS:
@@ -118,6 +119,7 @@ def read_toc(data: bytes) -> Toc:
         cursor.skip(2 * cursor.unpack(U32)[0] + 20 * blocks)
     index_at = cursor.skip(index_size)
     meta_size = 24 if version >= Version.SHORT_METAS else 33
+    partition_size = (version >= Version.PARTITIONS and partition_size) or _NOT_SPLIT
     return Toc(
         version=version,
         flags=flags,
@@ -126,7 +128,8 @@ def read_toc(data: bytes) -> Toc:
         chunks=chunks,
         blocks=blocks,
         block_size=block_size or 1,
-        partition_size=(version >= Version.PARTITIONS and partition_size) or _NOT_SPLIT,
+        partitions=1 if partition_size == _NOT_SPLIT else partitions,
+        partition_size=partition_size,
         source_hashes=source_hashes * (version >= Version.SOURCE_HASHES),
         methods=tuple(map(codecs.canonical, names)),
         ids_at=ids_at,

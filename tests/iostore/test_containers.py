@@ -100,3 +100,15 @@ def test_bad_links_are_refused(tmp_path, field, link):
     overwrite(toc, folders + field, struct.pack("<I", link))
     with pytest.raises(pakfs.CorruptError):
         pakfs.open(toc)
+
+
+def test_partitions_past_that_of_the_last_block_are_opened_at_once(tmp_path, monkeypatch):
+    files = {"a": b"1" * 900, "b": b"2" * 900, "c": b"1" * 900}
+    toc = make_container(tmp_path / "a.utoc", files, partition_size=1024)
+    data, table = bytearray(toc.path.read_bytes()), toc.sections["blocks"]
+    data[table.stop - 12 : table.stop] = data[table.start : table.start + 12]  # c shares the block of a
+    toc.path.write_bytes(data)
+    monkeypatch.chdir(tmp_path)
+    with pakfs.open("a.utoc") as game:
+        monkeypatch.chdir("/")  # as a mount does
+        assert {name: game.read_bytes(name) for name in files} == files
