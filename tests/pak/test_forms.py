@@ -1,6 +1,7 @@
 """Every form of pak reads back right, from the tests' own maker and from repak."""
 
 import json
+from itertools import product
 
 import pytest
 import repak
@@ -118,23 +119,23 @@ def test_a_stored_entry_past_4_gib(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "version", ["V1", "V2", "V3", "V4", "V5", "V6", "V7", "V8A", "V8B", "V9", "V10", "V11"]
+    ("version", "codec"),
+    [
+        *product(["V1", "V2", "V3", "V4", "V5", "V6", "V7"], [None, "ZLIB", "GZIP"]),
+        *product(["V8A", "V8B", "V9", "V10", "V11"], [None, "ZLIB", "GZIP", "ZSTD", "LZ4"]),
+    ],
 )
-@pytest.mark.parametrize("codec", [None, "ZLIB", "GZIP", "ZSTD", "LZ4"])
 def test_what_repak_writes(tmp_path, version, codec):
     builder = repak.PakBuilder().compression([getattr(repak.Compression, codec)] if codec else [])
-    try:
-        with builder.writer(tmp_path / "a.pak", version=getattr(repak.Version, version)) as writer:
-            for path, data in FILES.items():
-                writer.write_file(path, data)
-        assert builder.reader(tmp_path / "a.pak").get("root.txt") == FILES["root.txt"]
-    except repak.RepakError:
-        assert codec, "repak refuses only codecs that a version has no place for"
-        return
+    # With a codec, repak gives an empty file a record that it cannot read itself from a single index.
+    files = {path: data for path, data in FILES.items() if data or not codec or version in ("V10", "V11")}
+    with builder.writer(tmp_path / "a.pak", version=getattr(repak.Version, version)) as writer:
+        for path, data in files.items():
+            writer.write_file(path, data)
     if codec and version in ("V1", "V2"):  # these have no block table, so repak loses all but one block
         assert invoke("cat", tmp_path / "a.pak", "root.txt").code == 3
         return
-    reads_and_verifies(tmp_path / "a.pak")
+    reads_and_verifies(tmp_path / "a.pak", files)
     assert (
         json.loads(invoke("info", "--json", tmp_path / "a.pak").out)["archives"][0]["version"] == version[1:]
     )
@@ -144,3 +145,13 @@ def test_path_hashes_of_an_engine_made_pak():
     hasher = PathHasher(0x205C5A7D)
     assert hasher("test.txt") == 0x505F79362BA172EA
     assert hasher("Directory/Nested.TXT") == 0xF778C4CFA5689E1F
+
+
+def test_verify_goes_on_after_a_pak_that_it_cannot_finish(tmp_path):
+    for name in "ab":
+        make_pak(tmp_path / f"{name}.pak", {name: b"1"})
+    (tmp_path / "a.sig").symlink_to("a.sig")
+    result = invoke("verify", "--json", tmp_path)
+    assert [archive["ok"] for archive in json.loads(result.out)["archives"]] == [False, True]
+    assert result.code == 7
+    assert "a.sig" in result.err

@@ -9,6 +9,7 @@ from pakfs.cli.options import Command, Opener, json_option, source_options, sour
 from pakfs.cli.progress import progress
 from pakfs.errors import PakError, about, describe
 from pakfs.keys import load_keys
+from pakfs.model import Archive
 from pakfs.tools.verify import Report, total_size, verify
 from pakfs.view.layers import Failure, open_layers
 
@@ -28,28 +29,30 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
     """
     results = []
     for one in open_layers(sources, load_keys(opener.keys, opener.key_files)):
-        if isinstance(one, Failure):
-            outcome.fail(one.error)
-            problems = [{"path": None, "error": describe(one.error)}]
-            result = {
-                "path": one.path,
-                "ok": False,
-                "entries": 0,
-                "problems": problems,
-                "unchecked": ["all of it"],
-            }
-        else:
-            try:
-                with progress(one.archive.path, partial(total_size, one.archive)) as advance:
-                    report = verify(one.archive, advance)
-            except PakError as error:
-                raise about(one.archive.path, error) from None
-            result = _tell(report)
+        result = _fail(one.path, one.error) if isinstance(one, Failure) else _check(one.archive)
         results.append(result)
         if not as_json:
             _print(result)
     if as_json:
         output.as_json({"ok": all(result["ok"] for result in results), "archives": results})
+
+
+def _check(archive: Archive) -> dict[str, Any]:
+    try:
+        with progress(archive.path, partial(total_size, archive)) as advance:
+            report = verify(archive, advance)
+    except PakError as error:
+        return _fail(archive.path, about(archive.path, error))
+    except OSError as error:
+        error.filename = error.filename or archive.path
+        return _fail(archive.path, error)
+    return _tell(report)
+
+
+def _fail(path: str, error: PakError | OSError) -> dict[str, Any]:
+    outcome.fail(error)
+    problems = [{"path": None, "error": describe(error)}]
+    return {"path": path, "ok": False, "entries": 0, "problems": problems, "unchecked": ["all of it"]}
 
 
 def _tell(report: Report) -> dict[str, Any]:
