@@ -10,6 +10,7 @@ from pakfs.model import DELETED
 from pakfs.overlay.metadata import Metadata
 from pakfs.paths import fold
 from pakfs.view import merge
+from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry, Folder
 from pakfs.view.view import View
 
@@ -52,6 +53,14 @@ class Packed:
             folder = pending.pop()
             pending += folder.folders.values()
             yield from filter(None, map(_any_file, self._claims_in(folder).values()))
+
+    def held_by(self, layer: Layer) -> Iterator[Entry]:
+        """Yield one archive's files and delete records."""
+        pending = [self.view.root]
+        while pending:
+            folder = pending.pop()
+            pending += folder.folders.values()
+            yield from (entry for entry in merge.claims(folder) if entry.layer is layer)
 
     def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
         found = self._claims.get(folder.inode)

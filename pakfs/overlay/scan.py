@@ -69,6 +69,8 @@ def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None
     files, unknown = deletions(changes, view, metadata)
     if unknown:
         cause = "only the game's archives can say which files its deletion took away"
+        if unknown[0] in changes.opaque:
+            cause += ", if any (fuse-overlayfs marks every new folder as deleted and made again)"
         raise UsageError(f"{unknown[0] or '/'}: {cause}; mount the game with this overlay, and use the mount")
     return files
 

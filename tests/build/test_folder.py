@@ -284,12 +284,22 @@ def test_the_mount_point_of_several_archives_folder(tmp_path, pak):
 
 
 def test_an_archives_file_with_a_tools_name_is_not_dropped_silently(tmp_path, pak):
-    names = [".unrealpak.json", "Game/a~"]
+    names = [".unrealpak.json", "Game/.a.swp"]
     assert (
         invoke("extract", make_pak(tmp_path / "a.pak", dict.fromkeys(names, b"x")), tmp_path / "x").code == 0
     )
     messages = build(tmp_path / "x", pak).err
     assert [line.split()[2] for line in messages.splitlines() if line.startswith("left out")] == names
+
+
+def test_an_archives_file_named_like_a_backup_is_rebuilt(tmp_path, pak):
+    files = dict.fromkeys(["Game/Content/a~", "Game/Content/b", "Game/Content/~"], b"x")
+    assert invoke("extract", make_pak(tmp_path / "a.pak", files), tmp_path / "x").code == 0
+    write_tree(tmp_path / "x", {"Game/Content/b~": b"an editor's"})
+    messages = build(tmp_path / "x", pak).err
+    assert contents(pak) == files
+    assert "a~: packed" in messages
+    assert "left out: Game/Content/b~" in messages
 
 
 def test_a_folder_of_go_unrealpak(tree, pak):

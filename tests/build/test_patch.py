@@ -59,7 +59,9 @@ def test_the_daily_loop(mount, paks, overlay, pak, encrypted):
         assert contents(base, pak) == edited
         assert edited["Game/Config/DefaultGame.ini"] == b"speed=9\n"
         assert not any("Maps" in path or "NoExtension" in path for path in edited)
-        assert facts(pak).mount_point == "../../../Game/" or (encrypted and day)
+        assert facts(pak).mount_point == "../../../Game/"
+        build(mounted, pak.with_name("Whole.pak"), "--force")
+        assert facts(pak.with_name("Whole.pak")).mount_point == "../../../Game/"
         mount.unmount(mounted)
         build(overlay, pak.with_name("FromFolder_P.pak"), "--force")
         assert contents(base, pak.with_name("FromFolder_P.pak")) == edited
@@ -73,6 +75,23 @@ def test_the_daily_loop(mount, paks, overlay, pak, encrypted):
     assert "reads this archive" in refused(overlay, base.path, "--force", code=7)
     build(overlay, paks / pak.name, "--force")
     assert contents(paks)["Game/Config/DefaultInput.ini"] == b"day 1"
+
+
+def test_replacing_a_mod_of_another_overlay_warns_of_its_edits(mount, paks, overlay, pak):
+    base_pak(paks)
+    earlier = {"Game/Config/DefaultGame.ini": b"speed=9", "Game/Content/New.bin": b"new"}
+    make_pak(paks / "~mods" / pak.name, earlier)
+    mounted = mount(paks, "--overlay", overlay)
+    os.utime(mounted / "Game/Config/DefaultGame.ini")
+    assert "its edits of Game/Config/DefaultGame.ini and 1 more" in build(mounted, pak, "--patch").err
+    assert "would lose" not in build(mounted, pak.with_name("Second_P.pak"), "--patch").err
+    write_tree(mounted, dict.fromkeys(earlier, b"again"))
+    assert build(mounted, pak, "--patch", "--force").err == ""
+
+
+def test_a_new_folder_of_fuse_overlayfs_is_explained(overlay, pak):
+    write_tree(overlay, {"Game/Content/New/.wh..wh..opq": b"", "Game/Content/New/a": b"a"})
+    assert "fuse-overlayfs marks every new folder" in refused(overlay, pak, "--patch")
 
 
 def test_the_name_that_check_advises_wins(mount, paks, overlay, pak):
@@ -173,6 +192,7 @@ def test_an_upper_directory(mount, paks, overlay, pak, whiteout):
     assert contents(base, pak).keys() ^ FILES.keys() == {
         f"Game/Content/Movies/{n}.mp4" for n in ("Mine", "Intro")
     }
+    assert "Intro.mp4 (a deletion marker, which only --patch uses)" in build(overlay, pak, "--force").err
     delete(overlay / "Game/Content/Maps")
     assert "mount the game with this overlay" in refused(overlay, pak, "--patch", "--force")
     mounted = mount(paks, "--overlay", overlay, "--read-only")

@@ -1,8 +1,11 @@
 """What may keep a pak that was just built from working."""
 
+import os
 from collections.abc import Iterator
 
 from pakfs.keys import KeyRing
+from pakfs.overlay.metadata import read_metadata
+from pakfs.overlay.packed import Packed
 from pakfs.pak.version import BY_LABEL
 from pakfs.paths import fold
 from pakfs.tools.build.plan import Plan
@@ -10,6 +13,7 @@ from pakfs.tools.check.form import form_problems, version_problem
 from pakfs.tools.check.report import compare
 from pakfs.tools.check.sides import GameSide, open_mod
 from pakfs.tools.mount_points import GAME_PATHS, is_game_path, prefix_of
+from pakfs.view.view import View
 
 
 def warnings_for(plan: Plan) -> Iterator[str]:
@@ -24,10 +28,29 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     if odd:
         subject = f"{odd[0]} and {len(odd) - 1} more do" if len(odd) > 1 else f"{odd[0]} does"
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
+    if known and plan.input.overlay:
+        yield from _lost_by_replacing(plan, known.view, plan.input.overlay)
     if known and (known.view.layers or known.failures):
         yield from _against_game(plan, GameSide(known.view, known.failures), known.relative)
     elif plan.input.origin and (version := BY_LABEL.get(plan.input.origin.version or "")):
         yield from (problem.message for problem in version_problem(plan.settings.version, version))
+
+
+def _lost_by_replacing(plan: Plan, view: View, overlay: str) -> Iterator[str]:
+    """The mount shows an installed mod's edits, but a patch has them only if this overlay made them."""
+    packed = Packed(view, read_metadata(overlay))
+    name = fold(os.path.basename(plan.request.output))
+    ours = {fold(path) for path in (*plan.input.files, *plan.input.deleted)}
+    for layer in view.layers:
+        if layer in packed.own or fold(os.path.basename(layer.archive.path)) != name:
+            continue
+        lost = sorted(entry.path for entry in packed.held_by(layer) if fold(entry.path) not in ours)
+        if lost:
+            more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+            yield (
+                f"{layer.archive.path}: it is not a known build of this overlay, and replacing it would lose"
+                f" its edits of {lost[0]}{more}; to keep them, give the new pak another name"
+            )
 
 
 def _against_game(plan: Plan, game: GameSide, relative: bool) -> Iterator[str]:

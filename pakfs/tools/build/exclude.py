@@ -55,6 +55,9 @@ class Excluder:
             self.named.append((path, _REASONS[found.lastgroup or ""]))
         return True
 
+    def name_marker(self, path: str) -> None:
+        self.named.append((path, _REASONS["marker"]))
+
     def is_output(self, path: str, status: os.stat_result) -> bool:
         for output in self._outputs:
             if os.path.samestat(status, output):

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from pakfs.overlay.listing import is_device_whiteout
 from pakfs.paths import join
 from pakfs.tools.build.exclude import Excluder
 
@@ -32,6 +33,8 @@ def list_folder(top: str, excluder: Excluder, start: str = "") -> Iterator[tuple
                 elif stat.S_ISREG(status.st_mode):
                     if not excluder.is_output(path, status):
                         yield path, entry.path, status
+                elif is_device_whiteout(status):
+                    excluder.name_marker(path)
                 elif not stat.S_ISDIR(status.st_mode):
                     _log.warning("%s: a pak cannot hold a FIFO, socket or device (left out)", entry.path)
                 elif not is_dir and _place(status) in above:

@@ -2,13 +2,14 @@
 
 import errno
 import json
+import logging
 import os
 import stat
 
 from pakfs.errors import CorruptError, UsageError
 from pakfs.keys import KeyRing
 from pakfs.library.live import LiveMount
-from pakfs.overlay.metadata import read_metadata
+from pakfs.overlay.metadata import Metadata, read_metadata
 from pakfs.pak.writing.content import FileContent
 from pakfs.tools.build.exclude import FOREIGN_SIDECAR_NAME, Excluder
 from pakfs.tools.build.folder import list_folder
@@ -18,6 +19,7 @@ from pakfs.tools.build.mounted import find_mount, list_mount
 from pakfs.tools.build.patch import read_patch
 from pakfs.tools.sidecar import read_sidecar
 
+_log = logging.getLogger("pakfs")
 _LARGEST_SIDECAR = 64 << 10
 
 
@@ -31,12 +33,24 @@ def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str)
         return _read_mount(request, *mount, keys, excluder, method if request.level is None else None)
     if metadata := read_metadata(top):
         origin = Origin(metadata.mount_point, metadata.relative, metadata.version)
-        return read_patch(top, metadata, origin, KnownGame(metadata.sources, keys, origin.relative), excluder)
+        game = KnownGame(metadata.sources, keys, origin.relative)
+        return read_patch(top, metadata, _without_own_builds(origin, game, metadata), game, excluder)
     noted = _noted_origin(top, excluder)
     if request.patch:
         return read_patch(top, None, noted, None, excluder)
+    if noted:
+        excluder.is_games = lambda path: _is_no_backup(os.path.join(top, path))
     listed = list_folder(top, excluder)
     return Input({path: FileContent(file, status.st_size) for path, file, status in listed}, noted)
+
+
+def _is_no_backup(file: str) -> bool:
+    """An editor's `a~` lies beside `a`. In an extracted folder, one that lies alone is the archive's."""
+    name = os.path.basename(file)
+    if not name.endswith("~") or name.startswith(".") or (name != "~" and os.path.lexists(file[:-1])):
+        return False
+    _log.warning("%s: packed, as no file lies beside it that it could be a backup of; see --exclude", file)
+    return True
 
 
 def _read_mount(
@@ -50,19 +64,32 @@ def _read_mount(
 ) -> Input:
     if request.patch and not live.overlay:
         raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
-    origin = Origin(live.mount_point, live.relative, live.version)
     game = KnownGame(live.sources, keys, live.relative)
+    metadata = read_metadata(live.overlay) if live.overlay else None
+    origin = _without_own_builds(Origin(live.mount_point, live.relative, live.version), game, metadata)
     output = os.path.realpath(request.output)
     if live.overlay and output.startswith(root + "/"):
         excluder.add_output(live.overlay + output[len(root) :])
     start = subfolder and subfolder + "/"
     if request.patch and live.overlay:
-        found = read_patch(live.overlay, read_metadata(live.overlay), origin, game, excluder, start)
+        found = read_patch(live.overlay, metadata, origin, game, excluder, start)
     else:
         files = list_mount(live, root, subfolder, game, excluder, copied_method)
         found = Input(files, origin, game, subfolder=start)
     found.is_live = True
     return found
+
+
+def _without_own_builds(origin: Origin, game: KnownGame, metadata: Metadata | None) -> Origin:
+    """A game of one archive stays one after the user has installed the mod beside it."""
+    if origin.mount_point is not None or metadata is None:
+        return origin
+    if game.view.errors:  # as without the key; the mount that wrote the metadata could count the archives
+        same_game = metadata.sources == game.sources
+        return origin._replace(mount_point=metadata.mount_point) if same_game else origin
+    archives = [layer.archive for layer in game.view.layers if layer.archive.listings]
+    theirs = [archive for archive in archives if not metadata.is_own_build(archive)]
+    return origin._replace(mount_point=theirs[0].mount_point) if len(theirs) == 1 else origin
 
 
 def _noted_origin(top: str, excluder: Excluder) -> Origin | None:

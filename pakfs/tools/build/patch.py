@@ -40,7 +40,6 @@ def read_patch(
     spellings: dict[str, str] = {}
     deleted_paths = [_respell(path, spellings) for path in deleted]
     files = {_respell(path, spellings): content for path, content in files.items()}
-    origin = _without_own_builds(origin, game, metadata)
     return Input(files, origin, game, deleted_paths, overlay, subfolder)
 
 
@@ -50,15 +49,3 @@ def _respell(path: str, spellings: dict[str, str]) -> str:
     if folder and fold(folder) not in spellings:
         spellings[fold(folder)] = _respell(folder, spellings)
     return join(folder and spellings[fold(folder)], name)
-
-
-def _without_own_builds(
-    origin: Origin | None, game: KnownGame | None, metadata: Metadata | None
-) -> Origin | None:
-    """A game of one archive stays one after the user has installed the mod beside it."""
-    if origin and origin.mount_point is None and game and metadata and not game.view.errors:
-        archives = [layer.archive for layer in game.view.layers if layer.archive.listings]
-        theirs = [archive for archive in archives if not metadata.is_own_build(archive)]
-        if len(theirs) == 1:
-            return origin._replace(mount_point=theirs[0].mount_point)
-    return origin
