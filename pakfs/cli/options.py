@@ -11,6 +11,7 @@ import click
 
 import pakfs
 from pakfs.cli import messages, outcome
+from pakfs.library.game import view_of
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -58,6 +59,8 @@ class Opener:
         """Open until the command ends. Whatever is skipped on the way sets the exit code."""
         settings = {"overlay": self.overlay, "relative": self.relative, **settings}
         game = pakfs.open(sources, self.keys, key_files=self.key_files, **settings)
+        for layer in view_of(game).layers:
+            messages.log.info("opened %s, rank %d", layer.archive.path, layer.rank.value)
         context = click.get_current_context()
         context.call_on_close(lambda: outcome.note(*game.errors))
         return context.with_resource(game)

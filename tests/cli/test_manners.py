@@ -100,6 +100,11 @@ def test_quiet_hides_warnings(tmp_path):
     assert invoke("-q", "list", pak).err == invoke("list", pak, "-q").err == ""
 
 
+def test_verbose_names_the_archives(pak):
+    assert invoke("list", pak).err == ""
+    assert invoke("list", pak, "-v").err == f"opened {pak}, rank 3\n"
+
+
 def test_a_key_typed_in_the_wrong_place_is_not_echoed(pak):
     result = invoke("list", pak, "0x" + KEY.hex())
     assert result.code == 6
