@@ -9,6 +9,7 @@ import ctypes
 import errno
 import logging
 import os
+import re
 import signal
 import threading
 import time
@@ -60,8 +61,9 @@ class _Callbacks:
 
     operations: Operations
 
-    def prepare(self, module: ModuleType, threaded: bool) -> None:
+    def prepare(self, module: ModuleType, threaded: bool, max_read: int) -> None:
         self._module = module
+        self._max_read = max_read
         self._logged: set[str] = set()
         self._pinned: set[int] | None = set() if threaded else None
         self._blank = module.c_stat(st_uid=os.getuid(), st_gid=os.getgid(), st_blksize=_IO_SIZE)
@@ -159,6 +161,7 @@ class _Libfuse3(_Callbacks):
         config.contents.nullpath_ok = self.operations.flag_nullpath_ok
         unwanted = _CAP_READDIRPLUS_AUTO | (0 if self.operations.tree.changes else _CAP_AUTO_INVAL_DATA)
         connection.contents.want &= ~unwanted
+        connection.contents.max_read = self._max_read  # libfuse gives up if this differs from the option
         self.operations.init("/")
 
     def opendir(self, path: bytes, info: Any) -> None:
@@ -184,6 +187,11 @@ class _Libfuse3(_Callbacks):
         self._set_times(path, times)
 
 
+def _max_read(options: list[str]) -> int:
+    sizes = [int(match[1]) for option in options if (match := re.fullmatch("max_read=([0-9]+)", option))]
+    return sizes[-1] if sizes else 0
+
+
 def serve(
     major: int, module: ModuleType, operations: Operations, directory: str, options: list[str], threaded: bool
 ) -> bool:
@@ -194,7 +202,7 @@ def serve(
     # Both libraries would pass on only the options that they know, and not in order.
     kind._normalize_fuse_options = staticmethod(lambda **_: options)  # type: ignore[attr-defined]
     mount: Any = object.__new__(kind)
-    mount.prepare(module, threaded)
+    mount.prepare(module, threaded, _max_read(options))
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             mount.__init__(

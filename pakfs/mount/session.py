@@ -142,11 +142,7 @@ def _share_one_heap() -> None:
 def _options(settings: Settings, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:
     seconds = _CHANGING_SECONDS if tree.changes else _FOR_EVER
     options = [f"{kind}_timeout={seconds}" for kind in ("entry", "attr", "negative")]
-    options += [
-        f"fsname={_display_name(settings.sources)}",
-        f"subtype={table.SUBTYPE}",
-        "default_permissions",
-    ]
+    options += [f"fsname={_display_name(settings.sources)}", "default_permissions"]
     if version[0] == 2:
         options += ["use_ino", "nonempty", "big_writes", "atomic_o_trunc"]
     elif threaded and version >= (3, 12):
@@ -155,7 +151,8 @@ def _options(settings: Settings, tree: Tree, version: tuple[int, int], threaded:
     asked = [option for text in settings.options for option in re.split(r"(?<!\\),", text) if option]
     if "rw" in asked and not tree.writable:
         raise UsageError("-o rw: archives are never written; pass --overlay DIR to edit the mount")
-    return [*options, *asked, *([] if tree.writable else ["ro"])]
+    # The last one counts, and `pakfs unmount` knows a mount by its subtype.
+    return [*options, *asked, f"subtype={table.SUBTYPE}", *([] if tree.writable else ["ro"])]
 
 
 def _display_name(sources: Sequence[str]) -> str:

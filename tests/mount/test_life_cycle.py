@@ -53,6 +53,13 @@ def test_options_reach_fuse(mount, libfuse, pak):
     assert "nonsense" in result.err
 
 
+@pytest.mark.parametrize("option", ["max_read=65536", "subtype=other"])
+def test_a_mount_with_an_unusual_option_answers_and_unmounts(mount, libfuse, pak, option):
+    root = mount(pak, "-o", option, libfuse=libfuse)
+    assert read_tree(root) == FILES
+    mount.unmount(root)
+
+
 def test_a_failure_comes_back_as_its_message_and_code(mount, tmp_path):
     locked = make_pak(tmp_path / "a.pak", FILES, key=KEY, encrypt_index=True)
     root, result = mount.attempt(locked, at=tmp_path / "mnt")
