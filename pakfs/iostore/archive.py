@@ -10,7 +10,7 @@ from typing import cast
 from pakfs import blocks
 from pakfs.binary import ZERO_HASH, up16
 from pakfs.crypto import IV_SIZE, Cipher, Mode, counter_block, key_error
-from pakfs.errors import CorruptError, DecryptionError, NotAnArchiveError, PakError
+from pakfs.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.iostore.directory import DirectoryIndex, starts_like_an_index
 from pakfs.iostore.toc import (
     BLOCK_ENTRY_SIZE,
@@ -82,7 +82,7 @@ class Container(Archive):
         self._methods = (STORED, *toc.methods)
         self._partitions: dict[int, Storage] = {}
         self._missing: list[CorruptError] = []
-        self._cipher: Cipher | DecryptionError | None = None
+        self._cipher: Cipher | PakError | None = None
         self._cipher_lock = threading.Lock()
         self._index: DirectoryIndex | None = None
         self._trust_hashes = True
@@ -222,16 +222,18 @@ class Container(Archive):
         if self._cipher is None:
             with self._cipher_lock:
                 self._cipher = self._cipher or self._try_keys_on_chunks()
-        if isinstance(self._cipher, DecryptionError):
-            raise DecryptionError(str(self._cipher))
+        if isinstance(self._cipher, PakError):
+            raise type(self._cipher)(str(self._cipher))
         return self._cipher
 
-    def _try_keys_on_chunks(self) -> Cipher | DecryptionError:
+    def _try_keys_on_chunks(self) -> Cipher | PakError:
         secrets = self._keys.candidates(self.toc.key_guid)
         for secret in secrets:
             cipher = Cipher(secret, self.toc.mode)
             if self._a_hash_matches(lambda: cipher):  # noqa: B023
                 return cipher
+        if secrets and (missing := next(blocks.missing_codecs(self.toc.methods), None)):
+            return missing  # the key may well be right
         return key_error("the data", self.toc.key_guid, len(secrets))
 
     def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:

@@ -87,8 +87,9 @@ def check_magic(head: bytes) -> None:
 def read_toc(data: bytes) -> Toc:
     cursor = Cursor(data, "the table of contents")
     fields = cursor.unpack(HEADER)
-    (_, number, header_size, chunks, blocks, entry_size, methods, name_size, block_size, index_size, partitions,
-     _, guid, bits, cipher, seeds, partition_size, overflow, source_hashes, ivs) = fields  # fmt: skip
+    (_, number, header_size, chunks, blocks, entry_size, methods, name_size, block_size, index_size,
+     partitions, _, guid, bits, cipher, seeds, partition_size, overflow, source_hashes,
+     ivs) = fields  # fmt: skip
     version = _version(number)
     flags = Flag(bits)
     if (header_size, entry_size) != (HEADER.size, BLOCK_ENTRY_SIZE) or methods > _MOST_METHODS:

@@ -8,6 +8,7 @@ from tests.support.cli import invoke
 from tests.support.makepak import KEY, OFFLINE_METHODS, OTHER_KEY, flip, make_pak, overwrite
 from tests.support.maketoc import VERSIONS, make_container
 from tests.support.samples import FILES, contents
+from tests.support.wire import Blocks
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,13 @@ def test_an_encrypted_container_with_no_index(tmp_path):
     assert invoke("list", toc).code == 0
     assert invoke("verify", toc, "-a", OTHER_KEY.hex()).code == 4
     assert invoke("verify", toc, "-a", OTHER_KEY.hex(), "-a", KEY.hex()).code == 0
+
+
+def test_a_key_is_not_blamed_for_a_missing_codec(tmp_path):
+    chunk = Blocks(blocks=[b"x" * 20], size=99)
+    toc = make_container(tmp_path / "a.utoc", {}, pathless=[chunk], indexed=False, key=KEY, method="Brotli")
+    result = invoke("verify", toc, "-a", KEY.hex())
+    assert (result.code, "Brotli" in result.err, "wrong" in result.err) == (3, True, False)
 
 
 def test_verify_names_damaged_chunks_with_and_without_a_path(tmp_path):
