@@ -19,7 +19,9 @@ _UNLINKED_BY_LIBFUSE = re.compile(r"\.fuse_hidden[0-9a-f]{16}")
 
 def is_reserved(name: str, at_top: bool) -> bool:
     """Tell whether a file of this name in the overlay folder is something other than the user's."""
-    return name.startswith((WHITEOUT, UNLINKED)) or (at_top and fold(name) in (METADATA, ".git"))
+    return name.startswith((WHITEOUT, UNLINKED)) or (
+        at_top and fold(name) in (METADATA, ".pakfs.json", ".git")
+    )
 
 
 def is_unlinked(name: str) -> bool:

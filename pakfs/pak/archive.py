@@ -82,7 +82,7 @@ class PakArchive(Archive):
         self._index: Index = (
             SplitIndex(data, self.storage, self.footer, cipher)
             if self.footer.version >= Version.SPLIT_INDEX
-            else SingleIndex(data, self._form)
+            else self._single_index(data)
         )
         self.mount_point = self._index.mount_point
         self.listings = self._index.listings
@@ -92,6 +92,14 @@ class PakArchive(Archive):
                 "%s: the pak has no full directory index, so %d files show under %s by path hash",
                 *(self.path, self.unnamed, UNNAMED_FOLDER),
             )
+
+    def _single_index(self, data: bytes) -> SingleIndex:
+        try:
+            return SingleIndex(data, self._form)
+        except CorruptError:
+            # When it compresses, repak gives an empty file a block count though it is stored.
+            self._form = PlainForm(self.footer.version, empty_has_table=True)
+            return SingleIndex(data, self._form)
 
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
         return self._index.files(listing)

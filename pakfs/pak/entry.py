@@ -58,7 +58,8 @@ def block_starts(first: int, lengths: Sequence[int], encrypted: bool) -> list[in
 class PlainForm:
     """The plain record of one version."""
 
-    def __init__(self, version: Version) -> None:
+    def __init__(self, version: Version, empty_has_table: bool = False) -> None:
+        self._empty_has_table = empty_has_table
         method = "B" if version == Version.METHOD_NAMES else "I"
         timestamp = "8x" if version == Version.INITIAL else ""
         self.head = struct.Struct(f"<qqq{method}{timestamp}20s")
@@ -77,7 +78,7 @@ class PlainForm:
         offset, stored_size, size, method, digest = cursor.unpack(self.head)
         record = Record(offset if at is None else at, stored_size, size, method, False, 0, (), (), digest)
         if self._has_blocks:
-            if method and not blocks:
+            if (method and not blocks) or (self._empty_has_table and not size and at is None):
                 cursor.skip(16 * cursor.i32())
             elif method:
                 _check_block_count(count := cursor.count(16), size)
@@ -94,7 +95,7 @@ class PlainForm:
         """Step over a record and return its file's size, or DELETED or DAMAGED."""
         _, _, size, method, _ = cursor.unpack(self.head)
         if self._has_blocks:
-            if method:
+            if method or (self._empty_has_table and not size):
                 cursor.skip(16 * cursor.i32())
             if cursor.data[cursor.skip(_TAIL.size)] & self._delete_flag:
                 return DELETED

@@ -121,7 +121,7 @@ def test_what_cannot_be_done_gets_a_fitting_errno(mounted, overlay):
     assert code_of(os.symlink, "x", mounted / "link") == errno.EPERM
     assert code_of(os.link, mounted / INI, mounted / "link") == errno.EPERM
     assert code_of(os.mkfifo, mounted / "pipe") == errno.EPERM
-    for name in (".wh.x", "Game/.wh..wh..opq", ".pakfs", ".git", ".fuse_hidden1"):
+    for name in (".wh.x", "Game/.wh..wh..opq", ".pakfs", ".pakfs.json", ".git", ".fuse_hidden1"):
         assert code_of((mounted / name).touch) == code_of(os.mkdir, mounted / name) == errno.EPERM
         assert code_of(os.rename, mounted / INI, mounted / name) == errno.EPERM
     assert code_of((mounted / "README.txt").touch) == code_of(os.mkdir, mounted / "GAME") == errno.EEXIST

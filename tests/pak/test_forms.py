@@ -127,15 +127,13 @@ def test_a_stored_entry_past_4_gib(tmp_path):
 )
 def test_what_repak_writes(tmp_path, version, codec):
     builder = repak.PakBuilder().compression([getattr(repak.Compression, codec)] if codec else [])
-    # With a codec, repak gives an empty file a record that it cannot read itself from a single index.
-    files = {path: data for path, data in FILES.items() if data or not codec or version in ("V10", "V11")}
     with builder.writer(tmp_path / "a.pak", version=getattr(repak.Version, version)) as writer:
-        for path, data in files.items():
+        for path, data in FILES.items():
             writer.write_file(path, data)
     if codec and version in ("V1", "V2"):  # these have no block table, so repak loses all but one block
         assert invoke("cat", tmp_path / "a.pak", "root.txt").code == 3
         return
-    reads_and_verifies(tmp_path / "a.pak", files)
+    reads_and_verifies(tmp_path / "a.pak")
     assert (
         json.loads(invoke("info", "--json", tmp_path / "a.pak").out)["archives"][0]["version"] == version[1:]
     )
