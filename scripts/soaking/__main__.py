@@ -1,6 +1,7 @@
 """Run the parts of the soak, and print a line of figures for each."""
 
 import functools
+import multiprocessing
 import signal
 import sys
 import tempfile
@@ -57,7 +58,7 @@ def main(parts: Sequence[str], seconds: int, cycle_count: int) -> None:
     if not majors:
         raise click.ClickException("libfuse was not found")
     failed = False
-    with ProcessPoolExecutor(2) as processes:
+    with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("fork")) as processes:
         for part in parts or _PARTS:
             checks = _checks(part, majors, seconds, cycle_count)
             for (name, _), (verdict, figures) in zip(checks, processes.map(_run, checks), strict=True):
