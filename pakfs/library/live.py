@@ -46,3 +46,12 @@ def read_live_mount(directory: str) -> LiveMount | None:
         return LiveMount(**{name: fields[name] for name in LiveMount.__slots__})
     except (ValueError, KeyError, TypeError, zlib.error):
         return None
+
+
+def find_mount(directory: str) -> tuple[LiveMount, str, str] | None:
+    """Return the pakfs mount that holds a folder, its root, and the folder's path in it."""
+    root = real = os.path.realpath(directory)
+    while not os.path.ismount(root):
+        root = os.path.dirname(root)
+    live = read_live_mount(root)
+    return (live, root, real[len(root) + 1 :]) if live else None

@@ -5,6 +5,7 @@ the errno of an error, readdirplus, rename flags, the handle of a truncate, or a
 """
 
 import codecs
+import contextlib
 import ctypes
 import errno
 import logging
@@ -194,8 +195,8 @@ def _max_read(options: list[str]) -> int:
 
 def serve(
     major: int, module: ModuleType, operations: Operations, directory: str, options: list[str], threaded: bool
-) -> bool:
-    """Mount, and answer requests until unmounted or signalled. Return whether libfuse was content."""
+) -> None:
+    """Mount, and answer requests until unmounted or signalled."""
     codecs.register(_find_codec)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # libfuse takes over only signals that have no handler
     kind = type("Mount", (_Libfuse3 if major == 3 else _Libfuse2, module.FUSE), {})
@@ -203,16 +204,11 @@ def serve(
     kind._normalize_fuse_options = staticmethod(lambda **_: options)  # type: ignore[attr-defined]
     mount: Any = object.__new__(kind)
     mount.prepare(module, threaded, _max_read(options))
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            mount.__init__(
-                operations,
-                directory,
-                raw_fi=True,
-                encoding=_ENCODING,
-                foreground=True,
-                nothreads=not threaded,
-            )
-    except RuntimeError:
-        return False
-    return True
+    # A failure is a RuntimeError with no reason in it. The caller knows by `init` not having come.
+    with (
+        contextlib.suppress(RuntimeError),
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+    ):
+        mount.__init__(
+            operations, directory, raw_fi=True, encoding=_ENCODING, foreground=True, nothreads=not threaded
+        )

@@ -17,7 +17,7 @@ _MADE_BY_US = "user.pakfs.created"
 
 def refuse_if_it_holds(directory: str, paths: Iterable[str], what: str) -> None:
     for path in paths:
-        places = (os.path.realpath(path), table.resolve(os.path.dirname(path)))
+        places = (os.path.realpath(path), os.path.realpath(os.path.dirname(path)))
         if any(table.is_within(place, directory) for place in places):
             raise UsageError(f"{directory}: mounting here would hide {what} {path}; choose an empty folder")
 

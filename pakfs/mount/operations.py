@@ -86,8 +86,9 @@ class Operations:
             children = tree.children(node)
             nodes = (node, tree.lookup(folder.path.rpartition("/")[0]), *children.values())
             folder.entries = list(zip((".", "..", *children), nodes, itertools.count(1)))
-        entries = folder.entries[offset : offset + _MOST_IN_A_REPLY]
-        return self._as_of_now(folder, offset) if offset and tree.changes else entries
+        if offset and tree.changes:
+            return self._as_of_now(folder, offset)
+        return folder.entries[offset : offset + _MOST_IN_A_REPLY]
 
     def _as_of_now(self, folder: "_OpenFolder", offset: int) -> Iterator[_Listed]:
         """Look the rest of a listing up again, or the kernel would take old attributes as current."""

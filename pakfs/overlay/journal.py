@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from pakfs.errors import PakError
+from pakfs.model import lone_mount_point
 from pakfs.overlay import metadata as stored
 from pakfs.overlay.disk import Disk
 from pakfs.overlay.metadata import Metadata, Original, Record
 from pakfs.overlay.names import METADATA
 from pakfs.overlay.packed import Packed, stored_hash
-from pakfs.pak.archive import PakArchive
+from pakfs.pak.archive import newest_pak
 from pakfs.paths import fold
 from pakfs.view.nodes import Entry
 
@@ -35,10 +36,8 @@ class Journal:
         """Record what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
         layers = self._packed.view.layers
         archives = [layer.archive for layer in layers if layer not in self._packed.own]
-        with_files = [archive for archive in archives if archive.listings] or archives
-        versions = [archive.footer.version for archive in archives if isinstance(archive, PakArchive)]
-        mount_point = with_files[0].mount_point if len(with_files) == 1 else None
-        version = max(versions).label if versions else None
+        newest = newest_pak(archives)
+        mount_point, version = lone_mount_point(archives), newest.label if newest else None
         known = self._metadata
         is_new = not self._disk.status(f"{METADATA}/{stored.ORIGINALS}")
         if not self._disk.status(f"{METADATA}/.gitignore"):

@@ -233,3 +233,7 @@ class PakArchive(Archive):
         }
         wrong = " and ".join(name for name, differs in differences.items() if differs)
         return CorruptError(f"its local record differs from the index in the {wrong}") if wrong else None
+
+
+def newest_pak(archives: list[Archive]) -> Version | None:
+    return max((one.footer.version for one in archives if isinstance(one, PakArchive)), default=None)

@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass
 from pakfs.errors import CorruptError, UnsupportedError, UsageError
 from pakfs.library.game import Game, is_relative, view_of
 from pakfs.limits import MAX_PATH_BYTES
+from pakfs.model import lone_mount_point
+from pakfs.pak.archive import newest_pak
 
 SIDECAR_NAME = ".pakfs.json"
 _FORMAT_VERSION = 1
@@ -41,15 +43,8 @@ class Sidecar:
 
 def sidecar_of(game: Game) -> Sidecar:
     archives = [layer.archive for layer in view_of(game).layers]
-    # The empty pak that comes with a container is not a second archive.
-    with_files = [archive for archive in archives if archive.listings] or archives
-    return Sidecar(
-        mount_point=with_files[0].mount_point if len(with_files) == 1 else None,
-        relative=is_relative(game),
-        version=newest_version(
-            archive.facts.version for archive in archives if archive.facts.format == "pak"
-        ),
-    )
+    newest = newest_pak(archives)
+    return Sidecar(lone_mount_point(archives), is_relative(game), newest.label if newest else None)
 
 
 def newest_version(labels: Iterable[str | None]) -> str | None:

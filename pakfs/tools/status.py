@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pakfs.errors import PakError, UsageError, describe
 from pakfs.library import game as library
-from pakfs.library.live import read_live_mount
+from pakfs.library.live import find_mount, read_live_mount
 from pakfs.overlay.metadata import Metadata, Original, read_metadata
 from pakfs.overlay.packed import Packed, stored_hash
 from pakfs.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
@@ -64,11 +64,8 @@ def _require_overlay_folder(place: str) -> None:
         raise FileNotFoundError(errno.ENOENT, "no such overlay folder or mount", place)
     if not os.path.isdir(place):
         raise UsageError(f"{place}: it is not a folder; name an overlay folder or its mount")
-    top = os.path.realpath(place)
-    while not os.path.ismount(top):
-        top = os.path.dirname(top)
-    if read_live_mount(top):
-        raise UsageError(f"{place}: it lies inside a mount; name the mount itself, {top}")
+    if mount := find_mount(place):
+        raise UsageError(f"{place}: it lies inside a mount; name the mount itself, {mount[1]}")
 
 
 def _fill(report: Status, changes: Changes, metadata: Metadata, packed: Packed | None) -> Status:

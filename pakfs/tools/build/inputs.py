@@ -8,14 +8,14 @@ import stat
 
 from pakfs.errors import CorruptError, UsageError
 from pakfs.keys import KeyRing
-from pakfs.library.live import LiveMount
+from pakfs.library.live import LiveMount, find_mount
 from pakfs.overlay.metadata import Metadata, read_metadata
 from pakfs.pak.writing.content import FileContent
 from pakfs.tools.build.exclude import FOREIGN_SIDECAR_NAME, Excluder
 from pakfs.tools.build.folder import list_folder
 from pakfs.tools.build.game import KnownGame
 from pakfs.tools.build.model import Input, Origin, Request
-from pakfs.tools.build.mounted import find_mount, list_mount
+from pakfs.tools.build.mounted import list_mount
 from pakfs.tools.build.patch import read_patch
 from pakfs.tools.sidecar import read_sidecar
 

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from pakfs.library.live import LiveMount, read_live_mount
+from pakfs.library.live import LiveMount
 from pakfs.overlay.scan import scan
 from pakfs.pak.writing.content import Content, FileContent
 from pakfs.paths import fold
@@ -15,15 +15,6 @@ from pakfs.tools.check.form import PACKAGES, zen_problem
 from pakfs.view.nodes import Entry
 
 _log = logging.getLogger("pakfs")
-
-
-def find_mount(directory: str) -> tuple[LiveMount, str, str] | None:
-    """Return the pakfs mount that holds a folder, its root, and the folder's path in it."""
-    root = real = os.path.realpath(directory)
-    while not os.path.ismount(root):
-        root = os.path.dirname(root)
-    live = read_live_mount(root)
-    return (live, root, real[len(root) + 1 :]) if live else None
 
 
 def list_mount(

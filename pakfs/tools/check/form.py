@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pakfs.errors import CorruptError, PakError
 from pakfs.model import STORED, Archive, Packing
-from pakfs.pak.archive import PakArchive
+from pakfs.pak.archive import PakArchive, newest_pak
 from pakfs.pak.keytrial import MAGICS
 from pakfs.pak.version import Version
 from pakfs.pak.writing.settings import WRITABLE
@@ -38,7 +38,7 @@ def packings(archive: Archive) -> Iterator[Packing]:
 def form_problems(mod: View, game: GameSide) -> Iterator[Problem]:
     theirs = game.own_archives(mod)
     ours = [layer.archive for layer in mod.layers]
-    if (version := _newest_pak(ours)) and (games_version := _newest_pak(theirs)):
+    if (version := newest_pak(ours)) and (games_version := newest_pak(theirs)):
         yield from version_problem(version, games_version)
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
     if toc and games_toc and toc > games_toc:
@@ -60,10 +60,6 @@ def version_problem(version: Version, games: Version) -> Iterator[Problem]:
         )
         message = f"pak version {version.label} is newer than the game's, {games.label}"
         yield Problem("version", f"{message}, so the game may refuse it or crash; {way_out}")
-
-
-def _newest_pak(archives: list[Archive]) -> Version | None:
-    return max((one.footer.version for one in archives if isinstance(one, PakArchive)), default=None)
 
 
 def _newest_container(archives: list[Archive]) -> int:

@@ -13,6 +13,7 @@ from pakfs.errors import CorruptError, PakError, UsageError, about
 from pakfs.library.game import Game, tree_of
 from pakfs.library.live import read_live_mount
 from pakfs.tools.content import content_hash, stored_hash
+from pakfs.tools.mount_points import prefix_of
 from pakfs.tools.parallel import prepare
 from pakfs.tools.sidecar import SIDECAR_NAME, Sidecar, read_sidecar
 from pakfs.tools.snapshot.format import LARGEST_TEXT, STORED_HASH_BYTES, Snapshot, is_snapshot
@@ -66,7 +67,7 @@ def _respeller(source: str, origin: Sidecar | None, relative: bool) -> Callable[
         return lambda path: path
     if origin.mount_point is None and relative:
         raise UsageError(f"{source}: --relative needs one archive, and this was made from several")
-    prefix = "".join(f"{name}/" for name in paths.folder_names(origin.mount_point or ""))
+    prefix = prefix_of(origin.mount_point)
     if not relative:
         return lambda path: prefix + path
     folded = paths.fold(prefix)
