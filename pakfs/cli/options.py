@@ -4,6 +4,7 @@ import functools
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,9 @@ import click
 
 import pakfs
 from pakfs.cli import messages, outcome
-from pakfs.library.game import view_of
+from pakfs.keys import KeyRing, load_keys
+from pakfs.library.game import open_view, view_of
+from pakfs.view.view import View
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -64,6 +67,14 @@ class Opener:
         context = click.get_current_context()
         context.call_on_close(lambda: outcome.note(*game.errors))
         return context.with_resource(game)
+
+    def open_view(self, sources: Sequence[str]) -> View:
+        """Open until the command ends, for a command that reports on each archive itself."""
+        view = open_view(sources, self.ring(), self.relative, self.overlay)
+        return click.get_current_context().with_resource(closing(view))
+
+    def ring(self) -> KeyRing:
+        return load_keys(self.keys, self.key_files)
 
 
 def key_options(function: Function) -> Function:

@@ -4,16 +4,17 @@ import errno
 import io
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 from pakfs import globs, paths
 from pakfs.errors import PakError
-from pakfs.keys import load_keys
+from pakfs.keys import KeyRing, load_keys
 from pakfs.library.file import open_file
 from pakfs.library.info import ArchiveInfo, FileInfo, archive_info, file_info
-from pakfs.view.layers import Failure, Layer, Source, open_layers
+from pakfs.view.layers import Source
+from pakfs.view.opening import open_layers
 from pakfs.view.reader import DEFAULT_CACHE_SIZE
 from pakfs.view.tree import Node, Tree, os_error
 from pakfs.view.view import View
@@ -28,9 +29,8 @@ class Game:
     Paths match without regard to ASCII case, with either slash.
     """
 
-    def __init__(self, view: View, tree: Tree, sources: list[str], relative: bool) -> None:
+    def __init__(self, view: View, tree: Tree, relative: bool) -> None:
         self._view = view
-        self._sources = sources
         self._relative = relative
         self._open_tree: Tree | None = tree
 
@@ -136,34 +136,58 @@ def open(
     or no archive opens.
     """
     ring = load_keys(_several(keys), _several(key_files))
-    named = _several(sources)
-    opened = open_layers(named, ring, relative)
-    layers = [one for one in opened if isinstance(one, Layer)]
-    failures = [one for one in opened if isinstance(one, Failure)]
-    fatal = failures.pop() if failures and (strict or not layers) else None
-    for failure in failures:
+    return open_game(
+        _several(sources), ring, overlay, relative=relative, strict=strict, cache_size=cache_size
+    )
+
+
+def open_game(
+    sources: Sequence[Source],
+    keys: KeyRing,
+    overlay: StrPath | None,
+    *,
+    relative: bool = False,
+    strict: bool = False,
+    cache_size: int = DEFAULT_CACHE_SIZE,
+    writable: bool = False,
+) -> Game:
+    """`open`, with the overlay writable if a mount asks for that."""
+    overlay = None if overlay is None else os.fspath(overlay)
+    view = open_view(sources, keys, relative, overlay, cache_size)
+    named = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+    try:
+        _pass_over_failures(view, strict)
+        if overlay is None:
+            return Game(view, view, relative)
+        from pakfs.overlay.opening import open_overlay
+
+        return Game(view, open_overlay(view, overlay, named, relative, writable), relative)
+    except BaseException:
+        view.close()
+        raise
+
+
+def open_view(
+    sources: Sequence[Source],
+    keys: KeyRing,
+    relative: bool = False,
+    overlay: str | None = None,
+    cache_size: int = DEFAULT_CACHE_SIZE,
+) -> View:
+    """The first step of `open`, for the commands that have something to say of a locked or damaged archive.
+
+    It reports no failure, and lays no overlay: that folder is only kept out of the search.
+    """
+    return View(open_layers(sources, keys, relative, overlay), cache_size)
+
+
+def _pass_over_failures(view: View, strict: bool) -> None:
+    skipped = list(view.failures)
+    fatal = skipped.pop() if skipped and (strict or not view.layers) else None
+    for failure in skipped:
         _log.warning("%s", failure.warning)
     if fatal:
         raise fatal.error
-    view = View(layers, cache_size)
-    view.errors += [failure.error for failure in failures]
-    game = Game(
-        view, view, [os.path.abspath(one) for one in named if isinstance(one, str | os.PathLike)], relative
-    )
-    return game if overlay is None else with_overlay(game, overlay, writable=False)
-
-
-def with_overlay(game: Game, directory: StrPath, writable: bool) -> Game:
-    """Lay a folder of loose files over a game that has none."""
-    from pakfs.overlay.opening import open_overlay, without_archives_in
-
-    try:
-        view = without_archives_in(game._view, os.fspath(directory), game._sources, game._relative)
-        tree = open_overlay(view, os.fspath(directory), game._sources, game._relative, writable)
-    except BaseException:
-        game.close()
-        raise
-    return Game(view, tree, game._sources, game._relative)
 
 
 def _several(value: Any) -> list[Any]:

@@ -1,20 +1,18 @@
 """The facts of every archive, as far as they can be had: one that will not open still has a footer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import Any
 
 from pakfs.errors import PakError, describe
-from pakfs.keys import load_keys
 from pakfs.library.info import ArchiveInfo, archive_info, header_facts
-from pakfs.view.layers import Layer, open_layers
+from pakfs.view.layers import Layer
+from pakfs.view.view import View
 
 
-def survey(
-    sources: Sequence[str], keys: Iterable[str], key_files: Iterable[str]
-) -> Iterator[tuple[dict[str, Any] | None, PakError | OSError | None]]:
+def survey(view: View) -> Iterator[tuple[dict[str, Any] | None, PakError | OSError | None]]:
     """Yield the fields of `ArchiveInfo`, with None for the unknown ones, and why it did not open."""
-    for one in open_layers(sources, load_keys(keys, key_files)):
+    for one in view.ranked:
         if isinstance(one, Layer):
             yield asdict(archive_info(one.archive, one.rank)), None
         elif one.archive:

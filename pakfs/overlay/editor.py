@@ -165,7 +165,12 @@ class Editor:
         place, path = spot.place, spot.path
         if place.covered or spot.key in place.listing.whiteouts:
             return spot
-        if spot.packed or self._packed.folder(path) or self._packed.file(path) or self._journal.knows(path):
+        if (
+            spot.packed
+            or self._packed.view.folder(path)
+            or self._packed.file(path)
+            or self._journal.knows(path)
+        ):
             if isinstance(spot.packed, Entry) and not spot.loose:
                 self._journal.shadow(spot.packed)
             try:

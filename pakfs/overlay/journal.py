@@ -64,7 +64,7 @@ class Journal:
     def hide(self, path: str) -> None:
         """Record what a new marker hides, for a build that cannot open the game."""
         originals, packed = self._metadata.originals, self._packed
-        if fold(path) in originals and not packed.folder(path):
+        if fold(path) in originals and not packed.view.folder(path):
             return
         paths = (entry.path for entry in packed.files_at(path))
         hid = {one for one in paths if fold(one) not in originals and packed.games_file(one)}

@@ -6,7 +6,6 @@ import os
 from pakfs.errors import UsageError
 from pakfs.overlay.metadata import Metadata, read_metadata
 from pakfs.overlay.tree import Overlay
-from pakfs.paths import folder_names
 from pakfs.view.view import View
 
 
@@ -38,28 +37,6 @@ def open_overlay(view: View, directory: str, sources: list[str], relative: bool,
     except BaseException:
         disk.close()
         raise
-
-
-def without_archives_in(view: View, directory: str, sources: list[str], relative: bool) -> View:
-    """Leave out the paks that a search found inside the overlay: there they are only files."""
-    inside = os.path.join(os.path.realpath(directory), "")
-    if any(os.path.join(os.path.realpath(source), "").startswith(inside) for source in sources):
-        return view
-
-    def lies_inside(archive: str) -> bool:
-        return os.path.join(os.path.realpath(os.path.dirname(archive)), "").startswith(inside)
-
-    kept = [layer for layer in view.layers if not (sources and lies_inside(layer.archive.path))]
-    if len(kept) == len(view.layers):
-        return view
-    for layer in set(view.layers) - set(kept):
-        layer.archive.close()
-    for layer in kept:
-        mount_point = "" if relative else layer.archive.mount_point or ""
-        layer.folders = [folder_names(mount_point, listing.directory) for listing in layer.archive.listings]
-    smaller = View(kept, view.cache_size)
-    smaller.errors = view.errors
-    return smaller
 
 
 def _metadata(directory: str, relative: bool) -> Metadata:

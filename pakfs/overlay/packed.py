@@ -23,16 +23,10 @@ class Packed:
         self.own = {layer for layer in view.layers if metadata and metadata.is_own_build(layer.archive)}
         self._claims: dict[int, dict[str, list[Entry]]] = {}
 
-    def folder(self, path: str) -> Folder | None:
-        folder: Folder | None = self.view.root
-        for key in fold(path).split("/") if path else ():
-            folder = folder and folder.folders.get(key)
-        return folder
-
     def claims(self, path: str) -> list[Entry]:
         """Return each archive's file or delete record at a path, lowest rank first."""
         parent, _, name = path.rpartition("/")
-        folder = self.folder(parent)
+        folder = self.view.folder(parent)
         return self._claims_in(folder).get(fold(name), []) if folder else []
 
     def file(self, path: str) -> Entry | None:
@@ -48,7 +42,7 @@ class Packed:
         """Yield every file that a marker at this path hides: the one there, and those below."""
         if entry := self.file(path):
             yield entry
-        pending = [top] if (top := self.folder(path)) else []
+        pending = [top] if (top := self.view.folder(path)) else []
         while pending:
             folder = pending.pop()
             pending += folder.folders.values()
@@ -56,20 +50,13 @@ class Packed:
 
     def held_by(self, layer: Layer) -> Iterator[Entry]:
         """Yield one archive's files and delete records."""
-        pending = [self.view.root]
-        while pending:
-            folder = pending.pop()
-            pending += folder.folders.values()
+        for folder in self.view.folders:
             yield from (entry for entry in merge.claims(folder) if entry.layer is layer)
 
     def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
-        found = self._claims.get(folder.inode)
-        if found is None:
-            found = {}
-            for entry in merge.claims(folder):
-                found.setdefault(fold(entry.name), []).append(entry)
-            self._claims[folder.inode] = found
-        return found
+        if folder.inode not in self._claims:
+            self._claims[folder.inode] = merge.by_name(merge.claims(folder))
+        return self._claims[folder.inode]
 
 
 def stored_hash(entry: Entry) -> str | None:

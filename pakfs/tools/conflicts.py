@@ -76,10 +76,8 @@ def _contests(
     claims: list[Entry], winners: dict[str, Entry], among: set[Layer] | None
 ) -> Iterator[tuple[Entry, Entry]]:
     """Yield each winner with each of its losers."""
-    by_name: dict[str, dict[Layer, Entry]] = defaultdict(dict)
-    for entry in claims:
-        by_name[fold(entry.name)][entry.layer] = entry
-    for key, by_layer in by_name.items():
+    for key, entries in merge.by_name(claims).items():
+        by_layer = {entry.layer: entry for entry in entries}
         rivals = [entry for layer, entry in by_layer.items() if among is None or layer in among]
         if len(rivals) > 1:
             winner = winners.get(key) or list(by_layer.values())[-1]

@@ -39,7 +39,9 @@ class _Tally:
     undecoded: Counter[tuple[type[PakError], str]] = field(default_factory=Counter)
 
 
-def verify(archive: Archive, advance: Callable[[int], None] = lambda size: None) -> Report:
+def verify(
+    archive: Archive, advance: Callable[[int], None] = lambda size: None, relative: bool = False
+) -> Report:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
     report = Report(archive.path)
     for finding in archive.check():
@@ -49,7 +51,7 @@ def verify(archive: Archive, advance: Callable[[int], None] = lambda size: None)
             report.problems.append(Problem(None, finding))
     for _ in archive.obstacles():  # chooses the key once, before the workers start
         pass
-    items = list(_entries(archive))
+    items = list(_entries(archive, relative))
     report.entries = len(items)
     unhashed = 0
     undecoded: Counter[tuple[type[PakError], str]] = Counter()
@@ -70,9 +72,9 @@ def total_size(archive: Archive) -> int:
     return sum(size for _, size, _ in _entries(archive))
 
 
-def _entries(archive: Archive) -> Iterator[_Item]:
+def _entries(archive: Archive, relative: bool = False) -> Iterator[_Item]:
     for listing in archive.listings:
-        folder = folder_names(archive.mount_point or "", listing.directory)
+        folder = folder_names("" if relative else archive.mount_point or "", listing.directory)
         for name, size, ref in archive.files(listing):
             if size != DELETED:
                 yield "/".join([*folder, safe_name(name)]), max(size, 0), ref

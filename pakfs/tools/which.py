@@ -4,7 +4,8 @@ import errno
 from dataclasses import dataclass
 
 from pakfs.model import DELETED
-from pakfs.paths import fold
+from pakfs.overlay.packed import Packed
+from pakfs.paths import fold, split
 from pakfs.view import merge
 from pakfs.view.nodes import Entry
 from pakfs.view.tree import Tree
@@ -31,7 +32,7 @@ class Verdict:
 
 
 def which(tree: Tree, view: View, path: str) -> Verdict:
-    claims = view.claims(path)
+    claims = Packed(view, None).claims("/".join(split(path)))
     try:
         listed, shown = tree.find(path)
     except FileNotFoundError:

@@ -60,6 +60,14 @@ def claims(folder: Folder) -> list[Entry]:
     return found
 
 
+def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Group entries by their folded names, keeping their order."""
+    found: dict[str, list[Entry]] = {}
+    for entry in entries:
+        found.setdefault(fold(entry.name), []).append(entry)
+    return found
+
+
 def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
     """Return the file that shows for each folded name. Within one archive, a later repeat wins."""
     found: dict[str, Entry] = {}

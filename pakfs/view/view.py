@@ -4,13 +4,13 @@ import errno
 import logging
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
 from pakfs import paths, threads
 from pakfs.errors import PakError, about
 from pakfs.view import merge
-from pakfs.view.layers import Layer
+from pakfs.view.layers import Failure, Layer
 from pakfs.view.nodes import Entry, Folder
 from pakfs.view.reader import DEFAULT_CACHE_SIZE, Reader
 from pakfs.view.tree import Handle, Node, Space, Tree, os_error
@@ -23,12 +23,13 @@ _QUICK_LOOK = 20_000  # entries
 
 
 class View(Tree):
-    def __init__(self, layers: list[Layer], cache_size: int = DEFAULT_CACHE_SIZE) -> None:
-        self.layers = layers  # lowest rank first
-        self.folders = merge.merge_folders(layers)
-        self.errors: list[PakError | OSError] = []  # what was skipped, and has been warned of
+    def __init__(self, ranked: Sequence[Layer | Failure], cache_size: int = DEFAULT_CACHE_SIZE) -> None:
+        self.ranked = ranked  # lowest rank first
+        self.layers = [one for one in ranked if isinstance(one, Layer)]
+        self.failures = [one for one in ranked if isinstance(one, Failure)]
+        self.folders = merge.merge_folders(self.layers)
+        self.errors = [failure.error for failure in self.failures]  # and the damaged entries met so far
         self.verify_on_open = False
-        self.cache_size = cache_size
         self._by_path = {folder.path: folder for folder in self.folders if folder.shown}
         self._by_path[""] = self.root
         self._reader = Reader(cache_size)
@@ -71,15 +72,12 @@ class View(Tree):
             raise os_error(errno.ENOENT, path)
         return node
 
-    def claims(self, path: str) -> list[Entry]:
-        """Return what each archive has at a path, delete records too, lowest rank first."""
-        *names, name = [paths.fold(name) for name in paths.split(path)] or [""]
-        folder = self.root
-        for step in names:
-            if step not in folder.folders:
-                return []
-            folder = folder.folders[step]
-        return [entry for entry in merge.claims(folder) if paths.fold(entry.name) == name]
+    def folder(self, path: str) -> Folder | None:
+        """Return a folder without regard to ASCII case, even if all its files are deleted."""
+        folder: Folder | None = self.root
+        for key in paths.fold(path).split("/") if path else ():
+            folder = folder and folder.folders.get(key)
+        return folder
 
     def read(self, file: Node, offset: int, size: int) -> bytes:
         entry = cast(Entry, file)

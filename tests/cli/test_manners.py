@@ -68,6 +68,16 @@ def test_a_mistyped_path_gets_a_suggestion(pak, typed):
     assert "did you mean Game/Config/DefaultGame.ini?" in result.err
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("A.PAK", "a.pak"), ("a.pk", "a.pak"), ("paks/", "Paks"), ("zzz.bin", None)]
+)
+def test_a_mistyped_source_gets_a_suggestion(pak, tmp_path, typed, meant):
+    (tmp_path / "Paks").mkdir()
+    result = invoke("list", f"{tmp_path}/{typed}")
+    assert result.code == 6
+    assert result.err.partition("did you mean ")[2] == (f"{tmp_path / meant}?\n" if meant else "")
+
+
 def test_control_characters_never_reach_a_terminal(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J\x9b": b""}, mount_point="../\x1b]0;x\x07/")
     for command in ("list", "info"):

@@ -75,3 +75,10 @@ def test_it_says_what_it_could_not_check(tmp_path):
     assert report(pak)[::2] == (4, ["that 1 entries decode"])
     flip(pak, pak.entries[BIG].payload[9])
     assert BIG in report(pak)[1]
+
+
+def test_relative_leaves_the_mount_point_out(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"abc"}, mount_point="../../../Game/")
+    flip(pak, pak.entries["a"].payload[0])
+    assert report(pak)[1] == ["Game/a"]
+    assert report(pak, "--relative")[1] == ["a"]

@@ -4,7 +4,8 @@ import contextlib
 import os
 
 import pakfs
-from pakfs.library.game import tree_of, with_overlay
+from pakfs.keys import load_keys
+from pakfs.library.game import open_game, tree_of
 from tests.support.makepak import make_pak
 
 GAME = {
@@ -22,8 +23,10 @@ def make_game(folder, files=GAME, **options):
 
 
 @contextlib.contextmanager
-def editing(source, directory, **options):
-    with with_overlay(pakfs.open(source, **options), directory, writable=True) as game:
+def editing(source, directory, keys=None, **options):
+    with open_game(
+        [source], load_keys([keys] if keys else [], []), directory, writable=True, **options
+    ) as game:
         yield tree_of(game)
 
 

@@ -24,7 +24,7 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs info ~/Games/X --json
     """
     archives = []
-    for facts, error in survey(sources, opener.keys, opener.key_files):
+    for facts, error in survey(opener.open_view(sources)):
         if facts:
             archives.append(facts)
         if error:

@@ -2,11 +2,10 @@ from collections.abc import Sequence
 
 import click
 
-import pakfs
 from pakfs.cli import messages
 from pakfs.cli.options import PATH, Command, Opener, byte_size, source_options, sources_argument
 from pakfs.errors import UsageError
-from pakfs.library.game import with_overlay
+from pakfs.library.game import Game, open_game
 
 
 @click.command("mount", cls=Command)
@@ -63,17 +62,18 @@ def command(
     if isinstance(forked, int):
         return forked
 
-    def open_game() -> pakfs.Game:
-        game = pakfs.open(
+    writable = not read_only and "ro" not in ",".join(options).split(",")
+
+    def opened() -> Game:
+        return open_game(
             sources,
-            opener.keys,
-            key_files=opener.key_files,
+            opener.ring(),
+            opener.overlay or None,
             relative=opener.relative,
             strict=strict,
             cache_size=cache_size,
+            writable=writable,
         )
-        writable = not read_only and "ro" not in ",".join(options).split(",")
-        return with_overlay(game, opener.overlay, writable) if opener.overlay else game
 
     def ready() -> None:
         if forked:
@@ -87,5 +87,5 @@ def command(
     settings = session.Settings(
         sources, directory, opener.overlay, opener.relative, options, major, verify, strict
     )
-    session.run(settings, open_game, ready)
+    session.run(settings, opened, ready)
     return 0

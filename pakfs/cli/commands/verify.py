@@ -8,10 +8,9 @@ from pakfs.cli import outcome, output
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.progress import progress
 from pakfs.errors import PakError, about, describe
-from pakfs.keys import load_keys
 from pakfs.model import Archive
 from pakfs.tools.verify import Report, total_size, verify
-from pakfs.view.layers import Failure, open_layers
+from pakfs.view.layers import Failure
 
 
 @click.command("verify", cls=Command)
@@ -28,8 +27,10 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    for one in open_layers(sources, load_keys(opener.keys, opener.key_files)):
-        result = _fail(one.path, one.error) if isinstance(one, Failure) else _check(one.archive)
+    for one in opener.open_view(sources).ranked:
+        result = (
+            _fail(one.path, one.error) if isinstance(one, Failure) else _check(one.archive, opener.relative)
+        )
         results.append(result)
         if not as_json:
             _print(result)
@@ -37,10 +38,10 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
         output.as_json({"ok": all(result["ok"] for result in results), "archives": results})
 
 
-def _check(archive: Archive) -> dict[str, Any]:
+def _check(archive: Archive, relative: bool) -> dict[str, Any]:
     try:
         with progress(archive.path, partial(total_size, archive)) as advance:
-            report = verify(archive, advance)
+            report = verify(archive, advance, relative)
     except PakError as error:
         return _fail(archive.path, about(archive.path, error))
     except OSError as error:

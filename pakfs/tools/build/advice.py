@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 
 from pakfs.keys import KeyRing
 from pakfs.overlay.metadata import read_metadata
@@ -30,8 +31,8 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
     if known and plan.input.overlay:
         yield from _lost_by_replacing(plan, known.view, plan.input.overlay)
-    if known and (known.view.layers or known.failures):
-        yield from _against_game(plan, GameSide(known.view, known.failures), known.relative)
+    if known and known.view.ranked:
+        yield from _against_game(plan, GameSide(known.view), known.relative)
     elif plan.input.origin and (version := BY_LABEL.get(plan.input.origin.version or "")):
         yield from (problem.message for problem in version_problem(plan.settings.version, version))
 
@@ -55,12 +56,10 @@ def _lost_by_replacing(plan: Plan, view: View, overlay: str) -> Iterator[str]:
 
 def _against_game(plan: Plan, game: GameSide, relative: bool) -> Iterator[str]:
     key = plan.settings.key
-    mod = open_mod(plan.request.output, KeyRing([key] if key else []), relative, alone=True)
-    try:
+    keys = KeyRing([key] if key else [])
+    with open(plan.request.output, "rb") as file, closing(open_mod(file, keys, relative)) as mod:
         if plan.input.overlay:
             problems = [problem for problem in compare(mod, game).problems if problem.kind != "empty"]
         else:  # a whole game is no mod, so ranks do not matter
             problems = list(form_problems(mod, game))
-    finally:
-        mod.close()
     return (problem.message for problem in problems)

@@ -95,7 +95,7 @@ def _key_of(pak: PakArchive, keys: KeyRing) -> Key:
 
 def require_use_for_keys(game: KnownGame | None) -> None:
     """Raise unless a key opens something of the game's."""
-    errors: list[BaseException] = [failure.error for failure in game.failures] if game else []
+    errors: list[BaseException] = [failure.error for failure in game.view.failures] if game else []
     for layer in game.view.layers if game else ():
         try:
             if any(_opened_with_key(layer.archive)):

@@ -6,25 +6,22 @@ from collections.abc import Sequence
 
 from pakfs.errors import UsageError, describe
 from pakfs.keys import KeyRing
-from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.library.game import open_view
 from pakfs.view.view import View
 
 _log = logging.getLogger("pakfs")
 
 
 class KnownGame:
-    def __init__(self, sources: Sequence[str], keys: KeyRing, relative: bool) -> None:
+    def __init__(self, sources: Sequence[str], keys: KeyRing, relative: bool, overlay: str | None) -> None:
         self.sources = [source for source in sources if os.path.exists(source)]
         self.relative = relative
         try:
-            opened = open_layers(self.sources, keys, relative) if self.sources else []
+            self.view = open_view(self.sources, keys, relative, overlay)
         except (FileNotFoundError, UsageError):  # no archive is left, or --relative now finds several
-            opened = []
-        self.failures = [one for one in opened if isinstance(one, Failure)]
-        self.view = View([one for one in opened if isinstance(one, Layer)])
-        self.view.errors += [failure.error for failure in self.failures]
+            self.view = View([])
         self.view.errors += [FileNotFoundError(gone) for gone in sources if gone not in self.sources]
-        for failure in self.failures:
+        for failure in self.view.failures:
             _log.info("%s", describe(failure.error))
 
     def has(self, path: str) -> bool:
@@ -37,4 +34,4 @@ class KnownGame:
     def files(self) -> list[str]:
         """Return every file on disk that the archives consist of."""
         storages = [storage for layer in self.view.layers for storage in layer.archive.storages()]
-        return [storage.path for storage in storages] + [failure.path for failure in self.failures]
+        return [storage.path for storage in storages] + [failure.path for failure in self.view.failures]

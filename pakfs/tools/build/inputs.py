@@ -33,7 +33,7 @@ def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str)
         return _read_mount(request, *mount, keys, excluder, method if request.level is None else None)
     if metadata := read_metadata(top):
         origin = Origin(metadata.mount_point, metadata.relative, metadata.version)
-        game = KnownGame(metadata.sources, keys, origin.relative)
+        game = KnownGame(metadata.sources, keys, origin.relative, top)
         return read_patch(top, metadata, _without_own_builds(origin, game, metadata), game, excluder)
     noted = _noted_origin(top, excluder)
     if request.patch:
@@ -64,7 +64,7 @@ def _read_mount(
 ) -> Input:
     if request.patch and not live.overlay:
         raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
-    game = KnownGame(live.sources, keys, live.relative)
+    game = KnownGame(live.sources, keys, live.relative, live.overlay)
     metadata = read_metadata(live.overlay) if live.overlay else None
     origin = _without_own_builds(Origin(live.mount_point, live.relative, live.version), game, metadata)
     output = os.path.realpath(request.output)

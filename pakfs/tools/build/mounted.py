@@ -54,6 +54,8 @@ def _entry_behind(game: KnownGame, path: str, status: os.stat_result) -> Entry |
         entry = game.view.lookup(path)
     except FileNotFoundError:
         return None
-    if not isinstance(entry, Entry) or (game.failures and game.failures[-1].rank > entry.layer.rank):
+    if not isinstance(entry, Entry) or (
+        game.view.failures and game.view.failures[-1].rank > entry.layer.rank
+    ):
         return None
     return entry if (entry.size, entry.mtime_ns) == (status.st_size, status.st_mtime_ns) else None

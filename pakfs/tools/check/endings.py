@@ -44,10 +44,10 @@ def suggest_move(game: Packed, ignored: Collection[Layer], unmatched: list[Entry
 
 def _is_plausible(game: Packed, ignored: Collection[Layer], path: str) -> bool:
     """Tell whether a new file lies where the game could look for one."""
-    parent = game.folder(path.rpartition("/")[0])
+    parent = game.view.folder(path.rpartition("/")[0])
     if parent and any(part.layer not in ignored for part in parent.parts):
         return True
-    pending = [top] if is_game_path(path) and (top := game.folder(path.partition("/")[0])) else []
+    pending = [top] if is_game_path(path) and (top := game.view.folder(path.partition("/")[0])) else []
     while pending:
         folder = pending.pop()
         if any(part.layer not in ignored for part in folder.parts):

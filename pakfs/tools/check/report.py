@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pakfs.errors import UsageError
 from pakfs.keys import KeyRing
+from pakfs.library.game import open_view
 from pakfs.model import DELETED
 from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import scan
@@ -18,7 +19,7 @@ from pakfs.tools.check.form import first_of, form_problems, package_problems
 from pakfs.tools.check.sides import GameSide, Problem, open_mod
 from pakfs.tools.mount_points import is_machine_path
 from pakfs.view import merge
-from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.view.layers import Failure
 from pakfs.view.nodes import Entry
 from pakfs.view.rank import PATCH_STEP
 from pakfs.view.view import View
@@ -45,18 +46,13 @@ def check_mod(
     path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None
 ) -> tuple[Report, list[Failure]]:
     """Return the report, and the game's archives that did not open, whose files it cannot know."""
-    with closing(open_mod(path, keys)) as mod:
-        opened = open_layers(sources, keys)
-        failures = [one for one in opened if isinstance(one, Failure)]
-        with closing(View([one for one in opened if isinstance(one, Layer)])) as view:
-            game = GameSide(view, failures)
-            if not game.own_archives(mod):
-                if failures:
-                    raise failures[-1].error
-                raise UsageError(
-                    f"{', '.join(sources)}: there is only the mod; name the game's folder or paks"
-                )
-            return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), failures
+    with closing(open_mod(path, keys)) as mod, closing(open_view(sources, keys, overlay=overlay)) as view:
+        game = GameSide(view)
+        if not game.own_archives(mod):
+            if view.failures:
+                raise view.failures[-1].error
+            raise UsageError(f"{', '.join(sources)}: there is only the mod; name the game's folder or paks")
+        return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), view.failures
 
 
 def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:

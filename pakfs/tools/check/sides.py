@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from pakfs.errors import UsageError
 from pakfs.keys import KeyRing
+from pakfs.library.game import open_view
 from pakfs.model import Archive
 from pakfs.paths import fold
 from pakfs.tools.conflicts import is_mod
-from pakfs.view.layers import Failure, Layer, open_layers
+from pakfs.view.layers import Layer, Source
 from pakfs.view.rank import LoadOrder
 from pakfs.view.view import View
 
@@ -25,11 +26,10 @@ class Problem(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class GameSide:
     view: View
-    failures: Sequence[Failure] = ()
 
     def archives(self) -> list[Layer]:
         """Return all that have a footer, which says enough of an archive's form without a key."""
-        locked = [Layer(failure.archive, failure.rank) for failure in self.failures if failure.archive]
+        locked = [Layer(failure.archive, failure.rank) for failure in self.view.failures if failure.archive]
         return [*self.view.layers, *locked]
 
     def own_archives(self, mod: View) -> list[Archive]:
@@ -68,15 +68,12 @@ def _is_projects_paks(folder: str) -> bool:
     return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
 
 
-def open_mod(path: str, keys: KeyRing, relative: bool = False, alone: bool = False) -> View:
-    """Open a pak and, unless `alone` is set, the container beside it."""
-    if os.path.isdir(path):
-        raise UsageError(f"{path}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
-    layers = []
-    for one in open_layers([path], keys, relative):
-        if alone and (one.path if isinstance(one, Failure) else one.archive.path) != path:
-            continue
-        if isinstance(one, Failure):
-            raise one.error
-        layers.append(one)
-    return View(layers)
+def open_mod(source: Source, keys: KeyRing, relative: bool = False) -> View:
+    """A pak's path brings the container beside it along; an open file comes alone."""
+    if isinstance(source, str) and os.path.isdir(source):
+        raise UsageError(f"{source}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
+    view = open_view([source], keys, relative)
+    if view.failures:
+        view.close()
+        raise view.failures[0].error
+    return view
