@@ -9,7 +9,7 @@ from pakfs.paths import fold
 
 DEFAULT_BASE = 3
 PATCH_STEP = 100
-_PATCH_NUMBER = re.compile(r"_([0-9]{1,9})(?:\.[0-9]*)?_p$")
+_PATCH_NUMBER = re.compile(r"_([0-9]+)(?:\.[0-9]*)?_p$")
 _PAKS_FOLDER = re.compile(r"(.*)/(?:content|saved)/paks/")
 
 
@@ -38,16 +38,26 @@ def _comparable(path: str) -> str:
     return fold(os.path.abspath(path).replace(os.sep, "/"))
 
 
+def _place(path: str) -> str:
+    """Return where the game sees an archive: as it is named, unless a link to its folder hides the layout."""
+    folder, name = os.path.split(path)
+    if not _PAKS_FOLDER.match(named := _comparable(path)):
+        real = _comparable(os.path.join(os.path.realpath(folder), name))
+        if _PAKS_FOLDER.match(real):
+            return real
+    return named
+
+
 class LoadOrder:
     """Ranks archives. It learns where the game's projects lie from the paths of all of them."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        matches = (_PAKS_FOLDER.match(_comparable(path)) for path in paths)
+        matches = (_PAKS_FOLDER.match(_place(path)) for path in paths)
         self._projects = sorted({match[1] for match in matches if match}, key=len)
 
     def rank(self, path: str, searched: str | None = None) -> Rank:
         """Rank one archive. `searched` is the source folder in which it was found."""
-        full = _comparable(path)
+        full = _place(path)
         base, reason = self._base(full, searched and _comparable(searched))
         reason = f"{base} {reason}"
         if bonus := patch_bonus(path):
@@ -56,6 +66,8 @@ class LoadOrder:
         return Rank(base + bonus, (full, os.path.abspath(path)), base, reason)
 
     def _base(self, full: str, searched: str | None) -> tuple[int, str]:
+        if "/engine/programs/" in full:  # the crash reporter has a layout like a project's
+            return 0, "as another program's pak"
         for project in self._projects:
             if full.startswith(project + "/"):
                 return _base_in_project(project.rpartition("/")[2], full[len(project) + 1 :])

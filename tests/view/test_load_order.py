@@ -27,6 +27,8 @@ RANKS = {
     "Game/Content/Paks/a_v2_P.pak": 103,
     "Engine/Content/Paks/e.pak": 2,
     "Game/Saved/Paks/s.pak": 1,
+    "Game/Content/Paks/a_20240101120000_P.pak": 2024010112000103,
+    "Engine/Programs/CrashReportClient/Content/Paks/CrashReportClient.pak": 0,
     "Game/Other/o.pak": 0,
     "Other/o_P.pak": 100,
 }
@@ -36,6 +38,13 @@ def test_ranks_in_a_game(tmp_path):
     for path in RANKS:
         make_pak(tmp_path / path, {"f": b"x"})
     assert {os.path.relpath(one.path, tmp_path): one.rank for one in pakfs.open(tmp_path).archives} == RANKS
+
+
+def test_a_link_to_the_paks_folder_keeps_the_ranks(tmp_path):
+    for name in ("Game-Windows.pak", "~mods/Mod.pak"):
+        make_pak(tmp_path / "Game/Content/Paks" / name, {"f": name.encode()})
+    (tmp_path / "link").symlink_to("Game/Content/Paks")
+    assert contents(tmp_path / "link") == {"f": b"Game-Windows.pak"}
 
 
 def test_ties_go_to_the_path_that_sorts_last_without_regard_to_case(tmp_path):
