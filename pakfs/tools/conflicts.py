@@ -3,13 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pakfs import globs
 from pakfs.errors import PakError
 from pakfs.model import DELETED
 from pakfs.paths import fold, join
-from pakfs.tools.content import same_contents
+from pakfs.tools.content import content_hash, same_stored_hash
 from pakfs.view import merge
 from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry
@@ -41,9 +42,9 @@ class Conflicts:
 def is_mod(layer: Layer) -> bool:
     """A patch by its name, or any archive in a folder such as `~mods`."""
     folders = fold(os.path.dirname(os.path.abspath(layer.archive.path))).split(os.sep)
-    if "paks" in folders:
-        folders = folders[len(folders) - folders[::-1].index("paks") :]
-    return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in folders[-2:])
+    depth = folders[::-1].index("paks") if "paks" in folders else 2
+    inner = folders[len(folders) - depth :]
+    return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in inner)
 
 
 def find_conflicts(view: View, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
@@ -87,10 +88,14 @@ def _contests(
 
 
 def _identical(view: View, one: Entry, other: Entry) -> bool:
-    try:
-        return min(one.size, other.size) >= 0 and same_contents(view, one, other)
-    except PakError:
+    """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
+    if one.size != other.size or one.size < 0:
         return False
+    with suppress(PakError):
+        return content_hash(view, one, verify=False) == content_hash(view, other, verify=False)
+    with suppress(PakError):
+        return same_stored_hash(one, other)
+    return False
 
 
 def _split_assets(

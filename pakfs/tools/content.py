@@ -23,9 +23,3 @@ def same_stored_hash(one: Node, other: Node) -> bool:
     """Equal hashes mean equal contents. Unequal ones mean nothing, as they may cover the stored bytes."""
     digest = stored_hash(one) if one.size == other.size else b""
     return bool(digest) and digest == stored_hash(other)
-
-
-def same_contents(tree: Tree, one: Node, other: Node) -> bool:
-    if one.size != other.size:
-        return False
-    return same_stored_hash(one, other) or content_hash(tree, one, False) == content_hash(tree, other, False)

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tests.support.cli import invoke
-from tests.support.makepak import make_pak
+from tests.support.makepak import flip, make_pak
 
 
 @pytest.fixture
@@ -60,3 +60,17 @@ def test_conflicts(paks):
 def test_a_pak_in_a_mods_folder_is_a_mod_without_the_patch_ending(paks):
     make_pak("~mods/plain.pak", {"lone": b"m"})
     assert ("a_P.pak", "plain.pak", "lone", False) in conflicts(paks)[1]
+
+
+def test_mods_clash_at_any_depth_and_by_their_real_contents(tmp_path):
+    make_pak(tmp_path / "Paks/~mods/Author/One/a.pak", {"f": b"same"})
+    edited = make_pak(tmp_path / "Paks/~mods/Author/Two/b.pak", {"f": b"same"})
+    flip(edited, edited.entries["f"].payload[0])
+    result = invoke("conflicts", tmp_path)
+    assert (result.code, result.out.splitlines()[1:]) == (1, ["  f"])
+
+
+def test_conflicts_says_when_nothing_counts_as_a_mod(tmp_path):
+    for name in ("a.pak", "b.pak"):
+        make_pak(tmp_path / name, {"f": b"x"})
+    assert "--all" in invoke("conflicts", tmp_path).err

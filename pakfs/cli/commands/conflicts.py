@@ -6,7 +6,7 @@ import click
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
 from pakfs.library.game import view_of
-from pakfs.tools.conflicts import Conflicts, find_conflicts
+from pakfs.tools.conflicts import Conflicts, find_conflicts, is_mod
 
 
 @click.command("conflicts", cls=Command)
@@ -27,7 +27,8 @@ def command(
     Example:
       pakfs conflicts ~/Games/X
     """
-    found = find_conflicts(view_of(opener.open(sources)), filters, with_base)
+    view = view_of(opener.open(sources))
+    found = find_conflicts(view, filters, with_base)
     anything = bool(found.clashes or found.split_assets)
     if as_json:
         groups = [
@@ -37,8 +38,10 @@ def command(
         output.as_json({"conflicts": groups, "split_assets": [asdict(asset) for asset in found.split_assets]})
     elif anything:
         _print(found)
-    else:
+    elif with_base or len(view.layers) < 2 or any(map(is_mod, view.layers)):
         messages.notice("no conflicts")
+    else:
+        messages.notice("no archive is a mod by its name or its folder; --all compares them all")
     return outcome.FOUND if anything else 0
 
 
