@@ -1,7 +1,7 @@
 """From a file's blocks to its bytes: read, decrypt, decode, and check the hash."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Protocol
@@ -110,10 +110,10 @@ def stored_hash_matches(layout: Layout) -> bool:
     return hasher.digest() == layout.digest
 
 
-def missing_codecs(methods: Iterable[str]) -> Iterator[UnsupportedError]:
+def missing_codecs(methods: Iterable[str], is_used: Callable[[str], bool]) -> Iterator[UnsupportedError]:
     """Yield the error that reading will give for each method that cannot be decoded here."""
     for method in sorted(set(methods) - {STORED}):
-        if not codecs.is_available(method):
+        if not codecs.is_available(method) and is_used(method):
             try:
                 codecs.decoder(method)
             except UnsupportedError as error:

@@ -1,7 +1,7 @@
 """What a format tells the layers above: its entries, where their blocks lie, how to check them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -96,6 +96,7 @@ class Archive(ABC):
     mount_point: str | None = None  # a container with no paths has none
     listings: list[Listing]
     unnamed = 0  # entries whose names the archive does not hold
+    missing: Sequence[PakError] = ()  # a line for each of its data files that is not there
 
     @property
     def path(self) -> str:

@@ -1,7 +1,6 @@
 """A container, opened for reading. A ref is a chunk number."""
 
 import logging
-import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -10,8 +9,9 @@ from typing import cast
 from pakfs import blocks
 from pakfs.binary import ZERO_HASH, up16
 from pakfs.crypto import IV_SIZE, Cipher, Mode, counter_block, key_error
-from pakfs.errors import CorruptError, NotAnArchiveError, PakError
+from pakfs.errors import CorruptError, PakError
 from pakfs.iostore.directory import DirectoryIndex, starts_like_an_index
+from pakfs.iostore.partitions import Partitions
 from pakfs.iostore.toc import (
     BLOCK_ENTRY_SIZE,
     ENGINES,
@@ -31,7 +31,6 @@ from pakfs.storage import Storage
 
 _log = logging.getLogger("pakfs")
 _BLOCK_ENTRY = struct.Struct("<QI")  # 40 bits of position and 24 of stored size; 24 of size and 8 of method
-_MOST_PARTITIONS = 1024
 _KEY_SAMPLES = 3
 _SHORT_RUN = 32  # blocks
 
@@ -80,8 +79,7 @@ class Container(Archive):
         self._data = storage.read(0, storage.size)
         self.toc = toc = read_toc(self._data)
         self._methods = (STORED, *toc.methods)
-        self._partitions: dict[int, Storage] = {}
-        self._missing: list[CorruptError] = []
+        self._partitions = Partitions(storage, toc.partition_size)
         self._cipher: Cipher | PakError | None = None
         self._cipher_lock = threading.Lock()
         self._index: DirectoryIndex | None = None
@@ -110,7 +108,10 @@ class Container(Archive):
             self.mount_point = self._index.mount_point
             self.listings = self._index.listings
         self.unnamed = max(0, toc.chunks - sum(listing.files for listing in self.listings))
-        self._open_partitions()
+        if toc.blocks:
+            last = self.block_entry(toc.blocks - 1)[0] // toc.partition_size
+            # The last block need not lie in the last partition.
+            self.missing = self._partitions.open(max(last + 1, toc.partitions))
         if toc.source_hashes:
             self._trust_hashes = self._a_hash_matches(self.cipher)
             outcome = "" if self._trust_hashes else "; its chunk hashes were not found and go unchecked"
@@ -128,33 +129,8 @@ class Container(Archive):
                 return cipher.decrypt(data, counter)
         raise key_error("the index", self.toc.key_guid, len(secrets))
 
-    def _open_partitions(self) -> None:
-        """Open the data now, so that a missing file is named at once and a later swap is noticed."""
-        if not self.toc.blocks:
-            return
-        last = self.block_entry(self.toc.blocks - 1)[0] // self.toc.partition_size
-        # The last block need not lie in the last partition.
-        for number in range(min(max(last + 1, self.toc.partitions), _MOST_PARTITIONS)):
-            try:
-                self._partition(number)
-            except CorruptError as error:
-                self._missing.append(error)
-        if not self._partitions:
-            raise self._missing[0]
-
-    def _partition(self, number: int) -> Storage:
-        if number not in self._partitions:
-            try:
-                self._partitions[number] = self.storage.sibling(f"_s{number}.ucas" if number else ".ucas")
-            except FileNotFoundError as error:
-                name = os.path.basename(error.filename or str(error))
-                raise CorruptError(f"its data file {name} is missing; put it beside the .utoc") from None
-            except NotAnArchiveError as error:
-                raise CorruptError(f"its .ucas is {error}") from None
-        return self._partitions[number]
-
     def storages(self) -> list[Storage]:
-        return [self.storage, *self._partitions.values()]
+        return [self.storage, *self._partitions.opened.values()]
 
     def span(self, chunk: int) -> tuple[int, int]:
         """Return a chunk's offset in the imaginary uncompressed stream, and its size."""
@@ -190,10 +166,10 @@ class Container(Archive):
 
     def block(self, number: int) -> Block:
         position, length, size, method = self.block_entry(number)
-        partition, position = divmod(position, self.toc.partition_size)
         if method == STORED and size < length <= up16(size):  # some packers count the padding
             length = size
-        return self._partition(partition), position, length, size, method, self._counter(number)
+        storage, position = self._partitions.locate(position, up16(length))
+        return storage, position, length, size, method, self._counter(number)
 
     def _counter(self, number: int) -> bytes:
         if self.toc.mode is not Mode.CTR:
@@ -232,14 +208,15 @@ class Container(Archive):
             cipher = Cipher(secret, self.toc.mode)
             if self._a_hash_matches(lambda: cipher):  # noqa: B023
                 return cipher
-        if secrets and (missing := next(blocks.missing_codecs(self.toc.methods), None)):
+        if secrets and (missing := next(blocks.missing_codecs(self.toc.methods, self._uses), None)):
             return missing  # the key may well be right
         return key_error("the data", self.toc.key_guid, len(secrets))
 
     def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:
         sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, 1000)))
         largest = MAX_BLOCK_BYTES + 8 * self.disk_size  # blocks that overlap can make up a terabyte
-        for _, chunk in sorted(pair for pair in sizes if 0 < pair[0] <= largest)[:_KEY_SAMPLES]:
+        chunks = [chunk for size, chunk in sorted(sizes) if 0 < size <= largest]
+        for chunk in (list(filter(self.digest, chunks)) or chunks)[:_KEY_SAMPLES]:
             try:
                 for _ in blocks.stream(ChunkLayout(self, chunk, cipher), verify=True):
                     pass
@@ -257,10 +234,12 @@ class Container(Archive):
             if chunk not in named
         ]
 
+    def _uses(self, method: str) -> bool:
+        return any(self.block_entry(number)[3] == method for number in range(self.toc.blocks))
+
     def obstacles(self) -> Iterator[PakError]:
         if self.listings and self.toc.blocks:
-            yield from self._missing
-            yield from blocks.missing_codecs(self.toc.methods)
+            yield from blocks.missing_codecs(self.toc.methods, self._uses)
 
     def check(self) -> Iterator[PakError | Unchecked]:
         if Flag.SIGNED in self.toc.flags:

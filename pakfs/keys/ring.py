@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+from pakfs.binary import ZERO_GUID
 from pakfs.errors import UsageError
 from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, scan_key_file
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_secret, parse_key
@@ -30,10 +31,23 @@ class KeyRing:
         return (*self.environment, *_saved_keys())
 
     def candidates(self, guid: str) -> list[bytes]:
-        """Return each secret once: those labelled with `guid`, then the given, then the ambient."""
-        wanted = guid.upper()
-        keys = sorted(self.given + self.ambient, key=lambda key: key.guid != wanted)
-        return list(dict.fromkeys(key.secret for key in keys))
+        """Return each secret once, the likeliest first."""
+        return list(dict.fromkeys(key.secret for key in self._by_likelihood(guid)))
+
+    def best_guess(self, guid: str) -> bytes | None:
+        """Return the secret to use where none can be tested: never a saved one that is meant for another."""
+        fitting = (
+            key for key in self._by_likelihood(guid) if key in self.given or key.guid in (None, guid.upper())
+        )
+        return next((key.secret for key in fitting), None)
+
+    def _by_likelihood(self, guid: str) -> list[Key]:
+        def labelled_first(keys: Iterable[Key]) -> list[Key]:
+            return sorted(keys, key=lambda key: key.guid != guid.upper())
+
+        keys = [*labelled_first(self.given), *self.environment, *labelled_first(self.ambient)]
+        # Every game's main key has the zero GUID, so that label does not beat a key given for this game.
+        return keys if guid == ZERO_GUID else labelled_first(keys)
 
 
 def load_keys(keys: Iterable[str | bytes] = (), key_files: Iterable[str | os.PathLike[str]] = ()) -> KeyRing:

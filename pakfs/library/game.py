@@ -188,6 +188,11 @@ def _pass_over_failures(view: View, strict: bool) -> None:
         _log.warning("%s", failure.warning)
     if fatal:
         raise fatal.error
+    for error in (error for layer in view.layers for error in layer.missing):
+        if strict:
+            raise error
+        _log.warning("%s", error)
+        view.errors.append(error)
 
 
 def _several(value: Any) -> list[Any]:

@@ -15,6 +15,7 @@ def survey(view: View) -> Iterator[tuple[dict[str, Any] | None, PakError | OSErr
     for one in view.ranked:
         if isinstance(one, Layer):
             yield asdict(archive_info(one.archive, one.rank)), None
+            yield from ((None, error) for error in one.missing)
         elif one.archive:
             facts = one.archive.facts
             known = {

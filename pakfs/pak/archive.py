@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
-from pakfs.binary import ZERO_GUID, ZERO_HASH, Cursor, up16
+from pakfs.binary import ZERO_HASH, Cursor, up16
 from pakfs.blocks import missing_codecs
 from pakfs.crypto import Cipher
 from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError, about
@@ -49,6 +49,7 @@ class PakArchive(Archive):
         self._methods = self._method_names()
         self._cipher: Cipher | DecryptionError | None = None
         self._cipher_lock = threading.Lock()
+        self._key_is_guessed = False
         self.facts = Facts(
             format="pak",
             version=footer.version.label,
@@ -91,6 +92,12 @@ class PakArchive(Archive):
             _log.warning(
                 "%s: the pak has no full directory index, so %d files show under %s by path hash",
                 *(self.path, self.unnamed, UNNAMED_FOLDER),
+            )
+        if deletes := self._index.unnamed_deletes:
+            _log.warning(
+                "%s: %d delete records have no name, so the files that they hide still show",
+                self.path,
+                deletes,
             )
 
     def _single_index(self, data: bytes) -> SingleIndex:
@@ -150,11 +157,9 @@ class PakArchive(Archive):
         if self._cipher is None:
             with self._cipher_lock:
                 if self._cipher is None:
-                    secrets = self._keys.candidates(self.footer.key_guid or ZERO_GUID)
                     try:
-                        self._cipher = keytrial.choose_cipher(
-                            self.path, self.footer, secrets, self._samples()
-                        )
+                        choice = keytrial.choose_cipher(self.path, self.footer, self._keys, self._samples())
+                        self._cipher, self._key_is_guessed = choice.cipher, not choice.proven
                     except DecryptionError as error:
                         self._cipher = error
         if isinstance(self._cipher, DecryptionError):
@@ -195,8 +200,16 @@ class PakArchive(Archive):
     def likely_methods(self) -> set[str]:
         return {*self.footer.methods, *(method for method, _ in self._quick_look)}
 
+    def _uses(self, method: str) -> bool:
+        """The footer can name a method that no file has."""
+        for _, size, ref in self._index.entries():
+            with suppress(CorruptError):
+                if size > 0 and self.packing(ref).method == method:
+                    return True
+        return False
+
     def obstacles(self) -> Iterator[PakError]:
-        yield from missing_codecs(self.likely_methods())
+        yield from missing_codecs(self.likely_methods(), self._uses)
         if any(encrypted for _, encrypted in self._quick_look):
             try:
                 self.cipher()
@@ -206,6 +219,8 @@ class PakArchive(Archive):
     def check(self) -> Iterator[PakError | Unchecked]:
         if self.footer.index_hash == ZERO_HASH:
             yield Unchecked("the index, which has no hash")
+        if self._key_is_guessed:
+            yield Unchecked("that the key is right, which nothing in this pak can show")
         yield from self._index.check()
         for path, size, ref in self._index.entries():
             if size >= 0 and (problem := self._check_local(ref)):

@@ -17,6 +17,7 @@ class Index(ABC):
     mount_point: str
     listings: list[Listing]
     unnamed = 0
+    unnamed_deletes = 0
 
     @abstractmethod
     def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...

@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pakfs import blocks, codecs
+from pakfs.binary import ZERO_GUID
 from pakfs.crypto import Cipher, key_error
 from pakfs.errors import CorruptError, UnsupportedError
+from pakfs.keys import KeyRing
 from pakfs.model import STORED
 from pakfs.pak.footer import Footer
 from pakfs.pak.layout import PakLayout
@@ -23,10 +26,17 @@ def can_test(method: str, magic: bytes) -> bool:
     return bool(magic) if method == STORED else codecs.is_available(method)
 
 
-def choose_cipher(path: str, footer: Footer, secrets: list[bytes], samples: Iterable[Sample]) -> Cipher:
+class Choice(NamedTuple):
+    cipher: Cipher
+    proven: bool
+
+
+def choose_cipher(path: str, footer: Footer, keys: KeyRing, samples: Iterable[Sample]) -> Choice:
     """Return the cipher that opens the samples, or raise DecryptionError."""
+    guid = footer.key_guid or ZERO_GUID
+    secrets = keys.candidates(guid)
     if not secrets:
-        raise key_error("the data", footer.key_guid, 0)
+        raise key_error("the data", guid, 0)
     ciphers = [Cipher(secret, footer.mode) for secret in secrets]
     likely = None
     tested = False
@@ -35,15 +45,18 @@ def choose_cipher(path: str, footer: Footer, secrets: list[bytes], samples: Iter
         tested |= testable
         for cipher in ciphers:
             if testable and _opens(layout, magic, cipher):
-                return cipher
+                return Choice(cipher, True)
             if not likely and layout.method == STORED and _looks_plain(layout, cipher):
                 likely = cipher
-    if tested and not likely:
-        raise key_error("the data", footer.key_guid, len(secrets))
+    if not likely:
+        guess = None if tested else keys.best_guess(guid)
+        if guess is None:
+            raise key_error("the data", guid, len(secrets) if tested else 0)
+        likely = Cipher(guess, footer.mode)
     _log.warning(
         "%s: the key cannot be tested on this pak's data; if it is wrong, encrypted files read as noise", path
     )
-    return likely or ciphers[0]
+    return Choice(likely, False)
 
 
 def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
@@ -52,14 +65,20 @@ def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
 
 
 def _opens(layout: PakLayout, magic: bytes, cipher: Cipher) -> bool:
+    """Of a compressed file, try both ends, so that one damaged block does not condemn the key."""
+    numbers = {0} if layout.method == STORED else {0, layout.count - 1}
+    return any(_block_opens(layout, number, magic, cipher) for number in numbers)
+
+
+def _block_opens(layout: PakLayout, number: int, magic: bytes, cipher: Cipher) -> bool:
     try:
-        start = _decrypt_block(layout, 0, cipher)
+        data = _decrypt_block(layout, number, cipher)
         if layout.method == STORED:
-            return start.startswith(magic)
-        if layout.method == "Oodle" and start[0] & 0x0F != _OODLE_MARK:
+            return data.startswith(magic)
+        if layout.method == "Oodle" and data[0] & 0x0F != _OODLE_MARK:
             return False  # noise can crash a worker, so keep most of it away
-        (block,) = layout.blocks(0, 1)
-        codecs.decoder(layout.method)([(start[: block[2]], block[3])])
+        (block,) = layout.blocks(number, number + 1)
+        codecs.decoder(layout.method)([(data[: block[2]], block[3])])
     except (CorruptError, UnsupportedError):
         return False
     return True

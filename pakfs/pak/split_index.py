@@ -39,7 +39,10 @@ class SplitIndex(Index):
         self._count = cursor.i32()
         if not 0 <= self._count <= MAX_ENTRIES:
             raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
-        (self._seed,) = cursor.unpack(U64)
+        (seed,) = cursor.unpack(U64)
+        self._hashers = [PathHasher(seed)]
+        if footer.version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
+            self._hashers.append(PathHasher(seed, swapped=True))
         self._hash_region = _region(cursor, "the path-hash index", footer.ivs[1])
         directory_region = _region(cursor, "the directory index", footer.ivs[2])
         self._encoded_size = cursor.i32()
@@ -67,20 +70,41 @@ class SplitIndex(Index):
         self.listings = list(self._directories.listings)
         self._unnamed: list[tuple[str, int]] = []
         if self._hash_region and sum(listing.files for listing in self.listings) < self._count:
-            named = {ref for listing in self.listings for _, ref in self._directories.names(listing)}
-            self._unnamed = [
-                (f"{path_hash:016x}", location)
-                for path_hash, location in self._hash_table().items()
-                if location not in named and location not in DELETE_LOCATIONS
-            ]
-        self.unnamed = len(self._unnamed)
-        if self.unnamed:
-            self.listings.append(Listing(UNNAMED_FOLDER, self.unnamed, False, _UNNAMED))
+            self._unnamed = self._without_names()
+        self.unnamed_deletes = sum(location in DELETE_LOCATIONS for _, location in self._unnamed)
+        self.unnamed = len(self._unnamed) - self.unnamed_deletes
+        if self._unnamed:
+            self.listings.append(
+                Listing(UNNAMED_FOLDER, len(self._unnamed), self.unnamed_deletes > 0, _UNNAMED)
+            )
         holds_data = (
             self._encoded_size or self._plain_at or (region and (self._count or cursor.remaining > 15))
         )
         if holds_data and not self.listings:
             raise UnsupportedError(NOT_UNDERSTOOD)
+
+    def _without_names(self) -> list[tuple[str, int]]:
+        """Return the path hash, as a name, and the location of each entry that no directory lists."""
+        table = self._hash_table()
+        locations = set()
+        for directory, name, location in self._named():
+            if location in DELETE_LOCATIONS:  # these all have the same location
+                for path_hash in self._hashes_of(directory, name):
+                    table.pop(path_hash, None)
+            else:
+                locations.add(location)
+        return [(f"{path_hash:016x}", place) for path_hash, place in table.items() if place not in locations]
+
+    def _named(self) -> Iterator[tuple[str, str, int]]:
+        for listing in self._directories.listings:
+            for name, location in self._directories.names(listing):
+                yield listing.directory, name, location
+
+    def _hashes_of(self, directory: str, name: str) -> Iterator[int]:
+        """Yield each hash that some packer gives this path."""
+        return (
+            hasher.within(*spelling) for spelling in _spellings(directory, name) for hasher in self._hashers
+        )
 
     def _read_hash_region(self) -> tuple[slice, Cursor]:
         """Return where the table lies, and a cursor at the pruned directory index after it."""
@@ -124,15 +148,11 @@ class SplitIndex(Index):
         return record
 
     def check(self) -> Iterator[PakError]:
-        named = [
-            (listing.directory, name, location)
-            for listing in self._directories.listings
-            for name, location in self._directories.names(listing)
-        ]
-        listed = len(named) + self.unnamed
+        named = list(self._named())
+        listed = len(named)
         deletes = sum(location in DELETE_LOCATIONS for _, _, location in named)
-        # It is not known whether every packer counts delete records, and unnamed ones cannot be listed.
-        if self._count not in (listed, listed - deletes) and not self.unnamed:
+        # It is not known whether every packer counts delete records.
+        if self._count not in (listed, listed - deletes) and not self._unnamed:
             yield CorruptError(f"the index counts {self._count} entries, but its directories list {listed}")
         if self._hash_region:
             yield from self._check_hashes(self._hash_table(), named, "the path-hash index")
@@ -142,17 +162,13 @@ class SplitIndex(Index):
     def _check_hashes(
         self, table: dict[int, int], named: list[tuple[str, str, int]], what: str
     ) -> Iterator[PakError]:
-        hashers = [PathHasher(self._seed)]
-        if self._version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
-            hashers.append(PathHasher(self._seed, swapped=True))
         for directory, name, location in named:
-            spellings = _spellings(directory, name)
-            found = (table.get(hasher.within(*spelling)) for spelling in spellings for hasher in hashers)
+            found = map(table.get, self._hashes_of(directory, name))
             expected = DELETE_LOCATIONS if location in DELETE_LOCATIONS else (location,)
             if not any(place in expected for place in found):
                 cause = f"{what} does not lead to this entry, so a game may not find it"
                 yield CorruptError(f"{directory}{name}: {cause}")
-        if len(table) > len(named) and not self.unnamed and len(named) >= self._count:
+        if len(table) > len(named) and not self._unnamed and len(named) >= self._count:
             yield CorruptError(f"{what} has {len(table)} entries, but the directories list {len(named)}")
 
 

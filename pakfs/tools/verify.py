@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from pakfs import blocks
 from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.model import DELETED, Archive, HashKind, Unchecked
+from pakfs.model import DELETED, STORED, Archive, HashKind, Unchecked
 from pakfs.paths import folder_names, safe_name
 from pakfs.processes import forked_map
 from pakfs.tools.parallel import in_batches
@@ -37,6 +38,13 @@ class _Tally:
     problems: list[Problem] = field(default_factory=list)
     unhashed: int = 0
     undecoded: Counter[tuple[type[PakError], str]] = field(default_factory=Counter)
+    differing: list[str] = field(default_factory=list)  # undecoded, and the hash is not of the stored bytes
+
+    def add(self, other: "_Tally") -> None:
+        self.problems += other.problems
+        self.unhashed += other.unhashed
+        self.undecoded += other.undecoded
+        self.differing += other.differing
 
 
 def verify(
@@ -44,25 +52,30 @@ def verify(
 ) -> Report:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
     report = Report(archive.path)
+    for _ in archive.obstacles():  # chooses the key once, before the workers start
+        pass
     for finding in archive.check():
         if isinstance(finding, Unchecked):
             report.unchecked.append(finding.what)
         else:
             report.problems.append(Problem(None, finding))
-    for _ in archive.obstacles():  # chooses the key once, before the workers start
-        pass
     items = list(_entries(archive, relative))
     report.entries = len(items)
-    unhashed = 0
-    undecoded: Counter[tuple[type[PakError], str]] = Counter()
+    total = _Tally()
     for tally in forked_map(partial(_check_batch, archive), in_batches(items, lambda item: item[1])):
         advance(tally.size)
-        report.problems += tally.problems
-        unhashed += tally.unhashed
-        undecoded += tally.undecoded
-    if unhashed:
-        report.unchecked.append(f"the hash of {unhashed} entries, which have none")
-    for (kind, reason), count in undecoded.items():
+        total.add(tally)
+    report.problems += total.problems
+    if total.unhashed:
+        report.unchecked.append(f"the hash of {total.unhashed} entries, which have none")
+    if total.differing and _hashes_stored_bytes(archive, items):
+        damaged = CorruptError("the stored bytes do not match the archive's hash; it is damaged")
+        report.problems += [Problem(path, damaged) for path in total.differing]
+    elif total.differing:
+        report.unchecked.append(
+            f"the hash of {len(total.differing)} entries: they are damaged, or it is of their original bytes"
+        )
+    for (kind, reason), count in total.undecoded.items():
         report.unchecked.append(f"that {count} entries decode")
         report.problems.append(Problem(None, kind(f"{count} entries cannot be read: {reason}")))
     return report
@@ -87,13 +100,13 @@ def _check_batch(archive: Archive, items: list[_Item]) -> Iterator[_Tally]:
     for path, size, ref in items:
         tally.size += size
         try:
-            _check_entry(archive, ref, tally)
+            _check_entry(archive, path, ref, tally)
         except PakError as error:
             tally.problems.append(Problem(path, error))
     yield tally
 
 
-def _check_entry(archive: Archive, ref: int, tally: _Tally) -> None:
+def _check_entry(archive: Archive, path: str, ref: int, tally: _Tally) -> None:
     layout = archive.layout(ref)
     tally.unhashed += bool(layout.size and not layout.digest)
     try:
@@ -103,7 +116,14 @@ def _check_entry(archive: Archive, ref: int, tally: _Tally) -> None:
         tally.undecoded[type(error), str(error)] += 1
         checkable = layout.digest and layout.hash_kinds[0] is HashKind.SHA1_OF_STORED
         if checkable and not blocks.stored_hash_matches(layout):
-            raise CorruptError(
-                "the stored bytes do not match the archive's hash; it is damaged, unless the hash is of the"
-                " original bytes, which could not be read"
-            ) from None
+            tally.differing.append(path)
+
+
+def _hashes_stored_bytes(archive: Archive, items: list[_Item]) -> bool:
+    """Some packers hash the original bytes. Only an entry that is compressed or encrypted can tell."""
+    for _, size, ref in items:
+        with suppress(PakError):
+            _, method, encrypted = archive.packing(ref)
+            if size and (method != STORED or encrypted) and blocks.stored_hash_matches(archive.layout(ref)):
+                return True
+    return False

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import IO
 
-from pakfs.errors import PakError, describe
+from pakfs.errors import PakError, about, describe
 from pakfs.model import Archive
 from pakfs.view.rank import Rank
 
@@ -18,6 +18,10 @@ class Layer:
     archive: Archive
     rank: Rank
     folders: list[list[str]] = field(default_factory=list)  # the path of each listing, until it is merged
+
+    @property
+    def missing(self) -> list[PakError]:
+        return [about(self.archive.path, error) for error in self.archive.missing]
 
 
 @dataclass(frozen=True, slots=True)

@@ -82,3 +82,11 @@ def test_relative_leaves_the_mount_point_out(tmp_path):
     flip(pak, pak.entries["a"].payload[0])
     assert report(pak)[1] == ["Game/a"]
     assert report(pak, "--relative")[1] == ["a"]
+
+
+@pytest.mark.parametrize(("entry_hash", "bad"), [("stored", ["a"]), ("original", [])])
+def test_without_the_key_an_entry_is_bad_only_if_others_match(tmp_path, entry_hash, bad):
+    files = {"a": b"a" * 99, "b": b"b" * 99}
+    pak = make_pak(tmp_path / "a.pak", files, key=KEY, encrypt=True, entry_hash=entry_hash)
+    flip(pak, pak.entries["a"].payload[0])
+    assert [problem for problem in report(pak)[1] if problem in files] == bad

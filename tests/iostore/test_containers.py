@@ -26,6 +26,7 @@ from tests.support.wire import Blocks
         {"lead": 5 << 30},
         {"version": 6, "on_demand": True},
         {"version": 9, "source_hashes": 2},
+        {"version": 9, "source_hashes": 2, "chunk_hash": "zero"},
         {"chunk_hash": "sha1"},
         {"version": 3, "chunk_hash": "blake3"},
         {"chunk_hash": "zero"},
@@ -59,10 +60,21 @@ def test_a_missing_data_file_is_named(tmp_path):
     result = invoke("verify", toc)
     assert result.code == 5
     assert "a_s1.ucas is missing" in result.err
+    assert all("a_s1.ucas is missing" in invoke(command, toc).err for command in ("info", "list"))
     assert invoke("cat", toc, "root.txt").raw == FILES["root.txt"]
     for partition in toc.partitions:
         partition.unlink(missing_ok=True)
     assert "a.ucas is missing" in invoke("list", toc).err
+
+
+@pytest.mark.parametrize("key", [None, KEY])
+def test_a_block_that_crosses_partitions(tmp_path, key):
+    toc = make_container(tmp_path / "a.utoc", FILES, key=key, partition_size=1 << 30)
+    data, size = toc.partitions[0].read_bytes(), 50_000
+    for number, start in enumerate(range(0, len(data), size)):
+        (tmp_path / (f"a_s{number}.ucas" if number else "a.ucas")).write_bytes(data[start : start + size])
+    overwrite(toc.path, toc.path.read_bytes().index(struct.pack("<Q", 1 << 30)), struct.pack("<Q", size))
+    assert contents(toc, keys=KEY) == FILES
 
 
 def test_an_encrypted_container_with_no_index(tmp_path):

@@ -7,6 +7,8 @@ import zipfile
 
 import pytest
 
+import pakfs
+from pakfs.library.game import view_of
 from tests.support.cli import invoke
 from tests.support.makepak import KEY, Blocks, flip, make_pak, overwrite, repair_hashes
 from tests.support.samples import FILES, noise
@@ -123,6 +125,14 @@ def test_unknown_codec_fails_its_files_only(tmp_path):
     result = invoke("cat", pak, "odd", "plain")
     assert (result.code, result.out) == (3, "p")
     assert "odd: compressed with Brotli" in result.err
+
+
+def test_a_codec_that_no_file_uses_is_no_obstacle(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"a" * 999}, method="Zlib")
+    overwrite(pak, pak.footer.stop - 32, b"Brotli")
+    with pakfs.open(pak) as game:
+        assert view_of(game).layers[0].archive.facts.methods == ("Zlib", "Brotli")
+        assert view_of(game).obstacles() == []
 
 
 def test_missing_source(tmp_path):

@@ -97,6 +97,14 @@ def test_without_a_full_directory_index(tmp_path, version):
     assert "no full directory index" in invoke("list", pak).err
 
 
+def test_delete_records_without_a_full_directory_index(tmp_path):
+    files = {"named": None, "lost": None, "kept": b"k"}
+    pak = make_pak(tmp_path / "a_P.pak", files, directory_index=False, pruned=["named", "kept"])
+    reads_and_verifies(pak, {"kept": b"k"})
+    assert pakfs.open(pak).archives[0].deleted == 2
+    assert "1 delete records have no name" in invoke("list", pak).err
+
+
 def test_the_end_of_a_huge_entry_costs_one_block(tmp_path, monkeypatch):
     block = compressible(65536)[:64] * 1024
     pak = make_pak(tmp_path / "a.pak", {"huge": Repeated(block, 5 * GIB // 65536)}, method="Zlib")

@@ -4,8 +4,8 @@ import pytest
 
 import pakfs
 from tests.support.cli import invoke
-from tests.support.makepak import KEY, OTHER_KEY, make_pak
-from tests.support.samples import FILES, contents, noise
+from tests.support.makepak import KEY, OTHER_KEY, flip, make_pak
+from tests.support.samples import FILES, compressible, contents, noise
 
 
 @pytest.mark.parametrize("method", [None, "Zlib", "LZ4"])
@@ -44,3 +44,19 @@ def test_keys_come_from_the_environment_and_the_users_file(tmp_path, home, monke
     (home / ".config/pakfs").mkdir(parents=True)
     (home / ".config/pakfs/keys").write_text(f"0x{OTHER_KEY.hex()}\n")
     assert invoke("cat", tmp_path, "a", "b").out == "12"
+
+
+@pytest.mark.parametrize("guid", ["0" * 32, "1" * 32])
+def test_an_untestable_pak_does_not_get_another_games_saved_key(tmp_path, home, guid):
+    pak = make_pak(tmp_path / "a.pak", {"a.bin": noise(64)}, key=KEY, encrypt=True)
+    (home / ".config/pakfs").mkdir(parents=True)
+    (home / ".config/pakfs/keys").write_text(f"{guid} 0x{OTHER_KEY.hex()}\n")
+    assert invoke("cat", pak, "a.bin", "-a", KEY.hex()).raw == noise(64)
+    assert invoke("cat", pak, "a.bin").code == (4 if int(guid) else 0)
+    assert "not checked: that the key is right" in invoke("verify", pak, "-a", KEY.hex()).out
+
+
+def test_one_damaged_block_does_not_condemn_the_key(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a": compressible(200_000)}, method="Zlib", key=KEY, encrypt=True)
+    flip(pak, pak.entries["a"].payload[500])
+    assert invoke("cat", pak, "a", "-a", KEY.hex()).code == 5
