@@ -93,6 +93,7 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             store, path = fsspec.core.url_to_fs(os.fspath(source), **self._target[1])
         if isinstance(store, fsspec.get_filesystem_class("file")):
             return [path]
+        streams.callback(lambda: store)  # a zip or tar store closes its file once nothing refers to it
         return list(_open_remote(store, path, streams))
 
     def close(self) -> None:

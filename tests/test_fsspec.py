@@ -1,6 +1,8 @@
 import errno
+import gc
 import pickle
 import random
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -190,3 +192,11 @@ def test_dask_workers_read_entries(tmp_path):
         Client(cluster),
     ):
         assert texts.compute() == [text.decode() for text in files.values()]
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+def test_a_pak_inside_another_archive(pak, tmp_path, kind):
+    outer = shutil.make_archive(tmp_path / "outer", kind, tmp_path, "a.pak")
+    with fsspec.open(f"pak://Game/a.ini::{kind}://a.pak::{outer}") as file:
+        gc.collect()
+        assert file.read() == FILES["Game/a.ini"]
