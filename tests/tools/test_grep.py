@@ -203,3 +203,17 @@ def test_every_place_in_a_long_line(monkeypatch, codec):
         data = f"one\nĊ{'é' * place}needle{'x' * (400 - place)}\nneedle\n".encode(codec)
         assert [number for number, _ in matching_lines("ne+dle", data)] == [2, 3]
         assert [number for number, _ in matching_lines("^needle|needle$|^x|é$", data)] == [3]
+
+
+def test_data_that_only_starts_like_utf16_text(grep):
+    files = {
+        "appended.ini": utf16("\ufeff[S]\r\nA=1\r\n") + b"Secret=12\n",
+        "odd.bin": utf16("Hello world " * 200) + b"\1" + utf16("Secret") + bytes(2),
+        "table.bin": utf16("".join(map(chr, range(32, 255))) * 10) + b"\0\0\0\0Secret\0",
+        "text.ini": utf16("\ufeffSecret\n"),
+    }
+    assert grep(files, "Secret").out.splitlines() == [
+        *(f"Binary file {name} matches" for name in list(files)[:3]),
+        "text.ini:Secret",
+    ]
+    assert grep(files, "-c", "S").out.splitlines()[-1] == "text.ini:1"

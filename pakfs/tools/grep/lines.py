@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import chain, compress
 
 from pakfs.blocks import Data
 from pakfs.tools.grep.pattern import Pattern
@@ -16,6 +16,7 @@ _CONTEXT = 256  # characters before a part, for look-behind, and around a match 
 _CONTEXT_BYTES = 8 * _CONTEXT
 _CUT = "[...]"
 _NOT_PLAIN = re.compile(f"{CONTROLS.pattern}|\ufffd")
+_Chunks = Iterable[tuple[bytes, bool]]
 Hit = tuple[int, str, bool]  # line number, line, whether it lies in binary data
 
 
@@ -45,18 +46,39 @@ def _chunks(pieces: Iterable[Data]) -> Iterator[tuple[bytes, bool]]:
     yield bytes(waiting), True
 
 
-def _search(pattern: Pattern, chunks: Iterable[tuple[bytes, bool]], numbered: bool) -> Iterator[Hit]:
-    own: _Reading | None = None
+def _search(pattern: Pattern, chunks: _Chunks, numbered: bool) -> Iterator[Hit]:
+    chunks = iter(chunks)
+    first = next(chunks)
+    own = _Reading(pattern, *sniff(first[0]), numbered)
+    search = _search_bytes if own.codec == "utf-8" else _search_utf16
+    yield from search(pattern, own, chain([first], chunks))
+
+
+def _search_utf16(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterator[Hit]:
+    """Data can start like UTF-16 text and go on otherwise, so if that finds nothing, other readings count."""
+    # Misread text is noise, in which only plain ASCII strings are no accident.
+    forms = [("utf-8", 0), ("utf-16-le", 1)] if pattern.is_ascii and pattern.has_strings else []
+    others = [_Reading(pattern, codec, skip, False) for codec, skip in forms]
+    fallback = None
+    for chunk, last in chunks:
+        for number, line in own.feed(chunk, last):
+            others, fallback = [], None
+            yield number, line, "\0" in line
+        fallback = fallback or next((hit for reading in others for hit in reading.feed(chunk, last)), None)
+    if fallback:
+        yield 0, fallback[1], True
+
+
+def _search_bytes(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterator[Hit]:
     embedded: list[_Reading] = []  # UTF-16 strings inside other data, at even and at odd offsets
     utf8 = codecs.getincrementaldecoder("utf-8")("replace")
     binary = False
     before = b""
     for chunk, last in chunks:
-        own = own or _Reading(pattern, *sniff(chunk), numbered)
-        binary = binary or (own.codec == "utf-8" and b"\0" in chunk)
+        binary = binary or b"\0" in chunk
         for number, line in own.feed(chunk, last):
             yield number, line, binary or "\0" in line
-        if own.codec == "utf-8" and not embedded:
+        if not embedded:
             # Plain text is passed over: read as UTF-16, it looks like Chinese. ASCII in UTF-16 has zeros.
             if binary or (not pattern.is_ascii and _NOT_PLAIN.search(utf8.decode(chunk, last))):
                 embedded = [_Reading(pattern, "utf-16-le", skip, False) for skip in (0, 1)]

@@ -30,6 +30,7 @@ class Pattern:
         if not fixed and (posix := re.search(r"(?<!\\)\[\^?\[:[a-z]+:\]", text)):
             raise UsageError(rf"{text}: Python has no classes like {posix[0]}]; use \d, \s, \w or [a-z]")
         self.is_ascii = text.isascii() and (fixed or not re.search(r"\\[uUN]", text))
+        self.has_strings = bool(strings)  # of which any match holds one
         spellings = _spellings(set("".join(strings)), self._lowers)
         self._needles = {
             codec: [self._needle([spellings[letter] for letter in string], codec) for string in strings]
