@@ -38,6 +38,11 @@ class Packed:
         theirs = (entry for entry in self.claims(path) if entry.layer not in self.own)
         return next(iter(merge.winners(theirs).values()), None)
 
+    def is_only_own(self, path: str) -> bool:
+        """Tell whether the mods built from this overlay have a path, and the game does not."""
+        claims = self.claims(path)
+        return bool(claims) and all(entry.layer in self.own for entry in claims)
+
     def files_at(self, path: str) -> Iterator[Entry]:
         """Yield every file that a marker at this path hides: the one there, and those below."""
         if entry := self.file(path):

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pakfs.errors import UnsupportedError, UsageError
 from pakfs.overlay.listing import Listing, attribute, read_listing
@@ -28,6 +29,12 @@ class Changes:
     deleted: list[str] = field(default_factory=list)  # each of a file or of a whole folder
     opaque: list[str] = field(default_factory=list)  # folders that hide what is packed under them
     folders: list[str] = field(default_factory=list)
+
+
+class Deletions(NamedTuple):
+    files: list[str]
+    folders: list[str]  # whose files are not known
+    opaque: list[str]  # folders that may hide something; fuse-overlayfs marks every new one so
 
 
 def scan(directory: str | os.PathLike[str]) -> Changes:
@@ -66,17 +73,19 @@ def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None
     `view` is the game without the overlay. Where it is missing, what was recorded at each deletion has
     to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
     """
-    files, unknown = deletions(changes, view, metadata)
-    if unknown:
+    found = deletions(changes, view, metadata)
+    way_out = "mount the game with this overlay, and use the mount"
+    if found.folders:
         cause = "only the game's archives can say which files its deletion took away"
-        if unknown[0] in changes.opaque:
-            cause += ", if any (fuse-overlayfs marks every new folder as deleted and made again)"
-        raise UsageError(f"{unknown[0] or '/'}: {cause}; mount the game with this overlay, and use the mount")
-    return files
+        raise UsageError(f"{found.folders[0]}: {cause}; {way_out}")
+    if found.opaque:
+        more = f" and {len(found.opaque) - 1} more" if len(found.opaque) > 1 else ""
+        cause = "taken for new, so the patch deletes nothing there"
+        _log.warning("%s/%s: %s; if you emptied it, %s", found.opaque[0], more, cause, way_out)
+    return found.files
 
 
-def deletions(changes: Changes, view: View | None, metadata: Metadata | None) -> tuple[list[str], list[str]]:
-    """Return the deleted files, and the deleted folders whose files are not known."""
+def deletions(changes: Changes, view: View | None, metadata: Metadata | None) -> Deletions:
     metadata = metadata or Metadata()
     files = set(map(fold, changes.files))
     # A file in place of a folder, or a folder in place of a file, hides it without a marker.
@@ -94,11 +103,11 @@ def deletions(changes: Changes, view: View | None, metadata: Metadata | None) ->
         entries = [entry for path in hiding for entry in packed.files_at(path)]
         entries += filter(None, map(packed.file, folders))
         found |= {fold(entry.path): entry.path for entry in entries}
-    unknown = []
+    unknown, opaque = [], []
     if not view or view.errors:
         known = {step for key in found for step in _with_parents(key)} if view else set()
         known |= {*metadata.originals, *metadata.hidden}
-        unknown = [path for path in changes.opaque if fold(path) not in known]
+        opaque = [path for path in changes.opaque if fold(path) not in known]
         for path in changes.deleted:
             if fold(path) in known:
                 continue
@@ -106,7 +115,7 @@ def deletions(changes: Changes, view: View | None, metadata: Metadata | None) ->
                 found[fold(path)] = path
             else:
                 unknown.append(path)
-    return sorted(path for key, path in found.items() if key not in files), sorted(unknown)
+    return Deletions(sorted(path for key, path in found.items() if key not in files), unknown, opaque)
 
 
 def is_unchanged(path: str, file: str, metadata: Metadata | None) -> bool:

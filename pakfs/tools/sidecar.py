@@ -11,9 +11,12 @@ from pakfs.errors import CorruptError, UnsupportedError, UsageError
 from pakfs.library.game import Game, is_relative, view_of
 from pakfs.limits import MAX_PATH_BYTES
 from pakfs.model import lone_mount_point
+from pakfs.overlay.names import METADATA
 from pakfs.pak.archive import newest_pak
 
 SIDECAR_NAME = ".pakfs.json"
+FOREIGN_SIDECAR_NAME = ".unrealpak.json"
+NOTES = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)  # what packing tools keep at the top of a folder
 _FORMAT_VERSION = 1
 _LARGEST = 64 << 10
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
@@ -21,6 +24,8 @@ _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 @dataclass(frozen=True, slots=True)
 class Sidecar:
+    """What a folder, a mount or a snapshot knows of the archives whose tree it shows."""
+
     mount_point: str | None  # verbatim; None for several archives
     relative: bool  # whether the folder's paths leave the mount point out
     version: str | None  # of the newest pak
@@ -62,6 +67,21 @@ def read_sidecar(directory: str | os.PathLike[str]) -> Sidecar | None:
         return None
     with open(path, "rb") as file:
         return parse_sidecar(file.read(_LARGEST + 1), path)
+
+
+def read_foreign_sidecar(directory: str) -> Sidecar | None:
+    """Return what go-unrealpak noted in a folder."""
+    path = os.path.join(directory, FOREIGN_SIDECAR_NAME)
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        try:
+            mount_point = json.loads(file.read(_LARGEST))["mountPoint"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            mount_point = None
+    if not isinstance(mount_point, str):
+        raise CorruptError(f'{path}: it is not of the form {{"mountPoint": "..."}}; mend or remove this file')
+    return Sidecar(mount_point, True, None)
 
 
 def parse_sidecar(data: bytes, name: str) -> Sidecar:

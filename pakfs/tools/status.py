@@ -80,22 +80,17 @@ def _fill(report: Status, changes: Changes, metadata: Metadata, packed: Packed |
             report.added.append(path)
         if packed and original and _differs(packed, games, original, report.compared):
             report.game_changed.append(path)
-    files, folders = deletions(changes, packed.view if packed else None, metadata)
+    files, folders, _ = deletions(changes, packed.view if packed else None, metadata)
     for path in files:
         original = metadata.originals.get(fold(path))
         games = packed.games_file(path) if packed else None
-        if original or games or not packed or not _only_in_own_mod(packed, path):
+        if original or games or not packed or not packed.is_only_own(path):
             report.deleted.append(path)
         if packed and original and games and _differs(packed, games, original, report.compared):
             report.game_changed.append(path)
     report.deleted = sorted(report.deleted + [f"{folder}/" for folder in folders])
     report.game_changed.sort()
     return report
-
-
-def _only_in_own_mod(packed: Packed, path: str) -> bool:
-    claims = packed.claims(path)
-    return bool(claims) and all(entry.layer in packed.own for entry in claims)
 
 
 def _games_file(packed: Packed, path: str, file: str, original: Original | None) -> Entry | None:

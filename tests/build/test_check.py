@@ -179,3 +179,15 @@ def test_real_packages_of_both_kinds(corpus, tmp_path):
             files = {path: game.read_bytes(path) for path in game.glob("*.uasset")}
         mod = make_pak(tmp_path / "Mod_9_P.pak", files)
         assert check(mod, corpus / "ue5.8/patch-pak")["kinds"] == expected
+
+
+@pytest.mark.parametrize("mount_point", ["Game/", "../../Game/", "../../../../Game/"])
+def test_a_mount_point_that_misses_the_games_root(paks, tmp_path, mount_point):
+    mod = make_pak(tmp_path / "My_P.pak", {INI.removeprefix("Game/"): b"mine"}, mount_point=mount_point)
+    report = check(mod, paks)
+    assert (report["kinds"], report["suggested_mount_point"]) == (["mount_point"], "../../../Game/")
+
+
+def test_a_build_from_an_extracted_container_warns_of_zen_packages(tmp_path):
+    invoke("extract", make_container(tmp_path / "a.utoc", {ICON: ZEN}), tmp_path / "out")
+    assert f"{ICON}: a Zen package" in invoke("build", tmp_path / "out", tmp_path / "a_P.pak").err

@@ -89,9 +89,27 @@ def test_replacing_a_mod_of_another_overlay_warns_of_its_edits(mount, paks, over
     assert build(mounted, pak, "--patch", "--force").err == ""
 
 
-def test_a_new_folder_of_fuse_overlayfs_is_explained(overlay, pak):
+def test_a_new_folder_of_fuse_overlayfs_is_packed(overlay, pak):
     write_tree(overlay, {"Game/Content/New/.wh..wh..opq": b"", "Game/Content/New/a": b"a"})
-    assert "fuse-overlayfs marks every new folder" in refused(overlay, pak, "--patch")
+    assert "Game/Content/New/: taken for new" in build(overlay, pak, "--patch").err
+    assert contents(pak) == {"Game/Content/New/a": b"a"}
+    assert json.loads(invoke("status", "--json", overlay).out)["deleted"] == []
+
+
+@pytest.mark.parametrize("version", ["5", "11"])
+def test_taking_back_a_file_of_ones_own_needs_no_delete_record(mount, paks, overlay, pak, version):
+    base = base_pak(paks, version=version)
+    write_tree(overlay, {"Game/Content/0.txt": b"hat", ".gitignore": b"*.pak"})
+    for day in range(3):
+        mounted = mount(paks, "--overlay", overlay)
+        (mounted / f"Game/Content/{day}.txt").rename(mounted / f"Game/Content/{day + 1}.txt")
+        assert "warning" not in build(mounted, pak, "--patch", "--like", base, "--force").err
+        assert (list(contents(pak)), facts(pak).deleted) == ([f"Game/Content/{day + 1}.txt"], 0)
+        if day and version == "11":  # under another name, the older build stays installed
+            build(mounted, second := pak.with_name("MyMod_1_P.pak"), "--patch", "--force")
+            assert facts(second).deleted == 1
+        mount.unmount(mounted)
+        shutil.copy(pak, paks)
 
 
 def test_the_name_that_check_advises_wins(mount, paks, overlay, pak):

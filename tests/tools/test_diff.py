@@ -145,3 +145,9 @@ def test_a_real_base_against_base_and_patch(corpus, tmp_path, merged):
         "removed": sorted(before.keys() - after.keys()),
         "changed": sorted(path for path in before.keys() & after.keys() if before[path] != after[path]),
     }
+
+
+def test_the_notes_of_packing_tools_are_no_change(tmp_path):
+    notes = {".unrealpak.json": b'{"mountPoint": "../../../G/"}', ".pakfs/sources": b""}
+    folder = write_tree(tmp_path / "loose", {"a": b"a", **notes})
+    assert diff(folder, make_pak(tmp_path / "a.pak", {"G/a": b"a"})) == NONE

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
+from pakfs.errors import PakError
 from pakfs.keys import KeyRing
 from pakfs.overlay.metadata import read_metadata
 from pakfs.overlay.packed import Packed
 from pakfs.pak.version import BY_LABEL
 from pakfs.paths import fold
 from pakfs.tools.build.plan import Plan
-from pakfs.tools.check.form import form_problems, version_problem
+from pakfs.tools.check.form import PACKAGES, form_problems, starts_like_zen, version_problem, zen_problem
 from pakfs.tools.check.report import compare
 from pakfs.tools.check.sides import GameSide, open_mod
 from pakfs.tools.mount_points import GAME_PATHS, is_game_path, prefix_of
 from pakfs.view.view import View
+
+_PACKAGES_EXAMINED = 50
 
 
 def warnings_for(plan: Plan) -> Iterator[str]:
@@ -33,8 +36,21 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield from _lost_by_replacing(plan, known.view, plan.input.overlay)
     if known and known.view.ranked:
         yield from _against_game(plan, GameSide(known.view), known.relative)
-    elif plan.input.origin and (version := BY_LABEL.get(plan.input.origin.version or "")):
-        yield from (problem.message for problem in version_problem(plan.settings.version, version))
+    elif plan.input.origin:
+        if version := BY_LABEL.get(plan.input.origin.version or ""):
+            yield from (problem.message for problem in version_problem(plan.settings.version, version))
+        if zen := _first_zen_package(plan):
+            yield zen_problem([prefix + zen]).message
+
+
+def _first_zen_package(plan: Plan) -> str | None:
+    """Look at a few packages of an extracted folder, which may have come from a container."""
+    packages = [file for file in plan.files if fold(file[0]).endswith(PACKAGES)]
+    for path, content in packages[:: len(packages) // _PACKAGES_EXAMINED + 1]:
+        with suppress(OSError, PakError):
+            if starts_like_zen(bytes(next(content.pieces(), b"")), content.size):
+                return path
+    return None
 
 
 def _lost_by_replacing(plan: Plan, view: View, overlay: str) -> Iterator[str]:

@@ -5,19 +5,17 @@ import re
 from collections.abc import Callable, Sequence
 
 from pakfs import globs
-from pakfs.overlay.names import METADATA, UNLINKED, WHITEOUT
+from pakfs.overlay.names import UNLINKED, WHITEOUT
 from pakfs.pak.writing.target import TEMPORARY_SUFFIX
-from pakfs.tools.sidecar import SIDECAR_NAME
+from pakfs.tools.sidecar import NOTES, SIDECAR_NAME
 
-FOREIGN_SIDECAR_NAME = ".unrealpak.json"
-_OWN_METADATA = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)
 _LITTER = {
     "git": r"\.git",
     "marker": re.escape(WHITEOUT) + ".*",
-    "swap": r"\..*\.sw[a-p]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
+    "swap": r"(?:\..*)?\.sw[a-px]|.*\.sw[op]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
     "desktop": r"\.directory|\.Trash-\d+",
     "temporary": rf"{re.escape(UNLINKED)}.*|\..*{re.escape(TEMPORARY_SUFFIX)}",
-    "metadata": "|".join(map(re.escape, _OWN_METADATA)),
+    "metadata": "|".join(map(re.escape, NOTES)),
 }
 _ANY_LITTER = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _LITTER.items()), re.DOTALL)
 _REASONS = {

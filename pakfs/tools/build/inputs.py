@@ -1,26 +1,25 @@
 """Tell which kind of input a folder is, and read it as that."""
 
 import errno
-import json
 import logging
 import os
 import stat
+from dataclasses import replace
 
-from pakfs.errors import CorruptError, UsageError
+from pakfs.errors import UsageError
 from pakfs.keys import KeyRing
 from pakfs.library.live import LiveMount, find_mount
 from pakfs.overlay.metadata import Metadata, read_metadata
 from pakfs.pak.writing.content import FileContent
-from pakfs.tools.build.exclude import FOREIGN_SIDECAR_NAME, Excluder
+from pakfs.tools.build.exclude import Excluder
 from pakfs.tools.build.folder import list_folder
 from pakfs.tools.build.game import KnownGame
-from pakfs.tools.build.model import Input, Origin, Request
+from pakfs.tools.build.model import Input, Request
 from pakfs.tools.build.mounted import list_mount
 from pakfs.tools.build.patch import read_patch
-from pakfs.tools.sidecar import read_sidecar
+from pakfs.tools.sidecar import FOREIGN_SIDECAR_NAME, Sidecar, read_foreign_sidecar, read_sidecar
 
 _log = logging.getLogger("pakfs")
-_LARGEST_SIDECAR = 64 << 10
 
 
 def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str) -> Input:
@@ -32,10 +31,12 @@ def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str)
         # A level is honoured by compressing everything again.
         return _read_mount(request, *mount, keys, excluder, method if request.level is None else None)
     if metadata := read_metadata(top):
-        origin = Origin(metadata.mount_point, metadata.relative, metadata.version)
+        origin = Sidecar(metadata.mount_point, metadata.relative, metadata.version)
         game = KnownGame(metadata.sources, keys, origin.relative, top)
         return read_patch(top, metadata, _without_own_builds(origin, game, metadata), game, excluder)
-    noted = _noted_origin(top, excluder)
+    noted = read_sidecar(top)
+    if not noted and (noted := read_foreign_sidecar(top)):
+        excluder.note = FOREIGN_SIDECAR_NAME
     if request.patch:
         return read_patch(top, None, noted, None, excluder)
     if noted:
@@ -66,7 +67,7 @@ def _read_mount(
         raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
     game = KnownGame(live.sources, keys, live.relative, live.overlay)
     metadata = read_metadata(live.overlay) if live.overlay else None
-    origin = _without_own_builds(Origin(live.mount_point, live.relative, live.version), game, metadata)
+    origin = _without_own_builds(Sidecar(live.mount_point, live.relative, live.version), game, metadata)
     output = os.path.realpath(request.output)
     if live.overlay and output.startswith(root + "/"):
         excluder.add_output(live.overlay + output[len(root) :])
@@ -80,34 +81,16 @@ def _read_mount(
     return found
 
 
-def _without_own_builds(origin: Origin, game: KnownGame, metadata: Metadata | None) -> Origin:
+def _without_own_builds(origin: Sidecar, game: KnownGame, metadata: Metadata | None) -> Sidecar:
     """A game of one archive stays one after the user has installed the mod beside it."""
     if origin.mount_point is not None or metadata is None:
         return origin
     if game.view.errors:  # as without the key; the mount that wrote the metadata could count the archives
         same_game = metadata.sources == game.sources
-        return origin._replace(mount_point=metadata.mount_point) if same_game else origin
+        return replace(origin, mount_point=metadata.mount_point) if same_game else origin
     archives = [layer.archive for layer in game.view.layers if layer.archive.listings]
     theirs = [archive for archive in archives if not metadata.is_own_build(archive)]
-    return origin._replace(mount_point=theirs[0].mount_point) if len(theirs) == 1 else origin
-
-
-def _noted_origin(top: str, excluder: Excluder) -> Origin | None:
-    """Return what `pakfs extract` or go-unrealpak noted in a folder."""
-    if sidecar := read_sidecar(top):
-        return Origin(sidecar.mount_point, sidecar.relative, sidecar.version)
-    path = os.path.join(top, FOREIGN_SIDECAR_NAME)
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as file:
-        try:
-            mount_point = json.loads(file.read(_LARGEST_SIDECAR))["mountPoint"]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            mount_point = None
-    if not isinstance(mount_point, str):
-        raise CorruptError(f'{path}: it is not of the form {{"mountPoint": "..."}}; mend or remove this file')
-    excluder.note = FOREIGN_SIDECAR_NAME
-    return Origin(mount_point, True, None)
+    return replace(origin, mount_point=theirs[0].mount_point) if len(theirs) == 1 else origin
 
 
 def refuse_source_as_output(request: Request, found: Input) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pakfs.pak.writing.content import Content
 from pakfs.tools.build.game import KnownGame
+from pakfs.tools.sidecar import Sidecar
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,18 +25,10 @@ class Request:
     force: bool = False
 
 
-class Origin(NamedTuple):
-    """The archives whose tree an input shows."""
-
-    mount_point: str | None  # None for several archives
-    relative: bool  # whether the input's paths leave the mount point out
-    version: str | None  # of the newest pak
-
-
 @dataclass(slots=True)
 class Input:
     files: dict[str, Content]
-    origin: Origin | None = None  # None for a plain folder
+    origin: Sidecar | None = None  # None for a plain folder
     game: KnownGame | None = None
     deleted: list[str] = field(default_factory=list)
     overlay: str | None = None  # set for a patch

@@ -2,19 +2,24 @@
 
 import os
 
-from pakfs.overlay.metadata import Metadata
+from pakfs.overlay.metadata import Metadata, read_metadata
+from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import deleted_files, is_unchanged, scan
+from pakfs.pak.version import Version
 from pakfs.pak.writing.content import Content, FileContent
 from pakfs.paths import fold, join
 from pakfs.tools.build.exclude import Excluder
 from pakfs.tools.build.game import KnownGame
-from pakfs.tools.build.model import Input, Origin
+from pakfs.tools.build.model import Input
+from pakfs.tools.sidecar import Sidecar
+
+_GITS_SETTINGS = (".gitignore", ".gitattributes", ".gitmodules")
 
 
 def read_patch(
     overlay: str,
     metadata: Metadata | None,
-    origin: Origin | None,
+    origin: Sidecar | None,
     game: KnownGame | None,
     excluder: Excluder,
     subfolder: str = "",
@@ -31,7 +36,9 @@ def read_patch(
         status = os.stat(file)
         if not wanted(path) or excluder.is_litter(path, path.rpartition("/")[2]):
             continue
-        if is_unchanged(path, file, metadata):
+        if path in _GITS_SETTINGS and not excluder.is_games(path):
+            excluder.named.append((path, "git's own"))
+        elif is_unchanged(path, file, metadata):
             excluder.named.append((path, "unchanged"))
         elif not excluder.is_output(path, status):
             files[path] = FileContent(file, status.st_size)
@@ -41,6 +48,23 @@ def read_patch(
     deleted_paths = [_respell(path, spellings) for path in deleted]
     files = {_respell(path, spellings): content for path, content in files.items()}
     return Input(files, origin, game, deleted_paths, overlay, subfolder)
+
+
+def needed_deletions(found: Input, output: str, version: Version) -> list[str]:
+    """A file that the user added and took back needs a record only if an older build of it stays."""
+    metadata = read_metadata(found.overlay) if found.overlay and found.deleted else None
+    if not (metadata and found.game):
+        return found.deleted
+    packed = Packed(found.game.view, metadata)
+    recorded = {*metadata.originals, *(fold(path) for paths in metadata.hidden.values() for path in paths)}
+
+    def is_needed(path: str) -> bool:
+        if fold(path) in recorded or not packed.is_only_own(path):
+            return True
+        builds = {fold(os.path.basename(entry.layer.archive.path)) for entry in packed.claims(path)}
+        return version >= Version.DELETE_RECORDS and builds != {fold(os.path.basename(output))}
+
+    return list(filter(is_needed, found.deleted))
 
 
 def _respell(path: str, spellings: dict[str, str]) -> str:

@@ -12,6 +12,7 @@ from pakfs.tools.build.exclude import Excluder
 from pakfs.tools.build.form import choose_settings, require_use_for_keys
 from pakfs.tools.build.inputs import read_input, refuse_source_as_output
 from pakfs.tools.build.model import Input, Request
+from pakfs.tools.build.patch import needed_deletions
 from pakfs.tools.build.placement import place
 
 
@@ -30,6 +31,7 @@ def plan_build(request: Request, keys: KeyRing) -> Plan:
     settings, used_key = choose_settings(request, keys)
     excluder = Excluder(request.exclude, request.output)
     found = read_input(request, keys, excluder, settings.method)
+    found.deleted = needed_deletions(found, request.output, settings.version)
     refuse_source_as_output(request, found)
     check_target(request.output, request.force)
     if keys.given and not used_key:

@@ -100,13 +100,16 @@ def package_problems(mod: View, entries: list[Entry], game: GameSide) -> Iterato
 
 def _is_zen_package(mod: View, entry: Entry, game_has_containers: bool) -> bool:
     """Tell whether a file in a pak is a package in the form that only containers hold."""
-    if entry.size < _ZEN_START.size or not fold(entry.name).endswith(PACKAGES):
+    if not fold(entry.name).endswith(PACKAGES):
         return False
-    start = mod.read(entry, 0, _ZEN_START.size)
-    if start.startswith(MAGICS[".uasset"]):
+    return starts_like_zen(mod.read(entry, 0, _ZEN_START.size), entry.size, game_has_containers)
+
+
+def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) -> bool:
+    if len(start) < _ZEN_START.size or start.startswith(MAGICS[".uasset"]):
         return False
-    versioned, header_size = _ZEN_START.unpack(start)
-    return game_has_containers or (versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= entry.size)
+    versioned, header_size = _ZEN_START.unpack_from(start)
+    return game_has_containers or (versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= size)
 
 
 def zen_problem(paths: list[str]) -> Problem:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from pakfs.errors import UsageError
 from pakfs.keys import KeyRing
 from pakfs.library.game import open_view
-from pakfs.model import DELETED
+from pakfs.model import DELETED, Archive
 from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import scan
 from pakfs.paths import fold
 from pakfs.tools.check.endings import Move, suggest_move
 from pakfs.tools.check.form import first_of, form_problems, package_problems
 from pakfs.tools.check.sides import GameSide, Problem, open_mod
-from pakfs.tools.mount_points import is_machine_path
+from pakfs.tools.mount_points import is_machine_path, prefix_of, starts_at_root
 from pakfs.view import merge
 from pakfs.view.layers import Failure
 from pakfs.view.nodes import Entry
@@ -81,6 +81,14 @@ def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:
     if move := suggest_move(packed, copies, unmatched, len(entries)):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
+    elif astray := _not_from_root(mod, game):
+        report.suggested_mount_point = "../../../" + prefix_of(astray.mount_point)
+        cause = (
+            f"the mount point {astray.mount_point or '(empty)'} does not start at ../../../, as the game's do"
+        )
+        report.problems.append(
+            Problem("mount_point", f"{cause}; build with --mount-point {report.suggested_mount_point}")
+        )
     report.problems += _own_problems(mod, path, entries, explained=move is not None)
     report.problems += form_problems(mod, game)
     report.problems += package_problems(mod, entries, game)
@@ -109,6 +117,20 @@ def winning_name(path: str, strongest: int) -> str:
     stem, suffix = os.path.splitext(os.path.basename(path))
     suffix = suffix if fold(suffix) in (".pak", ".utoc") else ".pak"
     return f"{_PATCH_ENDING.sub('', stem)}_{max(1, strongest // PATCH_STEP)}_P{suffix}"
+
+
+def _not_from_root(mod: View, game: GameSide) -> Archive | None:
+    """The tree drops any leading `../`, so such a mod seems to override files, but in a game does not."""
+
+    def from_root(archive: Archive) -> bool:
+        return starts_at_root(f"{archive.mount_point}{archive.listings[0].directory}")
+
+    opened = {layer.archive for layer in game.view.layers if layer.archive.listings}
+    theirs = opened.intersection(game.own_archives(mod))
+    if not theirs or not all(map(from_root, theirs)):
+        return None
+    ours = (layer.archive for layer in mod.layers if layer.archive.listings)
+    return next((one for one in ours if not from_root(one) and not is_machine_path(one.mount_point)), None)
 
 
 def _rank_problem(losers: list[Verdict], name: str, has_container: bool) -> Problem:

@@ -15,7 +15,7 @@ from pakfs.library.live import read_live_mount
 from pakfs.tools.content import content_hash, stored_hash
 from pakfs.tools.mount_points import prefix_of
 from pakfs.tools.parallel import prepare
-from pakfs.tools.sidecar import SIDECAR_NAME, Sidecar, read_sidecar
+from pakfs.tools.sidecar import NOTES, Sidecar, read_foreign_sidecar, read_sidecar
 from pakfs.tools.snapshot.format import LARGEST_TEXT, STORED_HASH_BYTES, Snapshot, is_snapshot
 
 _log = logging.getLogger("pakfs")
@@ -51,7 +51,7 @@ def open_side(source: str, relative: bool, open_game: Callable[[str], Game], sta
         return Packed(open_game(source))
     if mount := read_live_mount(source):
         return Loose(source, Sidecar(mount.mount_point, mount.relative, mount.version), relative)
-    if sidecar := read_sidecar(source):
+    if sidecar := read_sidecar(source) or read_foreign_sidecar(source):
         return Loose(source, sidecar, relative)
     try:
         return Packed(open_game(source))
@@ -113,11 +113,13 @@ class Loose(Side):
             with os.scandir(directory) as entries:
                 for entry in entries:
                     path = paths.join(folder, entry.name)
+                    if path in NOTES:
+                        continue
                     if entry.is_dir():
                         pending.append((entry.path, path, above | {identity}))
                     elif not entry.is_file():
                         _log.warning("%s: left out, as it is neither a file nor a folder", entry.path)
-                    elif path != SIDECAR_NAME:
+                    else:
                         yield File(self._respell(path), entry.stat().st_size, entry.path)
 
     def sha256(self, file: File) -> bytes:
