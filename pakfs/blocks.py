@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Protocol
@@ -23,9 +24,6 @@ _LONGEST_READ = 8 << 20
 
 def fetch(blocks: Sequence[Block], padded: bool) -> list[Raw]:
     """Return the blocks as they lie on disk, with one read for each run of neighbours."""
-    if len(blocks) == 1:
-        storage, position, length, _, _, _ = blocks[0]
-        return [storage.read(position, up16(length) if padded else length)]
     runs: list[tuple[Block, list[tuple[int, int]]]] = []
     start = end = 0
     for block in blocks:
@@ -43,12 +41,9 @@ def fetch(blocks: Sequence[Block], padded: bool) -> list[Raw]:
     return raw
 
 
-def decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -> list[Data]:
+def _decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -> list[Data]:
     if cipher:
         raw = [cipher.decrypt(data, block[5])[: block[2]] for block, data in zip(blocks, raw, strict=True)]
-    if len(blocks) == 1:
-        method = blocks[0][4]
-        return codecs.decoder(method)([(raw[0], blocks[0][3])]) if method != STORED else [bytes(raw[0])]
     decoded: list[Data] = []
     for method, run in groupby(blocks, itemgetter(4)):
         batch = [(raw[number], block[3]) for number, block in enumerate(run, len(decoded))]
@@ -58,13 +53,25 @@ def decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -
 
 def load(layout: Layout, first: int, stop: int) -> list[Data]:
     """Return some whole blocks, decoded."""
+    return _load(layout, first, stop)[1]
+
+
+def _load(layout: Layout, first: int, stop: int) -> tuple[list[Raw], list[Data]]:
+    """Return the bytes that a pak's hash covers too."""
     blocks = layout.blocks(first, stop)
-    if len(blocks) == 1 and not layout.encrypted:  # most files, so it is worth the shortest way
-        storage, position, length, size, method, _ = blocks[0]
-        data = storage.read(position, length)
-        return codecs.decoder(method)(((data, size),)) if method != STORED else [data]
     cipher = layout.cipher() if layout.encrypted else None
-    return decode(blocks, fetch(blocks, layout.encrypted), cipher)
+    if len(blocks) == 1:  # most files, so it is worth the shortest way
+        storage, position, length, size, method, counter = blocks[0]
+        raw: list[Raw] = [data := storage.read(position, up16(length) if cipher else length)]
+        data = cipher.decrypt(data, counter)[:length] if cipher else data
+        pieces: list[Data] = codecs.decoder(method)(((data, size),)) if method != STORED else [data]
+    else:
+        raw = fetch(blocks, layout.encrypted)
+        pieces = _decode(blocks, raw, cipher)
+    # The hash takes in the padding of compressed blocks, but not that of a stored file.
+    if cipher and blocks and blocks[-1][4] == STORED:
+        raw[-1] = raw[-1][: blocks[-1][2]]
+    return raw, pieces
 
 
 def whole(layout: Layout) -> bytes:
@@ -86,9 +93,6 @@ def blocks_in(layout: Layout, size: int) -> int:
 def stream(layout: Layout, verify: bool) -> Iterator[Data]:
     """Yield a whole file in pieces, using all cores if it is large. A bad hash is raised last."""
     kind = layout.hash_kinds[0] if verify and layout.digest else None
-    if not kind and layout.count == 1:
-        yield whole(layout)
-        return
     hasher = _hasher(kind) if kind else None
     for raw, pieces in _read_all(layout):
         if hasher:
@@ -120,32 +124,23 @@ def missing_codecs(methods: Iterable[str], is_used: Callable[[str], bool]) -> It
                 yield UnsupportedError(f"some files cannot be read: {error}")
 
 
-def _read_all(layout: Layout) -> Iterator[tuple[list[Raw], list[Data]]]:
-    cipher = layout.cipher() if layout.encrypted and layout.count else None
-
-    def read_batch(span: tuple[int, int]) -> tuple[list[Raw], list[Data]]:
-        first, stop = span
-        blocks = layout.blocks(first, stop)
-        raw = fetch(blocks, layout.encrypted)
-        pieces = decode(blocks, raw, cipher)
-        # A container's blocks can hold bytes of the chunks before and after this one.
-        end = layout.lead + layout.size - (stop - 1) * layout.block_size
-        if len(pieces[-1]) > end:
-            pieces[-1] = pieces[-1][:end]
-        if layout.lead and not first:
-            pieces[0] = pieces[0][layout.lead :]
-        return _hashed_part(layout, blocks, raw), pieces
-
-    if layout.size > 2 * BATCH_BYTES and layout.block_size <= 4 * BATCH_BYTES:
-        return ordered_map(read_batch, batches(layout))
-    return map(read_batch, batches(layout))
+def _read_all(layout: Layout) -> Iterable[tuple[list[Raw], list[Data]]]:
+    if layout.count == 1:
+        return [_read_batch(layout, (0, 1))]
+    parallel = layout.size > 2 * BATCH_BYTES and layout.block_size <= 4 * BATCH_BYTES
+    return (ordered_map if parallel else map)(partial(_read_batch, layout), batches(layout))
 
 
-def _hashed_part(layout: Layout, blocks: Sequence[Block], raw: list[Raw]) -> list[Raw]:
-    """The hash takes in the padding of compressed blocks, but not that of a stored file."""
-    if layout.encrypted and blocks[-1][4] == STORED:
-        return [*raw[:-1], raw[-1][: blocks[-1][2]]]
-    return raw
+def _read_batch(layout: Layout, span: tuple[int, int]) -> tuple[list[Raw], list[Data]]:
+    first, stop = span
+    raw, pieces = _load(layout, first, stop)
+    # A container's blocks can hold bytes of the chunks before and after this one.
+    end = layout.lead + layout.size - (stop - 1) * layout.block_size
+    if len(pieces[-1]) > end:
+        pieces[-1] = pieces[-1][:end]
+    if layout.lead and not first:
+        pieces[0] = pieces[0][layout.lead :]
+    return raw, pieces
 
 
 def _has_other_hash(layout: Layout) -> bool:
