@@ -86,11 +86,11 @@ class View(Tree):
         return self._reader.read(entry, offset, size)
 
     def read_files_ahead(self) -> None:
-        """For a mount, whose readers are other processes. For one in this process the GIL takes the gain."""
+        """For a mount. It starts a process on first need, which a library should not do to its caller."""
         if threads.pool_size() > 1:
             from pakfs.view.nextfiles import NextFiles
 
-            self._next_files = NextFiles(self.children)
+            self._next_files = NextFiles(self.layers, self.children)
 
     def stream(self, file: Node, verify: bool = True) -> Iterator[bytes | bytearray]:
         return self._reader.stream(cast(Entry, file), verify)
@@ -127,6 +127,9 @@ class View(Tree):
         )
 
     def close(self) -> None:
+        next_files, self._next_files = self._next_files, None
+        if next_files:
+            next_files.close()
         self._reader.close()
         for layer in self.layers:
             layer.archive.close()

@@ -1,14 +1,21 @@
 """Decoding the next files ahead gives the right bytes, and wastes little."""
 
+import hashlib
+import os
 import random
-import threading
+import signal
+from contextlib import closing, suppress
 
 import pytest
 
 import pakfs
-from pakfs import blocks, threads
+from pakfs import threads
 from pakfs.library.game import view_of
+from pakfs.mount.unmount import is_stale
+from pakfs.view.prefetcher import LARGEST_FILE, SLOTS, Prefetcher
+from tests.support.corpus import ARCHIVES, expected_hashes, label
 from tests.support.makepak import flip, make_pak
+from tests.support.mounts import processes_with, wait_until
 from tests.support.samples import compressible
 
 FILES = {
@@ -16,6 +23,7 @@ FILES = {
     for folder in range(10)
     for number, size in enumerate([9000, 100, 70_000, 3000, 5000, 0, 300_000, *[2000] * 33])
 }
+PATHS = sorted(FILES)
 
 
 @pytest.fixture
@@ -32,16 +40,18 @@ def view(pak, monkeypatch):
 
 
 @pytest.fixture
-def decoded(monkeypatch):
-    """For each small file that was decoded whole, whether that was ahead of its reader."""
+def ahead(monkeypatch):
+    """The files that were handed to the prefetcher. The reader is never too quick for it."""
     seen = []
-    whole = blocks.whole
+    submit = Prefetcher.submit
 
-    def spy(layout):
-        seen.append(threading.current_thread() is not threading.main_thread())
-        return whole(layout)
+    def submit_and_wait(self, entries):
+        seen.extend(entry.path for entry in entries)
+        batch = submit(self, entries)
+        assert wait_until(lambda: self._collect() > batch)
+        return batch
 
-    monkeypatch.setattr(blocks, "whole", spy)
+    monkeypatch.setattr(Prefetcher, "submit", submit_and_wait)
     return seen
 
 
@@ -50,29 +60,61 @@ def read(view, path):
     return b"".join(view.read(file, offset, 16384) for offset in range(0, file.size, 16384))
 
 
-def test_a_walk_finds_its_files_decoded_across_folders(view, decoded):
-    assert {path: read(view, path) for path in sorted(FILES)} == FILES
-    assert decoded.count(False) <= 4
-    assert len(decoded) <= sum(0 < len(data) < 300_000 for data in FILES.values())
+def interleaved(one, other):
+    return [path for pair in zip(one, other, strict=True) for path in pair]
 
 
-@pytest.mark.parametrize("paths", [random.Random(0).sample(sorted(FILES), 200), sorted(FILES)[::3]])
-def test_a_reader_that_jumps_sets_off_nothing(view, decoded, paths):
+@pytest.mark.parametrize(
+    ("paths", "walks"),
+    [(PATHS, 1), (PATHS[::-1], 1), (interleaved(PATHS[:200][::-1], PATHS[200:][::-1]), 2)],
+    ids=["grep", "rg", "two threads"],
+)
+def test_a_walk_finds_its_files_decoded_across_folders(view, ahead, monkeypatch, paths, walks):
+    missed = set()
+    decode = view._reader.read
+    monkeypatch.setattr(view._reader, "read", lambda file, *span: missed.add(file) or decode(file, *span))
+    assert {path: read(view, path) for path in paths} == FILES
+    assert sum(file.size < 300_000 for file in missed) <= 5 * walks
+    assert len(ahead) <= len(FILES) * 1.2
+
+
+@pytest.mark.parametrize("paths", [random.Random(0).sample(PATHS, 200), PATHS[::3]])
+def test_a_reader_that_jumps_sets_off_nothing(view, ahead, paths):
     assert all(read(view, path) == FILES[path] for path in paths)
-    assert not any(decoded)
+    assert ahead == []
 
 
-def test_a_reader_that_stops_wastes_little(view, decoded):
-    for path in sorted(FILES)[:10]:
+def test_a_reader_that_stops_wastes_little(view, ahead):
+    for path in PATHS[:10]:
         read(view, path)
-    view._next_files._worker.shutdown()
-    assert 10 < len(decoded) < len(FILES) // 3
+    assert 6 < len(ahead) < len(FILES) // 3
 
 
-def test_a_damaged_file_fails_alone(pak, request):
+@pytest.mark.parametrize("archive", ARCHIVES, ids=label)
+def test_the_prefetcher_decodes_real_archives(corpus, ahead, archive):
+    with pakfs.open(corpus / archive["file"], archive.get("key")) as game:
+        view, expected = view_of(game), expected_hashes(archive)
+        small = [(path, file) for path, file in view.files() if 0 < file.size <= LARGEST_FILE]
+        with closing(Prefetcher(view.layers)) as prefetcher:
+            for path, file in small[:5]:
+                data = prefetcher.read(prefetcher.submit([file]), 0, file.size)
+                assert hashlib.sha256(data).hexdigest() == expected[path]
+
+
+def test_a_batch_whose_slot_was_given_away_is_not_served(view, ahead):
+    first, other = view.lookup(PATHS[0]), view.lookup(PATHS[2])
+    with closing(Prefetcher(view.layers)) as prefetcher:
+        batch = prefetcher.submit([first])
+        for _ in range(SLOTS):
+            assert prefetcher.read(batch, 0, first.size) == FILES[PATHS[0]]
+            prefetcher.submit([other])
+        assert prefetcher.read(batch, 0, first.size) is None
+
+
+def test_a_damaged_file_fails_alone(pak, ahead, request):
     flip(pak, pak.entries["top/3/f10"].payload[20])
     view = request.getfixturevalue("view")
-    for path in sorted(FILES):
+    for path in PATHS:
         if path == "top/3/f10":
             with pytest.raises(pakfs.CorruptError, match=path):
                 read(view, path)
@@ -80,18 +122,26 @@ def test_a_damaged_file_fails_alone(pak, request):
             assert read(view, path) == FILES[path]
 
 
-def test_a_file_that_hangs_ahead_of_the_reader_holds_up_no_other(view, monkeypatch):
-    released, gave_up = threading.Event(), threading.Event()
-    whole = blocks.whole
+@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL], ids=["stuck", "killed"])
+def test_the_reader_does_without_a_prefetcher_that_fails(view, blow):
+    for path in PATHS[:20]:
+        read(view, path)
+    os.kill(view._next_files._prefetcher._process[0], blow)
+    for _ in range(3):
+        assert {path: read(view, path) for path in PATHS} == FILES
 
-    def hang(layout):
-        if threading.current_thread() is not threading.main_thread() and not released.wait(10):
-            gave_up.set()
-            released.set()
-        return whole(layout)
 
-    monkeypatch.setattr(blocks, "whole", hang)
-    found = {path: read(view, path) for path in sorted(FILES)}
-    released.set()
-    assert not gave_up.is_set()
-    assert found == FILES
+@pytest.mark.skipif(threads.pool_size() < 2, reason="one core reads nothing ahead")
+def test_a_stuck_prefetcher_does_not_keep_a_killed_mount_hanging(mount, pak):
+    mounted = mount(pak)
+    assert {path: (mounted / path).read_bytes() for path in PATHS} == FILES
+    processes = processes_with(mounted)
+    ((child, daemon),) = [pair for pair in processes.items() if pair[1] in processes]
+    os.kill(child, signal.SIGSTOP)
+    try:
+        os.kill(daemon, signal.SIGKILL)
+        assert wait_until(lambda: is_stale(str(mounted)))
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGCONT)
+    assert wait_until(lambda: not processes_with(mounted))
