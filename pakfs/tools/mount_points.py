@@ -21,7 +21,7 @@ def is_machine_path(mount_point: str | None) -> bool:
 
 def starts_at_root(path: str) -> bool:
     """The engine takes a path from <Project>/Binaries/<Platform>/, so just three steps up are the root."""
-    return _FROM_ROOT.match(path.replace("\\", "/") + "/") is not None
+    return _FROM_ROOT.match(path.replace("\\", "/")) is not None
 
 
 def prefix_of(mount_point: str | None) -> str:

@@ -191,3 +191,7 @@ def test_a_mount_point_that_misses_the_games_root(paks, tmp_path, mount_point):
 def test_a_build_from_an_extracted_container_warns_of_zen_packages(tmp_path):
     invoke("extract", make_container(tmp_path / "a.utoc", {ICON: ZEN}), tmp_path / "out")
     assert f"{ICON}: a Zen package" in invoke("build", tmp_path / "out", tmp_path / "a_P.pak").err
+
+
+def test_the_root_without_its_last_slash_is_the_root(paks, tmp_path):
+    assert check(make_pak(tmp_path / "My_P.pak", {INI: b"mine"}, mount_point="../../.."), paks)["kinds"] == []

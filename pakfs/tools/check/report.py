@@ -13,6 +13,7 @@ from pakfs.library.game import open_view
 from pakfs.model import DELETED, Archive
 from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import scan
+from pakfs.pak.writing.names import with_slash
 from pakfs.paths import fold
 from pakfs.tools.check.endings import Move, suggest_move
 from pakfs.tools.check.form import first_of, form_problems, package_problems
@@ -123,7 +124,7 @@ def _not_from_root(mod: View, game: GameSide) -> Archive | None:
     """The tree drops any leading `../`, so such a mod seems to override files, but in a game does not."""
 
     def from_root(archive: Archive) -> bool:
-        return starts_at_root(f"{archive.mount_point}{archive.listings[0].directory}")
+        return starts_at_root(with_slash(archive.mount_point or "") + archive.listings[0].directory)
 
     opened = {layer.archive for layer in game.view.layers if layer.archive.listings}
     theirs = opened.intersection(game.own_archives(mod))
