@@ -115,6 +115,8 @@ def _terminate(*_: object) -> NoReturn:
 
 def _run_program(program: str) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    if hasattr(signal, "SIGCHLD"):  # if that is inherited as ignored, workers cannot be waited for
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # started with it closed
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115

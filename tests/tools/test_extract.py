@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import os
 import resource
@@ -227,3 +228,12 @@ def test_files_are_kept_beside_a_new_folder(tmp_path, out):
     write_tree(out, {"a/z": b"mine", "b/1": b"mine"})
     invoke("extract", make_pak(tmp_path / "a.pak", files), out)
     assert extracted(out) == files | {"a/z": b"mine", "b/1": b"mine"}
+
+
+def test_workers_are_waited_for_though_the_caller_ignores_its_children(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {str(number): b"x" for number in range(600)})
+    ignore = functools.partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    assert (
+        subprocess.run([*PAKFS, "extract", pak, tmp_path / "out"], preexec_fn=ignore, timeout=60).returncode
+        == 0
+    )
