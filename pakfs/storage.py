@@ -136,6 +136,19 @@ _holders: dict["_Slot", None] = {}
 _holders_lock = threading.Lock()
 
 
+def held_descriptors() -> list[int]:
+    """Return the descriptors that a forked child must leave to this module to close."""
+    return [descriptor.number for slot in list(_holders) if (descriptor := slot.descriptor)]
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_holders_lock.acquire,
+        after_in_parent=_holders_lock.release,
+        after_in_child=_holders_lock.release,
+    )
+
+
 class _Slot:
     """Where a file keeps its descriptor. The oldest slots are emptied when too many are full."""
 
@@ -168,6 +181,7 @@ class FileStorage(Storage):
         self.size = status.st_size
         self.mtime_ns = status.st_mtime_ns
         self._ctime_ns = status.st_ctime_ns
+        self._inode = status.st_ino
         self._edges = self._read_edges(descriptor)
         self._slot.fill(descriptor)
 
@@ -201,7 +215,9 @@ class FileStorage(Storage):
     def _confirm_unchanged(self, descriptor: _Descriptor, status: os.stat_result) -> None:
         """Tell a rename, link or chmod, which do no harm, from new contents under the old date."""
         same = (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
-        if not same or self._read_edges(descriptor) != self._edges:
+        # On FAT an inode number can change by itself, so it counts only along with the change time.
+        replaced = status.st_ino != self._inode and status.st_ctime_ns != self._ctime_ns
+        if not same or replaced or self._read_edges(descriptor) != self._edges:
             raise self._changed()
         self._ctime_ns = status.st_ctime_ns
 

@@ -15,10 +15,12 @@ import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NoReturn
 
 from pakfs import blocks, threads
 from pakfs.errors import PakError
+from pakfs.storage import held_descriptors
 from pakfs.view.layers import Layer
 from pakfs.view.nodes import Entry
 
@@ -96,7 +98,7 @@ def _start(layers: Sequence[Layer], window: mmap.mmap) -> tuple[int, socket.sock
 def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -> NoReturn:
     """Answer each request with one byte, until the parent is gone."""
     try:
-        _let_go(layers, keep=channel.fileno())
+        _let_go(keep=[channel.fileno(), *held_descriptors()])
         while request := _next_request(channel):
             signal.alarm(_STUCK_SECONDS)
             slot, files = pickle.loads(request)
@@ -107,17 +109,16 @@ def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -
         os._exit(0)
 
 
-def _let_go(layers: Sequence[Layer], keep: int) -> None:
-    """Hold nothing of the parent's: with its FUSE device open here, a killed mount would hang."""
+def _let_go(keep: list[int]) -> None:
+    """Hold nothing else of the parent's: with its FUSE device open here, a killed mount would hang."""
     gc.freeze()
     logging.disable()
     for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for layer in layers:
-        layer.archive.close()  # it opens again when it is read
-    os.closerange(3, keep)
-    os.closerange(keep + 1, os.sysconf("SC_OPEN_MAX"))
+    for kept, next_kept in pairwise(sorted([2, *keep, os.sysconf("SC_OPEN_MAX")])):
+        if kept >= 2 and next_kept > kept + 1:
+            os.closerange(kept + 1, next_kept)
 
 
 def _next_request(channel: socket.socket) -> bytes:

@@ -3,18 +3,19 @@
 import hashlib
 import os
 import random
+import shutil
 import signal
 from contextlib import closing, suppress
 
 import pytest
 
 import pakfs
-from pakfs import threads
+from pakfs import storage, threads
 from pakfs.library.game import view_of
 from pakfs.mount.unmount import is_stale
 from pakfs.view.prefetcher import LARGEST_FILE, SLOTS, Prefetcher
 from tests.support.corpus import ARCHIVES, expected_hashes, label
-from tests.support.makepak import flip, make_pak
+from tests.support.makepak import KEY, flip, make_pak
 from tests.support.mounts import processes_with, wait_until
 from tests.support.samples import compressible
 
@@ -109,6 +110,34 @@ def test_a_batch_whose_slot_was_given_away_is_not_served(view, ahead):
             assert prefetcher.read(batch, 0, first.size) == FILES[PATHS[0]]
             prefetcher.submit([other])
         assert prefetcher.read(batch, 0, first.size) is None
+
+
+def test_the_prefetcher_mixes_up_no_archives_when_descriptors_run_short(tmp_path, ahead, monkeypatch):
+    monkeypatch.setattr(storage, "_descriptor_budget", lambda: 8)
+    for number in range(30):
+        make_pak(tmp_path / f"{number:02}.pak", {f"{number:02}": b"%02d" % number})
+    locked = make_pak(tmp_path / "zz.pak", {"locked": b""}, key=KEY, encrypt_index=True)
+    with pakfs.open(tmp_path) as game, closing(Prefetcher(view_of(game).layers)) as prefetcher:
+        assert str(locked) in str(game.errors[0])
+        files = [file for _, file in view_of(game).files()]
+        for file in random.Random(0).choices(files, k=200):
+            assert prefetcher.read(prefetcher.submit([file]), 0, 2) == file.name.encode()
+
+
+@pytest.mark.parametrize("still_open", [True, False])
+def test_an_archive_swapped_for_its_like_never_gives_the_new_bytes(tmp_path, ahead, still_open):
+    files = {"a": bytes(999), "b": b"old", "c": bytes(999)}
+    old, new = make_pak(tmp_path / "a.pak", files), make_pak(tmp_path / "new", files | {"b": b"new"})
+    with pakfs.open(old) as game, closing(Prefetcher(view_of(game).layers)) as prefetcher:
+        shutil.copystat(old, new)
+        assert wait_until(
+            lambda: new.path.chmod(0o644) or os.stat(new).st_ctime_ns > os.stat(old).st_ctime_ns
+        )
+        os.replace(new, old)
+        if not still_open:
+            view_of(game).layers[0].archive.close()
+        batch = prefetcher.submit([view_of(game).lookup("b")])
+        assert prefetcher.read(batch, 0, 3) == (b"old" if still_open else None)
 
 
 def test_a_damaged_file_fails_alone(pak, ahead, request):
