@@ -52,12 +52,13 @@ class LoadOrder:
     """Ranks archives. It learns where the game's projects lie from the paths of all of them."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        matches = (_PAKS_FOLDER.match(_place(path)) for path in paths)
+        self._places = {path: _place(path) for path in paths}
+        matches = map(_PAKS_FOLDER.match, self._places.values())
         self._projects = sorted({match[1] for match in matches if match}, key=len)
 
     def rank(self, path: str, searched: str | None = None) -> Rank:
-        """Rank one archive. `searched` is the source folder in which it was found."""
-        full = _place(path)
+        """Rank one of the archives. `searched` is the source folder in which it was found."""
+        full = self._places[path]
         base, reason = self._base(full, searched and _comparable(searched))
         reason = f"{base} {reason}"
         if bonus := patch_bonus(path):
