@@ -26,6 +26,11 @@ def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
+def first_of(paths: Sequence[str]) -> str:
+    """Name some paths in a message of one line."""
+    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+
+
 def split(path: str) -> list[str]:
     """Split at either slash, without the drive letter. `..` goes up, but never above the root."""
     path = path.replace("\\", "/")

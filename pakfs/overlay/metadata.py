@@ -47,6 +47,11 @@ class Metadata:
     hidden: dict[str, list[str]] = field(default_factory=dict)
     builds: set[tuple[str, int]] = field(default_factory=set)  # index hash and size of each pak made of it
 
+    def games_paths(self) -> list[str]:
+        """Return the game's files that an edit or a marker was recorded to shadow."""
+        hidden = (path for paths in self.hidden.values() for path in paths)
+        return [*(original.path for original in self.originals.values()), *hidden]
+
     def is_own_build(self, archive: Archive) -> bool:
         """Tell whether an archive is the user's mod, built from this overlay, and so not the game's."""
         return (archive.facts.index_sha1, archive.disk_size) in self.builds

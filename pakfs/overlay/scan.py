@@ -12,7 +12,7 @@ from pakfs.overlay.listing import Listing, attribute, read_listing
 from pakfs.overlay.metadata import Metadata
 from pakfs.overlay.names import METADATA
 from pakfs.overlay.packed import Packed
-from pakfs.paths import fold, join
+from pakfs.paths import first_of, fold, join
 from pakfs.view.view import View
 
 _log = logging.getLogger("pakfs")
@@ -79,9 +79,9 @@ def deleted_files(changes: Changes, view: View | None, metadata: Metadata | None
         cause = "only the game's archives can say which files its deletion took away"
         raise UsageError(f"{found.folders[0]}: {cause}; {way_out}")
     if found.opaque:
-        more = f" and {len(found.opaque) - 1} more" if len(found.opaque) > 1 else ""
         cause = "taken for new, so the patch deletes nothing there"
-        _log.warning("%s/%s: %s; if you emptied it, %s", found.opaque[0], more, cause, way_out)
+        folders = first_of([f"{folder}/" for folder in found.opaque])
+        _log.warning("%s: %s; if you emptied it, %s", folders, cause, way_out)
     return found.files
 
 
@@ -91,11 +91,9 @@ def deletions(changes: Changes, view: View | None, metadata: Metadata | None) ->
     # A file in place of a folder, or a folder in place of a file, hides it without a marker.
     hiding = {*map(fold, changes.deleted), *map(fold, changes.opaque), *files}
     folders = set(map(fold, changes.folders))
-    recorded = [original.path for original in metadata.originals.values()]
-    recorded += (path for paths in metadata.hidden.values() for path in paths)
     found = {
         fold(path): path
-        for path in recorded
+        for path in metadata.games_paths()
         if fold(path) in folders or not hiding.isdisjoint(_with_parents(fold(path)))
     }
     if view:

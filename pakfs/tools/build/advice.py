@@ -9,7 +9,7 @@ from pakfs.keys import KeyRing
 from pakfs.overlay.metadata import read_metadata
 from pakfs.overlay.packed import Packed
 from pakfs.pak.version import BY_LABEL
-from pakfs.paths import fold
+from pakfs.paths import first_of, fold
 from pakfs.tools.build.plan import Plan
 from pakfs.tools.check.form import PACKAGES, form_problems, starts_like_zen, version_problem, zen_problem
 from pakfs.tools.check.report import compare
@@ -30,7 +30,7 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield f"{output}: a game loads only files whose names end in .pak"
     odd = [path for path in paths if not is_game_path(path) and not (known and known.has(path))]
     if odd:
-        subject = f"{odd[0]} and {len(odd) - 1} more do" if len(odd) > 1 else f"{odd[0]} does"
+        subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
     if known and plan.input.overlay:
         yield from _lost_by_replacing(plan, known.view, plan.input.overlay)
@@ -63,10 +63,9 @@ def _lost_by_replacing(plan: Plan, view: View, overlay: str) -> Iterator[str]:
             continue
         lost = sorted(entry.path for entry in packed.held_by(layer) if fold(entry.path) not in ours)
         if lost:
-            more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
             yield (
                 f"{layer.archive.path}: it is not a known build of this overlay, and replacing it would lose"
-                f" its edits of {lost[0]}{more}; to keep them, give the new pak another name"
+                f" its edits of {first_of(lost)}; to keep them, give the new pak another name"
             )
 
 

@@ -18,6 +18,7 @@ _LITTER = {
     "metadata": "|".join(map(re.escape, NOTES)),
 }
 _ANY_LITTER = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _LITTER.items()), re.DOTALL)
+_GITS_SETTINGS = (".gitignore", ".gitattributes", ".gitmodules")
 _REASONS = {
     "git": "git's own",
     "marker": "a deletion marker, which only --patch uses",
@@ -51,6 +52,13 @@ class Excluder:
             return False
         if path != self.note:
             self.named.append((path, _REASONS[found.lastgroup or ""]))
+        return True
+
+    def is_gits_setting(self, path: str) -> bool:
+        """For an overlay, whose top may be that of a repository."""
+        if path not in _GITS_SETTINGS or self.is_games(path):
+            return False
+        self.named.append((path, _REASONS["git"]))
         return True
 
     def name_marker(self, path: str) -> None:

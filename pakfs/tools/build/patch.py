@@ -13,8 +13,6 @@ from pakfs.tools.build.game import KnownGame
 from pakfs.tools.build.model import Input
 from pakfs.tools.sidecar import Sidecar
 
-_GITS_SETTINGS = (".gitignore", ".gitattributes", ".gitmodules")
-
 
 def read_patch(
     overlay: str,
@@ -34,11 +32,13 @@ def read_patch(
     files: dict[str, Content] = {}
     for path, file in changes.files.items():
         status = os.stat(file)
-        if not wanted(path) or excluder.is_litter(path, path.rpartition("/")[2]):
+        if (
+            not wanted(path)
+            or excluder.is_litter(path, path.rpartition("/")[2])
+            or excluder.is_gits_setting(path)
+        ):
             continue
-        if path in _GITS_SETTINGS and not excluder.is_games(path):
-            excluder.named.append((path, "git's own"))
-        elif is_unchanged(path, file, metadata):
+        if is_unchanged(path, file, metadata):
             excluder.named.append((path, "unchanged"))
         elif not excluder.is_output(path, status):
             files[path] = FileContent(file, status.st_size)
@@ -56,7 +56,7 @@ def needed_deletions(found: Input, output: str, version: Version) -> list[str]:
     if not (metadata and found.game):
         return found.deleted
     packed = Packed(found.game.view, metadata)
-    recorded = {*metadata.originals, *(fold(path) for paths in metadata.hidden.values() for path in paths)}
+    recorded = set(map(fold, metadata.games_paths()))
 
     def is_needed(path: str) -> bool:
         if fold(path) in recorded or not packed.is_only_own(path):

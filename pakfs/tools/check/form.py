@@ -11,7 +11,7 @@ from pakfs.pak.archive import PakArchive, newest_pak
 from pakfs.pak.keytrial import MAGICS
 from pakfs.pak.version import Version
 from pakfs.pak.writing.settings import WRITABLE
-from pakfs.paths import fold
+from pakfs.paths import first_of, fold
 from pakfs.storage import sibling_path
 from pakfs.tools.check.sides import GameSide, Problem
 from pakfs.view.nodes import Entry
@@ -115,7 +115,3 @@ def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) 
 def zen_problem(paths: list[str]) -> Problem:
     cause = "a Zen package, which a game loads only from a .utoc container, not from a pak"
     return Problem("zen", f"{first_of(paths)}: {cause}; pack it with a tool that writes containers", paths)
-
-
-def first_of(paths: list[str]) -> str:
-    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")

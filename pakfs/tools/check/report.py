@@ -14,9 +14,9 @@ from pakfs.model import DELETED, Archive
 from pakfs.overlay.packed import Packed
 from pakfs.overlay.scan import scan
 from pakfs.pak.writing.names import with_slash
-from pakfs.paths import fold
+from pakfs.paths import first_of, fold
 from pakfs.tools.check.endings import Move, suggest_move
-from pakfs.tools.check.form import first_of, form_problems, package_problems
+from pakfs.tools.check.form import form_problems, package_problems
 from pakfs.tools.check.sides import GameSide, Problem, open_mod
 from pakfs.tools.mount_points import is_machine_path, prefix_of, starts_at_root
 from pakfs.view import merge
