@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.library.game import Game, open
-from pakfs.library.info import ArchiveInfo, FileInfo
+from pakfs.api.game import Game, open
+from pakfs.api.info import ArchiveInfo, FileInfo
+from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
 
 if TYPE_CHECKING:
-    from pakfs.library.create import NewPak, create
+    from pakfs.api.create import NewPak, create
 else:
 
     def __getattr__(name: str) -> object:
         """Import the writer on first need, so that a command that only reads starts sooner."""
         if name not in ("NewPak", "create"):
             raise AttributeError(f"module 'pakfs' has no attribute {name!r}")
-        from pakfs.library import create as module
+        from pakfs.api import create as module
 
         return getattr(module, name)
 

@@ -13,10 +13,10 @@ from typing import IO, Any, NoReturn
 import fsspec
 
 import pakfs
-from pakfs import paths
-from pakfs.library.game import StrPath
-from pakfs.view.discovery import ARCHIVE_SUFFIXES
-from pakfs.view.layers import Source
+from pakfs.api.game import StrPath
+from pakfs.sources.discovery import ARCHIVE_SUFFIXES
+from pakfs.tree.merged.layers import Source
+from pakfs.unreal import paths
 
 __all__ = ["PakFileSystem"]
 

@@ -3,11 +3,11 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.helpers")
 
-from tests.support import corpus as real_archives  # noqa: E402
-from tests.support.mounts import Mounts  # noqa: E402
-from tests.support.needs import STRICT, missing, need_fuse  # noqa: E402
+from tests.helpers import corpus as real_archives  # noqa: E402
+from tests.helpers.mounts import Mounts  # noqa: E402
+from tests.helpers.needs import STRICT, missing, need_fuse  # noqa: E402
 
 settings.register_profile(
     "pakfs",

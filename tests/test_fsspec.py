@@ -10,8 +10,8 @@ import fsspec
 import pytest
 
 import pakfs
-from tests.support.makepak import KEY, make_pak
-from tests.support.maketoc import make_container
+from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.maketoc import make_container
 
 FILES = {"Game/a.ini": b"one\ntwo\n", "Game/Data/b.bin": bytes(range(256)) * 999, "top": b""}
 

@@ -14,7 +14,7 @@ import click
 from pakfs import __version__
 from pakfs.cli import messages, outcome
 from pakfs.cli.options import Command
-from pakfs.errors import PakError, UsageError
+from pakfs.support.errors import PakError, UsageError
 
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (

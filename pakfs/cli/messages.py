@@ -6,7 +6,7 @@ import re
 import sys
 from typing import TextIO
 
-from pakfs.errors import describe
+from pakfs.support.errors import describe
 
 log = logging.getLogger("pakfs")
 NOTICE = 25  # what a command did; shown unless -q

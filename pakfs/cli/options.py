@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 import pakfs
+from pakfs.api.game import merged_of, open_merged
 from pakfs.cli import messages, outcome
 from pakfs.keys import KeyRing, load_keys
-from pakfs.library.game import open_view, view_of
-from pakfs.view.view import View
+from pakfs.tree.merged.tree import MergedTree
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -62,16 +62,16 @@ class Opener:
         """Open until the command ends. Whatever is skipped on the way sets the exit code."""
         settings = {"overlay": self.overlay, "relative": self.relative, **settings}
         game = pakfs.open(sources, self.keys, key_files=self.key_files, **settings)
-        for layer in view_of(game).layers:
+        for layer in merged_of(game).layers:
             messages.log.info("opened %s, rank %d", layer.archive.path, layer.rank.value)
         context = click.get_current_context()
         context.call_on_close(lambda: outcome.note(*game.errors))
         return context.with_resource(game)
 
-    def open_view(self, sources: Sequence[str]) -> View:
+    def open_merged(self, sources: Sequence[str]) -> MergedTree:
         """Open until the command ends, for a command that reports on each archive itself."""
-        view = open_view(sources, self.ring(), self.relative, self.overlay)
-        return click.get_current_context().with_resource(closing(view))
+        merged = open_merged(sources, self.ring(), self.relative, self.overlay)
+        return click.get_current_context().with_resource(closing(merged))
 
     def ring(self) -> KeyRing:
         return load_keys(self.keys, self.key_files)

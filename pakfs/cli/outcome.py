@@ -1,7 +1,7 @@
 """Exit codes. A command that goes on after a failure still ends with that failure's code."""
 
 from pakfs.cli import messages
-from pakfs.errors import CorruptError, DecryptionError, UnsupportedError, UsageError
+from pakfs.support.errors import CorruptError, DecryptionError, UnsupportedError, UsageError
 
 FOUND = 1  # or, for grep, not found
 SYSTEM_REFUSED = 7

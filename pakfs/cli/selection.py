@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from pakfs.api.game import Game, matching
 from pakfs.cli import messages
-from pakfs.library.game import Game, matching
-from pakfs.view.tree import Node
+from pakfs.tree.base import Node
 
 
 def selected(game: Game, filters: Sequence[str]) -> list[tuple[str, Node]]:

@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pakfs.errors import UnsupportedError, UsageError
+from pakfs.support.errors import UnsupportedError, UsageError
 
 Buffer = bytes | bytearray | memoryview
 Batch = Sequence[tuple[Buffer, int]]

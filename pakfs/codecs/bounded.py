@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from pakfs.codecs import Batch, Buffer, Decoder
-from pakfs.errors import CorruptError
-from pakfs.limits import MAX_BLOCK_BYTES
+from pakfs.support.errors import CorruptError
+from pakfs.support.limits import MAX_BLOCK_BYTES
 
 
 def undecodable(method: str, reason: str = "the archive is damaged") -> CorruptError:

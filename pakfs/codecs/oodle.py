@@ -8,8 +8,8 @@ from pakfs.codecs.bounded import check_size, undecodable
 from pakfs.codecs.oodle_pool import Pool
 from pakfs.codecs.oodle_script import EXIT_BAD_BLOCK, EXIT_NO_OOZ
 from pakfs.codecs.oodle_worker import WorkerDiedError, WorkerStuckError
-from pakfs.errors import UnsupportedError
-from pakfs.threads import pool_size
+from pakfs.support.errors import UnsupportedError
+from pakfs.support.threads import pool_size
 
 _NEEDS_EXTRA = "compressed with Oodle, which needs an extra; run: pip install 'pakfs[oodle]'"
 

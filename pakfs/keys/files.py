@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pakfs.errors import UsageError
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_guid, find_secret
+from pakfs.support.errors import UsageError
 
 MAX_FILE_BYTES = 1 << 20
 MAX_JSON_DEPTH = 32

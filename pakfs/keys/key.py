@@ -4,7 +4,7 @@ import base64
 import re
 from dataclasses import dataclass, field
 
-from pakfs.errors import UsageError
+from pakfs.support.errors import UsageError
 
 KEY_BYTES = 32
 NOT_A_KEY = "not an AES-256 key; write 64 hex digits, with or without 0x, or 44 characters of base64"

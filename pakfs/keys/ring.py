@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from pakfs.binary import ZERO_GUID
-from pakfs.errors import UsageError
 from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, scan_key_file
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_secret, parse_key
+from pakfs.support.errors import UsageError
+from pakfs.unreal.binary import ZERO_GUID
 
 _log = logging.getLogger("pakfs")
 

@@ -20,9 +20,9 @@ from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from types import ModuleType
 from typing import Any
 
-from pakfs.errors import DecryptionError, PakError, describe
 from pakfs.mount.operations import Operations
-from pakfs.view.tree import Node
+from pakfs.support.errors import DecryptionError, PakError, describe
+from pakfs.tree.base import Node
 
 _log = logging.getLogger("pakfs")
 _ENCODING = "pakfs_names"

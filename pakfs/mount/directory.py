@@ -7,8 +7,8 @@ import os
 import shlex
 from collections.abc import Iterable
 
-from pakfs.errors import UsageError
 from pakfs.mount import table
+from pakfs.support.errors import UsageError
 
 _log = logging.getLogger("pakfs")
 # Lets `pakfs unmount` clean up after a daemon that was killed.

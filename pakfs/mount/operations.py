@@ -11,9 +11,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
-from pakfs.limits import MAX_NAME_BYTES
-from pakfs.paths import join
-from pakfs.view.tree import Handle, Node, Tree, os_error
+from pakfs.support.limits import MAX_NAME_BYTES
+from pakfs.tree.base import Handle, Node, Tree, os_error
+from pakfs.unreal.paths import join
 
 _BLOCK = 4096
 _MOST = (1 << 63) - 1

@@ -9,11 +9,11 @@ import shlex
 import subprocess
 import time
 
-from pakfs.errors import UnsupportedError
-from pakfs.library.live import read_live_mount
 from pakfs.mount import directory as mount_directory
 from pakfs.mount import table
 from pakfs.mount.libfuse import find_fusermount
+from pakfs.sources.live_mount import read_live_mount
+from pakfs.support.errors import UnsupportedError
 
 _MNT_DETACH = 2
 _DAEMON_EXIT_SECONDS = 5

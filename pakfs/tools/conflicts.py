@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pakfs import globs
-from pakfs.errors import PakError
-from pakfs.model import DELETED
-from pakfs.paths import fold, join
+from pakfs.formats.archive import DELETED
+from pakfs.support.errors import PakError
 from pakfs.tools.content import content_hash, same_stored_hash
-from pakfs.view import merge
-from pakfs.view.layers import Layer
-from pakfs.view.nodes import Entry
-from pakfs.view.view import View
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.layers import Layer
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal import globs
+from pakfs.unreal.paths import fold, join
 
 _ASSET_PARTS = (".uasset", ".umap", ".uexp", ".ubulk", ".uptnl")
 _MOD_FOLDERS = {"mods", "logicmods", "workshop"}
@@ -47,11 +47,11 @@ def is_mod(layer: Layer) -> bool:
     return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in inner)
 
 
-def find_conflicts(view: View, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
+def find_conflicts(merged: MergedTree, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
     wanted = globs.matcher(filters)
-    mods = {layer for layer in view.layers if is_mod(layer)}
+    mods = {layer for layer in merged.layers if is_mod(layer)}
     found = Conflicts()
-    for folder in sorted(view.folders, key=lambda folder: folder.path):
+    for folder in sorted(merged.folders, key=lambda folder: folder.path):
         layers = {part.layer for part in folder.parts}
         if len(layers if with_base else layers & mods) < 2:
             continue
@@ -59,7 +59,7 @@ def find_conflicts(view: View, filters: Iterable[str] = (), with_base: bool = Fa
         winners = merge.winners(claims)
         for winner, loser in _contests(claims, winners, None if with_base else mods):
             if wanted(winner.path):
-                clash = Clash(winner.path, _identical(view, winner, loser), winner.size == DELETED)
+                clash = Clash(winner.path, _identical(merged, winner, loser), winner.size == DELETED)
                 found.clashes.setdefault((winner.layer.archive.path, loser.layer.archive.path), []).append(
                     clash
                 )
@@ -87,12 +87,12 @@ def _contests(
                     yield winner, loser
 
 
-def _identical(view: View, one: Entry, other: Entry) -> bool:
+def _identical(merged: MergedTree, one: Entry, other: Entry) -> bool:
     """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
     if one.size != other.size or one.size < 0:
         return False
     with suppress(PakError):
-        return content_hash(view, one, verify=False) == content_hash(view, other, verify=False)
+        return content_hash(merged, one, verify=False) == content_hash(merged, other, verify=False)
     with suppress(PakError):
         return same_stored_hash(one, other)
     return False

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from pakfs.view.nodes import Entry
-from pakfs.view.tree import Node, Tree
+from pakfs.tree.base import Node, Tree
+from pakfs.tree.merged.nodes import Entry
 
 
 def content_hash(tree: Tree, file: Node, verify: bool = True) -> bytes:

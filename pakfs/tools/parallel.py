@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from pakfs.library.game import Game, view_of
+from pakfs.api.game import Game, merged_of
 
 Item = TypeVar("Item")
 _BATCH_BYTES = 2 << 20
@@ -25,6 +25,6 @@ def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> list[li
 
 def prepare(game: Game) -> None:
     """Choose each archive's key now, or every worker would try the keys, and warn, for itself."""
-    for layer in view_of(game).layers:
+    for layer in merged_of(game).layers:
         for _ in layer.archive.obstacles():
             pass

@@ -6,16 +6,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pakfs.errors import PakError, UsageError, describe
-from pakfs.library import game as library
-from pakfs.library.live import find_mount, read_live_mount
-from pakfs.overlay.metadata import Metadata, Original, read_metadata
-from pakfs.overlay.packed import Packed, stored_hash
-from pakfs.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
-from pakfs.paths import fold
+from pakfs.api import game as library
+from pakfs.sources.live_mount import find_mount, read_live_mount
+from pakfs.support.errors import PakError, UsageError, describe
 from pakfs.tools.content import content_hash
-from pakfs.view import merge
-from pakfs.view.nodes import Entry
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.overlay.metadata import Metadata, Original, read_metadata
+from pakfs.tree.overlay.packed import Packed, stored_hash
+from pakfs.tree.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
+from pakfs.unreal.paths import fold
 
 _log = logging.getLogger("pakfs")
 
@@ -56,7 +56,7 @@ def status(place: str, keys: Sequence[str] = (), key_files: Sequence[str] = ()) 
         return _fill(report, changes, metadata, None)
     with game:
         report.compared = not game.errors
-        return _fill(report, changes, metadata, Packed(library.view_of(game), metadata))
+        return _fill(report, changes, metadata, Packed(library.merged_of(game), metadata))
 
 
 def _require_overlay_folder(place: str) -> None:
@@ -80,7 +80,7 @@ def _fill(report: Status, changes: Changes, metadata: Metadata, packed: Packed |
             report.added.append(path)
         if packed and original and _differs(packed, games, original, report.compared):
             report.game_changed.append(path)
-    files, folders, _ = deletions(changes, packed.view if packed else None, metadata)
+    files, folders, _ = deletions(changes, packed.merged if packed else None, metadata)
     for path in files:
         original = metadata.originals.get(fold(path))
         games = packed.games_file(path) if packed else None
@@ -118,7 +118,7 @@ def _differs(packed: Packed, games: Entry | None, original: Original, all_opened
 
 def _hash(packed: Packed, entry: Entry) -> str | None:
     try:
-        return content_hash(packed.view, entry).hex()
+        return content_hash(packed.merged, entry).hex()
     except PakError as error:
         _log.warning("%s (so it is not compared)", error)
         return None

@@ -3,8 +3,8 @@
 import errno
 from itertools import islice
 
-from pakfs import paths
-from pakfs.view.tree import Tree
+from pakfs.tree.base import Tree
+from pakfs.unreal import paths
 
 _MOST_SEARCHED = 200_000
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from pakfs import blocks
-from pakfs.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.model import DELETED, STORED, Archive, HashKind, Unchecked
-from pakfs.paths import folder_names, safe_name
-from pakfs.processes import forked_map
+from pakfs.formats import blocks
+from pakfs.formats.archive import DELETED, STORED, Archive, HashKind, Unchecked
+from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
+from pakfs.support.processes import forked_map
 from pakfs.tools.parallel import in_batches
+from pakfs.unreal.paths import folder_names, safe_name
 
 _Item = tuple[str, int, int]  # path, size, ref
 

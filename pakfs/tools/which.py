@@ -3,13 +3,13 @@
 import errno
 from dataclasses import dataclass
 
-from pakfs.model import DELETED
-from pakfs.overlay.packed import Packed
-from pakfs.paths import fold, split
-from pakfs.view import merge
-from pakfs.view.nodes import Entry
-from pakfs.view.tree import Tree
-from pakfs.view.view import View
+from pakfs.formats.archive import DELETED
+from pakfs.tree.base import Tree
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.packed import Packed
+from pakfs.unreal.paths import fold, split
 
 OVERLAY = "(overlay)"
 
@@ -31,8 +31,8 @@ class Verdict:
     archives: list[Candidate]  # the winner first
 
 
-def which(tree: Tree, view: View, path: str) -> Verdict:
-    claims = Packed(view, None).claims("/".join(split(path)))
+def which(tree: Tree, merged: MergedTree, path: str) -> Verdict:
+    claims = Packed(merged, None).claims("/".join(split(path)))
     try:
         listed, shown = tree.find(path)
     except FileNotFoundError:

@@ -16,10 +16,10 @@ import repak
 from benchmark import content
 from benchmark.content import LARGE_FILE
 from benchmark.processes import PAKFS_BUILD, run
-from tests.support import corpus, oodle
-from tests.support.makepak import KEY, Blocks, make_pak
-from tests.support.maketoc import make_container
-from tests.support.trees import read_tree, write_tree
+from tests.helpers import corpus, oodle
+from tests.helpers.makepak import KEY, Blocks, make_pak
+from tests.helpers.maketoc import make_container
+from tests.helpers.trees import read_tree, write_tree
 
 AES_KEY = KEY.hex()
 MILLION = 1_000_000

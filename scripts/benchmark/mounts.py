@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmark import data
 from benchmark.data import Dataset
 from benchmark.processes import PAKFS, BenchError, Command, Finished, run_with_memory
-from tests.support.mounts import is_mounted, processes_with, wait_until
-from tests.support.needs import fusermount
+from tests.helpers.mounts import is_mounted, processes_with, wait_until
+from tests.helpers.needs import fusermount
 
 
 @dataclass(frozen=True)

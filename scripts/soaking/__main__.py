@@ -13,7 +13,7 @@ import click
 
 from soaking import cycles, faults, load
 from soaking.harness import Failure, Unavailable
-from tests.support.needs import has_libfuse
+from tests.helpers.needs import has_libfuse
 
 _PARTS = ("load", "cycles", "faults")
 Check = tuple[str, Callable[[Path], str]]

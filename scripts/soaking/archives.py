@@ -8,10 +8,10 @@ from pathlib import Path
 import pakfs
 from pakfs import codecs
 from soaking.harness import MIB, expect
-from tests.support import corpus, oodle
-from tests.support.makepak import KEY, Blocks, make_pak
-from tests.support.maketoc import make_container
-from tests.support.samples import compressible
+from tests.helpers import corpus, oodle
+from tests.helpers.makepak import KEY, Blocks, make_pak
+from tests.helpers.maketoc import make_container
+from tests.helpers.samples import compressible
 
 _REAL_CONTAINER = "ue5.8/iostore/CUE4ParseFixtures-Minimal-OodleEncrypted-Windows.utoc"
 _SIZES = (3 * MIB + 1, 300_000, 65_536, 5_000)

@@ -5,8 +5,8 @@ import random
 from pathlib import Path
 
 from soaking.harness import MIB, expect
-from tests.support.samples import compressible
-from tests.support.trees import read_tree
+from tests.helpers.samples import compressible
+from tests.helpers.trees import read_tree
 
 _READ_SIZES = (1, 4096, 20_000, 70_000, 200_000)
 _STREAMS_ONE_IN = 50

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from soaking import archives
 from soaking.harness import expect, is_alive, mounts, session_members
-from tests.support.mounts import wait_until
+from tests.helpers.mounts import wait_until
 
 
 def run(libfuse: int, count: int, folder: Path) -> str:

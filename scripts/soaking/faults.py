@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from soaking.harness import MIB, counter, expect, mounts, session_members, small_disk
-from tests.support.cli import PAKFS, run
-from tests.support.makepak import Repeated, make_pak
-from tests.support.mounts import wait_until
-from tests.support.samples import compressible, noise
-from tests.support.trees import read_tree, write_tree
+from tests.helpers.cli import PAKFS, run
+from tests.helpers.makepak import Repeated, make_pak
+from tests.helpers.mounts import wait_until
+from tests.helpers.samples import compressible, noise
+from tests.helpers.trees import read_tree, write_tree
 
 _DISK = MIB
 _TOO_MUCH = {"a.txt": b"fits", "b.bin": noise(2 * _DISK)}

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.support.mounts import Mounts
+from tests.helpers.mounts import Mounts
 
 MIB = 1 << 20
 _SPARE_SECONDS = 90

@@ -12,8 +12,8 @@ from pathlib import Path
 from soaking import archives
 from soaking.clients import Reader, Writer
 from soaking.harness import MIB, counter, expect, is_alive, mounts, session_members
-from tests.support.makepak import make_pak
-from tests.support.mounts import wait_until
+from tests.helpers.makepak import make_pak
+from tests.helpers.mounts import wait_until
 
 _READERS = 32
 _WRITERS = 4

@@ -9,9 +9,9 @@ import pytest
 
 import pakfs
 from pakfs.cli.entry import _COMMANDS
-from tests.support.cli import PAKFS, invoke, run
-from tests.support.makepak import KEY, make_pak
-from tests.support.samples import FILES
+from tests.helpers.cli import PAKFS, invoke, run
+from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.samples import FILES
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.support.cli import invoke, run
-from tests.support.makepak import KEY, flip, make_pak, make_sig, repair_hashes
-from tests.support.samples import FILES, compressible
+from tests.helpers.cli import invoke, run
+from tests.helpers.makepak import KEY, flip, make_pak, make_sig, repair_hashes
+from tests.helpers.samples import FILES, compressible
 
 BIG = "Game/Content/Maps/Big.umap"
 

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from tests.support.cli import invoke
-from tests.support.makepak import flip, make_pak
+from tests.helpers.cli import invoke
+from tests.helpers.makepak import flip, make_pak
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ import pytest
 
 from pakfs.codecs import is_available, oodle, oodle_worker
 from pakfs.codecs.oodle_pool import Pool
-from pakfs.errors import CorruptError, UnsupportedError
-from tests.support.needs import missing
-from tests.support.oodle import BLOCK_SIZE, full_oodle_blocks
+from pakfs.support.errors import CorruptError, UnsupportedError
+from tests.helpers.needs import missing
+from tests.helpers.oodle import BLOCK_SIZE, full_oodle_blocks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at workers through /proc")
 

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pakfs.codecs import canonical, decoder, encoder, is_available
-from pakfs.errors import CorruptError, UnsupportedError, UsageError
-from pakfs.limits import MAX_BLOCK_BYTES
+from pakfs.support.errors import CorruptError, UnsupportedError, UsageError
+from pakfs.support.limits import MAX_BLOCK_BYTES
 
 TEXT = " ".join(map(str, random.Random(1).choices(range(500), k=20_000))).encode()
 each_method = pytest.mark.parametrize("method", ["Zlib", "Gzip", "Zstd", "LZ4"])

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pakfs.mount import table
-from tests.support.mounts import processes_with, wait_until
-from tests.support.needs import fusermount, need_fuse
+from tests.helpers.mounts import processes_with, wait_until
+from tests.helpers.needs import fusermount, need_fuse
 
 _STUB = """#!{python} -IS
 import json, sys

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from pakfs.library.live import read_live_mount
 from pakfs.mount.unmount import is_stale
-from tests.support.cli import invoke, run
-from tests.support.makepak import KEY, make_pak
-from tests.support.mounts import wait_until
-from tests.support.trees import read_tree, write_tree
+from pakfs.sources.live_mount import read_live_mount
+from tests.helpers.cli import invoke, run
+from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.mounts import wait_until
+from tests.helpers.trees import read_tree, write_tree
 
 
 def opened(path, **options):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from pakfs.mount.desktop import registration
-from tests.support.cli import invoke
-from tests.support.makepak import make_pak
-from tests.support.mounts import wait_until
-from tests.support.needs import need_program
-from tests.support.samples import FILES
-from tests.support.trees import read_tree, write_tree
+from pakfs.desktop import registration
+from tests.helpers.cli import invoke
+from tests.helpers.makepak import make_pak
+from tests.helpers.mounts import wait_until
+from tests.helpers.needs import need_program
+from tests.helpers.samples import FILES
+from tests.helpers.trees import read_tree, write_tree
 
 
 @pytest.fixture(autouse=True)

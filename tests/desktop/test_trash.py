@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from tests.support.makepak import make_pak
-from tests.support.needs import need_program
-from tests.support.samples import FILES
-from tests.support.trees import read_tree
+from tests.helpers.makepak import make_pak
+from tests.helpers.needs import need_program
+from tests.helpers.samples import FILES
+from tests.helpers.trees import read_tree
 
 
 def test_the_trash_stays_out_of_an_overlay(mount, tmp_path):

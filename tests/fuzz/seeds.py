@@ -7,12 +7,12 @@ import json
 import tempfile
 from pathlib import Path
 
-from pakfs.overlay import metadata
-from pakfs.tools.sidecar import Sidecar
-from pakfs.tools.snapshot.format import Record, encode_record, encode_snapshot
+from pakfs.sources.origin import Sidecar
+from pakfs.tools.snapshot.format import SnapshotEntry, encode_record, encode_snapshot
+from pakfs.tree.overlay import metadata
 from tests.fuzz.targets import PARTITION_MARK, SIGNED_PAK, SNAPSHOT_LINE
-from tests.support import makepak, maketoc
-from tests.support.wire import KEY, OFFLINE_METHODS
+from tests.helpers import makepak, maketoc
+from tests.helpers.wire import KEY, OFFLINE_METHODS
 
 _FILES = {"G/a.uasset": b"\xc1\x83\x2a\x9e" + b"asset " * 24, "G/é/b.ini": b"[x]\n" * 5, "c": b""}
 _GUID = "0123456789ABCDEF0123456789ABCDEF"
@@ -87,9 +87,9 @@ def _sidecars(_):
 
 def _snapshots(_):
     records = [
-        encode_record(Record("G/a.ini", 4, bytes(32), bytes(10)), b"[x]\n"),
-        encode_record(Record("G/b", 9, b"", b""), None),
-        encode_record(Record("G/é.txt", 2, bytes(32), b""), b"hi"),
+        encode_record(SnapshotEntry("G/a.ini", 4, bytes(32), bytes(10)), b"[x]\n"),
+        encode_record(SnapshotEntry("G/b", 9, b"", b""), None),
+        encode_record(SnapshotEntry("G/é.txt", 2, bytes(32), b""), b"hi"),
     ]
     whole = b"".join(encode_snapshot(Sidecar("../../../", False, "11"), records))
     return [whole, gzip.decompress(whole.removeprefix(SNAPSHOT_LINE))]

@@ -11,18 +11,18 @@ import os
 import tempfile
 
 import pakfs
-from pakfs.errors import PakError, UsageError
+from pakfs.api.game import merged_of
+from pakfs.formats.pak.signature import check_signature
 from pakfs.keys import parse_key, parse_key_file
-from pakfs.library.game import view_of
-from pakfs.limits import MAX_NAME_BYTES
-from pakfs.overlay import metadata
-from pakfs.overlay.names import METADATA
-from pakfs.pak.signature import check_signature
-from pakfs.storage import StreamStorage
-from pakfs.tools.sidecar import parse_sidecar
+from pakfs.sources.origin import parse_sidecar
+from pakfs.support.errors import PakError, UsageError
+from pakfs.support.limits import MAX_NAME_BYTES
+from pakfs.support.storage import StreamStorage
 from pakfs.tools.snapshot.format import Snapshot
-from tests.support.damage import repair_hashes
-from tests.support.wire import KEY, OTHER_KEY
+from pakfs.tree.overlay import metadata
+from pakfs.tree.overlay.names import METADATA
+from tests.helpers.damage import repair_hashes
+from tests.helpers.wire import KEY, OTHER_KEY
 
 PARTITION_MARK = b"<ucas>"  # an input of `utoc` has it before each data file
 SIGNED_PAK = bytes(range(256)) * 600
@@ -65,7 +65,7 @@ def _archive(file):
                 assert name not in ("", ".", "..") and not set(name) & set("/\\\0"), name
                 assert len(name.encode()) <= MAX_NAME_BYTES, name
                 assert game.exists(f"/{folder}/{name}"), (folder, name)
-        view = view_of(game)
+        view = merged_of(game)
         view.obstacles()
         for info, _ in zip(game.files(), range(_MOST_FILES), strict=False):
             _read(game, info)

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import oodle
-from tests.support.makepak import KEY, OTHER_KEY, Blocks, flip, make_pak
-from tests.support.maketoc import make_container
-from tests.support.mounts import wait_until
-from tests.support.needs import need_program
-from tests.support.samples import FILES, compressible
-from tests.support.trees import read_tree
+from tests.helpers import oodle
+from tests.helpers.makepak import KEY, OTHER_KEY, Blocks, flip, make_pak
+from tests.helpers.maketoc import make_container
+from tests.helpers.mounts import wait_until
+from tests.helpers.needs import need_program
+from tests.helpers.samples import FILES, compressible
+from tests.helpers.trees import read_tree
 
 BIG = "Game/Content/Maps/Big.umap"
 

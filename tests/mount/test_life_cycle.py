@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from pakfs.mount import libfuse as library
-from tests.support.cli import PAKFS, run
-from tests.support.makepak import KEY, make_pak
-from tests.support.mounts import is_mounted, wait_until
-from tests.support.needs import fusermount
-from tests.support.trees import read_tree
+from tests.helpers.cli import PAKFS, run
+from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.mounts import is_mounted, wait_until
+from tests.helpers.needs import fusermount
+from tests.helpers.trees import read_tree
 
 FILES = {"Game/a.txt": b"a"}
 

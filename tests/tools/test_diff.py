@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from tests.support.cli import invoke
-from tests.support.corpus import ARCHIVES, MERGED, expected_hashes, key_flags, label
-from tests.support.makepak import KEY, flip, make_pak
-from tests.support.maketoc import make_container
-from tests.support.trees import write_tree
+from tests.helpers.cli import invoke
+from tests.helpers.corpus import ARCHIVES, MERGED, expected_hashes, key_flags, label
+from tests.helpers.makepak import KEY, flip, make_pak
+from tests.helpers.maketoc import make_container
+from tests.helpers.trees import write_tree
 
 OLD = {"G/same": b"same" * 99, "G/edited": b"aaaa", "G/grown": b"1", "G/gone": b"", "G/case": b"c"}
 NEW = {"G/same": b"same" * 99, "G/edited": b"aaab", "G/grown": b"12", "G/new": b"", "G/CASE": b"c"}

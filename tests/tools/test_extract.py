@@ -9,12 +9,12 @@ import subprocess
 import pytest
 
 from pakfs.tools.extract import destination
-from tests.support.cli import PAKFS, invoke, run
-from tests.support.corpus import ARCHIVES, expected_hashes, hashes, key_flags, label
-from tests.support.makepak import KEY, Sparse, flip, make_pak
-from tests.support.maketoc import make_container
-from tests.support.mounts import wait_until
-from tests.support.trees import read_tree, write_tree
+from tests.helpers.cli import PAKFS, invoke, run
+from tests.helpers.corpus import ARCHIVES, expected_hashes, hashes, key_flags, label
+from tests.helpers.makepak import KEY, Sparse, flip, make_pak
+from tests.helpers.maketoc import make_container
+from tests.helpers.mounts import wait_until
+from tests.helpers.trees import read_tree, write_tree
 
 FILES = {"Game/a.txt": b"alpha", "Game/Deep/er/b.bin": bytes(range(256)) * 600, "empty": b""}
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pakfs.tools.grep import Pattern, lines
-from tests.support.cli import invoke, run
-from tests.support.makepak import flip, make_pak
-from tests.support.needs import need_program
-from tests.support.trees import write_tree
+from tests.helpers.cli import invoke, run
+from tests.helpers.makepak import flip, make_pak
+from tests.helpers.needs import need_program
+from tests.helpers.trees import write_tree
 
 TEXTS = {
     "G/a.ini": b"[Server]\nMaxPlayers=16\n\nname=first line\nlast",

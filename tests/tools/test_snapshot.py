@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from pakfs import CorruptError, PakError, UnsupportedError
 from pakfs.tools.snapshot.format import Snapshot
-from tests.support.cli import invoke
-from tests.support.makepak import KEY, make_pak
-from tests.support.trees import write_tree
+from tests.helpers.cli import invoke
+from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.trees import write_tree
 
 FIRST_LINE = b"pakfs snapshot 1\n"
 HEADER = b'{"format_version": 1, "mount_point": "../../../", "relative": false, "version": "11"}\n'

@@ -6,13 +6,13 @@ import click
 from pakfs.cli import messages, output
 from pakfs.cli.options import PATH, Command, key_options
 from pakfs.cli.progress import progress
+from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
+from pakfs.formats.pak.writing.writer import Totals
 from pakfs.keys import load_keys
-from pakfs.pak.writing.settings import ENCRYPTED_PARTS
-from pakfs.pak.writing.writer import Totals
-from pakfs.tools.build.advice import warnings_for
-from pakfs.tools.build.model import Request
-from pakfs.tools.build.plan import Plan, plan_build, write_pak
-from pakfs.tools.mount_points import prefix_of
+from pakfs.tools.packing.advice import warnings_for
+from pakfs.tools.packing.model import Request
+from pakfs.tools.packing.plan import Plan, plan_build, write_pak
+from pakfs.unreal.mount_points import prefix_of
 
 _CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)

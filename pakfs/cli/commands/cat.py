@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import click
 
+from pakfs.api.game import tree_of
 from pakfs.cli import outcome, output
 from pakfs.cli.options import PATH, Command, Opener, source_options, verify_option
-from pakfs.errors import PakError
-from pakfs.library.game import tree_of
+from pakfs.support.errors import PakError
 from pakfs.tools.suggest import with_suggestion
 
 

@@ -3,9 +3,9 @@ from dataclasses import asdict
 
 import click
 
+from pakfs.api.game import merged_of
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
-from pakfs.library.game import view_of
 from pakfs.tools.conflicts import Conflicts, find_conflicts, is_mod
 
 
@@ -27,8 +27,8 @@ def command(
     Example:
       pakfs conflicts ~/Games/X
     """
-    view = view_of(opener.open(sources))
-    found = find_conflicts(view, filters, with_base)
+    merged = merged_of(opener.open(sources))
+    found = find_conflicts(merged, filters, with_base)
     anything = bool(found.clashes or found.split_assets)
     if as_json:
         groups = [
@@ -38,7 +38,7 @@ def command(
         output.as_json({"conflicts": groups, "split_assets": [asdict(asset) for asset in found.split_assets]})
     elif anything:
         _print(found)
-    elif with_base or len(view.layers) < 2 or any(map(is_mod, view.layers)):
+    elif with_base or len(merged.layers) < 2 or any(map(is_mod, merged.layers)):
         messages.notice("no conflicts")
     else:
         messages.notice("no archive is a mod by its name or its folder; --all compares them all")

@@ -5,7 +5,7 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.options import PATH, Command
-from pakfs.errors import DecryptionError, PakError, describe
+from pakfs.support.errors import DecryptionError, PakError, describe
 
 # -P: a file manager starts us in the archive's folder, and a stranger's .py files there must not be imported.
 _PAKFS = (sys.executable, "-P", "-m", "pakfs")
@@ -30,7 +30,7 @@ def command() -> None:
 @command.command("install", cls=Command)
 def install() -> None:
     """Register .pak and .utoc files for this user. Run it again if pakfs moves."""
-    from pakfs.mount.desktop import registration
+    from pakfs.desktop import registration
 
     for path in registration.install(_PAKFS):
         messages.log.info("wrote %s", path)
@@ -40,7 +40,7 @@ def install() -> None:
 @command.command("uninstall", cls=Command)
 def uninstall() -> None:
     """Remove what `install` added. Mounts stay."""
-    from pakfs.mount.desktop import registration
+    from pakfs.desktop import registration
 
     removed = registration.uninstall()
     for path in removed:
@@ -55,7 +55,7 @@ def open_archive(source: str) -> int:
 
     This is what "Open with pakfs" runs, so errors also come as a notification.
     """
-    from pakfs.mount.desktop import opening
+    from pakfs.desktop import opening
 
     name = os.path.basename(source)
     failure = f"pakfs cannot open {name}"
@@ -80,6 +80,6 @@ def open_archive(source: str) -> int:
 
 
 def _notify(title: str, lines: list[str], icon: str) -> None:
-    from pakfs.mount.desktop.notification import notify
+    from pakfs.desktop.notification import notify
 
     notify(messages.printable(title), "\n".join(map(messages.printable, lines)), icon)

@@ -9,7 +9,7 @@ from pakfs.cli import outcome, output
 from pakfs.cli.options import PATH, Command, Opener, filter_option, json_option, source_options
 from pakfs.cli.progress import progress
 from pakfs.cli.selection import warn_of_no_match
-from pakfs.errors import PakError, UsageError
+from pakfs.support.errors import PakError, UsageError
 from pakfs.tools.diff.compare import Change, Comparison
 from pakfs.tools.diff.sides import Packed, Side, open_side
 from pakfs.tools.diff.unified import unified_diff

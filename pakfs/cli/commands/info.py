@@ -3,10 +3,10 @@ from typing import Any
 
 import click
 
+from pakfs.api.survey import survey
 from pakfs.cli import outcome, output
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.output import size_text
-from pakfs.library.survey import survey
 
 
 @click.command("info", cls=Command)
@@ -24,7 +24,7 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs info ~/Games/X --json
     """
     archives = []
-    for facts, error in survey(opener.open_view(sources)):
+    for facts, error in survey(opener.open_merged(sources)):
         if facts:
             archives.append(facts)
         if error:

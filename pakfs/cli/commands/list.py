@@ -6,7 +6,7 @@ import click
 from pakfs import FileInfo
 from pakfs.cli import output
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
-from pakfs.errors import UsageError
+from pakfs.support.errors import UsageError
 
 _JSON_KEYS = ("path", "size", "stored_size", "compression", "encrypted", "archive")
 

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import click
 
+from pakfs.api.game import Game, open_game
 from pakfs.cli import messages
 from pakfs.cli.options import PATH, Command, Opener, byte_size, source_options, sources_argument
-from pakfs.errors import UsageError
-from pakfs.library.game import Game, open_game
+from pakfs.support.errors import UsageError
 
 
 @click.command("mount", cls=Command)
@@ -50,7 +50,7 @@ def command(
       pakfs mount game.pak ~/mnt/game
       pakfs mount ~/Games/X ~/mnt/x --key-file Crypto.json --overlay ~/mymod
     """
-    from pakfs.mount import daemon, session
+    from pakfs.mount import daemon, life_cycle
     from pakfs.mount import libfuse as library
 
     library.require_linux()
@@ -84,8 +84,8 @@ def command(
             messages.notice(f"mounted on {directory}; Ctrl-C unmounts")
 
     major = int(libfuse) if libfuse else None
-    settings = session.Settings(
+    settings = life_cycle.Settings(
         sources, directory, opener.overlay, opener.relative, options, major, verify, strict
     )
-    session.run(settings, opened, ready)
+    life_cycle.run(settings, opened, ready)
     return 0

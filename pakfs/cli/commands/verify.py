@@ -7,10 +7,10 @@ import click
 from pakfs.cli import outcome, output
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.progress import progress
-from pakfs.errors import PakError, about, describe
-from pakfs.model import Archive
+from pakfs.formats.archive import Archive
+from pakfs.support.errors import PakError, about, describe
 from pakfs.tools.verify import Report, total_size, verify
-from pakfs.view.layers import Failure
+from pakfs.tree.merged.layers import FailedArchive
 
 
 @click.command("verify", cls=Command)
@@ -27,9 +27,11 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    for one in opener.open_view(sources).ranked:
+    for one in opener.open_merged(sources).ranked:
         result = (
-            _fail(one.path, one.error) if isinstance(one, Failure) else _check(one.archive, opener.relative)
+            _fail(one.path, one.error)
+            if isinstance(one, FailedArchive)
+            else _check(one.archive, opener.relative)
         )
         results.append(result)
         if not as_json:

@@ -3,9 +3,9 @@ from dataclasses import asdict
 
 import click
 
+from pakfs.api.game import merged_of, tree_of
 from pakfs.cli import outcome, output
 from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
-from pakfs.library.game import tree_of, view_of
 from pakfs.tools.suggest import with_suggestion
 from pakfs.tools.which import which
 
@@ -26,7 +26,7 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
     verdicts = []
     for path in paths:
         try:
-            verdicts.append(which(tree_of(game), view_of(game), path))
+            verdicts.append(which(tree_of(game), merged_of(game), path))
         except FileNotFoundError:
             outcome.fail(with_suggestion(tree_of(game), path))
         except IsADirectoryError as error:

@@ -7,23 +7,23 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pakfs.errors import UsageError
+from pakfs.api.game import open_merged
+from pakfs.formats.archive import DELETED, Archive
+from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
-from pakfs.library.game import open_view
-from pakfs.model import DELETED, Archive
-from pakfs.overlay.packed import Packed
-from pakfs.overlay.scan import scan
-from pakfs.pak.writing.names import with_slash
-from pakfs.paths import first_of, fold
-from pakfs.tools.check.endings import Move, suggest_move
-from pakfs.tools.check.form import form_problems, package_problems
+from pakfs.support.errors import UsageError
+from pakfs.tools.check.compatibility import form_problems, package_problems
 from pakfs.tools.check.sides import GameSide, Problem, open_mod
-from pakfs.tools.mount_points import is_machine_path, prefix_of, starts_at_root
-from pakfs.view import merge
-from pakfs.view.layers import Failure
-from pakfs.view.nodes import Entry
-from pakfs.view.rank import PATCH_STEP
-from pakfs.view.view import View
+from pakfs.tools.check.suggest_mount_point import Move, suggest_move
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.layers import FailedArchive
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.rank import PATCH_STEP
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.packed import Packed
+from pakfs.tree.overlay.scan import scan
+from pakfs.unreal.mount_points import is_machine_path, prefix_of, starts_at_root
+from pakfs.unreal.paths import first_of, fold
 
 OVERRIDES, NEW, OUTRANKED, DELETES, DELETES_NOTHING = "overrides", "new", "outranked", "deletes", "absent"
 _PATCH_ENDING = re.compile(r"(?:_[0-9]+(?:\.[0-9]*)?)?_p$", re.IGNORECASE)
@@ -45,24 +45,24 @@ class Report:
 
 def check_mod(
     path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None
-) -> tuple[Report, list[Failure]]:
+) -> tuple[Report, list[FailedArchive]]:
     """Return the report, and the game's archives that did not open, whose files it cannot know."""
-    with closing(open_mod(path, keys)) as mod, closing(open_view(sources, keys, overlay=overlay)) as view:
-        game = GameSide(view)
+    with closing(open_mod(path, keys)) as mod, closing(open_merged(sources, keys, overlay=overlay)) as merged:
+        game = GameSide(merged)
         if not game.own_archives(mod):
-            if view.failures:
-                raise view.failures[-1].error
+            if merged.failures:
+                raise merged.failures[-1].error
             raise UsageError(f"{', '.join(sources)}: there is only the mod; name the game's folder or paks")
-        return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), view.failures
+        return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), merged.failures
 
 
-def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:
+def compare(mod: MergedTree, game: GameSide, loose: Collection[str] = ()) -> Report:
     """`loose` has the folded paths of files that the game has outside its archives."""
     report = Report()
     copies = set(game.copies_of(mod))
     if game.own_archives(mod):
         game.install(mod)
-    packed = Packed(game.view, None)
+    packed = Packed(game.merged, None)
     entries = _entries(mod)
     unmatched = []
     strongest = 0
@@ -96,7 +96,7 @@ def compare(mod: View, game: GameSide, loose: Collection[str] = ()) -> Report:
     return report
 
 
-def _entries(mod: View) -> list[Entry]:
+def _entries(mod: MergedTree) -> list[Entry]:
     """Return the mod's files and delete records, sorted by path."""
     found = {fold(entry.path): entry for folder in mod.folders for entry in merge.claims(folder)}
     return sorted(found.values(), key=lambda entry: entry.path)
@@ -120,13 +120,13 @@ def winning_name(path: str, strongest: int) -> str:
     return f"{_PATCH_ENDING.sub('', stem)}_{max(1, strongest // PATCH_STEP)}_P{suffix}"
 
 
-def _not_from_root(mod: View, game: GameSide) -> Archive | None:
+def _not_from_root(mod: MergedTree, game: GameSide) -> Archive | None:
     """The tree drops any leading `../`, so such a mod seems to override files, but in a game does not."""
 
     def from_root(archive: Archive) -> bool:
         return starts_at_root(with_slash(archive.mount_point or "") + archive.listings[0].directory)
 
-    opened = {layer.archive for layer in game.view.layers if layer.archive.listings}
+    opened = {layer.archive for layer in game.merged.layers if layer.archive.listings}
     theirs = opened.intersection(game.own_archives(mod))
     if not theirs or not all(map(from_root, theirs)):
         return None
@@ -148,7 +148,7 @@ def _move_problem(move: Move) -> Problem:
     return Problem("mount_point", message, move.paths)
 
 
-def _own_problems(mod: View, path: str, entries: list[Entry], explained: bool) -> Iterator[Problem]:
+def _own_problems(mod: MergedTree, path: str, entries: list[Entry], explained: bool) -> Iterator[Problem]:
     if not entries and not any(layer.archive.pathless() for layer in mod.layers):
         yield Problem("empty", "the mod holds no file")
     if not fold(path).endswith((".pak", ".utoc")):

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pakfs.errors import UsageError
+from pakfs.api.game import open_merged
+from pakfs.formats.archive import Archive
 from pakfs.keys import KeyRing
-from pakfs.library.game import open_view
-from pakfs.model import Archive
-from pakfs.paths import fold
+from pakfs.support.errors import UsageError
 from pakfs.tools.conflicts import is_mod
-from pakfs.view.layers import Layer, Source
-from pakfs.view.rank import LoadOrder
-from pakfs.view.view import View
+from pakfs.tree.merged.layers import Layer, Source
+from pakfs.tree.merged.rank import LoadOrder
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.paths import fold
 
 
 class Problem(NamedTuple):
@@ -25,20 +25,20 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class GameSide:
-    view: View
+    merged: MergedTree
 
     def archives(self) -> list[Layer]:
         """Return all that have a footer, which says enough of an archive's form without a key."""
-        locked = [Layer(failure.archive, failure.rank) for failure in self.view.failures if failure.archive]
-        return [*self.view.layers, *locked]
+        locked = [Layer(failure.archive, failure.rank) for failure in self.merged.failures if failure.archive]
+        return [*self.merged.layers, *locked]
 
-    def own_archives(self, mod: View) -> list[Archive]:
+    def own_archives(self, mod: MergedTree) -> list[Archive]:
         """Return the game's own, as other mods prove nothing about what it loads."""
         copies = self.copies_of(mod)
         others = [layer for layer in self.archives() if layer not in copies]
         return [layer.archive for layer in [layer for layer in others if not is_mod(layer)] or others]
 
-    def copies_of(self, mod: View) -> list[Layer]:
+    def copies_of(self, mod: MergedTree) -> list[Layer]:
         """Return the mod's archives where they lie in the game, or else the older build that they replace."""
         copies = []
         for path in (layer.archive.path for layer in mod.layers):
@@ -50,7 +50,7 @@ class GameSide:
             copies += same or list(filter(is_mod, alike))[-1:]
         return copies
 
-    def install(self, mod: View) -> None:
+    def install(self, mod: MergedTree) -> None:
         """Give the mod's archives the rank that they have, or would have, in the game."""
         installed = {fold(os.path.basename(layer.archive.path)): layer.rank for layer in self.copies_of(mod)}
         paths = [os.path.abspath(archive.path) for archive in self.own_archives(mod)]
@@ -68,12 +68,12 @@ def _is_projects_paks(folder: str) -> bool:
     return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
 
 
-def open_mod(source: Source, keys: KeyRing, relative: bool = False) -> View:
+def open_mod(source: Source, keys: KeyRing, relative: bool = False) -> MergedTree:
     """A pak's path brings the container beside it along; an open file comes alone."""
     if isinstance(source, str) and os.path.isdir(source):
         raise UsageError(f"{source}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
-    view = open_view([source], keys, relative)
-    if view.failures:
-        view.close()
-        raise view.failures[0].error
-    return view
+    merged = open_merged([source], keys, relative)
+    if merged.failures:
+        merged.close()
+        raise merged.failures[0].error
+    return merged

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from pakfs import globs
-from pakfs.errors import PakError
-from pakfs.paths import fold
-from pakfs.processes import forked_map
+from pakfs.support.errors import PakError
+from pakfs.support.processes import forked_map
 from pakfs.tools.diff.sides import File, Side
 from pakfs.tools.parallel import in_batches
+from pakfs.unreal import globs
+from pakfs.unreal.paths import fold
 
 Failure = PakError | OSError
 

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import IO, Any, NamedTuple
 
-from pakfs import paths
-from pakfs.errors import CorruptError, PakError, UsageError, about
-from pakfs.library.game import Game, tree_of
-from pakfs.library.live import read_live_mount
+from pakfs.api.game import Game, tree_of
+from pakfs.sources.live_mount import read_live_mount
+from pakfs.sources.origin import NOTES, Sidecar, read_foreign_sidecar, read_sidecar
+from pakfs.support.errors import CorruptError, PakError, UsageError, about
 from pakfs.tools.content import content_hash, stored_hash
-from pakfs.tools.mount_points import prefix_of
 from pakfs.tools.parallel import prepare
-from pakfs.tools.sidecar import NOTES, Sidecar, read_foreign_sidecar, read_sidecar
 from pakfs.tools.snapshot.format import LARGEST_TEXT, STORED_HASH_BYTES, Snapshot, is_snapshot
+from pakfs.unreal import paths
+from pakfs.unreal.mount_points import prefix_of
 
 _log = logging.getLogger("pakfs")
 

@@ -3,10 +3,10 @@
 import difflib
 import re
 
+from pakfs.support.text import as_text
 from pakfs.tools.diff.compare import Change
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot.format import LARGEST_TEXT
-from pakfs.tools.text import as_text
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # `splitlines` would also break at form feeds and the like
 _MOST_LINES = 500_000

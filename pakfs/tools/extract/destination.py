@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable
 from typing import Self
 
-from pakfs.blocks import Data
+from pakfs.formats.blocks import Data
 
 # With descriptors, a folder that is swapped for a link after the check still leads nowhere else.
 HAS_DESCRIPTORS = {os.open, os.mkdir, os.stat, os.rename, os.unlink} <= os.supports_dir_fd

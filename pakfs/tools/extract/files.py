@@ -9,15 +9,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 
-from pakfs.blocks import Data
-from pakfs.errors import CorruptError, HashMismatchError, PakError
-from pakfs.library.game import Game, tree_of, view_of
-from pakfs.paths import fold
-from pakfs.processes import forked_map
+from pakfs.api.game import Game, merged_of, tree_of
+from pakfs.formats.blocks import Data
+from pakfs.sources.origin import SIDECAR_NAME, read_sidecar, sidecar_of
+from pakfs.support.errors import CorruptError, HashMismatchError, PakError
+from pakfs.support.processes import forked_map
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
 from pakfs.tools.parallel import in_batches, prepare
-from pakfs.tools.sidecar import SIDECAR_NAME, read_sidecar, sidecar_of
-from pakfs.view.tree import Node, Tree
+from pakfs.tree.base import Node, Tree
+from pakfs.unreal.paths import fold
 
 _log = logging.getLogger("pakfs")
 _LARGE = 16 << 20
@@ -115,7 +115,7 @@ def _start_folder(game: Game, directory: str, force: bool) -> None:
 
 def _identities(game: Game) -> set[tuple[int, int]]:
     """Return the device and inode of each archive's files, and of the links that name them."""
-    paths = [storage.path for layer in view_of(game).layers for storage in layer.archive.storages()]
+    paths = [storage.path for layer in merged_of(game).layers for storage in layer.archive.storages()]
     statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
     return {(status.st_dev, status.st_ino) for status in statuses}
 

@@ -4,13 +4,13 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from pakfs.errors import PakError
-from pakfs.library.game import Game, tree_of
-from pakfs.processes import forked_map
+from pakfs.api.game import Game, tree_of
+from pakfs.support.errors import PakError
+from pakfs.support.processes import forked_map
 from pakfs.tools.grep.lines import Hit, search_file
 from pakfs.tools.grep.pattern import Pattern
 from pakfs.tools.parallel import in_batches, prepare
-from pakfs.view.tree import Node, Tree
+from pakfs.tree.base import Node, Tree
 
 __all__ = ["Found", "Pattern", "Query", "grep"]
 _CHARACTERS_A_MESSAGE = 1 << 18

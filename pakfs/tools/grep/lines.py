@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, compress
 
-from pakfs.blocks import Data
+from pakfs.formats.blocks import Data
+from pakfs.support.text import CONTROLS, decode, sniff
 from pakfs.tools.grep.pattern import Pattern
-from pakfs.tools.text import CONTROLS, decode, sniff
 
 CHUNK_BYTES = 1 << 20
 LONGEST_LINE = 4 << 20  # bytes; a longer line is searched in parts that overlap

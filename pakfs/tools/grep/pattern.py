@@ -6,7 +6,7 @@ import warnings
 from array import array
 from itertools import groupby
 
-from pakfs.errors import UsageError
+from pakfs.support.errors import UsageError
 from pakfs.tools.grep.literals import required_strings
 
 CODECS = ("utf-8", "utf-16-le", "utf-16-be")

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
-from pakfs.errors import CorruptError, UnsupportedError
-from pakfs.limits import MAX_ENTRIES, MAX_INDEX_BYTES
-from pakfs.tools.sidecar import Sidecar, parse_sidecar
+from pakfs.sources.origin import Sidecar, parse_sidecar
+from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
 
 LARGEST_TEXT = 8 << 20
 STORED_HASH_BYTES = 10
@@ -26,7 +26,7 @@ _LONGEST_LINE = 64 << 10
 _MOST_GROWTH, _ALWAYS_ALLOWED = 200, 32 << 20
 
 
-class Record(NamedTuple):
+class SnapshotEntry(NamedTuple):
     path: str
     size: int
     sha256: bytes  # empty if the file could not be read
@@ -39,7 +39,7 @@ def is_snapshot(path: str) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def encode_record(record: Record, text: bytes | None) -> bytes:
+def encode_record(record: SnapshotEntry, text: bytes | None) -> bytes:
     fields = [record.path, record.size, record.sha256.hex(), record.stored_hash.hex(), text is not None]
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n" + (text or b"")
 
@@ -64,7 +64,7 @@ class Snapshot:
             self.origin = self._read_origin()
             self.records = self._read_records(min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size))
 
-    def text(self, record: Record) -> bytes | None:
+    def text(self, record: SnapshotEntry) -> bytes | None:
         if record.text_at is None:
             return None
         with self._damage_named():
@@ -88,8 +88,8 @@ class Snapshot:
         except CorruptError:
             raise self._damaged("its header is malformed") from None
 
-    def _read_records(self, budget: int) -> list[Record]:
-        records: list[Record] = []
+    def _read_records(self, budget: int) -> list[SnapshotEntry]:
+        records: list[SnapshotEntry] = []
         position = self._stream.tell()
         while line := self._stream.readline(_LONGEST_LINE):
             position += len(line)
@@ -121,14 +121,14 @@ class Snapshot:
         return CorruptError(f"{self._name}: the snapshot is damaged, as {cause}; use another copy")
 
 
-def _parse_record(line: bytes, end: int) -> Record | None:
+def _parse_record(line: bytes, end: int) -> SnapshotEntry | None:
     try:
         fields = json.loads(line.decode())
         if type(fields) is not list or [type(field) for field in fields] != [str, int, str, str, bool]:
             return None
         path, size, sha256, stored_hash, has_text = fields
         path.encode()  # refuses lone surrogates, which no path in a tree has
-        record = Record(
+        record = SnapshotEntry(
             path, size, bytes.fromhex(sha256), bytes.fromhex(stored_hash), end if has_text else None
         )
     except (ValueError, RecursionError):

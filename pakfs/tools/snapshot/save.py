@@ -7,22 +7,22 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from pakfs.errors import CorruptError, PakError
-from pakfs.library.game import Game, tree_of
-from pakfs.processes import forked_map
+from pakfs.api.game import Game, tree_of
+from pakfs.sources.origin import sidecar_of
+from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.processes import forked_map
+from pakfs.support.text import as_text
 from pakfs.tools.content import content_hash, stored_hash
 from pakfs.tools.parallel import in_batches, prepare
-from pakfs.tools.sidecar import sidecar_of
 from pakfs.tools.snapshot.format import (
     LARGEST_TEXT,
     STORED_HASH_BYTES,
-    Record,
+    SnapshotEntry,
     encode_record,
     encode_snapshot,
     is_snapshot,
 )
-from pakfs.tools.text import as_text
-from pakfs.view.tree import Node, Tree
+from pakfs.tree.base import Node, Tree
 
 Failure = PakError | OSError
 
@@ -74,11 +74,13 @@ def _record_batch(
             else:
                 sha256 = content_hash(tree, node)
             encoded.append(
-                encode_record(Record(path, node.size, sha256, stored_hash(node)[:STORED_HASH_BYTES]), text)
+                encode_record(
+                    SnapshotEntry(path, node.size, sha256, stored_hash(node)[:STORED_HASH_BYTES]), text
+                )
             )
         except (PakError, OSError) as error:
             failures.append(error)
-            encoded.append(encode_record(Record(path, node.size, b"", b""), None))
+            encoded.append(encode_record(SnapshotEntry(path, node.size, b"", b""), None))
     yield b"".join(encoded), sum(node.size for _, node in files), failures
 
 

@@ -1,0 +1,117 @@
+"""`pakfs.create`, and the pak under way that it returns."""
+
+import io
+import os
+import stat
+import threading
+import weakref
+from typing import IO, Literal, Self
+
+from pakfs.formats.content import CHUNK_SIZE, BytesContent, Content, FileContent, StreamContent
+from pakfs.formats.names import Names, with_slash
+from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings, parse_method, parse_version
+from pakfs.formats.pak.writing.writer import PakWriter, is_small
+from pakfs.keys import Key, parse_key
+from pakfs.support.atomic import Target
+from pakfs.support.errors import UsageError
+
+StrPath = str | os.PathLike[str]
+
+
+class NewPak:
+    """A pak that appears when it is closed, or when its `with` block ends without an error.
+
+    Paths are relative to the mount point, with either slash. Safe to share between threads.
+    A call that fails adds nothing, and the pak stays usable unless the disk refused.
+    """
+
+    def __init__(self, path: str, mount_point: str, settings: Settings, force: bool) -> None:
+        self._names = Names(mount_point)
+        self._folder = os.path.dirname(os.path.abspath(path))
+        target = Target(path, force)
+        self._discard = weakref.finalize(self, target.discard)
+        self._writer = PakWriter(target, mount_point, settings)
+        self._lock = threading.Lock()
+
+    def add(self, path: StrPath, data: bytes | bytearray | memoryview | IO[bytes]) -> None:
+        """Add bytes, or a binary file from where it stands to its end."""
+        if isinstance(data, bytes | bytearray | memoryview):
+            self._add(path, BytesContent(data))
+        elif isinstance(data, io.TextIOBase) or not hasattr(data, "read"):
+            raise TypeError(f"data is bytes or a binary file, not {type(data).__name__}")
+        elif hasattr(data, "seekable") and data.seekable():
+            self._add(path, StreamContent(data, os.fspath(path)))
+        else:
+            import shutil
+            import tempfile
+
+            # A record comes before its data and needs the size. The system's temporary folder may be memory.
+            with tempfile.SpooledTemporaryFile(CHUNK_SIZE, dir=self._folder) as copy:
+                shutil.copyfileobj(data, copy)
+                copy.seek(0)
+                self._add(path, StreamContent(copy, os.fspath(path)))
+
+    def add_file(self, path: StrPath, file: StrPath) -> None:
+        """Add the file on disk at `file` as `path`."""
+        status = os.stat(file)
+        if not stat.S_ISREG(status.st_mode):
+            raise UsageError(f"{os.fspath(file)}: not a plain file; add a folder's files one by one")
+        self._add(path, FileContent(os.fspath(file), status.st_size))
+
+    def delete(self, path: StrPath) -> None:
+        """Add a delete record, which hides the file in paks of lower rank."""
+        with self._lock:
+            name = self._checked(path, deleted=True)
+            self._writer.delete(name)
+            self._names.add(name, deleted=True)
+
+    def close(self) -> None:
+        with self._lock:
+            try:
+                if self._discard.alive:
+                    self._writer.finish()
+            finally:
+                self._discard()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:
+            with self._lock:
+                self._discard()
+        self.close()
+
+    def _add(self, path: StrPath, content: Content) -> None:
+        packed = self._writer.packer.whole(content) if is_small(content) else None
+        with self._lock:
+            name = self._checked(path)
+            if packed:
+                self._writer.add_packed(name, *packed)
+            else:
+                self._writer.add_files([(name, content)])
+            self._names.add(name)
+
+    def _checked(self, path: StrPath, deleted: bool = False) -> str:
+        if not self._discard.alive:
+            raise ValueError("the pak is closed")
+        name = os.fspath(path).replace("\\", "/")
+        self._names.check(name, deleted)
+        return name
+
+
+def create(
+    path: StrPath,
+    mount_point: str = DEFAULT_MOUNT_POINT,
+    *,
+    compression: str | None = "zlib",
+    level: int | None = None,
+    version: int | str = 11,
+    key: str | bytes | None = None,
+    encrypt: Literal["index", "data", "all"] | None = None,
+    force: bool = False,
+) -> NewPak:
+    """Start a pak. Options that cannot be honoured raise ValueError; an existing file, FileExistsError."""
+    parsed_key = None if key is None else Key(parse_key(key))
+    settings = Settings(parse_version(version), parse_method(compression), level, encrypt, parsed_key)
+    return NewPak(os.fspath(path), with_slash(mount_point), settings, force)

@@ -1,0 +1,1 @@
+"""The archive formats, each reading and writing, and what they share."""

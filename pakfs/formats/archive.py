@@ -1,0 +1,153 @@
+"""What a format tells the layers above: its entries, where their blocks lie, how to check them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from pakfs.keys import KeyRing
+from pakfs.keys.cipher import Cipher
+from pakfs.support.errors import PakError
+from pakfs.support.storage import Storage
+
+# In place of a size in `Archive.files`.
+DELETED = -1
+DAMAGED = -2
+
+STORED = ""  # the method of a block that is not compressed
+
+# Where it lies, its length there without cipher padding, its decoded length, method, CTR counter.
+Block = tuple[Storage, int, int, int, str, bytes]
+
+
+class HashKind(Enum):
+    SHA1_OF_STORED = "SHA-1 of the stored bytes"
+    SHA1 = "SHA-1"
+    BLAKE3 = "BLAKE3"
+
+
+class Layout(ABC):
+    """Where one file lies. Its byte p is in block `(lead + p) // block_size`."""
+
+    size: int
+    block_size: int
+    count: int
+    encrypted: bool
+    digest: bytes  # empty if the archive has none
+    hash_kinds: tuple[HashKind, ...]  # what the digest may be, the likeliest first
+    stored_span: tuple[Storage, int, int] | None = None  # the place and length of a pak's payload
+    lead = 0
+
+    @abstractmethod
+    def blocks(self, first: int, stop: int) -> list[Block]: ...
+
+    @abstractmethod
+    def cipher(self) -> Cipher:
+        """Return the cipher of an encrypted file, or raise DecryptionError."""
+
+
+class Listing(NamedTuple):
+    """The files of one directory, still packed. `start` and `end` mean something to the format only."""
+
+    directory: str
+    files: int
+    may_delete: bool
+    start: int
+    end: int = 0
+
+
+class Packing(NamedTuple):
+    stored_size: int
+    method: str
+    encrypted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What an archive says of itself without a key."""
+
+    format: str
+    version: str
+    engine: str
+    methods: tuple[str, ...]
+    encrypted_index: bool
+    cipher: str
+    key_guid: str | None
+    chunk: int | None
+    index_sha1: str | None
+    index_covers_contents: bool
+
+
+class Unchecked(NamedTuple):
+    """Something that a check had no means to test."""
+
+    what: str
+
+
+class Archive(ABC):
+    """One pak or container. Making it reads the footer or header; `load` reads the index.
+
+    A `ref` is the format's own number for an entry. Errors leave the archive's name to the caller.
+    """
+
+    storage: Storage
+    facts: Facts
+    mount_point: str | None = None  # a container with no paths has none
+    listings: list[Listing]
+    unnamed = 0  # entries whose names the archive does not hold
+    missing: Sequence[PakError] = ()  # a line for each of its data files that is not there
+
+    @property
+    def path(self) -> str:
+        return self.storage.path
+
+    @property
+    def disk_size(self) -> int:
+        return sum(storage.size for storage in self.storages())
+
+    def storages(self) -> list[Storage]:
+        return [self.storage]
+
+    @abstractmethod
+    def load(self, keys: KeyRing) -> None: ...
+
+    @abstractmethod
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        """Return each file's name, its size (or DELETED or DAMAGED) and its ref. Never fails."""
+
+    @abstractmethod
+    def layout(self, ref: int) -> Layout: ...
+
+    @abstractmethod
+    def packing(self, ref: int) -> Packing: ...
+
+    @abstractmethod
+    def digest(self, ref: int) -> bytes:
+        """Return the entry's stored hash without reading its data; empty if it has none."""
+
+    @abstractmethod
+    def obstacles(self) -> Iterator[PakError]:
+        """Yield what will fail reads of some files, as far as a quick look shows."""
+
+    @abstractmethod
+    def check(self) -> Iterator[PakError | Unchecked]:
+        """Check all but the entries' data: that the indexes, records and signature table agree."""
+
+    def likely_methods(self) -> set[str]:
+        """Return the compression methods in use, as far as a quick look shows."""
+        return set(self.facts.methods)
+
+    def pathless(self) -> list[tuple[str, int]]:
+        """Return the label and ref of each entry that is left out of the tree."""
+        return []
+
+    def close(self) -> None:
+        for storage in self.storages():
+            storage.close()
+
+
+def lone_mount_point(archives: list[Archive]) -> str | None:
+    """Return the mount point if there is one archive. The empty pak beside a container is no second."""
+    with_files = [archive for archive in archives if archive.listings] or archives
+    return with_files[0].mount_point if len(with_files) == 1 else None

@@ -1,0 +1,168 @@
+"""From a file's blocks to its bytes: read, decrypt, decode, and check the hash."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Protocol
+
+from pakfs import codecs
+from pakfs.formats.archive import STORED, Block, HashKind, Layout
+from pakfs.keys.cipher import Cipher
+from pakfs.support.errors import HashMismatchError, UnsupportedError
+from pakfs.support.threads import ordered_map
+from pakfs.unreal.binary import up16
+
+Data = bytes | bytearray
+Raw = bytes | memoryview
+BATCH_BYTES = 1 << 20
+_MOST_BLOCKS = 256  # in a batch, however small they are
+_LONGEST_GAP = 4096  # filler that is cheaper to read than to skip
+_LONGEST_READ = 8 << 20
+
+
+def fetch(blocks: Sequence[Block], padded: bool) -> list[Raw]:
+    """Return the blocks as they lie on disk, with one read for each run of neighbours."""
+    runs: list[tuple[Block, list[tuple[int, int]]]] = []
+    start = end = 0
+    for block in blocks:
+        storage, position, length, _, _, _ = block
+        adjoins = runs and storage is runs[-1][0][0] and 0 <= position - end <= _LONGEST_GAP
+        if not adjoins or position - start > _LONGEST_READ:
+            runs.append((block, []))
+            start = position
+        end = position + (up16(length) if padded else length)
+        runs[-1][1].append((position - start, end - start))
+    raw: list[Raw] = []
+    for block, spans in runs:
+        data = memoryview(block[0].read(block[1], spans[-1][1]))
+        raw += [data[begin:stop] for begin, stop in spans]
+    return raw
+
+
+def _decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -> list[Data]:
+    if cipher:
+        raw = [cipher.decrypt(data, block[5])[: block[2]] for block, data in zip(blocks, raw, strict=True)]
+    decoded: list[Data] = []
+    for method, run in groupby(blocks, itemgetter(4)):
+        batch = [(raw[number], block[3]) for number, block in enumerate(run, len(decoded))]
+        decoded += codecs.decoder(method)(batch) if method != STORED else [bytes(data) for data, _ in batch]
+    return decoded
+
+
+def load(layout: Layout, first: int, stop: int) -> list[Data]:
+    """Return some whole blocks, decoded."""
+    return _load(layout, first, stop)[1]
+
+
+def _load(layout: Layout, first: int, stop: int) -> tuple[list[Raw], list[Data]]:
+    """Return the bytes that a pak's hash covers too."""
+    blocks = layout.blocks(first, stop)
+    cipher = layout.cipher() if layout.encrypted else None
+    if len(blocks) == 1:  # most files, so it is worth the shortest way
+        storage, position, length, size, method, counter = blocks[0]
+        raw: list[Raw] = [data := storage.read(position, up16(length) if cipher else length)]
+        data = cipher.decrypt(data, counter)[:length] if cipher else data
+        pieces: list[Data] = codecs.decoder(method)(((data, size),)) if method != STORED else [data]
+    else:
+        raw = fetch(blocks, layout.encrypted)
+        pieces = _decode(blocks, raw, cipher)
+    # The hash takes in the padding of compressed blocks, but not that of a stored file.
+    if cipher and blocks and blocks[-1][4] == STORED:
+        raw[-1] = raw[-1][: blocks[-1][2]]
+    return raw, pieces
+
+
+def whole(layout: Layout) -> bytes:
+    """Return all of a small file."""
+    return b"".join(load(layout, 0, layout.count))[layout.lead : layout.lead + layout.size]
+
+
+def batches(layout: Layout, size: int = BATCH_BYTES) -> Iterator[tuple[int, int]]:
+    """Yield the first and the stop block of each run of about `size` bytes."""
+    step = blocks_in(layout, size)
+    for first in range(0, layout.count, step):
+        yield first, min(first + step, layout.count)
+
+
+def blocks_in(layout: Layout, size: int) -> int:
+    return max(1, min(size // layout.block_size, _MOST_BLOCKS))
+
+
+def stream(layout: Layout, verify: bool) -> Iterator[Data]:
+    """Yield a whole file in pieces, using all cores if it is large. A bad hash is raised last."""
+    kind = layout.hash_kinds[0] if verify and layout.digest else None
+    hasher = _hasher(kind) if kind else None
+    for raw, pieces in _read_all(layout):
+        if hasher:
+            for data in raw if kind is HashKind.SHA1_OF_STORED else pieces:
+                hasher.update(data)
+        yield from pieces
+    if hasher and hasher.digest()[:20] != layout.digest and not _has_other_hash(layout):
+        raise HashMismatchError("the contents do not match the archive's hash; it is damaged or was altered")
+
+
+def stored_hash_matches(layout: Layout) -> bool:
+    """Check a hash of the stored bytes, which needs neither key nor codec."""
+    if not layout.stored_span:
+        return False
+    storage, start, size = layout.stored_span
+    hasher = _hasher(HashKind.SHA1_OF_STORED)
+    for done in range(0, size, BATCH_BYTES):
+        hasher.update(storage.read(start + done, min(BATCH_BYTES, size - done)))
+    return hasher.digest() == layout.digest
+
+
+def missing_codecs(methods: Iterable[str], is_used: Callable[[str], bool]) -> Iterator[UnsupportedError]:
+    """Yield the error that reading will give for each method that cannot be decoded here."""
+    for method in sorted(set(methods) - {STORED}):
+        if not codecs.is_available(method) and is_used(method):
+            try:
+                codecs.decoder(method)
+            except UnsupportedError as error:
+                yield UnsupportedError(f"some files cannot be read: {error}")
+
+
+def _read_all(layout: Layout) -> Iterable[tuple[list[Raw], list[Data]]]:
+    if layout.count == 1:
+        return [_read_batch(layout, (0, 1))]
+    parallel = layout.size > 2 * BATCH_BYTES and layout.block_size <= 4 * BATCH_BYTES
+    return (ordered_map if parallel else map)(partial(_read_batch, layout), batches(layout))
+
+
+def _read_batch(layout: Layout, span: tuple[int, int]) -> tuple[list[Raw], list[Data]]:
+    first, stop = span
+    raw, pieces = _load(layout, first, stop)
+    # A container's blocks can hold bytes of the chunks before and after this one.
+    end = layout.lead + layout.size - (stop - 1) * layout.block_size
+    if len(pieces[-1]) > end:
+        pieces[-1] = pieces[-1][:end]
+    if layout.lead and not first:
+        pieces[0] = pieces[0][layout.lead :]
+    return raw, pieces
+
+
+def _has_other_hash(layout: Layout) -> bool:
+    """Mod tools disagree on what an entry's hash is. Reading again costs only the rare file."""
+    for kind in layout.hash_kinds[1:]:
+        hasher = _hasher(kind)
+        for _, pieces in _read_all(layout):
+            for piece in pieces:
+                hasher.update(piece)
+        if hasher.digest()[:20] == layout.digest:
+            return True
+    return stored_hash_matches(layout)  # this takes in any filler between the blocks
+
+
+class _Hasher(Protocol):
+    def update(self, data: Data | memoryview, /) -> object: ...
+    def digest(self) -> bytes: ...
+
+
+def _hasher(kind: HashKind) -> _Hasher:
+    if kind is HashKind.BLAKE3:
+        from blake3 import blake3
+
+        return blake3()
+    return hashlib.sha1(usedforsecurity=False)

@@ -1,0 +1,111 @@
+"""Where the bytes of a new entry come from."""
+
+import errno
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from pakfs.codecs import Buffer
+
+BLOCK_SIZE = 65536
+CHUNK_SIZE = 16 * BLOCK_SIZE
+# A file that became a FIFO since it was listed must not hang the build.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class Content(ABC):
+    """It can be read more than once, since a large file that does not shrink is read again."""
+
+    __slots__ = ()
+    size: int
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Buffer]:
+        """Yield exactly `size` bytes, or raise. Up to CHUNK_SIZE, this must not use the thread pool."""
+
+    def compressed(self) -> Iterator[list[Buffer]] | None:
+        """Return runs of blocks that are already in the output's codec and block size, if there are such."""
+        return None
+
+
+class BytesContent(Content):
+    __slots__ = ("_data", "size")
+
+    def __init__(self, data: Buffer) -> None:
+        memory = memoryview(data)
+        self._data = (
+            memory.cast("B") if memory.c_contiguous and memory.nbytes else memoryview(memory.tobytes())
+        )
+        self.size = memory.nbytes
+
+    def pieces(self) -> Iterator[Buffer]:
+        return (self._data[start : start + CHUNK_SIZE] for start in range(0, self.size, CHUNK_SIZE))
+
+
+class FileContent(Content):
+    __slots__ = ("path", "size")
+
+    def __init__(self, path: str, size: int) -> None:
+        self.path = path
+        self.size = size
+
+    def pieces(self) -> Iterator[Buffer]:
+        descriptor = os.open(self.path, _READ_FLAGS)
+        try:
+            left = self.size
+            while True:
+                # Asking for one byte too many finds a file that grew, with no further call.
+                data = os.read(descriptor, CHUNK_SIZE if left > CHUNK_SIZE else left + 1)
+                if len(data) > left or (left and not data):
+                    raise _changed(self.path)
+                yield data
+                left -= len(data)
+                if not left:
+                    return
+        except OSError as error:
+            error.filename = self.path
+            raise
+        finally:
+            os.close(descriptor)
+
+
+class StreamContent(Content):
+    """A seekable binary file, from where it stands to its end."""
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self._stream = stream
+        self._name = name
+        self._start = stream.tell()
+        stream.seek(0, os.SEEK_END)
+        self.size = max(0, stream.tell() - self._start)
+
+    def pieces(self) -> Iterator[Buffer]:
+        self._stream.seek(self._start)
+        left = self.size
+        while data := self._stream.read(CHUNK_SIZE):
+            left -= len(data)
+            if left < 0:
+                break
+            yield data
+        if left:
+            raise _changed(self._name)
+
+
+def _changed(name: str) -> OSError:
+    return OSError(errno.EIO, "its size changed while it was read; try again once it is written", name)
+
+
+def in_chunks(pieces: Iterable[Buffer]) -> Iterator[Buffer]:
+    """Regroup pieces of any size into chunks of CHUNK_SIZE, and a last one that may be shorter."""
+    held = bytearray()
+    for piece in pieces:
+        if len(piece) == CHUNK_SIZE and not held:
+            yield piece
+            continue
+        held += piece
+        while len(held) >= CHUNK_SIZE:
+            yield held[:CHUNK_SIZE]
+            del held[:CHUNK_SIZE]
+    if held:
+        yield held

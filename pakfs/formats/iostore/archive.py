@@ -1,0 +1,259 @@
+"""A container, opened for reading. A ref is a chunk number."""
+
+import logging
+import struct
+import threading
+from collections.abc import Callable, Iterator
+from typing import cast
+
+from pakfs.formats import blocks
+from pakfs.formats.archive import (
+    DAMAGED,
+    STORED,
+    Archive,
+    Block,
+    Facts,
+    HashKind,
+    Layout,
+    Listing,
+    Packing,
+    Unchecked,
+)
+from pakfs.formats.iostore.directory import DirectoryIndex, starts_like_an_index
+from pakfs.formats.iostore.partitions import Partitions
+from pakfs.formats.iostore.toc import (
+    BLOCK_ENTRY_SIZE,
+    ENGINES,
+    HEADER,
+    ID_SIZE,
+    SPAN_SIZE,
+    Flag,
+    Version,
+    check_magic,
+    read_toc,
+)
+from pakfs.keys import KeyRing
+from pakfs.keys.cipher import IV_SIZE, Cipher, Mode, counter_block, key_error
+from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_INDEX_BYTES
+from pakfs.support.storage import Storage
+from pakfs.unreal.binary import ZERO_HASH, up16
+from pakfs.unreal.paths import chunk_in_name
+
+_log = logging.getLogger("pakfs")
+_BLOCK_ENTRY = struct.Struct("<QI")  # 40 bits of position and 24 of stored size; 24 of size and 8 of method
+_KEY_SAMPLES = 3
+_SHORT_RUN = 32  # blocks
+
+
+class ChunkLayout(Layout):
+    def __init__(self, container: "Container", chunk: int, cipher: Callable[[], Cipher]) -> None:
+        toc = container.toc
+        offset, self.size = container.span(chunk)
+        self.block_size = toc.block_size
+        self._first, self.lead = divmod(offset, toc.block_size)
+        self.count = -(-(self.lead + self.size) // toc.block_size) if self.size else 0
+        if self.count and self._first + self.count > toc.blocks:
+            raise CorruptError("its chunk lies outside the block table; the container is damaged")
+        self.encrypted = Flag.ENCRYPTED in toc.flags
+        self.digest = container.digest(chunk)
+        kinds = (HashKind.BLAKE3, HashKind.SHA1)
+        self.hash_kinds = kinds if toc.version >= Version.HASH_OVERFLOW else kinds[::-1]
+        self._container = container
+        self._cipher = cipher
+
+    def cipher(self) -> Cipher:
+        return self._cipher()
+
+    def blocks(self, first: int, stop: int) -> list[Block]:
+        found = []
+        for number in range(first, stop):
+            block = self._container.block(self._first + number)
+            _, _, length, size, method, _ = block
+            needed = min(self.block_size, self.lead + self.size - number * self.block_size)
+            fits = length == size if method == STORED else 0 < length <= 2 * size + 4096
+            if not (fits and needed <= size <= self.block_size):
+                raise CorruptError(f"block {number} has an impossible length; the container is damaged")
+            found.append(block)
+        return found
+
+    def packing(self) -> Packing:
+        return Packing(*self._container.sum_blocks(self._first, self._first + self.count), self.encrypted)
+
+
+class Container(Archive):
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        check_magic(storage.read(0, min(HEADER.size, storage.size)))
+        if storage.size > MAX_INDEX_BYTES:
+            raise CorruptError(f"the table of contents is larger than the limit of {MAX_INDEX_BYTES} bytes")
+        self._data = storage.read(0, storage.size)
+        self.toc = toc = read_toc(self._data)
+        self._methods = (STORED, *toc.methods)
+        self._partitions = Partitions(storage, toc.partition_size)
+        self._cipher: Cipher | PakError | None = None
+        self._cipher_lock = threading.Lock()
+        self._index: DirectoryIndex | None = None
+        self._trust_hashes = True
+        self._sums: dict[tuple[int, int], tuple[int, str]] = {}
+        self.listings = []
+        self.facts = Facts(
+            format="iostore",
+            version=str(toc.version.value),
+            engine=ENGINES[toc.version],
+            methods=toc.methods,
+            encrypted_index=Flag.ENCRYPTED in toc.flags and toc.index_size > 0,
+            cipher=toc.mode.value,
+            key_guid=toc.key_guid,
+            chunk=chunk_in_name(storage.path),
+            index_sha1=None,
+            index_covers_contents=False,
+        )
+
+    def load(self, keys: KeyRing) -> None:
+        toc = self.toc
+        self._keys = keys
+        if toc.index_size:
+            data = self._data[toc.index_at : toc.index_at + toc.index_size]
+            self._index = DirectoryIndex(self._decrypt_index(data) if self.facts.encrypted_index else data)
+            self.mount_point = self._index.mount_point
+            self.listings = self._index.listings
+        self.unnamed = max(0, toc.chunks - sum(listing.files for listing in self.listings))
+        if toc.blocks:
+            last = self.block_entry(toc.blocks - 1)[0] // toc.partition_size
+            # The last block need not lie in the last partition.
+            self.missing = self._partitions.open(max(last + 1, toc.partitions))
+        if toc.source_hashes:
+            self._trust_hashes = self._a_hash_matches(self.cipher)
+            outcome = "" if self._trust_hashes else "; its chunk hashes were not found and go unchecked"
+            _log.warning("%s: the container has source hashes, whose layout is unknown%s", self.path, outcome)
+
+    def _decrypt_index(self, data: bytes) -> bytes:
+        if len(data) % 16:
+            raise CorruptError("the directory index is marked as encrypted but is not whole AES blocks")
+        counter = self._counter(self.toc.blocks)
+        secrets = self._keys.candidates(self.toc.key_guid)
+        for secret in secrets:
+            cipher = Cipher(secret, self.toc.mode)
+            if starts_like_an_index(cipher.decrypt(data[:16], counter)):
+                self._cipher = cipher
+                return cipher.decrypt(data, counter)
+        raise key_error("the index", self.toc.key_guid, len(secrets))
+
+    def storages(self) -> list[Storage]:
+        return [self.storage, *self._partitions.opened.values()]
+
+    def span(self, chunk: int) -> tuple[int, int]:
+        """Return a chunk's offset in the imaginary uncompressed stream, and its size."""
+        if chunk >= self.toc.chunks:
+            raise CorruptError("the directory index points at no chunk; the container is damaged")
+        at = self.toc.spans_at + SPAN_SIZE * chunk
+        return divmod(int.from_bytes(self._data[at : at + SPAN_SIZE], "big"), 1 << 40)
+
+    def block_entry(self, number: int) -> tuple[int, int, int, str]:
+        """Return a block's position, stored size, size and method."""
+        low, high = _BLOCK_ENTRY.unpack_from(self._data, self.toc.blocks_at + BLOCK_ENTRY_SIZE * number)
+        method = high >> 24
+        name = self._methods[method] if method < len(self._methods) else f"method {method}"
+        return low & 0xFF_FFFF_FFFF, low >> 40, high & 0xFF_FFFF, name
+
+    def sum_blocks(self, first: int, stop: int) -> tuple[int, str]:
+        """Return the stored size of a run of blocks, and the method of the first compressed one."""
+        count = stop - first
+        if count <= _SHORT_RUN:
+            entries = [self.block_entry(number) for number in range(first, stop)]
+            padded = Flag.ENCRYPTED in self.toc.flags
+            stored_size = sum(up16(length) if padded else length for _, length, _, _ in entries)
+            return stored_size, next((method for _, _, _, method in entries if method != STORED), STORED)
+        if known := self._sums.get((first, stop)):
+            return known
+        # Any number of chunks can lie over one long run. Halved at powers of two, they share its parts.
+        middle = (stop - 1) & -(1 << (first ^ (stop - 1)).bit_length() - 1)
+        left, right = self.sum_blocks(first, middle), self.sum_blocks(middle, stop)
+        total = left[0] + right[0], left[1] or right[1]
+        if middle - first == stop - middle:
+            self._sums[first, stop] = total
+        return total
+
+    def block(self, number: int) -> Block:
+        position, length, size, method = self.block_entry(number)
+        if method == STORED and size < length <= up16(size):  # some packers count the padding
+            length = size
+        storage, position = self._partitions.locate(position, up16(length))
+        return storage, position, length, size, method, self._counter(number)
+
+    def _counter(self, number: int) -> bytes:
+        if self.toc.mode is not Mode.CTR:
+            return b""
+        at = self.toc.ivs_at + IV_SIZE * number
+        return counter_block(self._data[at : at + IV_SIZE])
+
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        names = cast(DirectoryIndex, self._index).names(listing)
+        chunks = self.toc.chunks
+        return [(name, self.span(chunk)[1] if chunk < chunks else DAMAGED, chunk) for name, chunk in names]
+
+    def layout(self, ref: int) -> ChunkLayout:
+        return ChunkLayout(self, ref, self.cipher)
+
+    def packing(self, ref: int) -> Packing:
+        return self.layout(ref).packing()
+
+    def digest(self, ref: int) -> bytes:
+        at = self.toc.metas_at + self.toc.meta_size * ref
+        digest = self._data[at : at + 20] if ref < self.toc.chunks else ZERO_HASH
+        return digest if digest != ZERO_HASH and self._trust_hashes else b""
+
+    def cipher(self) -> Cipher:
+        """Return the cipher. With no index to try the keys on, a chunk's hash decides."""
+        if self._cipher is None:
+            with self._cipher_lock:
+                self._cipher = self._cipher or self._try_keys_on_chunks()
+        if isinstance(self._cipher, PakError):
+            raise type(self._cipher)(str(self._cipher))
+        return self._cipher
+
+    def _try_keys_on_chunks(self) -> Cipher | PakError:
+        secrets = self._keys.candidates(self.toc.key_guid)
+        for secret in secrets:
+            cipher = Cipher(secret, self.toc.mode)
+            if self._a_hash_matches(lambda: cipher):  # noqa: B023
+                return cipher
+        if secrets and (missing := next(blocks.missing_codecs(self.toc.methods, self._uses), None)):
+            return missing  # the key may well be right
+        return key_error("the data", self.toc.key_guid, len(secrets))
+
+    def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:
+        sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, 1000)))
+        largest = MAX_BLOCK_BYTES + 8 * self.disk_size  # blocks that overlap can make up a terabyte
+        chunks = [chunk for size, chunk in sorted(sizes) if 0 < size <= largest]
+        for chunk in (list(filter(self.digest, chunks)) or chunks)[:_KEY_SAMPLES]:
+            try:
+                for _ in blocks.stream(ChunkLayout(self, chunk, cipher), verify=True):
+                    pass
+            except PakError:
+                continue
+            return True
+        return False
+
+    def pathless(self) -> list[tuple[str, int]]:
+        named = {ref for listing in self.listings for _, _, ref in self.files(listing)}
+        ids = memoryview(self._data)[self.toc.ids_at :]
+        return [
+            (f"chunk {ids[ID_SIZE * chunk : ID_SIZE * (chunk + 1)].hex()}", chunk)
+            for chunk in range(self.toc.chunks)
+            if chunk not in named
+        ]
+
+    def _uses(self, method: str) -> bool:
+        return any(self.block_entry(number)[3] == method for number in range(self.toc.blocks))
+
+    def obstacles(self) -> Iterator[PakError]:
+        if self.listings and self.toc.blocks:
+            yield from blocks.missing_codecs(self.toc.methods, self._uses)
+
+    def check(self) -> Iterator[PakError | Unchecked]:
+        if Flag.SIGNED in self.toc.flags:
+            yield Unchecked("the signatures, which need the game's public key")
+        if self.toc.chunks:
+            yield Unchecked("the tables and the directory index, which have no hash")

@@ -1,0 +1,254 @@
+"""A pak, opened for reading."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+
+from pakfs.formats.archive import STORED, Archive, Facts, Listing, Packing, Unchecked
+from pakfs.formats.blocks import missing_codecs
+from pakfs.formats.pak import keytrial
+from pakfs.formats.pak.diagnosis import diagnose
+from pakfs.formats.pak.entry import PlainForm, Record
+from pakfs.formats.pak.footer import find_footer
+from pakfs.formats.pak.index import Index, SingleIndex
+from pakfs.formats.pak.layout import PakLayout
+from pakfs.formats.pak.regions import read_primary
+from pakfs.formats.pak.signature import check_signature
+from pakfs.formats.pak.split_index import UNNAMED_FOLDER, SplitIndex
+from pakfs.formats.pak.version import Version
+from pakfs.keys import KeyRing
+from pakfs.keys.cipher import Cipher
+from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError, about
+from pakfs.support.storage import MemoryStorage, Storage
+from pakfs.unreal.binary import ZERO_HASH, Reader, up16
+from pakfs.unreal.paths import chunk_in_name, fold
+
+_log = logging.getLogger("pakfs")
+METHOD_BITS = {"Zlib": 1, "Gzip": 2, "Oodle": 4}  # up to version 7, first match first
+_TAIL = 1024
+_READ_WITH_RECORD = 1 << 17  # a payload of one block, up to this size, comes in the same read
+_QUICK_LOOK = 500
+_KEY_SAMPLES = 6
+_MOST_BAD_SAMPLES = 100
+
+
+class PakArchive(Archive):
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        length = min(_TAIL, storage.size)
+        tail = storage.read(storage.size - length, length)
+        footer = find_footer(tail, storage.size)
+        if footer is None:
+            raise diagnose(storage.read(0, min(64, storage.size)), tail, storage.size)
+        self.footer = footer
+        self._form = PlainForm(footer.version)
+        self._methods = self._method_names()
+        self._cipher: Cipher | DecryptionError | None = None
+        self._cipher_lock = threading.Lock()
+        self._key_is_guessed = False
+        self.facts = Facts(
+            format="pak",
+            version=footer.version.label,
+            engine=footer.version.engine,
+            methods=footer.methods,
+            encrypted_index=footer.encrypted_index,
+            cipher=footer.mode.value,
+            key_guid=footer.key_guid,
+            chunk=chunk_in_name(storage.path) if footer.chunk in (None, -1) else footer.chunk,
+            index_sha1=footer.index_hash.hex(),
+            index_covers_contents=footer.version < Version.SPLIT_INDEX,
+        )
+
+    def _method_names(self) -> dict[int, str]:
+        if self.footer.version >= Version.METHOD_NAMES:
+            return dict(enumerate((STORED, *self.footer.methods)))
+        names = {0: STORED}
+        if self.footer.version >= Version.BLOCKS:
+            for bits in range(1, 8):
+                names[bits] = next(name for name, bit in METHOD_BITS.items() if bits & bit)
+        return names
+
+    def load(self, keys: KeyRing) -> None:
+        if self.footer.frozen:
+            raise UnsupportedError(
+                "the pak has a frozen index (version 9), which pakfs does not read; repack it with UE 4.25"
+            )
+        self._keys = keys
+        data, cipher = read_primary(self.storage, self.footer, keys)
+        self._cipher = cipher
+        self._index: Index = (
+            SplitIndex(data, self.storage, self.footer, cipher)
+            if self.footer.version >= Version.SPLIT_INDEX
+            else self._single_index(data)
+        )
+        self.mount_point = self._index.mount_point
+        self.listings = self._index.listings
+        self.unnamed = self._index.unnamed
+        if self.unnamed:
+            _log.warning(
+                "%s: the pak has no full directory index, so %d files show under %s by path hash",
+                *(self.path, self.unnamed, UNNAMED_FOLDER),
+            )
+        if deletes := self._index.unnamed_deletes:
+            _log.warning(
+                "%s: %d delete records have no name, so the files that they hide still show",
+                self.path,
+                deletes,
+            )
+
+    def _single_index(self, data: bytes) -> SingleIndex:
+        try:
+            return SingleIndex(data, self._form)
+        except CorruptError:
+            # When it compresses, repak gives an empty file a block count though it is stored.
+            self._form = PlainForm(self.footer.version, empty_has_table=True)
+            return SingleIndex(data, self._form)
+
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        return self._index.files(listing)
+
+    def packing(self, ref: int) -> Packing:
+        record = self._index.record(ref, False)
+        return Packing(record.stored_size, self._method(record), record.encrypted)
+
+    def _method(self, record: Record) -> str:
+        name = self._methods.get(record.method & self._form.method_mask)
+        return f"method {record.method}" if name is None else name
+
+    def layout(self, ref: int) -> PakLayout:
+        record = self._index.record(ref)
+        method = self._method(record)
+        if method != STORED and self.footer.version < Version.BLOCKS:
+            raise UnsupportedError("it is compressed, which pakfs does not read before pak version 3")
+        header = self._form.length(record.method, len(record.lengths))
+        length = header + (up16(record.stored_size) if record.encrypted else record.stored_size)
+        storage = self.storage
+        if record.stored_size < 0 or record.offset + length > storage.size:
+            raise CorruptError("its data lies past the end of the pak, which is cut short or damaged")
+        one_block = record.size <= 65536 if method == STORED else record.starts == (header,)
+        if one_block and length <= _READ_WITH_RECORD:
+            data = storage.read(record.offset, length)
+            storage = MemoryStorage(data, record.offset, storage.path)
+        else:
+            data = storage.read(record.offset, self._form.head.size)
+        self._match_local(record, data)
+        return PakLayout(storage, record, method, record.offset + header, self.cipher)
+
+    def _match_local(self, record: Record, data: bytes) -> None:
+        """Check the local record against the index, and take the hash from it if the index has none."""
+        _, stored_size, size, method, digest = self._form.head.unpack_from(data)
+        if (stored_size, size, method) != (record.stored_size, record.size, record.method):
+            raise CorruptError("its local record differs from the index; the pak is damaged")
+        if record.digest == ZERO_HASH:
+            record.digest = digest
+
+    def digest(self, ref: int) -> bytes:
+        record = self._index.record(ref, False)
+        if record.digest == ZERO_HASH:
+            self._match_local(record, self.storage.read(record.offset, self._form.head.size))
+        return record.digest if record.digest != ZERO_HASH else b""
+
+    def cipher(self) -> Cipher:
+        """Return the pak's cipher, choosing the key on first need."""
+        if self._cipher is None:
+            with self._cipher_lock:
+                if self._cipher is None:
+                    try:
+                        choice = keytrial.choose_cipher(self.path, self.footer, self._keys, self._samples())
+                        self._cipher, self._key_is_guessed = choice.cipher, not choice.proven
+                    except DecryptionError as error:
+                        self._cipher = error
+        if isinstance(self._cipher, DecryptionError):
+            raise DecryptionError(str(self._cipher))
+        return self._cipher
+
+    def _samples(self) -> Iterator[keytrial.Sample]:
+        """Yield a few encrypted files that can test a key, and a few that cannot."""
+        left = {True: _KEY_SAMPLES, False: _KEY_SAMPLES}
+        bad = 0
+        for path, size, ref in self._index.entries():
+            try:
+                if size <= 0 or not (packing := self.packing(ref)).encrypted:
+                    continue
+                magic = keytrial.MAGICS.get(fold(os.path.splitext(path)[1]), b"")
+                testable = keytrial.can_test(packing.method, magic)
+                if left[testable]:
+                    layout = self.layout(ref)
+                    left[testable] -= 1
+                    yield layout, magic
+            except PakError:
+                bad += 1
+            if not left[True] or bad > _MOST_BAD_SAMPLES:
+                return
+
+    @cached_property
+    def _quick_look(self) -> set[tuple[str, bool]]:
+        """The method of some entries from all over the pak, each with whether it is encrypted."""
+        found = set()
+        step = max(1, len(self.listings) // 20)
+        spread = (file for listing in self.listings[::step] for file in self.files(listing)[:50])
+        for _, size, ref in islice(self._index.entries() if step == 1 else spread, _QUICK_LOOK):
+            with suppress(CorruptError):
+                if size > 0:
+                    found.add(self.packing(ref)[1:])
+        return found
+
+    def likely_methods(self) -> set[str]:
+        return {*self.footer.methods, *(method for method, _ in self._quick_look)}
+
+    def _uses(self, method: str) -> bool:
+        """The footer can name a method that no file has."""
+        for _, size, ref in self._index.entries():
+            with suppress(CorruptError):
+                if size > 0 and self.packing(ref).method == method:
+                    return True
+        return False
+
+    def obstacles(self) -> Iterator[PakError]:
+        yield from missing_codecs(self.likely_methods(), self._uses)
+        if any(encrypted for _, encrypted in self._quick_look):
+            try:
+                self.cipher()
+            except DecryptionError as error:
+                yield error
+
+    def check(self) -> Iterator[PakError | Unchecked]:
+        if self.footer.index_hash == ZERO_HASH:
+            yield Unchecked("the index, which has no hash")
+        if self._key_is_guessed:
+            yield Unchecked("that the key is right, which nothing in this pak can show")
+        yield from self._index.check()
+        for path, size, ref in self._index.entries():
+            if size >= 0 and (problem := self._check_local(ref)):
+                yield about(path, problem)
+        yield from check_signature(self.storage)
+
+    def _check_local(self, ref: int) -> PakError | None:
+        """Compare the parts of a local record that reading does not need."""
+        try:
+            record = self._index.record(ref)
+            data = self.storage.read(record.offset, self._form.length(record.method, len(record.lengths)))
+            self._match_local(record, data)
+        except CorruptError:
+            return None  # reading the entry reports this
+        try:
+            local = self._form.read(Reader(data, "its local record"), record.offset)
+        except CorruptError as error:
+            return error
+        differences = {
+            "hash": local.digest not in (record.digest, ZERO_HASH),
+            "encryption flag": local.encrypted != record.encrypted,
+            "block table": (list(local.starts), list(local.lengths))
+            != (list(record.starts), list(record.lengths)),
+            "block size": len(record.lengths) > 1 and local.block_size != record.block_size,
+        }
+        wrong = " and ".join(name for name, differs in differences.items() if differs)
+        return CorruptError(f"its local record differs from the index in the {wrong}") if wrong else None
+
+
+def newest_pak(archives: list[Archive]) -> Version | None:
+    return max((one.footer.version for one in archives if isinstance(one, PakArchive)), default=None)

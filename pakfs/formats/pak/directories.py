@@ -1,0 +1,155 @@
+"""The directory index of version 10 and later, nested or flat. Names stay packed until asked for."""
+
+import struct
+from itertools import pairwise
+from typing import Protocol
+
+from pakfs.formats.archive import Listing
+from pakfs.formats.pak.version import Version
+from pakfs.support.errors import CorruptError
+from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_RAW_PATH, most_folder_text
+from pakfs.unreal.binary import I32, Reader, narrow_text, utf8_text, wide_text
+from pakfs.unreal.paths import path_too_long, too_much_path_text
+
+DELETE_LOCATIONS = (-(1 << 31), (1 << 31) - 1)
+_DELETE_MARKS = [I32.pack(location) for location in DELETE_LOCATIONS]
+_FLAT_MAGIC = b"QDFP"
+_FLAT_HEADER = struct.Struct("<4s7i")
+_PAIR = struct.Struct("<ii")
+
+
+class Directories(Protocol):
+    listings: list[Listing]  # without the directories that hold no file
+
+    def names(self, listing: Listing) -> list[tuple[str, int]]:
+        """Return each file's name and location."""
+
+
+def read_directories(reader: Reader, version: Version) -> Directories:
+    if version >= Version.FLAT_DIRECTORIES and reader.data.startswith(_FLAT_MAGIC, reader.position):
+        return FlatDirectories(reader)
+    return NestedDirectories(reader, version >= Version.UTF8_NAMES)
+
+
+def _spelling(directory: str) -> str:
+    """Return a directory as it stands in front of a name: the root empty, any other with its slash."""
+    return "" if directory in ("", "/") else directory if directory.endswith("/") else directory + "/"
+
+
+def _may_delete(data: bytes, start: int, end: int) -> bool:
+    """Look for the bytes of a delete record. A chance match only costs reading the names early."""
+    return data.find(_DELETE_MARKS[0], start, end) >= 0 or data.find(_DELETE_MARKS[1], start, end) >= 0
+
+
+class NestedDirectories:
+    def __init__(self, reader: Reader, utf8: bool) -> None:
+        self._data = reader.data
+        self._utf8 = utf8
+        self.listings: list[Listing] = []
+        total = 0
+        for _ in range(reader.count(8, MAX_FOLDERS)):
+            directory = reader.string()
+            count = reader.count(8, MAX_ENTRIES)
+            total += count
+            if total > MAX_ENTRIES:
+                raise CorruptError(f"the index has more entries than the limit of {MAX_ENTRIES}")
+            start = reader.position
+            self._skip_names(reader, count)
+            if count:
+                deletes = _may_delete(self._data, start, reader.position)
+                self.listings.append(Listing(_spelling(directory), count, deletes, start))
+
+    def _skip_names(self, reader: Reader, count: int) -> None:
+        # The one loop that visits every entry before a mount answers, so it does without the reader.
+        data, at, read_length = self._data, reader.position, I32.unpack_from
+        try:
+            for _ in range(count):
+                (length,) = read_length(data, at)
+                at += 8 + (length if length >= 0 else -2 * length)
+        except struct.error:
+            raise reader.malformed() from None
+        reader.skip(at - reader.position)
+
+    def names(self, listing: Listing) -> list[tuple[str, int]]:
+        data, at, read_i32 = self._data, listing.start, I32.unpack_from
+        found = []
+        for _ in range(listing.files):
+            (length,) = read_i32(data, at)
+            at += 4
+            if length < 0:
+                length *= -2
+                name = wide_text(data[at : at + length]).removesuffix("\0")
+            elif self._utf8:
+                name = utf8_text(data[at : at + length])
+            else:
+                name = narrow_text(data[at : at + length].removesuffix(b"\0"))
+            found.append((name, read_i32(data, at + length)[0]))
+            at += length + 4
+        return found
+
+
+class FlatDirectories:
+    def __init__(self, reader: Reader) -> None:
+        data = self._data = reader.data
+        _, folders, files, interval, folder_text, name_text, hashes, _ = reader.unpack(_FLAT_HEADER)
+        if folders > MAX_FOLDERS or files > MAX_ENTRIES:
+            raise CorruptError(
+                f"the index is past the limit of {MAX_ENTRIES} entries or {MAX_FOLDERS} folders"
+            )
+        if min(folders, files, interval - 1) < 0:
+            raise reader.malformed("has a negative count")
+        self._hashes = hashes
+        self._hashes_at = reader.skip(12 * hashes)
+        reader.skip(4 * (-(-folders // interval) + 1))
+        firsts = struct.unpack_from(f"<{folders + 1}i", data, reader.skip(4 * (folders + 1)))
+        self._offsets_at = reader.skip(4 * (files + 1))
+        self._locations_at = reader.skip(4 * files)
+        directories = self._directory_names(Reader(reader.take(folder_text), reader.what), folders)
+        self._text_at = reader.skip(name_text)
+        self._check_offsets(reader, files, name_text)
+        self.listings: list[Listing] = []
+        for directory, (first, stop) in zip(directories, pairwise(firsts), strict=True):
+            if not 0 <= first <= stop <= files:
+                raise reader.malformed("gives a folder files that it does not have")
+            if first < stop:
+                deletes = _may_delete(data, self._locations_at + 4 * first, self._locations_at + 4 * stop)
+                self.listings.append(Listing(directory, stop - first, deletes, first))
+
+    def _directory_names(self, reader: Reader, count: int) -> list[str]:
+        names = []
+        name = b""
+        text_left = most_folder_text(len(self._data))
+        for _ in range(count):
+            keep, add = reader.unpack(_PAIR)
+            if not 0 <= keep <= len(name):
+                raise reader.malformed("has a malformed folder name")
+            name = name[:keep] + reader.take(add)
+            text_left -= len(name)
+            if len(name) > MAX_RAW_PATH or text_left < 0:
+                raise too_much_path_text() if text_left < 0 else path_too_long()
+            names.append(_spelling(utf8_text(name)))
+        return names
+
+    def _check_offsets(self, reader: Reader, files: int, text_size: int) -> None:
+        """Ascending offsets keep the names from overlapping, and so from outgrowing the index."""
+        previous = 0
+        table = memoryview(self._data)[self._offsets_at : self._offsets_at + 4 * (files + 1)]
+        for (offset,) in I32.iter_unpack(table):
+            if not previous <= offset <= text_size:
+                raise reader.malformed("has a name outside its text")
+            previous = offset
+
+    def names(self, listing: Listing) -> list[tuple[str, int]]:
+        data, text, count = self._data, self._text_at, listing.files
+        offsets = struct.unpack_from(f"<{count + 1}i", data, self._offsets_at + 4 * listing.start)
+        locations = struct.unpack_from(f"<{count}i", data, self._locations_at + 4 * listing.start)
+        return [
+            (utf8_text(data[text + start : text + end]), location)
+            for (start, end), location in zip(pairwise(offsets), locations, strict=True)
+        ]
+
+    def hash_table(self) -> dict[int, int]:
+        """Return the location for each path hash, from this form's own copy of the table."""
+        count = self._hashes
+        values = struct.unpack_from(f"<{count}Q{count}i", self._data, self._hashes_at)
+        return dict(zip(values[:count], values[count:], strict=True))

@@ -1,0 +1,182 @@
+"""An entry in its two forms: the plain record, and the encoded one of version 10 and later."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from pakfs.formats.archive import DAMAGED, DELETED
+from pakfs.formats.pak.version import Version
+from pakfs.keys.cipher import IV_SIZE
+from pakfs.support.errors import CorruptError
+from pakfs.unreal.binary import U32, ZERO_HASH, Reader, up16
+
+ENCRYPTED_FLAG = 1
+DELETE_FLAG = 2
+_BOUNDS = struct.Struct("<qq")
+_TAIL = struct.Struct("<BI")  # flags, block size
+
+_OFFSET_IS_32 = 1 << 31
+_SIZE_IS_32 = 1 << 30
+_STORED_IS_32 = 1 << 29
+_METHOD_SHIFT = 23
+_ENCRYPTED_BIT = 1 << 22
+_COUNT_SHIFT = 6
+_MOST_ENCODED_BLOCKS = 0xFFFF
+_CODE_MASK = 0x3F  # as a code, this says that the block size follows
+_CODE_UNIT = 2048
+_OFFSET_AND_SIZE = [struct.Struct(form) for form in ("<qq", "<qI", "<Iq", "<II")]  # by the top two bits
+_STORED_SIZE = [struct.Struct("<q"), U32]
+
+
+@dataclass(slots=True)
+class Record:
+    offset: int
+    stored_size: int
+    size: int
+    method: int
+    encrypted: bool
+    block_size: int
+    starts: Sequence[int]  # of the blocks, counted from `offset`
+    lengths: Sequence[int]  # without cipher padding
+    digest: bytes = ZERO_HASH
+    iv: bytes = b""
+    deleted: bool = False
+
+
+def _check_block_count(count: int, size: int) -> None:
+    """Any number of names can share a record, so its table may not cost more than its contents."""
+    if count > size and count > 1:
+        raise CorruptError(f"it has {count} blocks for {size} bytes; the pak is damaged")
+
+
+def block_starts(first: int, lengths: Sequence[int], encrypted: bool) -> list[int]:
+    """Return where blocks start that lie back to back."""
+    return list(accumulate(map(up16, lengths[:-1]) if encrypted else lengths[:-1], initial=first))
+
+
+class PlainForm:
+    """The plain record of one version."""
+
+    def __init__(self, version: Version, empty_has_table: bool = False) -> None:
+        self._empty_has_table = empty_has_table
+        method = "B" if version == Version.METHOD_NAMES else "I"
+        timestamp = "8x" if version == Version.INITIAL else ""
+        self.head = struct.Struct(f"<qqq{method}{timestamp}20s")
+        self._has_blocks = version >= Version.BLOCKS
+        self._absolute_blocks = version < Version.RELATIVE_BLOCKS
+        self._delete_flag = DELETE_FLAG if version >= Version.DELETE_RECORDS else 0
+        # Up to v7, bits above these are hints to the compressor and mean nothing alone.
+        self.method_mask = 0x0F if version < Version.METHOD_NAMES else -1
+        self._fixed_size = self.head.size + _TAIL.size * self._has_blocks
+
+    def length(self, method: int, blocks: int) -> int:
+        return self._fixed_size + 4 + 16 * blocks if method and self._has_blocks else self._fixed_size
+
+    def read(self, reader: Reader, at: int | None = None, blocks: bool = True) -> Record:
+        """Read a record, with or without `blocks`. A local one lacks its offset, so that comes as `at`."""
+        offset, stored_size, size, method, digest = reader.unpack(self.head)
+        record = Record(offset if at is None else at, stored_size, size, method, False, 0, (), (), digest)
+        if self._has_blocks:
+            if (method and not blocks) or (self._empty_has_table and not size and at is None):
+                reader.skip(16 * reader.i32())
+            elif method:
+                _check_block_count(count := reader.count(16), size)
+                bounds = list(_BOUNDS.iter_unpack(reader.take(16 * count)))
+                base = record.offset if self._absolute_blocks else 0
+                record.starts = [start - base for start, _ in bounds]
+                record.lengths = [end - start for start, end in bounds]
+            flags, record.block_size = reader.unpack(_TAIL)
+            record.encrypted = bool(flags & ENCRYPTED_FLAG)
+            record.deleted = bool(flags & self._delete_flag)
+        return record
+
+    def skip(self, reader: Reader) -> int:
+        """Step over a record and return its file's size, or DELETED or DAMAGED."""
+        _, _, size, method, _ = reader.unpack(self.head)
+        if self._has_blocks:
+            if method or (self._empty_has_table and not size):
+                reader.skip(16 * reader.i32())
+            if reader.data[reader.skip(_TAIL.size)] & self._delete_flag:
+                return DELETED
+        return size if size >= 0 else DAMAGED
+
+    def pack(self, record: Record, local: bool) -> bytes:
+        """Encode a record of version 3 or later."""
+        offset = 0 if local else record.offset
+        data = self.head.pack(offset, record.stored_size, record.size, record.method, record.digest)
+        if record.method:
+            base = record.offset if self._absolute_blocks else 0
+            bounds = zip(record.starts, record.lengths, strict=True)
+            data += U32.pack(len(record.lengths))
+            data += b"".join([_BOUNDS.pack(base + start, base + start + length) for start, length in bounds])
+        flags = ENCRYPTED_FLAG * record.encrypted | DELETE_FLAG * record.deleted
+        return data + _TAIL.pack(flags, record.block_size)
+
+
+def encoded_size(data: bytes, at: int) -> int:
+    """Return just the file's size from an encoded entry. Raises struct.error past the end."""
+    (bits,) = U32.unpack_from(data, at)
+    at += 8 if bits & _CODE_MASK == _CODE_MASK else 4
+    size: int = _OFFSET_AND_SIZE[bits >> 30].unpack_from(data, at)[1]
+    return size if size >= 0 else DAMAGED
+
+
+def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> Record:
+    """Decode an encoded entry, with or without its `blocks`. Raises struct.error past the end."""
+    (bits,) = U32.unpack_from(data, at)
+    at += 4
+    block_size = (bits & _CODE_MASK) * _CODE_UNIT
+    if bits & _CODE_MASK == _CODE_MASK:
+        (block_size,) = U32.unpack_from(data, at)
+        at += 4
+    layout = _OFFSET_AND_SIZE[bits >> 30]
+    offset, size = layout.unpack_from(data, at)
+    at += layout.size
+    encrypted = bits & _ENCRYPTED_BIT != 0
+    iv = b""
+    if encrypted and has_ivs:
+        (iv,) = struct.unpack_from(f"{IV_SIZE}s", data, at)
+        at += IV_SIZE
+    method = bits >> _METHOD_SHIFT & 0x3F
+    if not method:
+        return Record(offset, size, size, 0, encrypted, 0, (), (), ZERO_HASH, iv)
+    layout = _STORED_SIZE[bits >> 29 & 1]
+    (stored_size,) = layout.unpack_from(data, at)
+    count = bits >> _COUNT_SHIFT & _MOST_ENCODED_BLOCKS
+    first = 57 + 16 * count  # the length of the local record
+    if count == 1 and not encrypted:
+        return Record(offset, stored_size, size, method, False, block_size, (first,), (stored_size,))
+    if not blocks:
+        return Record(offset, stored_size, size, method, encrypted, block_size, (), (), ZERO_HASH, iv)
+    _check_block_count(count, size)
+    lengths = struct.unpack_from(f"<{count}I", data, at + layout.size)
+    starts = block_starts(first, lengths, encrypted) if count else []
+    return Record(offset, stored_size, size, method, encrypted, block_size, starts, lengths, ZERO_HASH, iv)
+
+
+def pack_encoded(record: Record) -> bytes | None:
+    """Encode an entry whose blocks lie back to back; None if it has too many for this form."""
+    count = len(record.lengths)
+    if count > _MOST_ENCODED_BLOCKS:
+        return None
+    code, rest = divmod(record.block_size, _CODE_UNIT)
+    if count == 1:
+        code = 32  # readers ignore it here, and early v11 engines are said not to know code 63
+    elif rest or code >= _CODE_MASK:
+        code = _CODE_MASK
+    bits = record.method << _METHOD_SHIFT | count << _COUNT_SHIFT | code | _ENCRYPTED_BIT * record.encrypted
+    widths = (
+        (record.offset, _OFFSET_IS_32),
+        (record.size, _SIZE_IS_32),
+        (record.stored_size, _STORED_IS_32),
+    )
+    for value, is_32 in widths:
+        bits |= is_32 * (value < 1 << 32)
+    data = U32.pack(bits) + (U32.pack(record.block_size) if code == _CODE_MASK else b"")
+    data += _OFFSET_AND_SIZE[bits >> 30].pack(record.offset, record.size)
+    if record.method:
+        data += _STORED_SIZE[bits >> 29 & 1].pack(record.stored_size)
+        if count > 1 or record.encrypted:
+            data += struct.pack(f"<{count}I", *record.lengths)
+    return data

@@ -1,0 +1,187 @@
+"""The index of version 10 and later: encoded entries, a path-hash region and a directory index."""
+
+import struct
+from array import array
+from collections.abc import Iterator
+
+from pakfs.formats.archive import DAMAGED, DELETED, Listing
+from pakfs.formats.pak.directories import DELETE_LOCATIONS, FlatDirectories, read_directories
+from pakfs.formats.pak.entry import PlainForm, Record, encoded_size, read_encoded
+from pakfs.formats.pak.footer import Footer
+from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index
+from pakfs.formats.pak.pathhash import PathHasher
+from pakfs.formats.pak.regions import Region, read_region
+from pakfs.formats.pak.version import Version
+from pakfs.keys.cipher import IV_SIZE, Cipher, Mode
+from pakfs.support.errors import CorruptError, PakError, UnsupportedError
+from pakfs.support.limits import MAX_ENTRIES
+from pakfs.support.storage import Storage
+from pakfs.unreal.binary import U32, U64, Reader
+
+UNNAMED_FOLDER = "_unnamed/"
+REGION = struct.Struct("<qq20s")
+HASH_ITEM = struct.Struct("<Qi")
+_UNNAMED = -1  # as the start of a listing
+
+
+class SplitIndex(Index):
+    """A ref is the entry's location, as the format calls it."""
+
+    def __init__(self, data: bytes, storage: Storage, footer: Footer, cipher: Cipher | None) -> None:
+        self._data = data
+        self._storage = storage
+        self._cipher = cipher
+        self._version = footer.version
+        self._form = PlainForm(footer.version)
+        self._has_ivs = footer.mode is Mode.CTR
+        reader = Reader(data, "the index")
+        self.mount_point = reader.string()
+        self._count = reader.i32()
+        if not 0 <= self._count <= MAX_ENTRIES:
+            raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
+        (seed,) = reader.unpack(U64)
+        self._hashers = [PathHasher(seed)]
+        if footer.version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
+            self._hashers.append(PathHasher(seed, swapped=True))
+        self._hash_region = _region(reader, "the path-hash index", footer.ivs[1])
+        directory_region = _region(reader, "the directory index", footer.ivs[2])
+        self._encoded_size = reader.i32()
+        self._encoded_at = reader.skip(self._encoded_size)
+        self._plain_at = array("I")
+        plain_deletes = False
+        for _ in range(reader.count(self._form.head.size, MAX_ENTRIES)):
+            self._plain_at.append(reader.position)
+            plain_deletes |= self._form.skip(reader) == DELETED
+        self._ivs_at = reader.position
+        self._read_names(directory_region)
+        if plain_deletes:
+            self.listings = [listing._replace(may_delete=True) for listing in self.listings]
+
+    def _read_names(self, region: Region | None) -> None:
+        pruned = self._read_hash_region()[1] if self._hash_region else None
+        if region:
+            del pruned  # it was read for its hash alone, and should be gone before the next region comes
+            reader = Reader(read_region(self._storage, region, self._cipher), region.name)
+        elif pruned and pruned.remaining >= 4:
+            reader = pruned
+        else:
+            reader = Reader(bytes(4), "the index")
+        self._directories = read_directories(reader, self._version)
+        self.listings = list(self._directories.listings)
+        self._unnamed: list[tuple[str, int]] = []
+        if self._hash_region and sum(listing.files for listing in self.listings) < self._count:
+            self._unnamed = self._without_names()
+        self.unnamed_deletes = sum(location in DELETE_LOCATIONS for _, location in self._unnamed)
+        self.unnamed = len(self._unnamed) - self.unnamed_deletes
+        if self._unnamed:
+            self.listings.append(
+                Listing(UNNAMED_FOLDER, len(self._unnamed), self.unnamed_deletes > 0, _UNNAMED)
+            )
+        holds_data = (
+            self._encoded_size or self._plain_at or (region and (self._count or reader.remaining > 15))
+        )
+        if holds_data and not self.listings:
+            raise UnsupportedError(NOT_UNDERSTOOD)
+
+    def _without_names(self) -> list[tuple[str, int]]:
+        """Return the path hash, as a name, and the location of each entry that no directory lists."""
+        table = self._hash_table()
+        locations = set()
+        for directory, name, location in self._named():
+            if location in DELETE_LOCATIONS:  # these all have the same location
+                for path_hash in self._hashes_of(directory, name):
+                    table.pop(path_hash, None)
+            else:
+                locations.add(location)
+        return [(f"{path_hash:016x}", place) for path_hash, place in table.items() if place not in locations]
+
+    def _named(self) -> Iterator[tuple[str, str, int]]:
+        for listing in self._directories.listings:
+            for name, location in self._directories.names(listing):
+                yield listing.directory, name, location
+
+    def _hashes_of(self, directory: str, name: str) -> Iterator[int]:
+        """Yield each hash that some packer gives this path."""
+        return (
+            hasher.within(*spelling) for spelling in _spellings(directory, name) for hasher in self._hashers
+        )
+
+    def _read_hash_region(self) -> tuple[slice, Reader]:
+        """Return where the table lies, and a reader at the pruned directory index after it."""
+        assert self._hash_region
+        reader = Reader(read_region(self._storage, self._hash_region, self._cipher), self._hash_region.name)
+        start = reader.skip(HASH_ITEM.size * reader.count(HASH_ITEM.size, MAX_ENTRIES))
+        return slice(start, reader.position), reader
+
+    def _hash_table(self) -> dict[int, int]:
+        table, reader = self._read_hash_region()
+        return dict(HASH_ITEM.iter_unpack(reader.data[table]))
+
+    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+        names = self._unnamed if listing.start == _UNNAMED else self._directories.names(listing)
+        return [(name, self._size(location), location) for name, location in names]
+
+    def _size(self, location: int) -> int:
+        if 0 <= location < self._encoded_size:
+            try:
+                return encoded_size(self._data, self._encoded_at + location)
+            except struct.error:
+                return DAMAGED
+        if location in DELETE_LOCATIONS:
+            return DELETED
+        if not 0 < -location <= len(self._plain_at):
+            return DAMAGED
+        return self._form.skip(Reader(self._data, "the index", self._plain_at[-location - 1]))
+
+    def record(self, ref: int, blocks: bool = True) -> Record:
+        if 0 <= ref < self._encoded_size:
+            try:
+                return read_encoded(self._data, self._encoded_at + ref, self._has_ivs, blocks)
+            except struct.error:
+                raise CorruptError("its index entry is cut short; the pak is damaged") from None
+        number = -ref - 1
+        if not 0 <= number < len(self._plain_at):
+            raise CorruptError("the directory index points at no entry; the pak is damaged")
+        record = self._form.read(Reader(self._data, "the index", self._plain_at[number]), None, blocks)
+        if self._has_ivs and record.encrypted:
+            record.iv = Reader(self._data, "the index", self._ivs_at + IV_SIZE * number).take(IV_SIZE)
+        return record
+
+    def check(self) -> Iterator[PakError]:
+        named = list(self._named())
+        listed = len(named)
+        deletes = sum(location in DELETE_LOCATIONS for _, _, location in named)
+        # It is not known whether every packer counts delete records.
+        if self._count not in (listed, listed - deletes) and not self._unnamed:
+            yield CorruptError(f"the index counts {self._count} entries, but its directories list {listed}")
+        if self._hash_region:
+            yield from self._check_hashes(self._hash_table(), named, "the path-hash index")
+        if isinstance(self._directories, FlatDirectories) and (table := self._directories.hash_table()):
+            yield from self._check_hashes(table, named, "the directory index's hash table")
+
+    def _check_hashes(
+        self, table: dict[int, int], named: list[tuple[str, str, int]], what: str
+    ) -> Iterator[PakError]:
+        for directory, name, location in named:
+            found = map(table.get, self._hashes_of(directory, name))
+            expected = DELETE_LOCATIONS if location in DELETE_LOCATIONS else (location,)
+            if not any(place in expected for place in found):
+                cause = f"{what} does not lead to this entry, so a game may not find it"
+                yield CorruptError(f"{directory}{name}: {cause}")
+        if len(table) > len(named) and not self._unnamed and len(named) >= self._count:
+            yield CorruptError(f"{what} has {len(table)} entries, but the directories list {len(named)}")
+
+
+def _spellings(directory: str, name: str) -> Iterator[tuple[str, str]]:
+    """Packers differ on whether letters beyond ASCII are lower-cased, and on a leading slash."""
+    yield directory, name
+    yield directory.lower(), name.lower()
+    yield (bare := directory.lstrip("/")), name if bare else name.lstrip("/")
+    yield "/" + directory, name
+
+
+def _region(reader: Reader, name: str, iv: bytes) -> Region | None:
+    if not reader.unpack(U32)[0]:
+        return None
+    offset, size, digest = reader.unpack(REGION)
+    return None if offset == -1 else Region(name, offset, size, digest, iv)

@@ -1,0 +1,177 @@
+"""Lay entries, index and footer into a new pak. One thread drives a writer; workers do the packing."""
+
+import hashlib
+import operator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from pakfs.codecs import Buffer
+from pakfs.formats.content import BLOCK_SIZE, CHUNK_SIZE, Content
+from pakfs.formats.pak.entry import Record
+from pakfs.formats.pak.footer import Footer, pack_footer
+from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.writing.index import new_index
+from pakfs.formats.pak.writing.payload import Packer, Run
+from pakfs.formats.pak.writing.settings import Settings, require
+from pakfs.keys.cipher import Cipher
+from pakfs.support.atomic import Target
+from pakfs.support.processes import forked_map
+from pakfs.support.threads import ordered_map
+
+File = tuple[str, Content]
+Advance = Callable[[int], None]
+_FILE_COST = 4 << 10  # what opening one file is worth in bytes
+
+
+@dataclass(slots=True)
+class Totals:
+    files: int = 0
+    deleted: int = 0
+    size: int = 0
+    pak_size: int = 0
+    index_sha1: str = ""
+
+
+def is_small(content: Content) -> bool:
+    return content.size <= CHUNK_SIZE
+
+
+class PakWriter:
+    """The caller has checked the paths, with `Names`. An entry that fails leaves no trace."""
+
+    def __init__(self, target: Target, mount_point: str, settings: Settings) -> None:
+        cipher = Cipher(settings.key.secret) if settings.key else None
+        self.packer = Packer(settings, cipher)
+        self.totals = Totals()
+        self._target = target
+        self._settings = settings
+        self._index = new_index(settings.version, mount_point, cipher if settings.encrypts_index else None)
+        self._compressed_any = False
+
+    def add_files(self, files: Sequence[File], advance: Advance = lambda size: None) -> None:
+        """Add files in order. Processes pack the small ones, and threads the parts of the large ones."""
+        groups = list(_grouped(files))
+        small_groups = [group for group in groups if is_small(group[0][1])]
+        jobs = (job for _, content in files if not is_small(content) for job in self._jobs(content))
+        with closing(forked_map(self._pack_small, small_groups)) as packed, closing(_results(jobs)) as runs:
+            small = chain(list(islice(packed, 1)), packed)  # forks now, while no thread is at work
+            for group in groups:
+                path, content = group[0]
+                if is_small(content):
+                    for (path, _), entry in zip(group, next(small), strict=True):
+                        self.add_packed(path, *entry)
+                    advance(sum(content.size for _, content in group))
+                else:
+                    self._add_large(path, content, iter(runs.__next__, None), advance)
+
+    def _jobs(self, content: Content) -> Iterator[Callable[[], Run | None]]:
+        yield from self.packer.jobs(content, compress=bool(self.packer.method))
+        yield lambda: None  # marks the file's end
+
+    def _pack_small(self, group: list[File]) -> Iterator[list[tuple[Record, bytes]]]:
+        entries = (self.packer.whole(content) for _, content in group)
+        yield [(record, bytes(payload)) for record, payload in entries]
+
+    def add_packed(self, path: str, record: Record, payload: Buffer) -> None:
+        """Add what `Packer.whole` returned."""
+        record.offset = self._target.position
+        self._target.write(self.packer.form.pack(record, local=True))
+        self._target.write(payload)
+        self._enter(path, record)
+
+    def _add_large(self, path: str, content: Content, runs: Iterable[Run], advance: Advance) -> None:
+        offset, size = self._target.position, content.size
+        blocks = -(-size // BLOCK_SIZE) if self.packer.method else 0
+        try:
+            record = self._write_runs(offset, size, blocks, runs, advance)
+            if blocks and record.stored_size + self.packer.table_size(blocks) >= size:
+                with closing(_results(self.packer.jobs(content, compress=False))) as stored:
+                    record = self._write_runs(offset, size, 0, stored, lambda size: None)
+        except BaseException:
+            with suppress(OSError):  # then the target has failed, and takes no more
+                self._target.seek(offset)
+            raise
+        end = self._target.position
+        self._target.seek(offset)
+        self._target.write(self.packer.form.pack(record, local=True))
+        self._target.seek(end)
+        self._enter(path, record)
+
+    def _write_runs(
+        self, offset: int, size: int, blocks: int, runs: Iterable[Run], advance: Advance
+    ) -> Record:
+        """Write a payload, leaving room for its record, whose block table is known only afterwards."""
+        self._target.seek(offset + self.packer.form.length(blocks and self.packer.method, blocks))
+        hasher = hashlib.sha1(usedforsecurity=False)
+        lengths: list[int] = []
+        left = size
+        for run in runs:
+            done = min(left, len(run.lengths) * BLOCK_SIZE if blocks else len(run.data))
+            # The hash takes in the padding of compressed blocks, but not that of a stored file.
+            hasher.update(run.data if blocks else memoryview(run.data)[:done])
+            self._target.write(run.data)
+            lengths += run.lengths
+            left -= done
+            advance(done)
+        record = self.packer.record(size, lengths)
+        record.offset, record.digest = offset, hasher.digest()
+        return record
+
+    def _enter(self, path: str, record: Record) -> None:
+        self._index.add(path, record)
+        self._compressed_any |= bool(record.method)
+        self.totals.files += 1
+        self.totals.size += record.size
+
+    def delete(self, path: str) -> None:
+        check_deletion(self._settings, path)
+        self._index.add(path, None)
+        self.totals.deleted += 1
+
+    def finish(self) -> Totals:
+        """Write the index and the footer, and let the pak appear."""
+        settings, offset = self._settings, self._target.position
+        regions = self._index.regions(offset)
+        for data, _ in regions:
+            self._target.write(data)
+        primary, digest = regions[0]
+        footer = Footer(
+            settings.version,
+            offset,
+            len(primary),
+            digest,
+            encrypted_index=settings.encrypts_index,
+            key_guid=settings.key.guid if settings.key else None,
+            methods=(settings.method,) if self._compressed_any else (),
+        )
+        self._target.write(pack_footer(footer))
+        self._target.commit()
+        self.totals.pak_size = self._target.position
+        self.totals.index_sha1 = digest.hex()
+        return self.totals
+
+
+def check_deletion(settings: Settings, path: str) -> None:
+    way_out = "restore the file, or make it empty instead"
+    require(settings.version, Version.DELETE_RECORDS, f"the deletion of {path}", way_out)
+
+
+def _results(jobs: Iterable[Callable[[], Any]]) -> Generator[Any, None, None]:
+    yield from ordered_map(operator.call, jobs)
+
+
+def _grouped(files: Iterable[File]) -> Iterator[list[File]]:
+    """Yield each large file alone, and small ones in groups that are worth a job."""
+    group: list[File] = []
+    load = 0
+    for file in files:
+        if group and (load >= CHUNK_SIZE or not is_small(file[1])):
+            yield group
+            group, load = [], 0
+        group.append(file)
+        load += file[1].size + _FILE_COST
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""From what the user named to an open `Session`."""

@@ -1,0 +1,91 @@
+"""Open the archives of some sources, in load order."""
+
+import errno
+import io
+import logging
+import os
+from collections.abc import Sequence
+from typing import IO
+
+from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.archive import Container
+from pakfs.formats.iostore.toc import MAGIC as TOC_MAGIC
+from pakfs.formats.pak.archive import PakArchive
+from pakfs.formats.pak.diagnosis import ForeignFileError
+from pakfs.keys import KeyRing
+from pakfs.sources.discovery import Found, discover, outside_of
+from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe
+from pakfs.support.storage import FileStorage, Storage, StreamStorage
+from pakfs.tree.merged.folders import listed_folders
+from pakfs.tree.merged.layers import FailedArchive, Layer, Source
+from pakfs.tree.merged.rank import LoadOrder, Rank
+from pakfs.unreal import paths
+
+_log = logging.getLogger("pakfs")
+_NO_MEMORY = "its index does not fit in the memory that is free"
+
+
+def open_layers(
+    sources: Sequence[Source], keys: KeyRing, relative: bool, overlay: str | None
+) -> list[Layer | FailedArchive]:
+    """Return every archive, opened or not, lowest rank first. Finding none is an error."""
+    named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    streams = [_stream(source) for source in sources if not isinstance(source, str | os.PathLike)]
+    found = discover(named, lambda error: _log.warning("%s (not searched)", describe(error)))
+    if overlay:
+        found = outside_of(overlay, found)
+    order = LoadOrder([archive.path for archive in found] + [stream.path for stream in streams])
+    ranked: list[tuple[Rank, Found, Storage | None]] = [(order.rank(*one), one, None) for one in found]
+    ranked += [(order.rank(stream.path), Found(stream.path, None), stream) for stream in streams]
+    ranked.sort(key=lambda item: item[0])
+    opened = [one for item in ranked if (one := _open(*item, keys, relative))]
+    if not opened:
+        subject = ", ".join(named) or "sources"
+        raise FileNotFoundError(errno.ENOENT, "no Unreal .pak or .utoc file was found there", subject)
+    # The empty pak that comes with a container does not count.
+    if relative and sum(isinstance(one, FailedArchive) or bool(one.archive.listings) for one in opened) > 1:
+        raise UsageError("--relative needs one archive, as the mount points of several differ; name just one")
+    return opened
+
+
+def _stream(source: IO[bytes]) -> Storage:
+    if isinstance(source, io.TextIOBase) or not (hasattr(source, "read") and hasattr(source, "seek")):
+        raise TypeError(f"a source is a path or a seekable binary file, not {type(source).__name__}")
+    return StreamStorage(source)
+
+
+def _open(
+    rank: Rank, found: Found, storage: Storage | None, keys: KeyRing, relative: bool
+) -> Layer | FailedArchive | None:
+    archive = None
+    try:
+        archive = _read_header(storage or FileStorage(found.path))
+        archive.load(keys)
+        mount_point = "" if relative else archive.mount_point or ""
+        return Layer(archive, rank, listed_folders(archive, mount_point))
+    except MemoryError:
+        return FailedArchive(found.path, rank, OSError(errno.ENOMEM, _NO_MEMORY, found.path), archive)
+    except PakError as error:
+        if found.searched and isinstance(error, NotAnArchiveError) and not _looks_meant(found, rank, error):
+            _log.info("%s: %s", found.path, error)
+            return None
+        return FailedArchive(found.path, rank, about(found.path, error), archive)
+    except OSError as error:
+        error.filename = error.filename or found.path
+        return FailedArchive(found.path, rank, error, archive)
+
+
+def _read_header(storage: Storage) -> Archive:
+    suffix = paths.fold(os.path.splitext(storage.path)[1])
+    if suffix == ".utoc" or (suffix != ".pak" and storage.read(0, min(16, storage.size)) == TOC_MAGIC):
+        return Container(storage)
+    return PakArchive(storage)
+
+
+def _looks_meant(found: Found, rank: Rank, error: NotAnArchiveError) -> bool:
+    """Tell a broken download, which deserves a word, from another program's file in a game's folder."""
+    if isinstance(error, ForeignFileError):
+        return rank.is_patch
+    folders = paths.fold(os.path.abspath(found.path)).split(os.sep)
+    in_place = "paks" in folders or os.path.dirname(os.path.abspath(found.path)) == found.searched
+    return rank.is_patch or in_place or folders[-1].startswith("pakchunk") or folders[-1].endswith(".utoc")

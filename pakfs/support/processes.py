@@ -1,0 +1,120 @@
+"""Spread work on many small files over all cores. It is mostly Python, so it takes processes."""
+
+import errno
+import gc
+import os
+import pickle
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NoReturn, TypeVar
+
+from pakfs.support.threads import pool_size
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+_PIPE_BYTES = 1 << 20
+_RESULT, _JOB_DONE, _ERROR = range(3)
+_ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+
+
+def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> Generator[Result, None, None]:
+    """Yield all that `work` yields for each job, in order. Only results are pickled.
+
+    A worker waits when its pipe is full, which bounds memory, and ends when the pipe closes.
+    Where forking is missing or unsafe, the jobs run in this process.
+    """
+    count = min(pool_size(), len(jobs))
+    if count < 2 or sys.platform != "linux":
+        for job in jobs:
+            yield from work(job)
+        return
+    workers: list[tuple[int, BinaryIO]] = []
+    try:
+        for number in range(count):
+            with _signals_held():
+                workers.append(_start(work, jobs[number::count], [pipe for _, pipe in workers]))
+        for number in range(len(jobs)):
+            yield from _results(workers[number % count][1])
+    finally:
+        for pid, pipe in workers:
+            os.kill(pid, signal.SIGTERM)
+            pipe.close()
+        for pid, _ in workers:
+            os.waitpid(pid, 0)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """A signal just after a fork would unwind the parent's stack in the child, or lose the child's id."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start(
+    work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job], others: list[BinaryIO]
+) -> tuple[int, BinaryIO]:
+    reader, writer = os.pipe()
+    _widen(writer)
+    # Our only other threads are those of the pool, which are idle here and are replaced in the child.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
+    if not pid:
+        _work_through(work, jobs, writer, [reader, *(pipe.fileno() for pipe in others)])
+    os.close(writer)
+    return pid, open(reader, "rb")
+
+
+def _widen(pipe: int) -> None:
+    """Give a worker room to hand in a job and start the next, while the parent is at another pipe."""
+    import fcntl
+
+    with suppress(OSError):
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
+def _work_through(
+    work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job], writer: int, unused: list[int]
+) -> NoReturn:
+    try:
+        # The parent passes Ctrl-C on as SIGTERM, which unwinds so that `work` can clean up.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, _unwind)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+        gc.freeze()  # a collection would touch, and so copy, every page of the parent's tree
+        for descriptor in unused:
+            os.close(descriptor)
+        with open(writer, "wb") as pipe:
+            try:
+                for job in jobs:
+                    for result in work(job):
+                        pickle.dump((_RESULT, result), pipe)
+                    pickle.dump((_JOB_DONE, None), pipe)
+                    pipe.flush()
+            except Exception as error:
+                pickle.dump((_ERROR, error), pipe)
+    finally:
+        os._exit(0)
+
+
+def _unwind(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise SystemExit
+
+
+def _results(pipe: BinaryIO) -> Iterator[Result]:
+    while True:
+        try:
+            kind, value = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            raise OSError(errno.EIO, "a worker process was killed; is the machine out of memory?") from None
+        if kind == _ERROR:
+            raise value
+        if kind == _JOB_DONE:
+            return
+        yield value

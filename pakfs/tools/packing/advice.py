@@ -1,0 +1,86 @@
+"""What may keep a pak that was just built from working."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from pakfs.formats.pak.version import BY_LABEL
+from pakfs.keys import KeyRing
+from pakfs.support.errors import PakError
+from pakfs.tools.check.compatibility import (
+    PACKAGES,
+    form_problems,
+    starts_like_zen,
+    version_problem,
+    zen_problem,
+)
+from pakfs.tools.check.report import compare
+from pakfs.tools.check.sides import GameSide, open_mod
+from pakfs.tools.packing.plan import Plan
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import read_metadata
+from pakfs.tree.overlay.packed import Packed
+from pakfs.unreal.mount_points import GAME_PATHS, is_game_path, prefix_of
+from pakfs.unreal.paths import first_of, fold
+
+_PACKAGES_EXAMINED = 50
+
+
+def warnings_for(plan: Plan) -> Iterator[str]:
+    output, known = plan.request.output, plan.input.game
+    prefix = prefix_of(plan.mount_point)
+    paths = [prefix + path for path, _ in plan.files]
+    if not paths and not plan.deleted:
+        yield f"{output}: the pak is empty, as there was nothing to pack"
+    if not fold(output).endswith(".pak") and not (known and plan.input.overlay):
+        yield f"{output}: a game loads only files whose names end in .pak"
+    odd = [path for path in paths if not is_game_path(path) and not (known and known.has(path))]
+    if odd:
+        subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
+        yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
+    if known and plan.input.overlay:
+        yield from _lost_by_replacing(plan, known.merged, plan.input.overlay)
+    if known and known.merged.ranked:
+        yield from _against_game(plan, GameSide(known.merged), known.relative)
+    elif plan.input.origin:
+        if version := BY_LABEL.get(plan.input.origin.version or ""):
+            yield from (problem.message for problem in version_problem(plan.settings.version, version))
+        if zen := _first_zen_package(plan):
+            yield zen_problem([prefix + zen]).message
+
+
+def _first_zen_package(plan: Plan) -> str | None:
+    """Look at a few packages of an extracted folder, which may have come from a container."""
+    packages = [file for file in plan.files if fold(file[0]).endswith(PACKAGES)]
+    for path, content in packages[:: len(packages) // _PACKAGES_EXAMINED + 1]:
+        with suppress(OSError, PakError):
+            if starts_like_zen(bytes(next(content.pieces(), b"")), content.size):
+                return path
+    return None
+
+
+def _lost_by_replacing(plan: Plan, merged: MergedTree, overlay: str) -> Iterator[str]:
+    """The mount shows an installed mod's edits, but a patch has them only if this overlay made them."""
+    packed = Packed(merged, read_metadata(overlay))
+    name = fold(os.path.basename(plan.request.output))
+    ours = {fold(path) for path in (*plan.input.files, *plan.input.deleted)}
+    for layer in merged.layers:
+        if layer in packed.own or fold(os.path.basename(layer.archive.path)) != name:
+            continue
+        lost = sorted(entry.path for entry in packed.held_by(layer) if fold(entry.path) not in ours)
+        if lost:
+            yield (
+                f"{layer.archive.path}: it is not a known build of this overlay, and replacing it would lose"
+                f" its edits of {first_of(lost)}; to keep them, give the new pak another name"
+            )
+
+
+def _against_game(plan: Plan, game: GameSide, relative: bool) -> Iterator[str]:
+    key = plan.settings.key
+    keys = KeyRing([key] if key else [])
+    with open(plan.request.output, "rb") as file, closing(open_mod(file, keys, relative)) as mod:
+        if plan.input.overlay:
+            problems = [problem for problem in compare(mod, game).problems if problem.kind != "empty"]
+        else:  # a whole game is no mod, so ranks do not matter
+            problems = list(form_problems(mod, game))
+    return (problem.message for problem in problems)

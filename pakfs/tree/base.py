@@ -1,0 +1,158 @@
+"""The interface of a tree of files, which the merged and the overlay both offer.
+
+A path is names joined by `/`, with none in front; the root is the empty string.
+"""
+
+import errno
+import os
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, NoReturn
+
+from pakfs.unreal import paths
+
+FILE_MODE = stat.S_IFREG | 0o644
+FOLDER_MODE = stat.S_IFDIR | 0o755
+
+
+def os_error(code: int, path: str | None = None) -> OSError:
+    return OSError(code, os.strerror(code), path)
+
+
+class Node:
+    """A file or a folder."""
+
+    __slots__ = ()
+    name: str
+    size: int
+    inode: int
+    mtime_ns: int
+    mode: int
+    links: int
+    is_dir: bool
+
+
+class Space(NamedTuple):
+    total_bytes: int
+    free_bytes: int
+    available_bytes: int
+    files: int
+    free_files: int
+
+
+class Handle(ABC):
+    """An open file. It stays usable after its name is changed or removed."""
+
+    keeps_cache = True  # whether what the kernel has cached of the file is still good
+
+    @abstractmethod
+    def node(self) -> Node: ...
+
+    @abstractmethod
+    def read(self, offset: int, size: int) -> bytes: ...
+
+    def write(self, offset: int, data: bytes) -> int:
+        raise os_error(errno.EBADF)
+
+    def truncate(self, size: int) -> None:
+        raise os_error(errno.EBADF)
+
+    def sync(self) -> None:  # noqa: B027
+        """Put what was written on disk."""
+
+    def close(self) -> None:  # noqa: B027
+        """Called once, when the last user is gone."""
+
+
+class Tree(ABC):
+    """Safe to use from many threads. The methods that change it are refused unless overridden."""
+
+    changes = False  # whether its contents can ever change
+    writable = False
+
+    @property
+    @abstractmethod
+    def root(self) -> Node: ...
+
+    @abstractmethod
+    def children(self, folder: Node) -> Mapping[str, Node]:
+        """Return a folder's files and folders by name, sorted."""
+
+    @abstractmethod
+    def child(self, folder: Node, name: str) -> Node | None:
+        """Return a folder's child, without regard to ASCII case."""
+
+    @abstractmethod
+    def lookup(self, path: str) -> Node:
+        """Return the node at a path that is spelled exactly as listed."""
+
+    @abstractmethod
+    def read(self, file: Node, offset: int, size: int) -> bytes:
+        """Return a range of a file; less than `size` bytes only at its end."""
+
+    @abstractmethod
+    def stream(self, file: Node, verify: bool = True) -> Iterator[bytes | bytearray]:
+        """Yield a whole file in pieces. HashMismatchError comes after the last piece."""
+
+    @abstractmethod
+    def open(self, path: str, flags: int) -> Handle: ...
+
+    @abstractmethod
+    def space(self) -> Space: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def find(self, path: str) -> tuple[str, Node]:
+        """Return a path as it is listed, and its node. Takes any ASCII case, and either slash."""
+        node = self.root
+        names = []
+        for name in paths.split(path):
+            child = self.child(node, name) if node.is_dir else None
+            if child is None:
+                raise FileNotFoundError(errno.ENOENT, "no such file in the archives", path)
+            node = child
+            names.append(node.name)
+        return "/".join(names), node
+
+    def files(self, path: str = "", folder: Node | None = None) -> Iterator[tuple[str, Node]]:
+        """Yield every file in the tree, or under one folder, sorted by path."""
+        nodes = self.children(folder or self.root).values()
+        for node in sorted(nodes, key=lambda node: node.name + "/" if node.is_dir else node.name):
+            inner = f"{path}/{node.name}" if path else node.name
+            if node.is_dir:
+                yield from self.files(inner, node)
+            else:
+                yield inner, node
+
+    def _refuse(self, path: str) -> NoReturn:
+        raise os_error(errno.EROFS, path)
+
+    def create(self, path: str, flags: int, mode: int) -> Handle:
+        self._refuse(path)
+
+    def mkdir(self, path: str, mode: int) -> None:
+        self._refuse(path)
+
+    def unlink(self, path: str) -> None:
+        self._refuse(path)
+
+    def rmdir(self, path: str) -> None:
+        self._refuse(path)
+
+    def rename(self, old: str, new: str, replace: bool = True) -> None:
+        self._refuse(old)
+
+    def truncate(self, path: str, size: int) -> None:
+        self._refuse(path)
+
+    def chmod(self, path: str, mode: int) -> None:
+        self._refuse(path)
+
+    def set_times(self, path: str, atime_ns: int | None, mtime_ns: int | None) -> None:
+        """Set a file's or folder's times; None leaves one as it is."""
+        self._refuse(path)
+
+    def sync_folder(self, path: str) -> None:  # noqa: B027
+        """Put the changes to a folder's names on disk."""

@@ -1,0 +1,64 @@
+"""Copy a packed file to a draft, which shows nowhere until it is whole and on disk."""
+
+import contextlib
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.disk import Disk
+
+
+class Draft(NamedTuple):
+    path: str
+    descriptor: int
+    sha256: str | None  # of the packed file, if all of it was read
+
+
+class Copier:
+    def __init__(self, merged: MergedTree, disk: Disk) -> None:
+        self._merged = merged
+        self._disk = disk
+        self._lock = threading.Lock()
+        self._turns: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
+
+    def turn(self, entry: Entry) -> threading.RLock:
+        """Return the lock that lets one thread copy a file while others wait for that file alone."""
+        with self._lock:
+            return self._turns.setdefault(entry.inode, threading.RLock())
+
+    @contextlib.contextmanager
+    def draft(self, entry: Entry, keep: int | None) -> Iterator[Draft]:
+        """Copy a file, or only its first `keep` bytes. The draft is removed unless it gets renamed."""
+        path, descriptor = self._disk.draft()
+        try:
+            sha256 = None if keep == 0 else self._copy(entry, keep, descriptor)
+            if keep is None:
+                os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+            yield Draft(path, descriptor, sha256)
+        except OSError as error:
+            error.filename = error.filename or os.path.join(self._disk.directory, entry.path)
+            raise
+        finally:
+            os.close(descriptor)
+            with contextlib.suppress(OSError):
+                self._disk.unlink(path)
+
+    def _copy(self, entry: Entry, keep: int | None, descriptor: int) -> str | None:
+        whole = keep is None or keep >= entry.size
+        left = entry.size if keep is None else keep
+        hasher = hashlib.sha256()
+        for piece in self._merged.stream(entry, verify=whole):
+            hasher.update(piece)
+            data = memoryview(piece)[:left]
+            left -= len(data)
+            while data:
+                data = data[os.write(descriptor, data) :]
+            if not (left or whole):
+                break
+        os.fsync(descriptor)
+        return hasher.hexdigest() if whole else None

@@ -1,0 +1,50 @@
+"""Lay a folder over the merged archives, after checking that the two belong together."""
+
+import errno
+import os
+
+from pakfs.support.errors import UsageError
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.tree.overlay.tree import Overlay
+
+
+def open_overlay(
+    merged: MergedTree, directory: str, sources: list[str], relative: bool, writable: bool
+) -> Overlay:
+    """A writable overlay makes its folder if that is missing, and locks it."""
+    real = os.path.realpath(directory)
+    if not directory:
+        raise UsageError("the overlay's name is empty; name a folder")
+    if os.path.exists(real) and not os.path.isdir(real):
+        raise NotADirectoryError(errno.ENOTDIR, "an overlay is a folder, and this is not one", directory)
+    if not writable:
+        if not os.path.isdir(real):
+            raise FileNotFoundError(errno.ENOENT, "no such overlay folder", directory)
+        _metadata(directory, relative)
+        return Overlay(merged, real)
+
+    from pakfs.tree.overlay.disk import Disk
+    from pakfs.tree.overlay.writable import WritableOverlay
+
+    for archive in (layer.archive.path for layer in merged.layers):
+        if os.path.realpath(archive).startswith(os.path.join(real, "")):
+            cause = f"this archive lies in the overlay {directory}, where an edit could reach it"
+            raise UsageError(f"{archive}: {cause}; choose another folder for the overlay")
+    _metadata(directory, relative)  # before anything is written
+    os.makedirs(real, exist_ok=True)
+    disk = Disk(real)
+    try:
+        return WritableOverlay(merged, disk, _metadata(directory, relative), sorted(sources))
+    except BaseException:
+        disk.close()
+        raise
+
+
+def _metadata(directory: str, relative: bool) -> Metadata:
+    metadata = read_metadata(directory) or Metadata(relative=relative)
+    if metadata.relative != relative:
+        made, way_out = ("with", "pass") if metadata.relative else ("without", "leave out")
+        cause = f"this overlay was made {made} --relative, so its paths would not match"
+        raise UsageError(f"{directory}: {cause}; {way_out} --relative, or use another folder")
+    return metadata

@@ -1,0 +1,151 @@
+"""The changes that an overlay folder holds, for a patch or a report. It needs no mount and writes nothing."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pakfs.support.errors import UnsupportedError, UsageError
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.listing import LooseListing, attribute, read_listing
+from pakfs.tree.overlay.metadata import Metadata
+from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.packed import Packed
+from pakfs.unreal.paths import first_of, fold, join
+
+_log = logging.getLogger("pakfs")
+_LEFT_OUT = (".git", METADATA)
+# With these, overlayfs leaves a file's or a folder's contents in the lower layer.
+_INCOMPLETE = {"metacopy": "metacopy=off", "redirect": "redirect_dir=off"}
+
+
+@dataclass(slots=True)
+class Changes:
+    """Paths are sorted, and spelled as on disk."""
+
+    files: dict[str, str] = field(default_factory=dict)  # the absolute path on disk of each
+    deleted: list[str] = field(default_factory=list)  # each of a file or of a whole folder
+    opaque: list[str] = field(default_factory=list)  # folders that hide what is packed under them
+    folders: list[str] = field(default_factory=list)
+
+
+class Deletions(NamedTuple):
+    files: list[str]
+    folders: list[str]  # whose files are not known
+    opaque: list[str]  # folders that may hide something; fuse-overlayfs marks every new one so
+
+
+def scan(directory: str | os.PathLike[str]) -> Changes:
+    """Read an overlay folder, or an upper directory of overlayfs or fuse-overlayfs."""
+    top = os.path.abspath(directory)
+    os.scandir(top).close()  # raises if it is missing or no folder
+    changes = Changes()
+    pending = [("", [""], False, False)]
+    while pending:
+        path, on_disk, whited_out, covered = pending.pop()
+        listing = read_listing(top, on_disk)
+        _warn_of_ignored(top, listing)
+        if not covered and (whited_out or listing.opaque):
+            changes.opaque.append(path)
+            covered = True
+        if not covered:
+            markers = (found[0] for key, found in listing.whiteouts.items() if key not in listing.loose)
+            changes.deleted += (join(path, marker.name) for marker in markers)
+        for key, (loose, *_) in listing.loose.items():
+            if key in _LEFT_OUT:
+                continue
+            inner, full = join(path, loose.name), os.path.join(top, loose.path)
+            _refuse_incomplete(full)
+            if loose.is_dir:
+                changes.folders.append(inner)
+                pending.append((inner, listing.folders(key), key in listing.whiteouts, covered))
+            else:
+                changes.files[inner] = full
+    files = dict(sorted(changes.files.items()))
+    return Changes(files, sorted(changes.deleted), sorted(changes.opaque), sorted(changes.folders))
+
+
+def deleted_files(changes: Changes, merged: MergedTree | None, metadata: Metadata | None) -> list[str]:
+    """Return the packed files that the overlay takes away, for which a patch needs delete records.
+
+    `merged` is the game without the overlay. Where it is missing, what was recorded at each deletion has
+    to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
+    """
+    found = deletions(changes, merged, metadata)
+    way_out = "mount the game with this overlay, and use the mount"
+    if found.folders:
+        cause = "only the game's archives can say which files its deletion took away"
+        raise UsageError(f"{found.folders[0]}: {cause}; {way_out}")
+    if found.opaque:
+        cause = "taken for new, so the patch deletes nothing there"
+        folders = first_of([f"{folder}/" for folder in found.opaque])
+        _log.warning("%s: %s; if you emptied it, %s", folders, cause, way_out)
+    return found.files
+
+
+def deletions(changes: Changes, merged: MergedTree | None, metadata: Metadata | None) -> Deletions:
+    metadata = metadata or Metadata()
+    files = set(map(fold, changes.files))
+    # A file in place of a folder, or a folder in place of a file, hides it without a marker.
+    hiding = {*map(fold, changes.deleted), *map(fold, changes.opaque), *files}
+    folders = set(map(fold, changes.folders))
+    found = {
+        fold(path): path
+        for path in metadata.games_paths()
+        if fold(path) in folders or not hiding.isdisjoint(_with_parents(fold(path)))
+    }
+    if merged:
+        packed = Packed(merged, metadata)
+        entries = [entry for path in hiding for entry in packed.files_at(path)]
+        entries += filter(None, map(packed.file, folders))
+        found |= {fold(entry.path): entry.path for entry in entries}
+    unknown, opaque = [], []
+    if not merged or merged.errors:
+        known = {step for key in found for step in _with_parents(key)} if merged else set()
+        known |= {*metadata.originals, *metadata.hidden}
+        opaque = [path for path in changes.opaque if fold(path) not in known]
+        for path in changes.deleted:
+            if fold(path) in known:
+                continue
+            if os.path.splitext(path)[1]:
+                found[fold(path)] = path
+            else:
+                unknown.append(path)
+    return Deletions(sorted(path for key, path in found.items() if key not in files), unknown, opaque)
+
+
+def is_unchanged(path: str, file: str, metadata: Metadata | None) -> bool:
+    """Tell whether the loose `file`, which shows at `path`, still equals its recorded original."""
+    original = metadata.originals.get(fold(path)) if metadata else None
+    if original is None or os.path.getsize(file) != original.size:
+        return False
+    if original.sha256:
+        return file_hash(file) == original.sha256
+    # A pak's own hash of a file that is not compressed is the SHA-1 of its contents.
+    return bool(original.stored_hash) and file_hash(file, "sha1") == original.stored_hash
+
+
+def file_hash(file: str, kind: str = "sha256") -> str:
+    with open(file, "rb") as data:
+        return hashlib.file_digest(data, kind).hexdigest()
+
+
+def _with_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+    yield ""
+
+
+def _warn_of_ignored(top: str, listing: LooseListing) -> None:
+    for line in listing.ignored():
+        _log.warning("%s", os.path.join(top, line))
+
+
+def _refuse_incomplete(path: str) -> None:
+    for name, option in _INCOMPLETE.items():
+        if any(attribute(path, f"{space}.overlay.{name}") is not None for space in ("trusted", "user")):
+            way_out = f"mount overlayfs with {option}, and make that change again"
+            raise UnsupportedError(f"{path}: overlayfs left its contents in the lower layer; {way_out}")

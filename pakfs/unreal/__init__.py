@@ -1,0 +1,1 @@
+"""The engine's basics: its binary types, releases, paths and hashes."""
