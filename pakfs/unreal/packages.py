@@ -15,6 +15,6 @@ def is_package(path: str) -> bool:
 
 
 def split_part(path: str) -> tuple[str, str]:
-    """Return a path's stem and its lower-case suffix, such as `.m.ubulk`; no suffix if it is in no package."""
+    """Return a path's stem and its lower-case suffix, such as `.m.ubulk`; empty if it is in no package."""
     match = _PART.search(fold(path))
     return (path[: match.start()], match[0]) if match else (path, "")

@@ -33,7 +33,7 @@ class Journal:
         self._unsynced = False
 
     def start(self, sources: list[str]) -> None:
-        """JsonRecord what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
+        """Record what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
         layers = self._packed.merged.layers
         archives = [layer.archive for layer in layers if layer not in self._packed.own]
         newest = newest_pak(archives)
@@ -53,7 +53,7 @@ class Journal:
         return fold(path) in self._metadata.originals or fold(path) in self._metadata.hidden
 
     def shadow(self, entry: Entry, sha256: str | None = None) -> None:
-        """JsonRecord a packed file that is about to be replaced or deleted. Its contents are not read."""
+        """Record a packed file that is about to be replaced or deleted. Its contents are not read."""
         if entry.layer in self._packed.own:  # an earlier edit, installed
             games = self._packed.games_file(entry.path)
             if games is None or fold(entry.path) in self._metadata.originals:
@@ -62,7 +62,7 @@ class Journal:
         self._record(Original(entry.size, sha256, stored_hash(entry), entry.path))
 
     def hide(self, path: str) -> None:
-        """JsonRecord what a new marker hides, for a build that cannot open the game."""
+        """Record what a new marker hides, for a build that cannot open the game."""
         originals, packed = self._metadata.originals, self._packed
         if fold(path) in originals and not packed.merged.folder(path):
             return
