@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from pakfs.formats.iostore.toc import TocVersion
+from pakfs.formats.pak.version import PakVersion
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import PakError
 from pakfs.support.storage import Storage
+from pakfs.unreal.engine import Engine
 
 # In place of a size in `Archive.files`.
 DELETED = -1
@@ -17,8 +20,16 @@ DAMAGED = -2
 
 STORED = ""  # the method of a block that is not compressed
 
-# Where it lies, its length there without cipher padding, its decoded length, method, CTR counter.
-Block = tuple[Storage, int, int, int, str, bytes]
+
+class Block(NamedTuple):
+    """The unit of compression and encryption."""
+
+    storage: Storage
+    position: int
+    stored_size: int  # without cipher padding
+    size: int
+    method: str
+    counter: bytes  # for AES-CTR; else empty
 
 
 class HashKind(Enum):
@@ -37,7 +48,7 @@ class Layout(ABC):
     digest: bytes  # empty if the archive has none
     hash_kinds: tuple[HashKind, ...]  # what the digest may be, the likeliest first
     stored_span: tuple[Storage, int, int] | None = None  # the place and length of a pak's payload
-    lead = 0
+    lead = 0  # bytes of the first block that belong to the chunk before
 
     @abstractmethod
     def blocks(self, first: int, stop: int) -> list[Block]: ...
@@ -48,13 +59,12 @@ class Layout(ABC):
 
 
 class Listing(NamedTuple):
-    """The files of one directory, still packed. `start` and `end` mean something to the format only."""
+    """The files of one directory, not parsed yet. `start` tells the format where they are."""
 
     directory: str
     files: int
-    may_delete: bool
+    may_delete: bool  # false only if none of them is a delete record
     start: int
-    end: int = 0
 
 
 class Packing(NamedTuple):
@@ -93,6 +103,10 @@ class Archive(ABC):
 
     storage: Storage
     facts: Facts
+    engines: Sequence[Engine]  # the releases that its version suggests, oldest first
+    pak_version: PakVersion | None = None
+    toc_version: TocVersion | None = None
+    container_id: int | None = None  # `FIoContainerId`
     mount_point: str | None = None  # a container with no paths has none
     listings: list[Listing]
     unnamed = 0  # entries whose names the archive does not hold
@@ -127,20 +141,40 @@ class Archive(ABC):
         """Return the entry's stored hash without reading its data; empty if it has none."""
 
     @abstractmethod
+    def resolve_key(self) -> None:
+        """Choose the key now, so that forked workers need not each do so. Reads report a failure."""
+
+    @abstractmethod
     def obstacles(self) -> Iterator[PakError]:
-        """Yield what will fail reads of some files, as far as a quick look shows."""
+        """Yield a missing key or codec that some files need, judging by a sample of them."""
 
     @abstractmethod
     def check(self) -> Iterator[PakError | Unchecked]:
         """Check all but the entries' data: that the indexes, records and signature table agree."""
 
     def likely_methods(self) -> set[str]:
-        """Return the compression methods in use, as far as a quick look shows."""
+        """Return the compression methods in use, judging by a sample of the files."""
         return set(self.facts.methods)
 
     def pathless(self) -> list[tuple[str, int]]:
         """Return the label and ref of each entry that is left out of the tree."""
         return []
+
+    def chunk_id(self, ref: int) -> bytes | None:
+        """Return an entry's `FIoChunkId`, 12 bytes. A pak's entries have none."""
+        return None
+
+    def chunk_ids(self) -> list[bytes]:
+        """Return every chunk's id, indexed by ref."""
+        return []
+
+    def find_chunk(self, chunk_id: bytes) -> int | None:
+        """Return the ref of the chunk with this id."""
+        return None
+
+    def read_chunk(self, chunk_id: bytes) -> bytes | None:
+        """Return the whole of the chunk with this id."""
+        return None
 
     def close(self) -> None:
         for storage in self.storages():
@@ -148,6 +182,6 @@ class Archive(ABC):
 
 
 def lone_mount_point(archives: list[Archive]) -> str | None:
-    """Return the mount point if there is one archive. The empty pak beside a container is no second."""
+    """Return the mount point if there is one archive. The empty pak beside a container is ignored."""
     with_files = [archive for archive in archives if archive.listings] or archives
     return with_files[0].mount_point if len(with_files) == 1 else None

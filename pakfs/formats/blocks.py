@@ -4,13 +4,14 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from typing import Protocol
 
 from pakfs import codecs
 from pakfs.formats.archive import STORED, Block, HashKind, Layout
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import HashMismatchError, UnsupportedError
+from pakfs.support.storage import Storage
 from pakfs.support.threads import ordered_map
 from pakfs.unreal.binary import up16
 
@@ -24,29 +25,30 @@ _LONGEST_READ = 8 << 20
 
 def fetch(blocks: Sequence[Block], padded: bool) -> list[Raw]:
     """Return the blocks as they lie on disk, with one read for each run of neighbours."""
-    runs: list[tuple[Block, list[tuple[int, int]]]] = []
-    start = end = 0
-    for block in blocks:
-        storage, position, length, _, _, _ = block
-        adjoins = runs and storage is runs[-1][0][0] and 0 <= position - end <= _LONGEST_GAP
+    runs: list[tuple[Storage, int, list[slice]]] = []
+    last_storage, start, end = None, 0, 0
+    for storage, position, length, _, _, _ in blocks:
+        adjoins = storage is last_storage and 0 <= position - end <= _LONGEST_GAP
         if not adjoins or position - start > _LONGEST_READ:
-            runs.append((block, []))
-            start = position
+            last_storage, start = storage, position
+            spans: list[slice] = []
+            runs.append((storage, start, spans))
         end = position + (up16(length) if padded else length)
-        runs[-1][1].append((position - start, end - start))
+        spans.append(slice(position - start, end - start))
     raw: list[Raw] = []
-    for block, spans in runs:
-        data = memoryview(block[0].read(block[1], spans[-1][1]))
-        raw += [data[begin:stop] for begin, stop in spans]
+    for storage, start, spans in runs:
+        data = memoryview(storage.read(start, spans[-1].stop))
+        raw += [data[span] for span in spans]
     return raw
 
 
 def _decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) -> list[Data]:
     if cipher:
-        raw = [cipher.decrypt(data, block[5])[: block[2]] for block, data in zip(blocks, raw, strict=True)]
+        pairs = zip(blocks, raw, strict=True)
+        raw = [cipher.decrypt(data, block.counter)[: block.stored_size] for block, data in pairs]
     decoded: list[Data] = []
-    for method, run in groupby(blocks, itemgetter(4)):
-        batch = [(raw[number], block[3]) for number, block in enumerate(run, len(decoded))]
+    for method, run in groupby(blocks, attrgetter("method")):
+        batch = [(raw[number], block.size) for number, block in enumerate(run, len(decoded))]
         decoded += codecs.decoder(method)(batch) if method != STORED else [bytes(data) for data, _ in batch]
     return decoded
 
@@ -57,10 +59,10 @@ def load(layout: Layout, first: int, stop: int) -> list[Data]:
 
 
 def _load(layout: Layout, first: int, stop: int) -> tuple[list[Raw], list[Data]]:
-    """Return the bytes that a pak's hash covers too."""
+    """Return the blocks as stored, which is what a pak's hash covers, and decoded."""
     blocks = layout.blocks(first, stop)
     cipher = layout.cipher() if layout.encrypted else None
-    if len(blocks) == 1:  # most files, so it is worth the shortest way
+    if len(blocks) == 1:  # the fast path: most files have one block
         storage, position, length, size, method, counter = blocks[0]
         raw: list[Raw] = [data := storage.read(position, up16(length) if cipher else length)]
         data = cipher.decrypt(data, counter)[:length] if cipher else data
@@ -69,8 +71,8 @@ def _load(layout: Layout, first: int, stop: int) -> tuple[list[Raw], list[Data]]
         raw = fetch(blocks, layout.encrypted)
         pieces = _decode(blocks, raw, cipher)
     # The hash takes in the padding of compressed blocks, but not that of a stored file.
-    if cipher and blocks and blocks[-1][4] == STORED:
-        raw[-1] = raw[-1][: blocks[-1][2]]
+    if cipher and blocks and blocks[-1].method == STORED:
+        raw[-1] = raw[-1][: blocks[-1].stored_size]
     return raw, pieces
 
 
@@ -144,7 +146,7 @@ def _read_batch(layout: Layout, span: tuple[int, int]) -> tuple[list[Raw], list[
 
 
 def _has_other_hash(layout: Layout) -> bool:
-    """Mod tools disagree on what an entry's hash is. Reading again costs only the rare file."""
+    """Try the other things that mod tools hash. This reads the file again, but few files get here."""
     for kind in layout.hash_kinds[1:]:
         hasher = _hasher(kind)
         for _, pieces in _read_all(layout):

@@ -1,10 +1,10 @@
-"""A container, opened for reading. A ref is a chunk number."""
+"""A container (`FIoStoreReader`), opened for reading. A ref is a chunk number."""
 
 import logging
 import struct
-import threading
 from collections.abc import Callable, Iterator
-from typing import cast
+from contextlib import suppress
+from functools import cached_property
 
 from pakfs.formats import blocks
 from pakfs.formats.archive import (
@@ -19,21 +19,21 @@ from pakfs.formats.archive import (
     Packing,
     Unchecked,
 )
-from pakfs.formats.iostore.directory import DirectoryIndex, starts_like_an_index
+from pakfs.formats.iostore.directory import DirectoryIndex
 from pakfs.formats.iostore.partitions import Partitions
 from pakfs.formats.iostore.toc import (
     BLOCK_ENTRY_SIZE,
-    ENGINES,
     HEADER,
     ID_SIZE,
     SPAN_SIZE,
-    Flag,
-    Version,
+    ContainerFlag,
+    TocVersion,
     check_magic,
     read_toc,
 )
+from pakfs.formats.keychoice import KeyChoice
 from pakfs.keys import KeyRing
-from pakfs.keys.cipher import IV_SIZE, Cipher, Mode, counter_block, key_error
+from pakfs.keys.cipher import IV_SIZE, Cipher, Mode, counter_block
 from pakfs.support.errors import CorruptError, PakError
 from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
@@ -55,10 +55,10 @@ class ChunkLayout(Layout):
         self.count = -(-(self.lead + self.size) // toc.block_size) if self.size else 0
         if self.count and self._first + self.count > toc.blocks:
             raise CorruptError("its chunk lies outside the block table; the container is damaged")
-        self.encrypted = Flag.ENCRYPTED in toc.flags
+        self.encrypted = ContainerFlag.ENCRYPTED in toc.flags
         self.digest = container.digest(chunk)
         kinds = (HashKind.BLAKE3, HashKind.SHA1)
-        self.hash_kinds = kinds if toc.version >= Version.HASH_OVERFLOW else kinds[::-1]
+        self.hash_kinds = kinds if toc.version >= TocVersion.HASH_OVERFLOW else kinds[::-1]
         self._container = container
         self._cipher = cipher
 
@@ -91,18 +91,18 @@ class Container(Archive):
         self.toc = toc = read_toc(self._data)
         self._methods = (STORED, *toc.methods)
         self._partitions = Partitions(storage, toc.partition_size)
-        self._cipher: Cipher | PakError | None = None
-        self._cipher_lock = threading.Lock()
-        self._index: DirectoryIndex | None = None
+        self.container_id = toc.container_id
+        self.toc_version = toc.version
+        self.engines = toc.version.releases.engines()
         self._trust_hashes = True
         self._sums: dict[tuple[int, int], tuple[int, str]] = {}
         self.listings = []
         self.facts = Facts(
             format="iostore",
             version=str(toc.version.value),
-            engine=ENGINES[toc.version],
+            engine=str(toc.version.releases),
             methods=toc.methods,
-            encrypted_index=Flag.ENCRYPTED in toc.flags and toc.index_size > 0,
+            encrypted_index=ContainerFlag.ENCRYPTED in toc.flags and toc.index_size > 0,
             cipher=toc.mode.value,
             key_guid=toc.key_guid,
             chunk=chunk_in_name(storage.path),
@@ -112,7 +112,7 @@ class Container(Archive):
 
     def load(self, keys: KeyRing) -> None:
         toc = self.toc
-        self._keys = keys
+        self._key = KeyChoice(keys, toc.key_guid, toc.mode)
         if toc.index_size:
             data = self._data[toc.index_at : toc.index_at + toc.index_size]
             self._index = DirectoryIndex(self._decrypt_index(data) if self.facts.encrypted_index else data)
@@ -132,26 +132,20 @@ class Container(Archive):
         if len(data) % 16:
             raise CorruptError("the directory index is marked as encrypted but is not whole AES blocks")
         counter = self._counter(self.toc.blocks)
-        secrets = self._keys.candidates(self.toc.key_guid)
-        for secret in secrets:
-            cipher = Cipher(secret, self.toc.mode)
-            if starts_like_an_index(cipher.decrypt(data[:16], counter)):
-                self._cipher = cipher
-                return cipher.decrypt(data, counter)
-        raise key_error("the index", self.toc.key_guid, len(secrets))
+        return self._key.for_index(data, counter).decrypt(data, counter)
 
     def storages(self) -> list[Storage]:
         return [self.storage, *self._partitions.opened.values()]
 
     def span(self, chunk: int) -> tuple[int, int]:
-        """Return a chunk's offset in the imaginary uncompressed stream, and its size."""
+        """Return a chunk's offset among all the decoded blocks, and its size (`FIoOffsetAndLength`)."""
         if chunk >= self.toc.chunks:
             raise CorruptError("the directory index points at no chunk; the container is damaged")
         at = self.toc.spans_at + SPAN_SIZE * chunk
         return divmod(int.from_bytes(self._data[at : at + SPAN_SIZE], "big"), 1 << 40)
 
     def block_entry(self, number: int) -> tuple[int, int, int, str]:
-        """Return a block's position, stored size, size and method."""
+        """Return a block's position, stored size, size and method (`FIoStoreTocCompressedBlockEntry`)."""
         low, high = _BLOCK_ENTRY.unpack_from(self._data, self.toc.blocks_at + BLOCK_ENTRY_SIZE * number)
         method = high >> 24
         name = self._methods[method] if method < len(self._methods) else f"method {method}"
@@ -162,12 +156,12 @@ class Container(Archive):
         count = stop - first
         if count <= _SHORT_RUN:
             entries = [self.block_entry(number) for number in range(first, stop)]
-            padded = Flag.ENCRYPTED in self.toc.flags
+            padded = ContainerFlag.ENCRYPTED in self.toc.flags
             stored_size = sum(up16(length) if padded else length for _, length, _, _ in entries)
             return stored_size, next((method for _, _, _, method in entries if method != STORED), STORED)
         if known := self._sums.get((first, stop)):
             return known
-        # Any number of chunks can lie over one long run. Halved at powers of two, they share its parts.
+        # Many chunks can overlap one long run. Splitting at powers of two lets them share cached sums.
         middle = (stop - 1) & -(1 << (first ^ (stop - 1)).bit_length() - 1)
         left, right = self.sum_blocks(first, middle), self.sum_blocks(middle, stop)
         total = left[0] + right[0], left[1] or right[1]
@@ -180,7 +174,7 @@ class Container(Archive):
         if method == STORED and size < length <= up16(size):  # some packers count the padding
             length = size
         storage, position = self._partitions.locate(position, up16(length))
-        return storage, position, length, size, method, self._counter(number)
+        return Block(storage, position, length, size, method, self._counter(number))
 
     def _counter(self, number: int) -> bytes:
         if self.toc.mode is not Mode.CTR:
@@ -189,7 +183,7 @@ class Container(Archive):
         return counter_block(self._data[at : at + IV_SIZE])
 
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        names = cast(DirectoryIndex, self._index).names(listing)
+        names = self._index.names(listing)
         chunks = self.toc.chunks
         return [(name, self.span(chunk)[1] if chunk < chunks else DAMAGED, chunk) for name, chunk in names]
 
@@ -206,22 +200,21 @@ class Container(Archive):
 
     def cipher(self) -> Cipher:
         """Return the cipher. With no index to try the keys on, a chunk's hash decides."""
-        if self._cipher is None:
-            with self._cipher_lock:
-                self._cipher = self._cipher or self._try_keys_on_chunks()
-        if isinstance(self._cipher, PakError):
-            raise type(self._cipher)(str(self._cipher))
-        return self._cipher
+        return self._key.for_data(self._try_keys_on_chunks)
 
-    def _try_keys_on_chunks(self) -> Cipher | PakError:
-        secrets = self._keys.candidates(self.toc.key_guid)
-        for secret in secrets:
-            cipher = Cipher(secret, self.toc.mode)
+    def resolve_key(self) -> None:
+        if ContainerFlag.ENCRYPTED in self.toc.flags:
+            with suppress(PakError):
+                self.cipher()
+
+    def _try_keys_on_chunks(self) -> Cipher:
+        ciphers = list(self._key.candidates())
+        for cipher in ciphers:
             if self._a_hash_matches(lambda: cipher):  # noqa: B023
                 return cipher
-        if secrets and (missing := next(blocks.missing_codecs(self.toc.methods, self._uses), None)):
-            return missing  # the key may well be right
-        return key_error("the data", self.toc.key_guid, len(secrets))
+        if ciphers and (missing := next(blocks.missing_codecs(self.toc.methods, self._uses), None)):
+            raise missing  # the key may well be right
+        raise self._key.none_fits("the data")
 
     def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:
         sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, 1000)))
@@ -238,12 +231,29 @@ class Container(Archive):
 
     def pathless(self) -> list[tuple[str, int]]:
         named = {ref for listing in self.listings for _, _, ref in self.files(listing)}
-        ids = memoryview(self._data)[self.toc.ids_at :]
-        return [
-            (f"chunk {ids[ID_SIZE * chunk : ID_SIZE * (chunk + 1)].hex()}", chunk)
-            for chunk in range(self.toc.chunks)
-            if chunk not in named
-        ]
+        return [(f"chunk {raw.hex()}", ref) for ref, raw in enumerate(self.chunk_ids()) if ref not in named]
+
+    def chunk_id(self, ref: int) -> bytes | None:
+        at = self.toc.ids_at + ID_SIZE * ref
+        return self._data[at : at + ID_SIZE] if 0 <= ref < self.toc.chunks else None
+
+    def chunk_ids(self) -> list[bytes]:
+        return [self._data[at : at + ID_SIZE] for at in range(self.toc.ids_at, self.toc.spans_at, ID_SIZE)]
+
+    @cached_property
+    def _refs_by_id(self) -> dict[bytes, int]:
+        return {chunk_id: ref for ref, chunk_id in enumerate(self.chunk_ids())}
+
+    def find_chunk(self, chunk_id: bytes) -> int | None:
+        return self._refs_by_id.get(chunk_id)
+
+    def read_chunk(self, chunk_id: bytes) -> bytes | None:
+        if (ref := self.find_chunk(chunk_id)) is None:
+            return None
+        layout = self.layout(ref)
+        if layout.size > MAX_INDEX_BYTES:
+            raise CorruptError(f"chunk {chunk_id.hex()} is past the limit of {MAX_INDEX_BYTES} bytes")
+        return b"".join(blocks.stream(layout, verify=False))
 
     def _uses(self, method: str) -> bool:
         return any(self.block_entry(number)[3] == method for number in range(self.toc.blocks))
@@ -253,7 +263,7 @@ class Container(Archive):
             yield from blocks.missing_codecs(self.toc.methods, self._uses)
 
     def check(self) -> Iterator[PakError | Unchecked]:
-        if Flag.SIGNED in self.toc.flags:
+        if ContainerFlag.SIGNED in self.toc.flags:
             yield Unchecked("the signatures, which need the game's public key")
         if self.toc.chunks:
             yield Unchecked("the tables and the directory index, which have no hash")

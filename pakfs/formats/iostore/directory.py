@@ -8,7 +8,6 @@ from pakfs.support.limits import (
     MAX_ENTRIES,
     MAX_FOLDERS,
     MAX_NAME_BYTES,
-    MAX_PATH_BYTES,
     MAX_RAW_PATH,
     most_folder_text,
 )
@@ -20,13 +19,8 @@ _FOLDER = struct.Struct("<4I")  # name, first child, next sibling, first file
 _FILE = struct.Struct("<3I")  # name, next file, chunk
 
 
-def starts_like_an_index(start: bytes) -> bool:
-    """Tell a decrypted index from noise by the length of its mount point."""
-    return len(start) >= 4 and abs(I32.unpack_from(start)[0]) <= MAX_PATH_BYTES
-
-
 class DirectoryIndex:
-    """Every link is checked when the index is read; names stay packed until asked for."""
+    """`FIoDirectoryIndexResource`. Every link is checked at once; file names are parsed on demand."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -61,7 +55,7 @@ class DirectoryIndex:
         return Reader(self._data, "the directory index", self._name_at[number]).string()
 
     def _long_name(self, number: int) -> str:
-        """Cut a file's name just once, since any number of files can share it."""
+        """Shorten an overlong name only once, since any number of files can share it."""
         if not self._long_names[number]:
             self._long_names[number] = safe_name(self._name(number))
         return self._long_names[number]

@@ -3,23 +3,27 @@
 import struct
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
+from typing import NamedTuple
 
 from pakfs import codecs
+from pakfs.formats.releases import ReleaseRange
 from pakfs.keys.cipher import IV_SIZE, Mode
 from pakfs.support.errors import CorruptError, NotAnArchiveError, UnsupportedError
 from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_ENTRIES
-from pakfs.unreal.binary import U32, Reader, guid_text
+from pakfs.unreal.binary import Reader, guid_text
 
 MAGIC = b"-==--==--==--==-"
 HEADER = struct.Struct("<16sB3x9IQ16sBB2xIQIII36x")
 ID_SIZE = 12
 SPAN_SIZE = 10
 BLOCK_ENTRY_SIZE = 12
-_NOT_SPLIT = (1 << 64) - 1
+NOT_SPLIT = (1 << 64) - 1
 _MOST_METHODS = 255
 
 
-class Version(IntEnum):
+class TocVersion(IntEnum):
+    """`EIoStoreTocVersion`, named for what each brought."""
+
     DIRECTORY_INDEX = 2
     PARTITIONS = 3
     PERFECT_HASH = 4
@@ -30,30 +34,72 @@ class Version(IntEnum):
     SOURCE_HASHES = 9
     CIPHER_CHOICE = 10
 
+    @property
+    def releases(self) -> ReleaseRange:
+        return _RELEASES[self]
 
-class Flag(IntFlag):
+
+class ContainerFlag(IntFlag):
+    """`EIoContainerFlags`."""
+
+    COMPRESSED = 0x01
     ENCRYPTED = 0x02
     SIGNED = 0x04
     INDEXED = 0x08
 
 
-ENGINES = {
-    2: "UE 4.25 to 4.26",
-    3: "UE 4.27",
-    4: "between UE 4.27 and 5.0",
-    5: "UE 5.0 to 5.3",
-    6: "UE 5.4",
-    7: "between UE 5.4 and 5.5",
-    8: "UE 5.5 to 5.8",
-    9: "between UE 5.8 and 6.0",
-    10: "UE 6.0",
+_RELEASES = {
+    2: ReleaseRange("4.25", "4.26"),
+    3: ReleaseRange("4.27", "4.27"),
+    4: ReleaseRange("4.27", "5.0", between=True),
+    5: ReleaseRange("5.0", "5.3"),
+    6: ReleaseRange("5.4", "5.4"),
+    7: ReleaseRange("5.4", "5.5", between=True),
+    8: ReleaseRange("5.5", "5.8"),
+    9: ReleaseRange("5.8", "6.0", between=True),
+    10: ReleaseRange("6.0", "6.0"),
 }
+
+
+class TocHeader(NamedTuple):
+    """`FIoStoreTocHeader` as it is stored, unchecked. The defaults are those of an empty container."""
+
+    magic: bytes = MAGIC
+    version: int = 0
+    header_size: int = HEADER.size
+    chunk_count: int = 0
+    block_count: int = 0
+    block_entry_size: int = BLOCK_ENTRY_SIZE
+    method_count: int = 0
+    method_name_size: int = 32
+    block_size: int = 65536
+    directory_index_size: int = 0
+    partition_count: int = 1  # from version 3
+    container_id: int = 0
+    key_guid: bytes = bytes(16)
+    flags: int = 0
+    cipher: int = 0  # from version 10
+    seed_count: int = 0  # of the perfect hash, from version 4
+    partition_size: int = NOT_SPLIT  # from version 3
+    overflow_count: int = 0  # of the perfect hash, from version 5
+    source_hash_count: int = 0  # from version 9
+    iv_count: int = 0  # from version 10
+
+    @classmethod
+    def read(cls, reader: Reader) -> "TocHeader":
+        return cls._make(reader.unpack(HEADER))
+
+    def pack(self) -> bytes:
+        return HEADER.pack(*self)
 
 
 @dataclass(frozen=True, slots=True)
 class Toc:
-    version: Version
-    flags: Flag
+    """What the header means for its version, and where in the file each table starts."""
+
+    container_id: int
+    version: TocVersion
+    flags: ContainerFlag
     key_guid: str
     mode: Mode
     chunks: int
@@ -86,13 +132,11 @@ def check_magic(head: bytes) -> None:
 
 def read_toc(data: bytes) -> Toc:
     reader = Reader(data, "the table of contents")
-    fields = reader.unpack(HEADER)
-    (_, number, header_size, chunks, blocks, entry_size, methods, name_size, block_size, index_size,
-     partitions, _, guid, bits, cipher, seeds, partition_size, overflow, source_hashes,
-     ivs) = fields  # fmt: skip
-    version = _version(number)
-    flags = Flag(bits)
-    if (header_size, entry_size) != (HEADER.size, BLOCK_ENTRY_SIZE) or methods > _MOST_METHODS:
+    header = TocHeader.read(reader)
+    version, flags = _version(header.version), ContainerFlag(header.flags)
+    chunks, blocks, block_size = header.chunk_count, header.block_count, header.block_size
+    standard = header.header_size == HEADER.size and header.block_entry_size == BLOCK_ENTRY_SIZE
+    if not standard or header.method_count > _MOST_METHODS:
         raise UnsupportedError(
             "an Unreal container with a non-standard header; it needs a tool made for this game"
         )
@@ -100,39 +144,39 @@ def read_toc(data: bytes) -> Toc:
         raise CorruptError(f"it is past the limit of {MAX_ENTRIES} chunks or {MAX_BLOCK_BYTES} bytes a block")
     if blocks and not block_size:
         raise reader.malformed("has a block size of 0")
-    if version < Version.CIPHER_CHOICE:
-        cipher = ivs = 0
+    cipher, ivs = (header.cipher, header.iv_count) if version >= TocVersion.CIPHER_CHOICE else (0, 0)
     if cipher > 2:
         raise UnsupportedError(f"the container uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
-    mode = Mode.CTR if cipher == 2 and Flag.ENCRYPTED in flags else Mode.ECB
-    index_size *= Flag.INDEXED in flags
+    mode = Mode.CTR if cipher == 2 and ContainerFlag.ENCRYPTED in flags else Mode.ECB
+    index_size = header.directory_index_size if ContainerFlag.INDEXED in flags else 0
     if mode is Mode.CTR and ivs < blocks + bool(index_size):
         raise reader.malformed("has too few IVs")
 
     ids_at = reader.skip(ID_SIZE * chunks)
     spans_at = reader.skip(SPAN_SIZE * chunks)
-    reader.skip(4 * seeds * (version >= Version.PERFECT_HASH))
-    reader.skip(4 * overflow * (version >= Version.HASH_OVERFLOW))
+    reader.skip(4 * header.seed_count * (version >= TocVersion.PERFECT_HASH))
+    reader.skip(4 * header.overflow_count * (version >= TocVersion.HASH_OVERFLOW))
     blocks_at = reader.skip(BLOCK_ENTRY_SIZE * blocks)
     ivs_at = reader.skip(IV_SIZE * ivs)
-    names = [reader.take(name_size).partition(b"\0")[0][:64].decode("latin-1") for _ in range(methods)]
-    if Flag.SIGNED in flags:
-        reader.skip(2 * reader.unpack(U32)[0] + 20 * blocks)
+    names = [reader.take(header.method_name_size).partition(b"\0")[0] for _ in range(header.method_count)]
+    if ContainerFlag.SIGNED in flags:
+        reader.skip(2 * reader.u32() + 20 * blocks)
     index_at = reader.skip(index_size)
-    meta_size = 24 if version >= Version.SHORT_METAS else 33
-    partition_size = (version >= Version.PARTITIONS and partition_size) or _NOT_SPLIT
+    meta_size = 24 if version >= TocVersion.SHORT_METAS else 33
+    partition_size = (version >= TocVersion.PARTITIONS and header.partition_size) or NOT_SPLIT
     return Toc(
+        container_id=header.container_id,
         version=version,
         flags=flags,
-        key_guid=guid_text(guid),
+        key_guid=guid_text(header.key_guid),
         mode=mode,
         chunks=chunks,
         blocks=blocks,
         block_size=block_size or 1,
-        partitions=1 if partition_size == _NOT_SPLIT else partitions,
+        partitions=1 if partition_size == NOT_SPLIT else header.partition_count,
         partition_size=partition_size,
-        source_hashes=source_hashes * (version >= Version.SOURCE_HASHES),
-        methods=tuple(map(codecs.canonical, names)),
+        source_hashes=header.source_hash_count * (version >= TocVersion.SOURCE_HASHES),
+        methods=tuple(codecs.canonical(name[:64].decode("latin-1")) for name in names),
         ids_at=ids_at,
         spans_at=spans_at,
         blocks_at=blocks_at,
@@ -144,12 +188,12 @@ def read_toc(data: bytes) -> Toc:
     )
 
 
-def _version(number: int) -> Version:
-    if number > max(Version):
+def _version(number: int) -> TocVersion:
+    if number > max(TocVersion):
         raise UnsupportedError(
-            f"container version {number} is newer than {max(Version):d}, the newest that pakfs knows;"
+            f"container version {number} is newer than {max(TocVersion):d}, the newest that pakfs knows;"
             " update pakfs"
         )
-    if number < min(Version):
+    if number < min(TocVersion):
         raise UnsupportedError(f"container version {number} holds no paths, so pakfs does not read it")
-    return Version(number)
+    return TocVersion(number)

@@ -1,8 +1,7 @@
-"""A pak, opened for reading."""
+"""A pak (`FPakFile`), opened for reading."""
 
 import logging
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +9,7 @@ from itertools import islice
 
 from pakfs.formats.archive import STORED, Archive, Facts, Listing, Packing, Unchecked
 from pakfs.formats.blocks import missing_codecs
+from pakfs.formats.keychoice import KeyChoice
 from pakfs.formats.pak import keytrial
 from pakfs.formats.pak.diagnosis import diagnose
 from pakfs.formats.pak.entry import PlainForm, Record
@@ -19,7 +19,7 @@ from pakfs.formats.pak.layout import PakLayout
 from pakfs.formats.pak.regions import read_primary
 from pakfs.formats.pak.signature import check_signature
 from pakfs.formats.pak.split_index import UNNAMED_FOLDER, SplitIndex
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError, about
@@ -28,10 +28,14 @@ from pakfs.unreal.binary import ZERO_HASH, Reader, up16
 from pakfs.unreal.paths import chunk_in_name, fold
 
 _log = logging.getLogger("pakfs")
-METHOD_BITS = {"Zlib": 1, "Gzip": 2, "Oodle": 4}  # up to version 7, first match first
+METHOD_BITS = {
+    "Zlib": 1,
+    "Gzip": 2,
+    "Oodle": 4,
+}  # `ECompressionFlags`, up to version 7; the lowest bit decides
 _TAIL = 1024
 _READ_WITH_RECORD = 1 << 17  # a payload of one block, up to this size, comes in the same read
-_QUICK_LOOK = 500
+_PACKING_SAMPLES = 500
 _KEY_SAMPLES = 6
 _MOST_BAD_SAMPLES = 100
 
@@ -47,8 +51,8 @@ class PakArchive(Archive):
         self.footer = footer
         self._form = PlainForm(footer.version)
         self._methods = self._method_names()
-        self._cipher: Cipher | DecryptionError | None = None
-        self._cipher_lock = threading.Lock()
+        self.pak_version = footer.version
+        self.engines = footer.version.releases.engines()
         self._key_is_guessed = False
         self.facts = Facts(
             format="pak",
@@ -60,14 +64,14 @@ class PakArchive(Archive):
             key_guid=footer.key_guid,
             chunk=chunk_in_name(storage.path) if footer.chunk in (None, -1) else footer.chunk,
             index_sha1=footer.index_hash.hex(),
-            index_covers_contents=footer.version < Version.SPLIT_INDEX,
+            index_covers_contents=footer.version < PakVersion.SPLIT_INDEX,
         )
 
     def _method_names(self) -> dict[int, str]:
-        if self.footer.version >= Version.METHOD_NAMES:
+        if self.footer.version >= PakVersion.METHOD_NAMES:
             return dict(enumerate((STORED, *self.footer.methods)))
         names = {0: STORED}
-        if self.footer.version >= Version.BLOCKS:
+        if self.footer.version >= PakVersion.BLOCKS:
             for bits in range(1, 8):
                 names[bits] = next(name for name, bit in METHOD_BITS.items() if bits & bit)
         return names
@@ -77,12 +81,11 @@ class PakArchive(Archive):
             raise UnsupportedError(
                 "the pak has a frozen index (version 9), which pakfs does not read; repack it with UE 4.25"
             )
-        self._keys = keys
-        data, cipher = read_primary(self.storage, self.footer, keys)
-        self._cipher = cipher
+        self._key = KeyChoice(keys, self.footer.key_guid, self.footer.mode)
+        data, cipher = read_primary(self.storage, self.footer, self._key)
         self._index: Index = (
             SplitIndex(data, self.storage, self.footer, cipher)
-            if self.footer.version >= Version.SPLIT_INDEX
+            if self.footer.version >= PakVersion.SPLIT_INDEX
             else self._single_index(data)
         )
         self.mount_point = self._index.mount_point
@@ -122,7 +125,7 @@ class PakArchive(Archive):
     def layout(self, ref: int) -> PakLayout:
         record = self._index.record(ref)
         method = self._method(record)
-        if method != STORED and self.footer.version < Version.BLOCKS:
+        if method != STORED and self.footer.version < PakVersion.BLOCKS:
             raise UnsupportedError("it is compressed, which pakfs does not read before pak version 3")
         header = self._form.length(record.method, len(record.lengths))
         length = header + (up16(record.stored_size) if record.encrypted else record.stored_size)
@@ -135,10 +138,10 @@ class PakArchive(Archive):
             storage = MemoryStorage(data, record.offset, storage.path)
         else:
             data = storage.read(record.offset, self._form.head.size)
-        self._match_local(record, data)
+        self._match_local_record(record, data)
         return PakLayout(storage, record, method, record.offset + header, self.cipher)
 
-    def _match_local(self, record: Record, data: bytes) -> None:
+    def _match_local_record(self, record: Record, data: bytes) -> None:
         """Check the local record against the index, and take the hash from it if the index has none."""
         _, stored_size, size, method, digest = self._form.head.unpack_from(data)
         if (stored_size, size, method) != (record.stored_size, record.size, record.method):
@@ -149,24 +152,29 @@ class PakArchive(Archive):
     def digest(self, ref: int) -> bytes:
         record = self._index.record(ref, False)
         if record.digest == ZERO_HASH:
-            self._match_local(record, self.storage.read(record.offset, self._form.head.size))
+            self._match_local_record(record, self.storage.read(record.offset, self._form.head.size))
         return record.digest if record.digest != ZERO_HASH else b""
 
     def cipher(self) -> Cipher:
         """Return the pak's cipher, choosing the key on first need."""
-        if self._cipher is None:
-            with self._cipher_lock:
-                if self._cipher is None:
-                    try:
-                        choice = keytrial.choose_cipher(self.path, self.footer, self._keys, self._samples())
-                        self._cipher, self._key_is_guessed = choice.cipher, not choice.proven
-                    except DecryptionError as error:
-                        self._cipher = error
-        if isinstance(self._cipher, DecryptionError):
-            raise DecryptionError(str(self._cipher))
-        return self._cipher
+        return self._key.for_data(self._try_keys_on_files)
 
-    def _samples(self) -> Iterator[keytrial.Sample]:
+    def _try_keys_on_files(self) -> Cipher:
+        cipher, self._key_is_guessed = keytrial.choose_cipher(self.path, self._key, self._key_samples())
+        return cipher
+
+    def resolve_key(self) -> None:
+        self._key_problem()
+
+    def _key_problem(self) -> DecryptionError | None:
+        try:
+            if any(encrypted for _, encrypted in self._sampled_packings):
+                self.cipher()
+        except DecryptionError as error:
+            return error
+        return None
+
+    def _key_samples(self) -> Iterator[keytrial.Sample]:
         """Yield a few encrypted files that can test a key, and a few that cannot."""
         left = {True: _KEY_SAMPLES, False: _KEY_SAMPLES}
         bad = 0
@@ -186,19 +194,19 @@ class PakArchive(Archive):
                 return
 
     @cached_property
-    def _quick_look(self) -> set[tuple[str, bool]]:
+    def _sampled_packings(self) -> set[tuple[str, bool]]:
         """The method of some entries from all over the pak, each with whether it is encrypted."""
         found = set()
         step = max(1, len(self.listings) // 20)
         spread = (file for listing in self.listings[::step] for file in self.files(listing)[:50])
-        for _, size, ref in islice(self._index.entries() if step == 1 else spread, _QUICK_LOOK):
+        for _, size, ref in islice(self._index.entries() if step == 1 else spread, _PACKING_SAMPLES):
             with suppress(CorruptError):
                 if size > 0:
                     found.add(self.packing(ref)[1:])
         return found
 
     def likely_methods(self) -> set[str]:
-        return {*self.footer.methods, *(method for method, _ in self._quick_look)}
+        return {*self.footer.methods, *(method for method, _ in self._sampled_packings)}
 
     def _uses(self, method: str) -> bool:
         """The footer can name a method that no file has."""
@@ -210,11 +218,8 @@ class PakArchive(Archive):
 
     def obstacles(self) -> Iterator[PakError]:
         yield from missing_codecs(self.likely_methods(), self._uses)
-        if any(encrypted for _, encrypted in self._quick_look):
-            try:
-                self.cipher()
-            except DecryptionError as error:
-                yield error
+        if problem := self._key_problem():
+            yield problem
 
     def check(self) -> Iterator[PakError | Unchecked]:
         if self.footer.index_hash == ZERO_HASH:
@@ -223,16 +228,16 @@ class PakArchive(Archive):
             yield Unchecked("that the key is right, which nothing in this pak can show")
         yield from self._index.check()
         for path, size, ref in self._index.entries():
-            if size >= 0 and (problem := self._check_local(ref)):
+            if size >= 0 and (problem := self._check_local_record(ref)):
                 yield about(path, problem)
         yield from check_signature(self.storage)
 
-    def _check_local(self, ref: int) -> PakError | None:
+    def _check_local_record(self, ref: int) -> PakError | None:
         """Compare the parts of a local record that reading does not need."""
         try:
             record = self._index.record(ref)
             data = self.storage.read(record.offset, self._form.length(record.method, len(record.lengths)))
-            self._match_local(record, data)
+            self._match_local_record(record, data)
         except CorruptError:
             return None  # reading the entry reports this
         try:
@@ -250,5 +255,5 @@ class PakArchive(Archive):
         return CorruptError(f"its local record differs from the index in the {wrong}") if wrong else None
 
 
-def newest_pak(archives: list[Archive]) -> Version | None:
-    return max((one.footer.version for one in archives if isinstance(one, PakArchive)), default=None)
+def newest_pak(archives: list[Archive]) -> PakVersion | None:
+    return max((one.pak_version for one in archives if one.pak_version), default=None)

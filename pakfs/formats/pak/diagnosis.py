@@ -3,7 +3,7 @@
 import struct
 
 from pakfs.formats.pak.footer import CORE, MAGIC, bytes_before_magic, bytes_from_magic
-from pakfs.formats.pak.version import NEWEST, Version
+from pakfs.formats.pak.version import NEWEST, PakVersion
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
 
 _RECORD_START = struct.Struct("<qqqB")
@@ -55,7 +55,7 @@ def _explain_magic(tail: bytes, size: int) -> PakError:
         return UnsupportedError(
             f"pak version {number} is newer than {NEWEST.number}, the newest that pakfs knows; update pakfs"
         )
-    expected = [bytes_from_magic(version) for version in Version if version.number == number]
+    expected = [bytes_from_magic(version) for version in PakVersion if version.number == number]
     if not expected:
         return _non_standard(f"its version field holds {number}")
     if distance in expected:
@@ -69,7 +69,7 @@ def _explain_magic(tail: bytes, size: int) -> PakError:
 
 
 def _has_footer_with_other_magic(tail: bytes, size: int) -> bool:
-    for version in Version:
+    for version in PakVersion:
         distance = bytes_from_magic(version)
         if distance <= len(tail):
             _, number, offset, index_size, _ = CORE.unpack_from(tail, len(tail) - distance)

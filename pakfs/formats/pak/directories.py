@@ -1,11 +1,11 @@
-"""The directory index of version 10 and later, nested or flat. Names stay packed until asked for."""
+"""The directory index of version 10 and later, nested or flat. Names are parsed on demand."""
 
 import struct
 from itertools import pairwise
 from typing import Protocol
 
 from pakfs.formats.archive import Listing
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.support.errors import CorruptError
 from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_RAW_PATH, most_folder_text
 from pakfs.unreal.binary import I32, Reader, narrow_text, utf8_text, wide_text
@@ -25,13 +25,13 @@ class Directories(Protocol):
         """Return each file's name and location."""
 
 
-def read_directories(reader: Reader, version: Version) -> Directories:
-    if version >= Version.FLAT_DIRECTORIES and reader.data.startswith(_FLAT_MAGIC, reader.position):
+def read_directories(reader: Reader, version: PakVersion) -> Directories:
+    if version >= PakVersion.FLAT_DIRECTORIES and reader.data.startswith(_FLAT_MAGIC, reader.position):
         return FlatDirectories(reader)
-    return NestedDirectories(reader, version >= Version.UTF8_NAMES)
+    return NestedDirectories(reader, version >= PakVersion.UTF8_NAMES)
 
 
-def _spelling(directory: str) -> str:
+def _as_prefix(directory: str) -> str:
     """Return a directory as it stands in front of a name: the root empty, any other with its slash."""
     return "" if directory in ("", "/") else directory if directory.endswith("/") else directory + "/"
 
@@ -57,10 +57,10 @@ class NestedDirectories:
             self._skip_names(reader, count)
             if count:
                 deletes = _may_delete(self._data, start, reader.position)
-                self.listings.append(Listing(_spelling(directory), count, deletes, start))
+                self.listings.append(Listing(_as_prefix(directory), count, deletes, start))
 
     def _skip_names(self, reader: Reader, count: int) -> None:
-        # The one loop that visits every entry before a mount answers, so it does without the reader.
+        # This loop visits every entry before a mount can answer, so it avoids `Reader` for speed.
         data, at, read_length = self._data, reader.position, I32.unpack_from
         try:
             for _ in range(count):
@@ -127,7 +127,7 @@ class FlatDirectories:
             text_left -= len(name)
             if len(name) > MAX_RAW_PATH or text_left < 0:
                 raise too_much_path_text() if text_left < 0 else path_too_long()
-            names.append(_spelling(utf8_text(name)))
+            names.append(_as_prefix(utf8_text(name)))
         return names
 
     def _check_offsets(self, reader: Reader, files: int, text_size: int) -> None:

@@ -1,4 +1,7 @@
-"""An entry in its two forms: the plain record, and the encoded one of version 10 and later."""
+"""An entry (`FPakEntry`) in its two forms: the plain record, and the bit-packed one of version 10 on.
+
+A plain record lies in the index, and again in front of the file's data. That copy is the local record.
+"""
 
 import struct
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from pakfs.formats.archive import DAMAGED, DELETED
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.keys.cipher import IV_SIZE
 from pakfs.support.errors import CorruptError
 from pakfs.unreal.binary import U32, ZERO_HASH, Reader, up16
@@ -45,7 +48,7 @@ class Record:
 
 
 def _check_block_count(count: int, size: int) -> None:
-    """Any number of names can share a record, so its table may not cost more than its contents."""
+    """Refuse more blocks than bytes: many names can share a record, and each would parse its huge table."""
     if count > size and count > 1:
         raise CorruptError(f"it has {count} blocks for {size} bytes; the pak is damaged")
 
@@ -56,18 +59,18 @@ def block_starts(first: int, lengths: Sequence[int], encrypted: bool) -> list[in
 
 
 class PlainForm:
-    """The plain record of one version."""
+    """Reads and packs the plain record as one pak version lays it out."""
 
-    def __init__(self, version: Version, empty_has_table: bool = False) -> None:
+    def __init__(self, version: PakVersion, empty_has_table: bool = False) -> None:
         self._empty_has_table = empty_has_table
-        method = "B" if version == Version.METHOD_NAMES else "I"
-        timestamp = "8x" if version == Version.INITIAL else ""
+        method = "B" if version == PakVersion.METHOD_NAMES else "I"
+        timestamp = "8x" if version == PakVersion.INITIAL else ""
         self.head = struct.Struct(f"<qqq{method}{timestamp}20s")
-        self._has_blocks = version >= Version.BLOCKS
-        self._absolute_blocks = version < Version.RELATIVE_BLOCKS
-        self._delete_flag = DELETE_FLAG if version >= Version.DELETE_RECORDS else 0
+        self._has_blocks = version >= PakVersion.BLOCKS
+        self._absolute_blocks = version < PakVersion.RELATIVE_BLOCKS
+        self._delete_flag = DELETE_FLAG if version >= PakVersion.DELETE_RECORDS else 0
         # Up to v7, bits above these are hints to the compressor and mean nothing alone.
-        self.method_mask = 0x0F if version < Version.METHOD_NAMES else -1
+        self.method_mask = 0x0F if version < PakVersion.METHOD_NAMES else -1
         self._fixed_size = self.head.size + _TAIL.size * self._has_blocks
 
     def length(self, method: int, blocks: int) -> int:

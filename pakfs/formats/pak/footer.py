@@ -1,10 +1,10 @@
-"""The footer, at the end of a pak: its version, and where the index lies."""
+"""The footer (`FPakInfo`), at the end of a pak: its version, and where the index lies."""
 
 import struct
 from dataclasses import dataclass
 
 from pakfs import codecs
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.keys.cipher import IV_SIZE, Mode
 from pakfs.support.errors import UnsupportedError
 from pakfs.unreal.binary import ZERO_GUID, Reader, guid_bytes, guid_text
@@ -17,7 +17,7 @@ _CIPHERS = {0: Mode.ECB, 1: Mode.ECB, 2: Mode.CTR}
 
 @dataclass(frozen=True, slots=True)
 class Footer:
-    version: Version
+    version: PakVersion
     index_offset: int
     index_size: int
     index_hash: bytes
@@ -30,27 +30,27 @@ class Footer:
     ivs: tuple[bytes, ...] = (b"", b"", b"")  # of the primary index, path hashes and directories
 
 
-def method_slots(version: Version) -> int:
-    return 0 if version < Version.METHOD_NAMES else 4 if version < Version.WIDE_METHOD else 5
+def method_slots(version: PakVersion) -> int:
+    return 0 if version < PakVersion.METHOD_NAMES else 4 if version < PakVersion.WIDE_METHOD else 5
 
 
-def bytes_before_magic(version: Version) -> int:
-    return 16 * (version >= Version.KEY_GUID) + (version >= Version.INDEX_ENCRYPTION)
+def bytes_before_magic(version: PakVersion) -> int:
+    return 16 * (version >= PakVersion.KEY_GUID) + (version >= PakVersion.INDEX_ENCRYPTION)
 
 
-def bytes_from_magic(version: Version) -> int:
+def bytes_from_magic(version: PakVersion) -> int:
     return (
         CORE.size
-        + (version == Version.FROZEN_INDEX)
+        + (version == PakVersion.FROZEN_INDEX)
         + _METHOD_NAME * method_slots(version)
-        + 4 * (version >= Version.CHUNK_NUMBER)
-        + (1 + 3 * IV_SIZE) * (version >= Version.CIPHER_CHOICE)
+        + 4 * (version >= PakVersion.CHUNK_NUMBER)
+        + (1 + 3 * IV_SIZE) * (version >= PakVersion.CIPHER_CHOICE)
     )
 
 
 def find_footer(tail: bytes, file_size: int) -> Footer | None:
     """Return the footer in a file's last bytes, if it has a stock one whose index is inside the file."""
-    for version in reversed(Version):
+    for version in reversed(PakVersion):
         magic_at = len(tail) - bytes_from_magic(version)
         start = magic_at - bytes_before_magic(version)
         if start < 0:
@@ -62,15 +62,15 @@ def find_footer(tail: bytes, file_size: int) -> Footer | None:
     return None
 
 
-def _read_footer(reader: Reader, version: Version) -> Footer:
-    key_guid = guid_text(reader.take(16)) if version >= Version.KEY_GUID else None
-    encrypted = version >= Version.INDEX_ENCRYPTION and reader.take(1) != b"\0"
+def _read_footer(reader: Reader, version: PakVersion) -> Footer:
+    key_guid = guid_text(reader.take(16)) if version >= PakVersion.KEY_GUID else None
+    encrypted = version >= PakVersion.INDEX_ENCRYPTION and reader.take(1) != b"\0"
     _, _, offset, size, digest = reader.unpack(CORE)
-    frozen = version == Version.FROZEN_INDEX and reader.take(1) != b"\0"
+    frozen = version == PakVersion.FROZEN_INDEX and reader.take(1) != b"\0"
     names = [reader.take(_METHOD_NAME).partition(b"\0")[0] for _ in range(method_slots(version))]
     methods = tuple(codecs.canonical(name.decode("latin-1")) for name in names if name)
-    chunk = reader.i32() if version >= Version.CHUNK_NUMBER else None
-    cipher = reader.take(1)[0] if version >= Version.CIPHER_CHOICE else 0
+    chunk = reader.i32() if version >= PakVersion.CHUNK_NUMBER else None
+    cipher = reader.take(1)[0] if version >= PakVersion.CIPHER_CHOICE else 0
     if cipher not in _CIPHERS:
         raise UnsupportedError(f"the pak uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
     mode = _CIPHERS[cipher]
@@ -81,11 +81,11 @@ def _read_footer(reader: Reader, version: Version) -> Footer:
 def pack_footer(footer: Footer) -> bytes:
     """Encode the footer of a version up to 13."""
     version = footer.version
-    data = guid_bytes(footer.key_guid or ZERO_GUID) if version >= Version.KEY_GUID else b""
-    if version >= Version.INDEX_ENCRYPTION:
+    data = guid_bytes(footer.key_guid or ZERO_GUID) if version >= PakVersion.KEY_GUID else b""
+    if version >= PakVersion.INDEX_ENCRYPTION:
         data += bytes([footer.encrypted_index])
     data += CORE.pack(MAGIC, version.number, footer.index_offset, footer.index_size, footer.index_hash)
-    if version == Version.FROZEN_INDEX:
+    if version == PakVersion.FROZEN_INDEX:
         data += b"\0"
     if slots := method_slots(version):
         names = b"".join(name.encode().ljust(_METHOD_NAME, b"\0") for name in footer.methods)

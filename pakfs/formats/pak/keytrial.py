@@ -2,17 +2,14 @@
 
 import logging
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from pakfs import codecs
 from pakfs.formats import blocks
 from pakfs.formats.archive import STORED
-from pakfs.formats.pak.footer import Footer
+from pakfs.formats.keychoice import KeyChoice
 from pakfs.formats.pak.layout import PakLayout
-from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher, key_error
 from pakfs.support.errors import CorruptError, UnsupportedError
-from pakfs.unreal.binary import ZERO_GUID
 
 _log = logging.getLogger("pakfs")
 _PACKAGE = b"\xc1\x83\x2a\x9e"
@@ -27,18 +24,11 @@ def can_test(method: str, magic: bytes) -> bool:
     return bool(magic) if method == STORED else codecs.is_available(method)
 
 
-class Choice(NamedTuple):
-    cipher: Cipher
-    proven: bool
-
-
-def choose_cipher(path: str, footer: Footer, keys: KeyRing, samples: Iterable[Sample]) -> Choice:
-    """Return the cipher that opens the samples, or raise DecryptionError."""
-    guid = footer.key_guid or ZERO_GUID
-    secrets = keys.candidates(guid)
-    if not secrets:
-        raise key_error("the data", guid, 0)
-    ciphers = [Cipher(secret, footer.mode) for secret in secrets]
+def choose_cipher(path: str, key: KeyChoice, samples: Iterable[Sample]) -> tuple[Cipher, bool]:
+    """Return the cipher that opens the samples and whether it is only a guess, or raise DecryptionError."""
+    ciphers = list(key.candidates())
+    if not ciphers:
+        raise key.none_fits("the data")
     likely = None
     tested = False
     for layout, magic in samples:
@@ -46,27 +36,27 @@ def choose_cipher(path: str, footer: Footer, keys: KeyRing, samples: Iterable[Sa
         tested |= testable
         for cipher in ciphers:
             if testable and _opens(layout, magic, cipher):
-                return Choice(cipher, True)
+                return cipher, False
             if not likely and layout.method == STORED and _looks_plain(layout, cipher):
                 likely = cipher
     if not likely:
-        guess = None if tested else keys.best_guess(guid)
+        guess = None if tested else key.ring.best_guess(key.guid)
         if guess is None:
-            raise key_error("the data", guid, len(secrets) if tested else 0)
-        likely = Cipher(guess, footer.mode)
+            raise key_error("the data", key.guid, len(ciphers) if tested else 0)
+        likely = Cipher(guess, key.mode)
     _log.warning(
         "%s: the key cannot be tested on this pak's data; if it is wrong, encrypted files read as noise", path
     )
-    return Choice(likely, False)
+    return likely, True
 
 
 def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
     (block,) = layout.blocks(number, number + 1)
-    return cipher.decrypt(blocks.fetch([block], padded=True)[0], block[5])
+    return cipher.decrypt(blocks.fetch([block], padded=True)[0], block.counter)
 
 
 def _opens(layout: PakLayout, magic: bytes, cipher: Cipher) -> bool:
-    """Of a compressed file, try both ends, so that one damaged block does not condemn the key."""
+    """Of a compressed file, try both ends, so that one damaged block does not rule out the right key."""
     numbers = {0} if layout.method == STORED else {0, layout.count - 1}
     return any(_block_opens(layout, number, magic, cipher) for number in numbers)
 
@@ -79,14 +69,14 @@ def _block_opens(layout: PakLayout, number: int, magic: bytes, cipher: Cipher) -
         if layout.method == "Oodle" and data[0] & 0x0F != _OODLE_MARK:
             return False  # noise can crash a worker, so keep most of it away
         (block,) = layout.blocks(number, number + 1)
-        codecs.decoder(layout.method)([(data[: block[2]], block[3])])
+        codecs.decoder(layout.method)([(data[: block.stored_size], block.size)])
     except (CorruptError, UnsupportedError):
         return False
     return True
 
 
 def _looks_plain(layout: PakLayout, cipher: Cipher) -> bool:
-    """Look for order that a wrong key all but never gives. Its absence proves nothing."""
+    """Look for text, repeated bytes or regular padding. A wrong key gives none; the right one need not."""
     try:
         start = _decrypt_block(layout, 0, cipher)[:16]
         last = _decrypt_block(layout, layout.count - 1, cipher)

@@ -64,5 +64,5 @@ class PakLayout(Layout):
                 if not 0 < length <= 2 * size + 4096:
                     raise CorruptError(f"block {number} has an impossible length; the pak is damaged")
             counter = record.iv and counter_block(record.iv, position - self._payload)
-            found.append((self._storage, position, length, size, self.method, counter))
+            found.append(Block(self._storage, position, length, size, self.method, counter))
         return found

@@ -3,13 +3,13 @@
 import hashlib
 from typing import NamedTuple
 
+from pakfs.formats.keychoice import KeyChoice
 from pakfs.formats.pak.footer import Footer
-from pakfs.keys import KeyRing
-from pakfs.keys.cipher import Cipher, counter_block, key_error
+from pakfs.keys.cipher import Cipher, counter_block
 from pakfs.support.errors import CorruptError
-from pakfs.support.limits import MAX_INDEX_BYTES, MAX_PATH_BYTES
+from pakfs.support.limits import MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
-from pakfs.unreal.binary import I32, ZERO_GUID, ZERO_HASH
+from pakfs.unreal.binary import ZERO_HASH
 
 
 class Region(NamedTuple):
@@ -20,20 +20,15 @@ class Region(NamedTuple):
     iv: bytes
 
 
-def read_primary(storage: Storage, footer: Footer, keys: KeyRing) -> tuple[bytes, Cipher | None]:
+def read_primary(storage: Storage, footer: Footer, key: KeyChoice) -> tuple[bytes, Cipher | None]:
     """Return the primary index, and the cipher that opens the indexes if they are encrypted."""
     region = Region("the index", footer.index_offset, footer.index_size, footer.index_hash, footer.ivs[0])
     if not footer.encrypted_index:
         return read_region(storage, region, None), None
     raw = _read_raw(storage, region, encrypted=True)
     counter = counter_block(region.iv)
-    secrets = keys.candidates(footer.key_guid or ZERO_GUID)
-    for secret in secrets:
-        cipher = Cipher(secret, footer.mode)
-        # A wrong key passes this once in half a million times, so after it a bad hash means damage.
-        if abs(I32.unpack_from(cipher.decrypt(raw[:16], counter))[0]) <= MAX_PATH_BYTES:
-            return _checked(cipher.decrypt(raw, counter), region), cipher
-    raise key_error("the index", footer.key_guid, len(secrets))
+    cipher = key.for_index(raw, counter)
+    return _checked(cipher.decrypt(raw, counter), region), cipher
 
 
 def read_region(storage: Storage, region: Region, cipher: Cipher | None) -> bytes:

@@ -11,12 +11,12 @@ from pakfs.formats.pak.footer import Footer
 from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.regions import Region, read_region
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.keys.cipher import IV_SIZE, Cipher, Mode
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
 from pakfs.support.storage import Storage
-from pakfs.unreal.binary import U32, U64, Reader
+from pakfs.unreal.binary import Reader
 
 UNNAMED_FOLDER = "_unnamed/"
 REGION = struct.Struct("<qq20s")
@@ -25,7 +25,7 @@ _UNNAMED = -1  # as the start of a listing
 
 
 class SplitIndex(Index):
-    """A ref is the entry's location, as the format calls it."""
+    """A ref is an `FPakEntryLocation`: an offset into the encoded entries, or -1 - n for plain record n."""
 
     def __init__(self, data: bytes, storage: Storage, footer: Footer, cipher: Cipher | None) -> None:
         self._data = data
@@ -39,9 +39,9 @@ class SplitIndex(Index):
         self._count = reader.i32()
         if not 0 <= self._count <= MAX_ENTRIES:
             raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
-        (seed,) = reader.unpack(U64)
+        seed = reader.u64()
         self._hashers = [PathHasher(seed)]
-        if footer.version == Version.SPLIT_INDEX:  # mod tools write version 10 with the later hash
+        if footer.version == PakVersion.SPLIT_INDEX:  # mod tools write version 10 with the later hash
             self._hashers.append(PathHasher(seed, swapped=True))
         self._hash_region = _region(reader, "the path-hash index", footer.ivs[1])
         directory_region = _region(reader, "the directory index", footer.ivs[2])
@@ -60,7 +60,7 @@ class SplitIndex(Index):
     def _read_names(self, region: Region | None) -> None:
         pruned = self._read_hash_region()[1] if self._hash_region else None
         if region:
-            del pruned  # it was read for its hash alone, and should be gone before the next region comes
+            del pruned  # read only to check its hash; free it before reading the next region
             reader = Reader(read_region(self._storage, region, self._cipher), region.name)
         elif pruned and pruned.remaining >= 4:
             reader = pruned
@@ -181,7 +181,7 @@ def _spellings(directory: str, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _region(reader: Reader, name: str, iv: bytes) -> Region | None:
-    if not reader.unpack(U32)[0]:
+    if not reader.u32():
         return None
     offset, size, digest = reader.unpack(REGION)
     return None if offset == -1 else Region(name, offset, size, digest, iv)

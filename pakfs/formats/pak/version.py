@@ -1,9 +1,11 @@
-"""Pak versions, in order, named for what each brought."""
+"""Pak versions, in order, named for what each brought (`FPakInfo::PakFile_Version_*`)."""
 
 from enum import IntEnum
 
+from pakfs.formats.releases import ReleaseRange
 
-class Version(IntEnum):
+
+class PakVersion(IntEnum):
     INITIAL = 10
     NO_TIMESTAMP = 20
     BLOCKS = 30
@@ -28,31 +30,36 @@ class Version(IntEnum):
 
     @property
     def label(self) -> str:
-        return {Version.METHOD_NAMES: "8A", Version.WIDE_METHOD: "8B"}.get(self, str(self.number))
+        return {PakVersion.METHOD_NAMES: "8A", PakVersion.WIDE_METHOD: "8B"}.get(self, str(self.number))
 
     @property
     def engine(self) -> str:
-        return _ENGINES[self.label]
+        return str(self.releases)
+
+    @property
+    def releases(self) -> ReleaseRange:
+        return _RELEASES[self.label]
 
 
-NEWEST = max(Version)
-BY_LABEL = {version.label: version for version in Version}
+Version = PakVersion
+NEWEST = max(PakVersion)
+BY_LABEL = {version.label: version for version in PakVersion}
 
-_ENGINES = {
-    "1": "UE 4.2 or older",
-    "2": "UE 4.2 or older",
-    "3": "UE 4.3 to 4.15",
-    "4": "UE 4.16 to 4.19",
-    "5": "UE 4.20",
-    "6": "UE 4.20",
-    "7": "UE 4.21",
-    "8A": "UE 4.22",
-    "8B": "UE 4.23 to 4.24",
-    "9": "UE 4.25",
-    "10": "UE 4.26",
-    "11": "UE 4.26 to 5.6",
-    "12": "UE 5.7 to 5.8",
-    "13": "between UE 5.8 and 6.0",
-    "14": "between UE 5.8 and 6.0",
-    "15": "UE 6.0",
+_RELEASES = {
+    "1": ReleaseRange("4.0", "4.2"),
+    "2": ReleaseRange("4.0", "4.2"),
+    "3": ReleaseRange("4.3", "4.15"),
+    "4": ReleaseRange("4.16", "4.19"),
+    "5": ReleaseRange("4.20", "4.20"),
+    "6": ReleaseRange("4.20", "4.20"),
+    "7": ReleaseRange("4.21", "4.21"),
+    "8A": ReleaseRange("4.22", "4.22"),
+    "8B": ReleaseRange("4.23", "4.24"),
+    "9": ReleaseRange("4.25", "4.25"),
+    "10": ReleaseRange("4.26", "4.26"),
+    "11": ReleaseRange("4.26", "5.6"),
+    "12": ReleaseRange("5.7", "5.8"),
+    "13": ReleaseRange("5.8", "6.0", between=True),
+    "14": ReleaseRange("5.8", "6.0", between=True),
+    "15": ReleaseRange("6.0", "6.0"),
 }

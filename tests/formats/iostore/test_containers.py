@@ -4,6 +4,11 @@ import struct
 import pytest
 
 import pakfs
+from pakfs.formats.iostore.archive import Container
+from pakfs.formats.iostore.toc import TocHeader
+from pakfs.keys import load_keys
+from pakfs.support.storage import FileStorage
+from pakfs.unreal.binary import Reader
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import KEY, OFFLINE_METHODS, OTHER_KEY, flip, make_pak, overwrite
 from tests.helpers.maketoc import VERSIONS, make_container
@@ -40,6 +45,27 @@ def test_each_form(tmp_path, options):
     assert contents(toc, keys=[OTHER_KEY, KEY]) == FILES
     assert pakfs.open(toc, KEY).archives[0].unnamed == 1
     assert invoke("verify", toc, "-a", KEY.hex()).code == 0
+
+
+def test_a_chunk_is_read_by_its_id(tmp_path):
+    toc = make_container(tmp_path / "a.utoc", FILES, 5, key=KEY, packed=True, pathless=[b"shader"])
+    container = Container(FileStorage(str(toc)))
+    container.load(load_keys(KEY))
+    ids = container.chunk_ids()
+    assert b"".join(ids) == bytes(map(toc.path.read_bytes().__getitem__, toc.sections["ids"]))
+    assert [container.read_chunk(one) for one in ids] == [*FILES.values(), b"shader"]
+    assert (container.find_chunk(ids[2]), container.chunk_id(2)) == (2, ids[2])
+    assert (container.read_chunk(bytes(12)), container.chunk_id(len(ids))) == (None, None)
+    assert (container.container_id, container.pak_version) == (0x1122334455667788, None)
+    assert list(container.engines) == [(5, 0), (5, 1), (5, 2), (5, 3)]
+    container.close()
+
+
+def test_the_header_packs_as_it_was_read(tmp_path):
+    data = make_container(tmp_path / "a.utoc", FILES, 10, key=KEY, cipher="ctr").path.read_bytes()
+    header = TocHeader.read(Reader(data, "the header"))
+    assert (header.version, header.chunk_count, header.cipher) == (10, len(FILES), 2)
+    assert header.pack() == data[:144]
 
 
 def test_an_empty_container_needs_no_data_file(tmp_path):
