@@ -15,7 +15,7 @@ import fsspec
 import pakfs
 from pakfs.api.game import StrPath
 from pakfs.sources.discovery import ARCHIVE_SUFFIXES
-from pakfs.tree.merged.layers import Source
+from pakfs.sources.opening import Source
 from pakfs.unreal import paths
 
 __all__ = ["PakFileSystem"]

@@ -7,15 +7,14 @@ import threading
 import weakref
 from typing import IO, Literal, Self
 
+from pakfs.api.game import StrPath
 from pakfs.formats.content import CHUNK_SIZE, BytesContent, Content, FileContent, StreamContent
 from pakfs.formats.names import Names, with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings, parse_method, parse_version
 from pakfs.formats.pak.writing.writer import PakWriter, is_small
 from pakfs.keys import Key, parse_key
-from pakfs.support.atomic import Target
+from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import UsageError
-
-StrPath = str | os.PathLike[str]
 
 
 class NewPak:
@@ -28,7 +27,7 @@ class NewPak:
     def __init__(self, path: str, mount_point: str, settings: Settings, force: bool) -> None:
         self._names = Names(mount_point)
         self._folder = os.path.dirname(os.path.abspath(path))
-        target = Target(path, force)
+        self._target = target = Target(path, force)
         self._discard = weakref.finalize(self, target.discard)
         self._writer = PakWriter(target, mount_point, settings)
         self._lock = threading.Lock()
@@ -70,6 +69,7 @@ class NewPak:
             try:
                 if self._discard.alive:
                     self._writer.finish()
+                    commit(self._target)
             finally:
                 self._discard()
 

@@ -1,26 +1,23 @@
-"""`pakfs.open`, and the tree of files that it returns."""
+"""`pakfs.open`, the tree of files that it returns, and its file objects."""
 
 import errno
 import io
-import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
-from pakfs.api.file import open_file
 from pakfs.api.info import ArchiveInfo, FileInfo, archive_info, file_info
-from pakfs.keys import KeyRing, load_keys
-from pakfs.sources.opening import open_layers
+from pakfs.keys import load_keys
+from pakfs.sources.opening import Source
+from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support.errors import PakError
-from pakfs.tree.base import Node, Tree, os_error
-from pakfs.tree.merged.layers import Source
+from pakfs.tree.base import FileAtPath, Node, Tree, os_error
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
-from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal import globs, paths
+from pakfs.unreal import paths
 
-_log = logging.getLogger("pakfs")
 StrPath = str | os.PathLike[str]
+_BUFFER = 1 << 16
 
 
 class Game:
@@ -29,33 +26,32 @@ class Game:
     Paths match without regard to ASCII case, with either slash.
     """
 
-    def __init__(self, merged: MergedTree, tree: Tree, relative: bool) -> None:
-        self._merged = merged
-        self._relative = relative
-        self._open_tree: Tree | None = tree
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._closed = False
+
+    @property
+    def _open_session(self) -> Session:
+        if self._closed:
+            raise ValueError("the archives are closed")
+        return self._session
 
     @property
     def _tree(self) -> Tree:
-        if self._open_tree is None:
-            raise ValueError("the archives are closed")
-        return self._open_tree
+        return self._open_session.tree
 
     @cached_property
     def archives(self) -> tuple[ArchiveInfo, ...]:
         """The archives that opened, lowest rank first."""
-        return tuple(archive_info(layer.archive, layer.rank) for layer in self._merged.layers)
+        return tuple(archive_info(layer.archive, layer.rank) for layer in self._session.merged.layers)
 
     @property
     def errors(self) -> tuple[PakError | OSError, ...]:
         """Why each skipped archive did not open, and each damaged index entry that was met so far."""
-        return tuple(self._merged.errors)
+        return self._session.merged.errors
 
     def exists(self, path: StrPath) -> bool:
-        try:
-            self._find(path)
-        except FileNotFoundError:
-            return False
-        return True
+        return self._tree.get(os.fspath(path)) is not None
 
     def stat(self, path: StrPath) -> FileInfo:
         return file_info(*self._find(path))
@@ -75,28 +71,28 @@ class Game:
 
     def glob(self, *patterns: str) -> list[str]:
         """Return the paths of the files that match any pattern, sorted; with none, of all files."""
-        return [path for path, _ in matching(self, patterns)]
+        return [path for path, _ in self._open_session.files(patterns)]
 
     def files(self, *patterns: str) -> Iterator[FileInfo]:
         """Like `glob`, with each file's facts."""
-        return (file_info(path, node) for path, node in matching(self, patterns))
+        return (file_info(path, node) for path, node in self._open_session.files(patterns))
 
     def read_chunks(self, path: StrPath, *, verify: bool = True) -> Iterator[bytes]:
         """Yield a file in pieces. If its hash does not match, CorruptError follows the last one."""
-        return map(bytes, self._tree.stream(self._file(path)[1], verify))
+        return map(bytes, self._file(path)[1].stream(verify))
 
     def read_bytes(self, path: StrPath, *, verify: bool = True) -> bytes:
-        return b"".join(self._tree.stream(self._file(path)[1], verify))
+        return b"".join(self._file(path)[1].stream(verify))
 
     def open(self, path: StrPath) -> io.BufferedReader:
         """Return a seekable binary file. It reads only what is asked for, so it checks no hash."""
         path, node = self._file(path)
-        return open_file(path, node.size, lambda offset, size: self._tree.read(node, offset, size))
+        return open_file(path, node.size, lambda offset, size: self._read(node, offset, size))
 
     def close(self) -> None:
-        tree, self._open_tree = self._open_tree, None
-        if tree:
-            tree.close()
+        closed, self._closed = self._closed, True
+        if not closed:
+            self._session.close()
 
     def __enter__(self) -> Self:
         return self
@@ -104,20 +100,21 @@ class Game:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _find(self, path: StrPath) -> tuple[str, Node]:
+    def _read(self, file: Node, offset: int, size: int) -> bytes:
+        self._open_session  # noqa: B018 - a file object can outlive the game
+        return file.read(offset, size)
+
+    def _find(self, path: StrPath) -> FileAtPath:
         return self._tree.find(os.fspath(path))
 
-    def _folder(self, path: StrPath) -> tuple[str, Node]:
+    def _folder(self, path: StrPath) -> FileAtPath:
         path, node = self._find(path)
         if not node.is_dir:
             raise os_error(errno.ENOTDIR, path)
         return path, node
 
-    def _file(self, path: StrPath) -> tuple[str, Node]:
-        path, node = self._find(path)
-        if node.is_dir:
-            raise IsADirectoryError(errno.EISDIR, "is a folder; name a file in it", path or "/")
-        return path, node
+    def _file(self, path: StrPath) -> FileAtPath:
+        return self._open_session.file(os.fspath(path))
 
 
 def open(
@@ -136,63 +133,8 @@ def open(
     or no archive opens.
     """
     ring = load_keys(_several(keys), _several(key_files))
-    return open_game(
-        _several(sources), ring, overlay, relative=relative, strict=strict, cache_size=cache_size
-    )
-
-
-def open_game(
-    sources: Sequence[Source],
-    keys: KeyRing,
-    overlay: StrPath | None,
-    *,
-    relative: bool = False,
-    strict: bool = False,
-    cache_size: int = DEFAULT_CACHE_SIZE,
-    writable: bool = False,
-) -> Game:
-    """`open`, with the overlay writable if a mount asks for that."""
-    overlay = None if overlay is None else os.fspath(overlay)
-    merged = open_merged(sources, keys, relative, overlay, cache_size)
-    named = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
-    try:
-        _pass_over_failures(merged, strict)
-        if overlay is None:
-            return Game(merged, merged, relative)
-        from pakfs.tree.overlay.opening import open_overlay
-
-        return Game(merged, open_overlay(merged, overlay, named, relative, writable), relative)
-    except BaseException:
-        merged.close()
-        raise
-
-
-def open_merged(
-    sources: Sequence[Source],
-    keys: KeyRing,
-    relative: bool = False,
-    overlay: str | None = None,
-    cache_size: int = DEFAULT_CACHE_SIZE,
-) -> MergedTree:
-    """The first step of `open`, for the commands that have something to say of a locked or damaged archive.
-
-    It reports no failure, and lays no overlay: that folder is only kept out of the search.
-    """
-    return MergedTree(open_layers(sources, keys, relative, overlay), cache_size)
-
-
-def _pass_over_failures(merged: MergedTree, strict: bool) -> None:
-    skipped = list(merged.failures)
-    fatal = skipped.pop() if skipped and (strict or not merged.layers) else None
-    for failure in skipped:
-        _log.warning("%s", failure.warning)
-    if fatal:
-        raise fatal.error
-    for error in (error for layer in merged.layers for error in layer.missing):
-        if strict:
-            raise error
-        _log.warning("%s", error)
-        merged.errors.append(error)
+    options = OpenOptions(ring, None if overlay is None else os.fspath(overlay), relative, strict, cache_size)
+    return Game(open_session(_several(sources), options))
 
 
 def _several(value: Any) -> list[Any]:
@@ -201,20 +143,49 @@ def _several(value: Any) -> list[Any]:
     return [] if value is None else list(value)
 
 
-def tree_of(game: Game) -> Tree:
-    """Return the tree that a game reads from, for the tools that work on nodes and not on paths."""
-    return game._tree
+class _RawFile(io.RawIOBase):
+    mode = "rb"
+
+    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
+        self.name = name
+        self._size = size
+        self._read = read
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
+            raise OSError(errno.EINVAL, "can seek only from the start, the position or the end", self.name)
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "cannot seek before the start", self.name)
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
+
+    def _take(self, size: int) -> bytes:
+        data = self._read(self._position, size)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")
+        # Stopping at a block's edge keeps a small read from decoding the next block as well.
+        size = len(target) if len(target) > _BUFFER else min(len(target), _BUFFER - self._position % _BUFFER)
+        data = self._take(size)
+        target[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self._take(max(0, self._size - self._position))
 
 
-def merged_of(game: Game) -> MergedTree:
-    """Return a game's archives without its overlay."""
-    return game._merged
-
-
-def is_relative(game: Game) -> bool:
-    return game._relative
-
-
-def matching(game: Game, patterns: Iterable[str]) -> Iterator[tuple[str, Node]]:
-    matches = globs.matcher(patterns)
-    return (file for file in game._tree.files() if matches(file[0]))
+def open_file(name: str, size: int, read: Callable[[int, int], bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_RawFile(name, size, read), _BUFFER)

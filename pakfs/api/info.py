@@ -6,7 +6,6 @@ from typing import Any
 from pakfs.formats.archive import DELETED, STORED, Archive
 from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
-from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.rank import Rank
 
 
@@ -51,20 +50,17 @@ class ArchiveInfo:
 
 
 def file_info(path: str, node: Node) -> FileInfo:
-    stored_size, method, encrypted, archive = node.size, STORED, False, None
-    if isinstance(node, Entry):
-        archive = node.layer.archive.path
-        try:
-            stored_size, method, encrypted = node.layer.archive.packing(node.ref)
-        except PakError:
-            stored_size = 0  # reading the file says what is wrong with it
+    try:
+        stored_size, method, encrypted = node.packing()
+    except PakError:
+        stored_size, method, encrypted = 0, STORED, False  # reading the file says what is wrong with it
     return FileInfo(
         path=path,
         size=node.size,
         stored_size=stored_size,
         compression=method or None,
         encrypted=encrypted,
-        archive=archive,
+        archive=node.archive.path if node.archive else None,
         is_dir=node.is_dir,
         mtime=node.mtime_ns / 1e9,
     )

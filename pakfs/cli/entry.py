@@ -14,7 +14,7 @@ import click
 from pakfs import __version__
 from pakfs.cli import messages, outcome
 from pakfs.cli.options import Command
-from pakfs.support.errors import PakError, UsageError
+from pakfs.support.errors import PakError, UsageError, log
 
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (
@@ -30,6 +30,8 @@ _version_option = click.version_option(__version__, "-V", "--version", message="
 
 
 class _Commands(click.Group):
+    """`commands` holds only the names, from which click makes its suggestions."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -37,23 +39,19 @@ class _Commands(click.Group):
         name = _ALIASES.get(cmd_name, cmd_name)
         return _load(name) if name in _COMMANDS else None
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (*_COMMANDS, *_ALIASES) and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            for close in get_close_matches(args[0], _COMMANDS, n=1):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
-        return super().resolve_command(ctx, args)
-
 
 def _load(name: str) -> click.Command:
     command: click.Command = importlib.import_module(f"pakfs.cli.commands.{name}").command
     return command
 
 
-@click.group("pakfs", cls=_Commands, context_settings=_SETTINGS, params=Command.shared_options())
+@click.group(
+    "pakfs",
+    cls=_Commands,
+    commands=dict.fromkeys(_COMMANDS),
+    context_settings=_SETTINGS,
+    params=Command.shared_options(),
+)
 @_version_option
 def _pakfs() -> None:
     """Mount Unreal Engine archives as a folder, read them without a mount, and pack mods.
@@ -90,12 +88,12 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
         messages.error(error)
         return outcome.exit_code(error)
     except MemoryError:
-        messages.log.error("out of memory")
+        log.error("out of memory")
         return outcome.SYSTEM_REFUSED
     except Exception as error:
         if os.environ.get("PAKFS_DEBUG"):
             raise
-        messages.log.error("a fault in pakfs: %r; please report it, with what PAKFS_DEBUG=1 prints", error)
+        log.error("a fault in pakfs: %r; please report it, with what PAKFS_DEBUG=1 prints", error)
         return _FAULT
     return outcome.first_failure() or code or 0
 

@@ -4,24 +4,42 @@ import logging
 import os
 import re
 import sys
+from enum import Enum
 from typing import TextIO
 
-from pakfs.support.errors import describe
+import click
 
-log = logging.getLogger("pakfs")
+from pakfs.support.errors import describe, log
+
 NOTICE = 25  # what a command did; shown unless -q
 # Controls, and the marks that reorder text: an archive's names must not drive the terminal.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
 _KEY_LIKE = re.compile(r"(?<![0-9A-Za-z/])(?:(?:0[xX])?[0-9A-Fa-f]{64}|[0-9A-Za-z+/]{43}=)(?![0-9A-Za-z/.])")
-_LABELS = {logging.ERROR: ("error", "31"), logging.WARNING: ("warning", "33")}
+
+
+class Style(Enum):
+    """A colour, as click names it, and whether the text is bold."""
+
+    BOLD = (None, True)
+    GREEN = ("green", None)
+    RED = ("red", None)
+    YELLOW = ("yellow", None)
+    CYAN = ("cyan", None)
+    MAGENTA = ("magenta", None)
+    ALERT = ("red", True)
+
+
+_LABELS = {logging.ERROR: ("error:", Style.ALERT), logging.WARNING: ("warning:", Style.YELLOW)}
 
 
 def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def styled(text: str, style: Style | None, stream: TextIO) -> str:
+    if style and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        return click.style(text, fg=style.value[0], bold=style.value[1])
+    return text
 
 
 def without_keys(text: str) -> str:
@@ -35,9 +53,7 @@ def _line(record: logging.LogRecord) -> str:
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        label, colour = _LABELS.get(record.levelno, ("", ""))
-        if label:
-            label = f"\x1b[1;{colour}m{label}:\x1b[0m " if wants_colour(sys.stderr) else f"{label}: "
+        label = styled(*_LABELS[record.levelno], sys.stderr) + " " if record.levelno in _LABELS else ""
         try:
             sys.stderr.write(f"{label}{_line(record)}\n")
             sys.stderr.flush()
@@ -57,7 +73,7 @@ class _Syslog(logging.Handler):
 
 class _FileFormat(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"{self.formatTime(record)} {_LABELS.get(record.levelno, ('note',))[0]}: {_line(record)}"
+        return f"{self.formatTime(record)} {_LABELS.get(record.levelno, ('note:',))[0]} {_line(record)}"
 
 
 def start() -> None:

@@ -1,19 +1,20 @@
-"""The options that commands share."""
+"""The options that commands share, and what they select."""
 
 import functools
 import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
 
-import pakfs
-from pakfs.api.game import merged_of, open_merged
-from pakfs.cli import messages, outcome
-from pakfs.keys import KeyRing, load_keys
+from pakfs.cli import outcome
+from pakfs.keys import load_keys
+from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
+from pakfs.support.errors import log
+from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.tree import MergedTree
 
 Function = Callable[..., Any]
@@ -32,7 +33,7 @@ class Command(click.Command):
         def level_flag(names: list[str], level: int, text: str) -> click.Option:
             def apply(context: click.Context, option: click.Parameter, given: bool) -> None:
                 if given:
-                    messages.log.setLevel(level)
+                    log.setLevel(level)
 
             return click.Option(names, is_flag=True, expose_value=False, callback=apply, help=text)
 
@@ -58,23 +59,23 @@ class Opener:
     overlay: str | None
     relative: bool
 
-    def open(self, sources: Sequence[str], **settings: Any) -> pakfs.Game:
+    def options(self, **changes: Any) -> OpenOptions:
+        return replace(
+            OpenOptions(load_keys(self.keys, self.key_files), self.overlay, self.relative), **changes
+        )
+
+    def open(self, sources: Sequence[str], **changes: Any) -> Session:
         """Open until the command ends. Whatever is skipped on the way sets the exit code."""
-        settings = {"overlay": self.overlay, "relative": self.relative, **settings}
-        game = pakfs.open(sources, self.keys, key_files=self.key_files, **settings)
-        for layer in merged_of(game).layers:
-            messages.log.info("opened %s, rank %d", layer.archive.path, layer.rank.value)
+        session = open_session(sources, self.options(**changes))
+        for layer in session.merged.layers:
+            log.info("opened %s, rank %d", layer.path, layer.rank.value)
         context = click.get_current_context()
-        context.call_on_close(lambda: outcome.note(*game.errors))
-        return context.with_resource(game)
+        context.call_on_close(lambda: outcome.note(*session.merged.errors))
+        return context.with_resource(session)
 
-    def open_merged(self, sources: Sequence[str]) -> MergedTree:
+    def open_archives(self, sources: Sequence[str]) -> MergedTree:
         """Open until the command ends, for a command that reports on each archive itself."""
-        merged = open_merged(sources, self.ring(), self.relative, self.overlay)
-        return click.get_current_context().with_resource(closing(merged))
-
-    def ring(self) -> KeyRing:
-        return load_keys(self.keys, self.key_files)
+        return click.get_current_context().with_resource(closing(open_archives(sources, self.options())))
 
 
 def key_options(function: Function) -> Function:
@@ -114,3 +115,19 @@ filter_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 verify_option = click.option("--no-verify", is_flag=True, help="Do not check the files' hashes.")
+
+
+def selected(session: Session, filters: Sequence[str]) -> list[FileAtPath]:
+    files = list(session.files(filters))
+    if not files:
+        warn_of_no_match(filters)
+    return files
+
+
+def total_size(files: Sequence[FileAtPath]) -> int:
+    return sum(node.size for _, node in files)
+
+
+def warn_of_no_match(filters: Sequence[str]) -> None:
+    if filters:
+        log.warning("no file matches %s; `pakfs list` shows the paths", " or ".join(filters))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 
-from pakfs.cli.messages import printable, wants_colour
+from pakfs.cli.messages import Style, printable, styled
 
 _LINES_A_WRITE = 1000
 
@@ -31,10 +31,9 @@ def lines(texts: Iterable[str], end: str = "\n") -> None:
         sys.stdout.buffer.flush()
 
 
-def line(text: str = "", colour: str = "") -> None:
-    """Print one line. `colour` is an SGR code, such as "32" for green."""
-    if colour and wants_colour(sys.stdout):
-        write(f"\x1b[{colour}m{printable(text)}\x1b[0m\n".encode())
+def line(text: str = "", style: Style | None = None) -> None:
+    if sys.stdout.isatty():
+        write(f"{styled(printable(text), style, sys.stdout)}\n".encode())
         sys.stdout.buffer.flush()
     else:
         lines([text])

@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from pakfs.cli import messages
+from pakfs.support.errors import log
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -45,7 +46,7 @@ class Bar:
 @contextmanager
 def progress(label: str, total: Callable[[], int], wanted: bool = True) -> Iterator[Bar]:
     """`total` is asked only if the bar shows."""
-    bar = Bar(label, total, wanted and sys.stderr.isatty() and messages.log.isEnabledFor(messages.NOTICE))
+    bar = Bar(label, total, wanted and sys.stderr.isatty() and log.isEnabledFor(messages.NOTICE))
     try:
         yield bar
     finally:

@@ -1,9 +1,10 @@
-"""Mount an archive under the user's runtime directory, or find it there, and show the folder."""
+"""What a click in a file manager does: mount the archive, show the folder, or notify of a failure."""
 
 import contextlib
 import errno
 import fcntl
 import hashlib
+import html
 import os
 import re
 import shutil
@@ -21,6 +22,8 @@ from pakfs.support.storage import sibling_path
 _LONGEST_STEM = 50  # characters, of up to four bytes each
 _OPENERS = (["xdg-open"], ["gio", "open"])
 _OPENER_SECONDS = 3
+_SECONDS = 5
+_SERVICE = "org.freedesktop.Notifications"
 
 
 class Attempt(NamedTuple):
@@ -105,3 +108,27 @@ def _locked(folder: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def notify(title: str, text: str, icon: str) -> None:
+    markup = html.escape(text, quote=False)  # names come from strangers, and a body may hold links
+    commands = (
+        # notify-send reads backslash escapes in the body.
+        ["notify-send", "--app-name=pakfs", f"--icon={icon}", "--", title, markup.replace("\\", "\\\\")],
+        [
+            *("gdbus", "call", "--session", f"--dest={_SERVICE}", f"--method={_SERVICE}.Notify"),
+            *("--object-path=/org/freedesktop/Notifications", "--", "pakfs", "0"),
+            *(*map(_variant, (icon, title, markup)), "[]", "{}", "-1"),
+        ],
+        ["kdialog", f"--title={title}", f"--icon={icon}", f"--passivepopup={markup}"],
+    )
+    null = subprocess.DEVNULL
+    for command in commands:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(command, stdin=null, stdout=null, stderr=null, timeout=_SECONDS, check=True)
+            return
+
+
+def _variant(text: str) -> str:
+    """Return a string in the notation of GVariant."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

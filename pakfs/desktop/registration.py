@@ -1,7 +1,6 @@
 """The user's MIME types for paks and containers, and the desktop entry that opens them."""
 
 import contextlib
-import logging
 import os
 import re
 import shutil
@@ -9,9 +8,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 
-_log = logging.getLogger("pakfs")
 _TYPES_FILE = "mime/packages/pakfs.xml"
 _ENTRY_FILE = "applications/pakfs.desktop"
 
@@ -102,7 +100,7 @@ def _update_databases() -> None:
         ("update-desktop-database", "desktop-file-utils", _data_home() / "applications"),
     ):
         if not shutil.which(program):
-            _log.warning("%s was not found; install %s and run this again", program, package)
+            log.warning("%s was not found; install %s and run this again", program, package)
         elif folder.is_dir():
             done = subprocess.run([program, folder], capture_output=True, check=False)
             if done.returncode:

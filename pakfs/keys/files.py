@@ -3,7 +3,6 @@
 A fault is described by its line's number, never by its text, which may be most of a key.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_guid, find_secret
 from pakfs.support.errors import UsageError
+from pakfs.support.text import decode_text
 
 MAX_FILE_BYTES = 1 << 20
 MAX_JSON_DEPTH = 32
@@ -59,22 +59,11 @@ def scan_key_file(data: bytes) -> Iterator[Key | Fault]:
     if len(data) > MAX_FILE_BYTES:
         yield Fault(None, f"too large for a key file (over {MAX_FILE_BYTES >> 20} MiB)")
         return
-    text = _decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    # Keys are ASCII, so a label in some other code page does no harm. Joined files have inner BOMs.
+    text = decode_text(data, "replace").replace("\ufeff", "").rstrip("\0\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     as_json = _JSON_LITTER.sub("", text)
     yield from _scan_json(as_json) if _JSON_START.match(as_json) else _scan_lines(text)
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif data.count(0) > len(data) // 8:
-        encoding = "utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"
-    else:
-        encoding = "utf-8"
-    # Keys are ASCII, so a label in some other code page does no harm. Joined files have inner BOMs.
-    return data.decode(encoding, "replace").replace("\ufeff", "").rstrip("\0\x1a")
 
 
 def _is_unset(value: str) -> bool:

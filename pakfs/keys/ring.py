@@ -1,17 +1,14 @@
 """All the keys at hand: those that the user gave, and those found in the environment."""
 
 import functools
-import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
 
 from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, scan_key_file
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_secret, parse_key
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 from pakfs.unreal.binary import ZERO_GUID
-
-_log = logging.getLogger("pakfs")
 
 # Looser than a key, since a mistyped key is still a secret.
 _KEY_TEXT = re.compile(r"(?:0[xX])?[0-9a-fA-F]{40,}|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{36,}=")
@@ -86,7 +83,7 @@ def _environment_keys() -> Iterator[Key]:
         if secret := find_secret(word):
             yield Key(secret)
         else:
-            _log.warning("PAKFS_AES_KEY: item %d: %s", number, NOT_A_KEY)
+            log.warning("PAKFS_AES_KEY: item %d: %s", number, NOT_A_KEY)
 
 
 def _saved_keys() -> Iterator[Key]:
@@ -99,10 +96,10 @@ def _saved_keys() -> Iterator[Key]:
     except (FileNotFoundError, NotADirectoryError):
         return
     except OSError as error:
-        _log.warning("%s: %s; its keys are not tried", path, error.strerror)
+        log.warning("%s: %s; its keys are not tried", path, error.strerror)
         return
     for found in scan_key_file(data):
         if isinstance(found, Fault):
-            _log.warning("%s", found.describe(path))
+            log.warning("%s", found.describe(path))
         else:
             yield found

@@ -8,7 +8,6 @@ import codecs
 import contextlib
 import ctypes
 import errno
-import logging
 import os
 import re
 import signal
@@ -21,10 +20,9 @@ from types import ModuleType
 from typing import Any
 
 from pakfs.mount.operations import Operations
-from pakfs.support.errors import DecryptionError, PakError, describe
+from pakfs.support.errors import DecryptionError, PakError, describe, log
 from pakfs.tree.base import Node
 
-_log = logging.getLogger("pakfs")
 _ENCODING = "pakfs_names"
 _FILL_DIR_PLUS = 1 << 1
 _CAP_AUTO_INVAL_DATA = 1 << 12
@@ -95,7 +93,7 @@ class _Callbacks:
             if len(self._logged) > _MOST_REMEMBERED:
                 self._logged.clear()
             self._logged.add(message)
-            _log.error("%s", message)
+            log.error("%s", message)
 
     def fgetattr(self, path: bytes | None, stat: Any, info: Any) -> None:
         node = self.operations.getattr(_decode(path or b""), info.contents if info else None)

@@ -2,15 +2,13 @@
 
 import contextlib
 import errno
-import logging
 import os
 import shlex
 from collections.abc import Iterable
 
 from pakfs.mount import table
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 
-_log = logging.getLogger("pakfs")
 # Lets `pakfs unmount` clean up after a daemon that was killed.
 _MADE_BY_US = "user.pakfs.created"
 
@@ -45,7 +43,7 @@ def prepare(directory: str) -> list[str]:
         with contextlib.suppress(OSError):
             os.setxattr(path, _MADE_BY_US, b"1")
     if not missing and os.listdir(directory):
-        _log.warning("%s: the folder is not empty; its contents are hidden until it is unmounted", directory)
+        log.warning("%s: the folder is not empty; its contents are hidden until it is unmounted", directory)
     return missing
 
 

@@ -22,7 +22,7 @@ _Listed = tuple[str, Node, int]
 _TRASH = re.compile(r"/\.Trash-\d+")
 
 
-class FileInfo(Protocol):
+class FuseFileInfo(Protocol):
     flags: int
     fh: int
     keep_cache: int
@@ -51,7 +51,7 @@ class Operations:
     def init(self, path: str) -> None:
         self._on_ready()
 
-    def getattr(self, path: str, info: FileInfo | None = None) -> Node:
+    def getattr(self, path: str, info: FuseFileInfo | None = None) -> Node:
         handle = info and self._files.get(info.fh)
         return handle.node() if handle else self.tree.lookup(path[1:])
 
@@ -103,38 +103,38 @@ class Operations:
     def releasedir(self, path: str | None, number: int) -> None:
         self._folders.pop(number, None)
 
-    def open(self, path: str, info: FileInfo) -> None:
+    def open(self, path: str, info: FuseFileInfo) -> None:
         if not self._sees_opens:
             raise os_error(errno.ENOSYS)  # Linux then opens and closes files without asking
         self._keep(self.tree.open(path[1:], info.flags), info)
 
-    def create(self, path: str, mode: int, info: FileInfo) -> None:
+    def create(self, path: str, mode: int, info: FuseFileInfo) -> None:
         self._keep(self.tree.create(path[1:], info.flags, mode), info)
 
-    def _keep(self, handle: Handle, info: FileInfo) -> None:
+    def _keep(self, handle: Handle, info: FuseFileInfo) -> None:
         info.fh = next(self._numbers)
         info.keep_cache = handle.keeps_cache
         self._files[info.fh] = handle
 
-    def read(self, path: str, size: int, offset: int, info: FileInfo) -> bytes:
+    def read(self, path: str, size: int, offset: int, info: FuseFileInfo) -> bytes:
         if self._sees_opens:
             return self._files[info.fh].read(offset, size)
-        return self.tree.read(self.tree.lookup(path[1:]), offset, size)
+        return self.tree.lookup(path[1:]).read(offset, size)
 
-    def write(self, path: str | None, data: bytes, offset: int, info: FileInfo) -> int:
+    def write(self, path: str | None, data: bytes, offset: int, info: FuseFileInfo) -> int:
         return self._files[info.fh].write(offset, data)
 
-    def truncate(self, path: str, size: int, info: FileInfo | None = None) -> None:
+    def truncate(self, path: str, size: int, info: FuseFileInfo | None = None) -> None:
         if handle := info and self._files.get(info.fh):
             handle.truncate(size)
         else:
             self.tree.truncate(path[1:], size)
 
-    def fsync(self, path: str | None, datasync: int, info: FileInfo) -> None:
+    def fsync(self, path: str | None, datasync: int, info: FuseFileInfo) -> None:
         if handle := self._files.get(info.fh):
             handle.sync()
 
-    def release(self, path: str | None, info: FileInfo) -> None:
+    def release(self, path: str | None, info: FuseFileInfo) -> None:
         if handle := self._files.pop(info.fh, None):
             handle.close()
 

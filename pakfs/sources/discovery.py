@@ -2,33 +2,33 @@
 
 import errno
 import os
-from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from pakfs.sources.walk import walk
 from pakfs.support.storage import sibling_path
 from pakfs.unreal.paths import fold
 
 ARCHIVE_SUFFIXES = (".pak", ".utoc")
 
 
-class Found(NamedTuple):
+class Discovered(NamedTuple):
     path: str
     searched: str | None  # the folder whose search found it; None if it was named
 
 
-def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Found]:
+def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Discovered]:
     """Return each archive once, whatever the order of the sources or of a folder's listing."""
-    found: list[Found] = []
+    found: list[Discovered] = []
     for source in sorted(sources, key=os.path.abspath):
         if os.path.isdir(source):
-            found += [Found(path, os.path.abspath(source)) for path in _search(source, report)]
+            found += [Discovered(path, os.path.abspath(source)) for path in _search(source, report)]
         elif os.path.exists(source):
-            found += [Found(path, None) for path in _with_companion(source)]
+            found += [Discovered(path, None) for path in _with_companion(source)]
         else:
             _raise_missing(source)
-    unique: dict[object, Found] = {}
+    unique: dict[object, Discovered] = {}
     for archive in found:
         known = unique.setdefault(key := _identity(archive.path), archive)
         if archive.searched is None:
@@ -36,7 +36,7 @@ def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[
     return list(unique.values())
 
 
-def outside_of(overlay: str, found: list[Found]) -> list[Found]:
+def outside_of(overlay: str, found: list[Discovered]) -> list[Discovered]:
     """Leave out the archives that a search from outside found in an overlay: there they are only files."""
     inside = os.path.join(os.path.realpath(overlay), "")
 
@@ -89,27 +89,4 @@ def _with_companion(path: str) -> list[str]:
 
 
 def _search(top: str, report: Callable[[OSError], None]) -> list[str]:
-    found = []
-    seen = set()
-    pending = deque([top])
-    while pending:
-        folder = pending.popleft()
-        try:
-            status = os.stat(folder)
-            if (status.st_dev, status.st_ino) in seen:
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            with os.scandir(folder) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
-        except OSError as error:
-            if folder == top:
-                raise
-            report(error)
-            continue
-        for entry in entries:
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                # Links wait for last, so that a folder is known by its real place if it has one here.
-                (pending.append if entry.is_symlink() else pending.appendleft)(entry.path)
-            elif _is_archive(entry.name):
-                found.append(entry.path)
-    return found
+    return [entry.path for _, entry in walk(top, on_error=report, once=True) if _is_archive(entry.name)]

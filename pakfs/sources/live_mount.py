@@ -6,7 +6,8 @@ import os
 import zlib
 from dataclasses import asdict, dataclass
 
-from pakfs.support.errors import UnsupportedError
+from pakfs.support.errors import check_format_version
+from pakfs.tree.origin import Origin
 
 ATTRIBUTE = "user.pakfs.mount"
 _VERSION = 1
@@ -19,13 +20,17 @@ class LiveMount:
     pid: int
     sources: list[str]  # absolute, as are the other paths
     overlay: str | None
-    relative: bool
-    mount_point: str | None  # if just one archive has files, that archive's
-    version: str | None  # of the newest pak
+    origin: Origin
 
     def encode(self) -> bytes:
         """Return JSON; compressed if a thousand sources make it too long for an attribute."""
-        text = json.dumps({"format_version": _VERSION, **asdict(self)}).encode()
+        fields = {
+            "format_version": _VERSION,
+            "pid": self.pid,
+            "sources": self.sources,
+            "overlay": self.overlay,
+        }
+        text = json.dumps(fields | asdict(self.origin)).encode()
         return text if len(text) <= _LARGEST_ATTRIBUTE else zlib.compress(text, 9)
 
 
@@ -41,9 +46,9 @@ def read_live_mount(directory: str) -> LiveMount | None:
         if not data.startswith(b"{"):
             data = zlib.decompressobj().decompress(data, _LARGEST_TEXT)
         fields = json.loads(data)
-        if fields["format_version"] > _VERSION:
-            raise UnsupportedError(f"{directory}: a newer pakfs serves this mount; use that version")
-        return LiveMount(**{name: fields[name] for name in LiveMount.__slots__})
+        check_format_version(directory, fields["format_version"], _VERSION)
+        origin = Origin(fields["mount_point"], fields["relative"], fields["version"])
+        return LiveMount(fields["pid"], fields["sources"], fields["overlay"], origin)
     except (ValueError, KeyError, TypeError, zlib.error):
         return None
 

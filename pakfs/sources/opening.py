@@ -2,7 +2,6 @@
 
 import errno
 import io
-import logging
 import os
 from collections.abc import Sequence
 from typing import IO
@@ -13,15 +12,14 @@ from pakfs.formats.iostore.toc import MAGIC as TOC_MAGIC
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.formats.pak.diagnosis import ForeignFileError
 from pakfs.keys import KeyRing
-from pakfs.sources.discovery import Found, discover, outside_of
-from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe
+from pakfs.sources.discovery import Discovered, discover, outside_of
+from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe, log
 from pakfs.support.storage import FileStorage, Storage, StreamStorage
-from pakfs.tree.merged.folders import listed_folders
-from pakfs.tree.merged.layers import FailedArchive, Layer, Source
+from pakfs.tree.merged.layers import FailedArchive, Layer, listed_folders
 from pakfs.tree.merged.rank import LoadOrder, Rank
 from pakfs.unreal import paths
 
-_log = logging.getLogger("pakfs")
+Source = str | os.PathLike[str] | IO[bytes]
 _NO_MEMORY = "its index does not fit in the memory that is free"
 
 
@@ -31,12 +29,12 @@ def open_layers(
     """Return every archive, opened or not, lowest rank first. Finding none is an error."""
     named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     streams = [_stream(source) for source in sources if not isinstance(source, str | os.PathLike)]
-    found = discover(named, lambda error: _log.warning("%s (not searched)", describe(error)))
+    found = discover(named, lambda error: log.warning("%s (not searched)", describe(error)))
     if overlay:
         found = outside_of(overlay, found)
     order = LoadOrder([archive.path for archive in found] + [stream.path for stream in streams])
-    ranked: list[tuple[Rank, Found, Storage | None]] = [(order.rank(*one), one, None) for one in found]
-    ranked += [(order.rank(stream.path), Found(stream.path, None), stream) for stream in streams]
+    ranked: list[tuple[Rank, Discovered, Storage | None]] = [(order.rank(*one), one, None) for one in found]
+    ranked += [(order.rank(stream.path), Discovered(stream.path, None), stream) for stream in streams]
     ranked.sort(key=lambda item: item[0])
     opened = [one for item in ranked if (one := _open(*item, keys, relative))]
     if not opened:
@@ -55,7 +53,7 @@ def _stream(source: IO[bytes]) -> Storage:
 
 
 def _open(
-    rank: Rank, found: Found, storage: Storage | None, keys: KeyRing, relative: bool
+    rank: Rank, found: Discovered, storage: Storage | None, keys: KeyRing, relative: bool
 ) -> Layer | FailedArchive | None:
     archive = None
     try:
@@ -66,8 +64,12 @@ def _open(
     except MemoryError:
         return FailedArchive(found.path, rank, OSError(errno.ENOMEM, _NO_MEMORY, found.path), archive)
     except PakError as error:
-        if found.searched and isinstance(error, NotAnArchiveError) and not _looks_meant(found, rank, error):
-            _log.info("%s: %s", found.path, error)
+        if (
+            found.searched
+            and isinstance(error, NotAnArchiveError)
+            and not _is_likely_an_archive(found, rank, error)
+        ):
+            log.info("%s: %s", found.path, error)
             return None
         return FailedArchive(found.path, rank, about(found.path, error), archive)
     except OSError as error:
@@ -82,7 +84,7 @@ def _read_header(storage: Storage) -> Archive:
     return PakArchive(storage)
 
 
-def _looks_meant(found: Found, rank: Rank, error: NotAnArchiveError) -> bool:
+def _is_likely_an_archive(found: Discovered, rank: Rank, error: NotAnArchiveError) -> bool:
     """Tell a broken download, which deserves a word, from another program's file in a game's folder."""
     if isinstance(error, ForeignFileError):
         return rank.is_patch

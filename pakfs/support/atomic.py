@@ -1,21 +1,49 @@
-"""An output file that appears whole or not at all."""
+"""Output files that appear whole or not at all."""
 
 import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Self
 
-from pakfs.codecs import Buffer
-
-TEMPORARY_SUFFIX = ".pakfs-part"
+Buffer = bytes | bytearray | memoryview
+TEMPORARY_NAMES = r"\.pakfs-[0-9a-f]+\.part|\..*\.pakfs-part"  # release 0.1 also left the second kind
 _BUFFER = 1 << 20
 _WRITE_BACK_EVERY = 16 << 20
 _OWN_DESCRIPTORS = "/proc/self/fd"
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_WAYS_OUT = {errno.ENOENT: "; make its folder first", errno.ENOSPC: "; free some, or write elsewhere"}
+
+
+def temporary_name() -> str:
+    return f".pakfs-{os.urandom(8).hex()}.part"
+
+
+def replace_file(
+    path: str, pieces: Iterable[Buffer], temporary: str, dir_fd: int | None = None, sync: bool = False
+) -> None:
+    """Write a file as `temporary`, then rename it. Cheaper than a `Target`, for many small files."""
+    try:
+        file = os.open(temporary, _NEW_FILE, 0o666, dir_fd=dir_fd)
+        try:
+            for piece in pieces:
+                done = os.write(file, piece)
+                while done < len(piece):
+                    done += os.write(file, memoryview(piece)[done:])
+            if sync:
+                os.fsync(file)
+        finally:
+            os.close(file)
+        os.replace(temporary, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary, dir_fd=dir_fd)
+        raise
 
 
 def check_target(path: str, force: bool) -> None:
-    """Refuse early what `Target.commit` would refuse after all the work."""
+    """Refuse early what `commit` would refuse after all the work."""
     if path.endswith(("/", os.sep)) or (os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode)):
         raise FileExistsError(errno.EEXIST, "is not a plain file; name the pak to write", path)
     if os.path.lexists(path) and not force:
@@ -27,30 +55,33 @@ def _exists(path: str) -> FileExistsError:
 
 
 class Target:
-    """Where the system can, the file has no name until `commit`, so even `kill -9` leaves nothing behind."""
+    """A seekable output. Where the system can, it has no name until `commit`, so `kill -9` leaves nothing."""
 
     def __init__(self, path: str, force: bool) -> None:
         check_target(path, force)
         self.position = 0
-        self._shown = path
-        self._path = os.path.join(os.getcwd(), path) if not os.path.isabs(path) else path
-        self._folder = os.path.dirname(self._path)
+        self.path = path
+        self._final = os.path.join(os.getcwd(), path) if not os.path.isabs(path) else path
+        self._folder = os.path.dirname(self._final)
         self._force = force
-        self._temporary = os.path.join(self._folder, f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+        self._temporary, self._backup = (os.path.join(self._folder, temporary_name()) for _ in range(2))
         self._written_back = 0
         self._failure: OSError | None = None
         with self._named_errors():
             descriptor = self._open_unnamed()
             self._unnamed = descriptor is not None
-            if descriptor is None:
-                self._file = open(self._temporary, "xb", _BUFFER)  # noqa: SIM115
-            else:
-                self._file = open(descriptor, "wb", _BUFFER)  # noqa: SIM115
+            self._file = open(descriptor or self._temporary, "r+b" if descriptor else "x+b", _BUFFER)  # noqa: SIM115
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
 
     def _open_unnamed(self) -> int | None:
         if hasattr(os, "O_TMPFILE") and os.path.isdir(_OWN_DESCRIPTORS):
             with contextlib.suppress(OSError):
-                return os.open(self._folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+                return os.open(self._folder, os.O_TMPFILE | os.O_RDWR, 0o666)
         return None
 
     @contextlib.contextmanager
@@ -61,9 +92,9 @@ class Target:
             raise self._named(error) from None
 
     def _named(self, error: OSError) -> OSError:
-        way_out = {errno.ENOENT: "; make its folder first", errno.ENOSPC: "; free some, or write elsewhere"}
-        cause = f"{error.strerror}{way_out.get(error.errno or 0, '')}"
-        self._failure = OSError(error.errno, cause, self._shown)
+        self._failure = OSError(
+            error.errno, f"{error.strerror}{_WAYS_OUT.get(error.errno or 0, '')}", self.path
+        )
         return self._failure
 
     def write(self, data: Buffer) -> None:
@@ -81,8 +112,15 @@ class Target:
         with self._named_errors():
             self.position = self._file.seek(position)
 
-    def commit(self) -> None:
-        """End the file at the present position, sync it and give it its name."""
+    def discard(self) -> None:
+        """Remove what is left of the temporary file. Harmless after `commit`."""
+        with contextlib.suppress(OSError):
+            self._file.close()
+        with contextlib.suppress(OSError):
+            os.unlink(self._temporary)
+
+    def _finish(self) -> None:
+        """End the file at the present position, and put it on disk under its temporary name."""
         if self._failure:  # how much of that write reached the file is not known
             raise self._failure
         with self._named_errors():
@@ -93,35 +131,52 @@ class Target:
                 # Python follows the link only if given a descriptor, which an absolute path then ignores.
                 os.link(f"{_OWN_DESCRIPTORS}/{descriptor}", self._temporary, src_dir_fd=descriptor)
             self._file.close()
-            if self._force:
-                os.replace(self._temporary, self._path)
-            named = self._force or self._name_if_free()
-        if not named:
-            raise _exists(self._shown)
-        self.discard()
-        with contextlib.suppress(OSError):  # not every system can sync a folder
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
 
-    def _name_if_free(self) -> bool:
-        try:
+    def _publish(self, undo: contextlib.ExitStack, is_last: bool) -> None:
+        """Give the file its name. Unless it is the last, `undo` learns how to restore what was there."""
+        if not self._force:
             try:
-                os.link(self._temporary, self._path)
+                _rename_if_free(self._temporary, self._final)
             except FileExistsError:
-                raise
-            except OSError:  # no hard links, as on an SD card: claim the name, then move onto it
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666))
-                os.replace(self._temporary, self._path)
-        except FileExistsError:
-            return False
-        return True
+                raise _exists(self.path) from None
+            undo.callback(os.unlink, self._final)
+            return
+        with self._named_errors():
+            replaces = os.path.lexists(self._final)
+            if replaces and not is_last:
+                os.replace(self._final, self._backup)
+                undo.callback(os.replace, self._backup, self._final)
+            os.replace(self._temporary, self._final)
+            if not replaces:
+                undo.callback(os.unlink, self._final)
 
-    def discard(self) -> None:
-        """Remove what is left of the temporary file. Harmless after `commit`."""
+
+def commit(*targets: Target) -> None:
+    """Let outputs appear, in this order. If one cannot, the files of those before it are restored."""
+    for target in targets:
+        target._finish()
+    with contextlib.ExitStack() as undo:
+        for target in targets:
+            target._publish(undo, target is targets[-1])
+        undo.pop_all()
+    for target in targets:
+        target.discard()
         with contextlib.suppress(OSError):
-            self._file.close()
-        with contextlib.suppress(OSError):
-            os.unlink(self._temporary)
+            os.unlink(target._backup)
+    for folder in {target._folder for target in targets}:
+        with contextlib.suppress(OSError):  # not every system can sync a folder
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _rename_if_free(old: str, new: str) -> None:
+    try:
+        os.link(old, new)
+    except FileExistsError:
+        raise
+    except OSError:  # no hard links, as on an SD card: claim the name, then move onto it
+        os.close(os.open(new, _NEW_FILE, 0o666))
+        os.replace(old, new)

@@ -1,5 +1,9 @@
 """The errors of pakfs. A message is one line: the file, the cause and the way out."""
 
+import logging
+
+log = logging.getLogger("pakfs")  # warnings, in the same form
+
 
 class PakError(Exception):
     """An archive, or an entry in it, cannot be read."""
@@ -27,6 +31,15 @@ class HashMismatchError(CorruptError):
 
 class UsageError(ValueError):
     """The arguments are malformed, or ask for something that cannot be honoured."""
+
+
+ReadError = PakError | OSError  # whatever can keep a file from being read
+
+
+def check_format_version(name: str, found: int, newest: int) -> None:
+    """Refuse a file in one of our own formats that a later release wrote."""
+    if found > newest:
+        raise UnsupportedError(f"{name}: a newer pakfs wrote it (format {found}); upgrade pakfs")
 
 
 def about(subject: str, error: PakError) -> PakError:

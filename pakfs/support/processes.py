@@ -1,16 +1,17 @@
 """Spread work on many small files over all cores. It is mostly Python, so it takes processes."""
 
 import errno
-import gc
 import os
 import pickle
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from typing import BinaryIO, NoReturn, TypeVar
 
+from pakfs.support import tuning
 from pakfs.support.threads import pool_size
 
 Job = TypeVar("Job")
@@ -18,6 +19,45 @@ Result = TypeVar("Result")
 _PIPE_BYTES = 1 << 20
 _RESULT, _JOB_DONE, _ERROR = range(3)
 _ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+_BATCH_BYTES = 2 << 20
+_FILE_COST = 8 << 10  # what opening one file is worth in bytes
+Advance = Callable[[int], None]  # is told of each amount of bytes done
+
+
+def no_progress(size: int) -> None:
+    """The `Advance` of a caller that shows none."""
+
+
+def in_batches(
+    files: Iterable[Job], size_of: Callable[[Job], int], most: int = _BATCH_BYTES
+) -> list[list[Job]]:
+    """Group files, in order, into jobs of about equal work. A file above `most` is a job of its own."""
+    batches: list[list[Job]] = []
+    load = most
+    for file in files:
+        if (size := size_of(file)) > most or load >= most:
+            batches.append([])
+            load = 0
+        batches[-1].append(file)
+        load += size + _FILE_COST
+    return batches
+
+
+def map_files(
+    work: Callable[[list[Job]], Iterable[Result]],
+    files: Iterable[Job],
+    size_of: Callable[[Job], int],
+    advance: Advance = no_progress,
+) -> Generator[Result, None, None]:
+    """Hand files to `work` in batches, on all cores, and yield its results in order. None is no result."""
+    batches = in_batches(files, size_of)
+    sizes = (sum(map(size_of, batch)) for batch in batches)
+    with closing(forked_map(lambda batch: chain(work(batch), [None]), batches)) as results:
+        for result in results:
+            if result is None:
+                advance(next(sizes))
+            else:
+                yield result
 
 
 def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> Generator[Result, None, None]:
@@ -86,7 +126,7 @@ def _work_through(
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, _unwind)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
-        gc.freeze()  # a collection would touch, and so copy, every page of the parent's tree
+        tuning.after_fork()
         for descriptor in unused:
             os.close(descriptor)
         with open(writer, "wb") as pipe:

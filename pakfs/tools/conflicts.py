@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 
 from pakfs.formats.archive import DELETED
 from pakfs.support.errors import PakError
-from pakfs.tools.content import content_hash, same_stored_hash
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import globs
+from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import fold, join
 
-_ASSET_PARTS = (".uasset", ".umap", ".uexp", ".ubulk", ".uptnl")
 _MOD_FOLDERS = {"mods", "logicmods", "workshop"}
 
 
@@ -41,7 +40,7 @@ class Conflicts:
 
 def is_mod(layer: Layer) -> bool:
     """A patch by its name, or any archive in a folder such as `~mods`."""
-    folders = fold(os.path.dirname(os.path.abspath(layer.archive.path))).split(os.sep)
+    folders = fold(os.path.dirname(os.path.abspath(layer.path))).split(os.sep)
     depth = folders[::-1].index("paks") if "paks" in folders else 2
     inner = folders[len(folders) - depth :]
     return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in inner)
@@ -59,13 +58,11 @@ def find_conflicts(merged: MergedTree, filters: Iterable[str] = (), with_base: b
         winners = merge.winners(claims)
         for winner, loser in _contests(claims, winners, None if with_base else mods):
             if wanted(winner.path):
-                clash = Clash(winner.path, _identical(merged, winner, loser), winner.size == DELETED)
-                found.clashes.setdefault((winner.layer.archive.path, loser.layer.archive.path), []).append(
-                    clash
-                )
+                clash = Clash(winner.path, _identical(winner, loser), winner.size == DELETED)
+                found.clashes.setdefault((winner.layer.path, loser.layer.path), []).append(clash)
         for asset, parts in _split_assets(winners, mods, with_base):
             if any(wanted(part.path) for part in parts):
-                sources = {part.path: part.layer.archive.path for part in parts}
+                sources = {part.path: part.layer.path for part in parts}
                 found.split_assets.append(SplitAsset(join(folder.path, asset), sources))
     found.clashes = {
         pair: sorted(clashes, key=lambda clash: clash.path) for pair, clashes in sorted(found.clashes.items())
@@ -87,14 +84,14 @@ def _contests(
                     yield winner, loser
 
 
-def _identical(merged: MergedTree, one: Entry, other: Entry) -> bool:
+def _identical(one: Entry, other: Entry) -> bool:
     """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
     if one.size != other.size or one.size < 0:
         return False
     with suppress(PakError):
-        return content_hash(merged, one, verify=False) == content_hash(merged, other, verify=False)
+        return one.sha256(verify=False) == other.sha256(verify=False)
     with suppress(PakError):
-        return same_stored_hash(one, other)
+        return b"" != one.stored_hash() == other.stored_hash()
     return False
 
 
@@ -103,12 +100,12 @@ def _split_assets(
 ) -> Iterator[tuple[str, list[Entry]]]:
     assets: dict[str, list[Entry]] = defaultdict(list)
     for key, entry in sorted(winners.items()):
-        stem, suffix = os.path.splitext(key)
-        if suffix in _ASSET_PARTS:
-            assets[stem.removesuffix(".m")].append(entry)
+        stem, suffix = split_part(key)
+        if suffix:
+            assets[stem].append(entry)
     for stem, parts in assets.items():
         # A pak and the container of the same name are one mod.
-        origins = {part.layer: os.path.splitext(part.layer.archive.path)[0] for part in parts}
+        origins = {part.layer: os.path.splitext(part.layer.path)[0] for part in parts}
         from_mods = {origin for layer, origin in origins.items() if layer in mods}
         if len(from_mods) > 1 or (with_base and from_mods and len(set(origins.values())) > 1):
             yield parts[0].name[: len(stem)], parts

@@ -1,7 +1,7 @@
 """Check an archive through and through."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,24 +9,23 @@ from functools import partial
 from pakfs.formats import blocks
 from pakfs.formats.archive import DELETED, STORED, Archive, HashKind, Unchecked
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.support.processes import forked_map
-from pakfs.tools.parallel import in_batches
+from pakfs.support.processes import Advance, map_files, no_progress
 from pakfs.unreal.paths import folder_names, safe_name
 
 _Item = tuple[str, int, int]  # path, size, ref
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class Damage:
     path: str | None  # None if it concerns the archive as a whole
     error: PakError
 
 
 @dataclass(slots=True)
-class Report:
+class VerifyReport:
     archive: str
     entries: int = 0
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Damage] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
 
 
@@ -34,8 +33,7 @@ class Report:
 class _Tally:
     """What one batch of entries gave."""
 
-    size: int = 0
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Damage] = field(default_factory=list)
     unhashed: int = 0
     undecoded: Counter[tuple[type[PakError], str]] = field(default_factory=Counter)
     differing: list[str] = field(default_factory=list)  # undecoded, and the hash is not of the stored bytes
@@ -47,37 +45,33 @@ class _Tally:
         self.differing += other.differing
 
 
-def verify(
-    archive: Archive, advance: Callable[[int], None] = lambda size: None, relative: bool = False
-) -> Report:
+def verify(archive: Archive, advance: Advance = no_progress, relative: bool = False) -> VerifyReport:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
-    report = Report(archive.path)
-    for _ in archive.obstacles():  # chooses the key once, before the workers start
-        pass
+    report = VerifyReport(archive.path)
+    archive.resolve_key()
     for finding in archive.check():
         if isinstance(finding, Unchecked):
             report.unchecked.append(finding.what)
         else:
-            report.problems.append(Problem(None, finding))
+            report.problems.append(Damage(None, finding))
     items = list(_entries(archive, relative))
     report.entries = len(items)
     total = _Tally()
-    for tally in forked_map(partial(_check_batch, archive), in_batches(items, lambda item: item[1])):
-        advance(tally.size)
+    for tally in map_files(partial(_check_batch, archive), items, lambda item: item[1], advance):
         total.add(tally)
     report.problems += total.problems
     if total.unhashed:
         report.unchecked.append(f"the hash of {total.unhashed} entries, which have none")
     if total.differing and _hashes_stored_bytes(archive, items):
         damaged = CorruptError("the stored bytes do not match the archive's hash; it is damaged")
-        report.problems += [Problem(path, damaged) for path in total.differing]
+        report.problems += [Damage(path, damaged) for path in total.differing]
     elif total.differing:
         report.unchecked.append(
             f"the hash of {len(total.differing)} entries: they are damaged, or it is of their original bytes"
         )
     for (kind, reason), count in total.undecoded.items():
         report.unchecked.append(f"that {count} entries decode")
-        report.problems.append(Problem(None, kind(f"{count} entries cannot be read: {reason}")))
+        report.problems.append(Damage(None, kind(f"{count} entries cannot be read: {reason}")))
     return report
 
 
@@ -97,12 +91,11 @@ def _entries(archive: Archive, relative: bool = False) -> Iterator[_Item]:
 
 def _check_batch(archive: Archive, items: list[_Item]) -> Iterator[_Tally]:
     tally = _Tally()
-    for path, size, ref in items:
-        tally.size += size
+    for path, _, ref in items:
         try:
             _check_entry(archive, path, ref, tally)
         except PakError as error:
-            tally.problems.append(Problem(path, error))
+            tally.problems.append(Damage(path, error))
     yield tally
 
 

@@ -8,8 +8,7 @@ from pakfs.tree.base import Tree
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.packed import Packed
-from pakfs.unreal.paths import fold, split
+from pakfs.unreal.paths import split
 
 OVERLAY = "(overlay)"
 
@@ -25,14 +24,14 @@ class Candidate:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class PathClaims:
     path: str
     winner: str | None  # None if the path is deleted
     archives: list[Candidate]  # the winner first
 
 
-def which(tree: Tree, merged: MergedTree, path: str) -> Verdict:
-    claims = Packed(merged, None).claims("/".join(split(path)))
+def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
+    claims = merged.claims("/".join(split(path)))
     try:
         listed, shown = tree.find(path)
     except FileNotFoundError:
@@ -41,12 +40,13 @@ def which(tree: Tree, merged: MergedTree, path: str) -> Verdict:
         listed, shown = claims[-1].path, None
     if not claims and shown and shown.is_dir:
         raise IsADirectoryError(errno.EISDIR, "is a folder; name a file in it", listed or "/")
-    if not claims and isinstance(shown, Entry):  # a file that had to give its name to a folder
-        claims = [shown]
-    packed = merge.winners(claims).get(fold(claims[-1].name)) if claims else None
+    if not claims and shown and shown.archive:  # a file that had to give its name to a folder
+        parent = merged.folder(listed.rpartition("/")[0])
+        claims = [entry for entry in (parent.files if parent else ()) if entry is shown]
+    packed = merge.winner(claims)
     top = packed or (claims[-1] if claims else None)
     found = []
-    if shown and not shown.is_dir and not isinstance(shown, Entry):
+    if shown and not shown.is_dir and not shown.archive:
         found.append(
             Candidate(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive")
         )
@@ -62,8 +62,8 @@ def which(tree: Tree, merged: MergedTree, path: str) -> Verdict:
         size = None if deleted else max(entry.size, 0)
         wins = entry is top and not overlaid
         reason = f"{outcome} (rank {rank.reason})"
-        found.append(Candidate(entry.layer.archive.path, rank.value, size, deleted, wins, reason))
-    return Verdict(listed, None if found[0].deleted else found[0].archive, found)
+        found.append(Candidate(entry.layer.path, rank.value, size, deleted, wins, reason))
+    return PathClaims(listed, None if found[0].deleted else found[0].archive, found)
 
 
 def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:

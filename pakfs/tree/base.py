@@ -1,19 +1,23 @@
-"""The interface of a tree of files, which the merged and the overlay both offer.
+"""The interface of a tree of files, which the merged archives and whatever stacks on them offer.
 
 A path is names joined by `/`, with none in front; the root is the empty string.
 """
 
 import errno
+import hashlib
 import os
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
+from pakfs.formats.archive import STORED, Archive, Packing
 from pakfs.unreal import paths
 
 FILE_MODE = stat.S_IFREG | 0o644
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 FOLDER_MODE = stat.S_IFDIR | 0o755
+_PIECE = 1 << 20
 
 
 def os_error(code: int, path: str | None = None) -> OSError:
@@ -21,7 +25,7 @@ def os_error(code: int, path: str | None = None) -> OSError:
 
 
 class Node:
-    """A file or a folder."""
+    """A file or a folder. A file answers for itself, whichever tree it came from."""
 
     __slots__ = ()
     name: str
@@ -31,6 +35,40 @@ class Node:
     mode: int
     links: int
     is_dir: bool
+    path: str  # in the tree, but for ASCII case
+
+    @property
+    def archive(self) -> Archive | None:
+        """The archive that stores these very bytes."""
+        return None
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Return a range of a file; less than `size` bytes only at its end."""
+        raise os_error(errno.EISDIR, self.path)
+
+    def stream(self, verify: bool = True) -> Iterator[bytes | bytearray]:
+        """Yield a whole file in pieces. HashMismatchError comes after the last piece."""
+        return (self.read(offset, _PIECE) for offset in range(0, self.size, _PIECE))
+
+    def open(self) -> "Handle":
+        """Open a file that cannot change, for reading."""
+        return _NodeHandle(self)
+
+    def stored_hash(self) -> bytes:
+        """Return a hash that costs no reading, if any. Equal ones mean equal files; unequal ones, nothing."""
+        return b""
+
+    def packing(self) -> Packing:
+        return Packing(self.size, STORED, False)
+
+    def sha256(self, verify: bool = True) -> bytes:
+        hasher = hashlib.sha256()
+        for piece in self.stream(verify):
+            hasher.update(piece)
+        return hasher.digest()
+
+
+FileAtPath = tuple[str, Node]  # with the path as it is listed
 
 
 class Space(NamedTuple):
@@ -65,6 +103,17 @@ class Handle(ABC):
         """Called once, when the last user is gone."""
 
 
+class _NodeHandle(Handle):
+    def __init__(self, file: Node) -> None:
+        self._file = file
+
+    def node(self) -> Node:
+        return self._file
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._file.read(offset, size)
+
+
 class Tree(ABC):
     """Safe to use from many threads. The methods that change it are refused unless overridden."""
 
@@ -88,14 +137,6 @@ class Tree(ABC):
         """Return the node at a path that is spelled exactly as listed."""
 
     @abstractmethod
-    def read(self, file: Node, offset: int, size: int) -> bytes:
-        """Return a range of a file; less than `size` bytes only at its end."""
-
-    @abstractmethod
-    def stream(self, file: Node, verify: bool = True) -> Iterator[bytes | bytearray]:
-        """Yield a whole file in pieces. HashMismatchError comes after the last piece."""
-
-    @abstractmethod
     def open(self, path: str, flags: int) -> Handle: ...
 
     @abstractmethod
@@ -116,7 +157,14 @@ class Tree(ABC):
             names.append(node.name)
         return "/".join(names), node
 
-    def files(self, path: str = "", folder: Node | None = None) -> Iterator[tuple[str, Node]]:
+    def get(self, path: str) -> Node | None:
+        """Like `find`, with None for a path that the tree lacks."""
+        try:
+            return self.find(path)[1]
+        except FileNotFoundError:
+            return None
+
+    def files(self, path: str = "", folder: Node | None = None) -> Iterator[FileAtPath]:
         """Yield every file in the tree, or under one folder, sorted by path."""
         nodes = self.children(folder or self.root).values()
         for node in sorted(nodes, key=lambda node: node.name + "/" if node.is_dir else node.name):

@@ -11,17 +11,17 @@ import os
 import tempfile
 
 import pakfs
-from pakfs.api.game import merged_of
 from pakfs.formats.pak.signature import check_signature
 from pakfs.keys import parse_key, parse_key_file
-from pakfs.sources.origin import parse_sidecar
+from pakfs.sources.sidecar import encode_sidecar, parse_sidecar
 from pakfs.support.errors import PakError, UsageError
 from pakfs.support.limits import MAX_NAME_BYTES
 from pakfs.support.storage import StreamStorage
-from pakfs.tools.snapshot.format import Snapshot
+from pakfs.tools.snapshot import Snapshot
 from pakfs.tree.overlay import metadata
 from pakfs.tree.overlay.names import METADATA
 from tests.helpers.damage import repair_hashes
+from tests.helpers.samples import merged_of
 from tests.helpers.wire import KEY, OTHER_KEY
 
 PARTITION_MARK = b"<ucas>"  # an input of `utoc` has it before each data file
@@ -121,7 +121,7 @@ def sidecar(data):
         found = parse_sidecar(data, "sidecar")
     except PakError:
         return False
-    assert parse_sidecar(found.encode(), "sidecar") == found
+    assert parse_sidecar(encode_sidecar(found), "sidecar") == found
     return True
 
 

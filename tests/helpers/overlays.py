@@ -3,9 +3,8 @@
 import contextlib
 import os
 
-import pakfs
-from pakfs.api.game import open_game, tree_of
 from pakfs.keys import load_keys
+from pakfs.sources.session import OpenOptions, open_session
 from tests.helpers.makepak import make_pak
 
 GAME = {
@@ -24,10 +23,9 @@ def make_game(folder, files=GAME, **options):
 
 @contextlib.contextmanager
 def editing(source, directory, keys=None, **options):
-    with open_game(
-        [source], load_keys([keys] if keys else [], []), directory, writable=True, **options
-    ) as game:
-        yield tree_of(game)
+    ring = load_keys([keys] if keys else [], [])
+    with open_session([source], OpenOptions(ring, os.fspath(directory), writable=True, **options)) as session:
+        yield session.tree
 
 
 def write(tree, path, data, flags=os.O_TRUNC, offset=0):
@@ -50,9 +48,7 @@ def contents(tree, path=""):
     for name, node in tree.children(tree.lookup(path)).items():
         inner = f"{path}/{name}" if path else name
         assert tree.lookup(inner).inode == node.inode
-        found |= (
-            {inner: None, **contents(tree, inner)} if node.is_dir else {inner: b"".join(tree.stream(node))}
-        )
+        found |= {inner: None, **contents(tree, inner)} if node.is_dir else {inner: b"".join(node.stream())}
     return found
 
 
@@ -62,8 +58,8 @@ def files_of(tree):
 
 def seen(source, directory, reader=files_of):
     """What a fresh, read-only use of the overlay shows."""
-    with pakfs.open(source, overlay=directory) as game:
-        return reader(tree_of(game))
+    with open_session([source], OpenOptions(overlay=os.fspath(directory))) as session:
+        return reader(session.tree)
 
 
 def loose_files(directory):

@@ -35,3 +35,8 @@ def contents(source, **options):
                 assert file.read(70_000) == data[len(data) // 3 :][:70_000]
             assert game.stat(path).size == len(data)
     return found
+
+
+def merged_of(game):
+    """The archives behind a `pakfs.Game`."""
+    return game._session.merged

@@ -162,7 +162,7 @@ def test_a_terminal_gets_no_raw_controls(tmp_path, no_colour):
     shown = os.read(ours, 1000)
     os.close(ours)
     os.close(theirs)
-    assert (b"\x1b[1;31mhit" in shown) == (not no_colour)
+    assert (b"\x1b[31m\x1b[1mhit" in shown) == (not no_colour)
     assert re.sub(rb"\x1b\[[0-9;]*m", b"", shown) == b"a\\x1b[2J:\thit\\x1b]0;title\\x07\\udc9b\r\n"
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pakfs import CorruptError, PakError, UnsupportedError
-from pakfs.tools.snapshot.format import Snapshot
+from pakfs.tools.snapshot import Snapshot
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.trees import write_tree

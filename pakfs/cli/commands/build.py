@@ -7,11 +7,12 @@ from pakfs.cli import messages, output
 from pakfs.cli.options import PATH, Command, key_options
 from pakfs.cli.progress import progress
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
-from pakfs.formats.pak.writing.writer import Totals
+from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
+from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
-from pakfs.tools.packing.model import Request
-from pakfs.tools.packing.plan import Plan, plan_build, write_pak
+from pakfs.tools.packing.plan import Output, Plan, plan_build, write_outputs
+from pakfs.tools.packing.request import Request
 from pakfs.unreal.mount_points import prefix_of
 
 _CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
@@ -48,25 +49,26 @@ def command(keys: Sequence[str], key_files: Sequence[str], **options: Any) -> No
       pakfs-build --patch ~/mnt/x MyMod_P.pak --like ~/Games/X/X/Content/Paks/pakchunk0.pak
     """
     plan = plan_build(Request(**options), load_keys(keys, key_files))
-    for path, reason in plan.left_out:
+    for path, reason in plan.skipped:
         messages.notice(f"left out: {path} ({reason})")
-    with progress("packing", lambda: sum(content.size for _, content in plan.files)) as advance:
-        totals = write_pak(plan, advance)
-    _print(plan, totals)
+    with progress("packing", lambda: sum(content.size for content in plan.input.files.values())) as advance:
+        written = write_outputs(plan, advance)
+    for pak, totals in zip(plan.outputs, written, strict=True):
+        _print(plan, pak, totals)
     for warning in warnings_for(plan):
-        messages.log.warning("%s", warning)
+        log.warning("%s", warning)
 
 
-def _print(plan: Plan, totals: Totals) -> None:
+def _print(plan: Plan, pak: Output, totals: Totals) -> None:
     settings = plan.settings
     counts = output.count_text(totals.files, "file")
     if totals.deleted:
         counts += f" and {output.count_text(totals.deleted, 'deletion')}"
-    sizes = f"{output.size_text(totals.size)} packed into {output.size_text(totals.pak_size)}"
+    sizes = f"{output.size_text(totals.size)} packed into {output.size_text(totals.archive_size)}"
     form = (
         f"version {settings.version.label}, {settings.method or 'stored'}{', AES' * bool(settings.encrypt)}"
     )
-    output.line(f"{plan.request.output}: {counts}, {sizes} ({form})")
-    if example := plan.files[0][0] if plan.files else next(iter(plan.deleted), None):
+    output.line(f"{pak.path}: {counts}, {sizes} ({form})")
+    if example := pak.files[0][0] if pak.files else next(iter(pak.deleted), None):
         path = prefix_of(plan.mount_point) + example
         output.line(f"mount point {plan.mount_point or '(empty)'}; in the game, for example: {path}")

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 import click
 
-from pakfs.api.game import tree_of
 from pakfs.cli import outcome, output
 from pakfs.cli.options import PATH, Command, Opener, source_options, verify_option
 from pakfs.support.errors import PakError
@@ -23,12 +22,12 @@ def command(source: str, paths: Sequence[str], no_verify: bool, opener: Opener) 
     Example:
       pakfs cat game.pak Game/Config/DefaultGame.ini
     """
-    game = opener.open([source])
+    session = opener.open([source])
     for path in paths:
         try:
-            for piece in game.read_chunks(path, verify=not no_verify):
+            for piece in session.file(path)[1].stream(verify=not no_verify):
                 output.write(piece)
         except FileNotFoundError:
-            outcome.fail(with_suggestion(tree_of(game), path))
+            outcome.fail(with_suggestion(session.tree, path))
         except (PakError, IsADirectoryError) as error:
             outcome.fail(error)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 import click
 
 from pakfs.cli import messages, outcome, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, json_option, key_options, sources_argument
 from pakfs.keys import load_keys
+from pakfs.support.errors import log
 from pakfs.tools.check.report import DELETES, OUTRANKED, Report, check_mod
 
 
@@ -34,7 +36,7 @@ def command(
     """
     report, failures = check_mod(mod, sources, load_keys(keys, key_files), overlay)
     for failure in failures:
-        messages.log.warning("%s", failure.warning)
+        log.warning("%s", failure.warning)
         outcome.note(failure.error)
     if as_json:
         output.as_json(
@@ -57,7 +59,7 @@ def _print(report: Report) -> None:
         for path, status, archive in report.files
     )
     for problem in report.problems:
-        output.line(f"problem: {problem.message}", colour="1;31")
+        output.line(f"problem: {problem.message}", style=Style.ALERT)
     if not report.problems:
         counts = Counter(verdict.status for verdict in report.files)
         messages.notice(

@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import click
 
-from pakfs.api.game import merged_of
 from pakfs.cli import messages, outcome, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
 from pakfs.tools.conflicts import Conflicts, find_conflicts, is_mod
 
@@ -27,7 +27,7 @@ def command(
     Example:
       pakfs conflicts ~/Games/X
     """
-    merged = merged_of(opener.open(sources))
+    merged = opener.open(sources).merged
     found = find_conflicts(merged, filters, with_base)
     anything = bool(found.clashes or found.split_assets)
     if as_json:
@@ -47,13 +47,13 @@ def command(
 
 def _print(found: Conflicts) -> None:
     for (winner, loser), clashes in found.clashes.items():
-        output.line(f"{winner} wins over {loser}:", colour="1")
+        output.line(f"{winner} wins over {loser}:", style=Style.BOLD)
         output.lines(
             f"  {clash.path}{' (identical)' * clash.identical}{' (deleted)' * clash.deleted}"
             for clash in clashes
         )
     for asset in found.split_assets:
         output.line(
-            f"{asset.asset}: its parts come from different archives, which can crash the game:", "1;31"
+            f"{asset.asset}: its parts come from different archives, which can crash the game:", Style.ALERT
         )
         output.lines(f"  {path} from {archive}" for path, archive in asset.parts.items())

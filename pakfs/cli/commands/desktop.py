@@ -5,7 +5,7 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.options import PATH, Command
-from pakfs.support.errors import DecryptionError, PakError, describe
+from pakfs.support.errors import DecryptionError, PakError, describe, log
 
 # -P: a file manager starts us in the archive's folder, and a stranger's .py files there must not be imported.
 _PAKFS = (sys.executable, "-P", "-m", "pakfs")
@@ -33,7 +33,7 @@ def install() -> None:
     from pakfs.desktop import registration
 
     for path in registration.install(_PAKFS):
-        messages.log.info("wrote %s", path)
+        log.info("wrote %s", path)
     messages.notice('.pak and .utoc files now have "Open with pakfs"; `pakfs desktop uninstall` undoes this')
 
 
@@ -44,7 +44,7 @@ def uninstall() -> None:
 
     removed = registration.uninstall()
     for path in removed:
-        messages.log.info("removed %s", path)
+        log.info("removed %s", path)
     messages.notice('removed "Open with pakfs"' if removed else '"Open with pakfs" was not installed')
 
 
@@ -63,12 +63,12 @@ def open_archive(source: str) -> int:
         directory, code, said = opening.mount(source, _PAKFS)
         if code:
             said = said or [f"{source}: `pakfs mount` ended with code {code}"]
-            messages.log.error("%s", said[-1])
+            log.error("%s", said[-1])
             needs_key = code == outcome.exit_code(DecryptionError())
             _notify(failure, [said[-1], *([_WHERE_KEYS_GO] if needs_key else [])], "dialog-error")
             return code if code > 0 else outcome.SYSTEM_REFUSED
         for line in said:
-            messages.log.warning("%s", line)
+            log.warning("%s", line)
         if said:
             _notify(f"pakfs opened {name} with warnings", said[:_MOST_NOTIFIED_LINES], "dialog-warning")
         output.line(directory)
@@ -80,6 +80,6 @@ def open_archive(source: str) -> int:
 
 
 def _notify(title: str, lines: list[str], icon: str) -> None:
-    from pakfs.desktop.notification import notify
+    from pakfs.desktop.opening import notify
 
     notify(messages.printable(title), "\n".join(map(messages.printable, lines)), icon)

@@ -6,16 +6,23 @@ from contextlib import ExitStack
 import click
 
 from pakfs.cli import outcome, output
-from pakfs.cli.options import PATH, Command, Opener, filter_option, json_option, source_options
+from pakfs.cli.messages import Style
+from pakfs.cli.options import (
+    PATH,
+    Command,
+    Opener,
+    filter_option,
+    json_option,
+    source_options,
+    warn_of_no_match,
+)
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import warn_of_no_match
 from pakfs.support.errors import PakError, UsageError
-from pakfs.tools.diff.compare import Change, Comparison
-from pakfs.tools.diff.sides import Packed, Side, open_side
-from pakfs.tools.diff.unified import unified_diff
+from pakfs.tools.diff.compare import Change, Comparison, unified_diff
+from pakfs.tools.diff.sides import open_side
 
-_KIND_COLOURS = {"added": "1;32", "removed": "1;31", "changed": "1;33"}
-_LINE_COLOURS = {"+": "32", "-": "31", "@": "36"}
+_KIND_COLOURS = {"added": Style.GREEN, "removed": Style.RED, "changed": Style.YELLOW}
+_LINE_COLOURS = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
 
 
 @click.command("diff", cls=Command)
@@ -44,14 +51,14 @@ def command(
         old, opener.relative, lambda path: opener.open([path], strict=True, overlay=None), stack
     )
     after = open_side(new, opener.relative, lambda path: opener.open([path], strict=True), stack)
-    if opener.overlay is not None and not isinstance(after, Packed):
+    if opener.overlay is not None and not after.session:
         raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
     comparison = Comparison(before, after, filters, outcome.fail)
     if comparison.is_empty:
         warn_of_no_match(filters)
     with progress("comparing", comparison.size) as advance:
         changes = comparison.changes(deep, advance)
-    shown = _with_diffs(before, after, changes) if text else ((change, []) for change in changes)
+    shown = _with_diffs(changes) if text else ((change, []) for change in changes)
     if as_json:
         _print_json(changes, shown if text else None)
     else:
@@ -61,10 +68,10 @@ def command(
     return outcome.FOUND if changes else 0
 
 
-def _with_diffs(old: Side, new: Side, changes: list[Change]) -> Iterator[tuple[Change, list[str]]]:
+def _with_diffs(changes: list[Change]) -> Iterator[tuple[Change, list[str]]]:
     for change in changes:
         try:
-            lines = unified_diff(old, new, change)
+            lines = unified_diff(change)
         except (PakError, OSError) as error:
             outcome.fail(error)
             lines = []
@@ -76,7 +83,7 @@ def _print_diff(lines: list[str]) -> None:
         output.lines(lines)
         return
     for line in lines:
-        output.line(line.removesuffix("\r").expandtabs(), _LINE_COLOURS.get(line[0], ""))
+        output.line(line.removesuffix("\r").expandtabs(), _LINE_COLOURS.get(line[0]))
 
 
 def _print_json(changes: list[Change], diffs: Iterator[tuple[Change, list[str]]] | None) -> None:

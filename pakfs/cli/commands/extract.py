@@ -8,14 +8,15 @@ from pakfs.cli.options import (
     Command,
     Opener,
     filter_option,
+    selected,
     source_options,
     sources_argument,
+    total_size,
     verify_option,
 )
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected, total_size
-from pakfs.tools.extract import extract
+from pakfs.tools.extract.files import extract
 
 
 @click.command("extract", cls=Command)
@@ -42,13 +43,13 @@ def command(
       pakfs extract game.pak out
       pakfs extract ~/Games/X out --filter '*.ini'
     """
-    game = opener.open(sources)
-    files = selected(game, filters)
+    session = opener.open(sources)
+    files = selected(session, filters)
     if filters and not files:
         return
     with progress("extracting", lambda: total_size(files)) as advance:
         done = extract(
-            game, files, directory, outcome.fail, force=force, verify=not no_verify, advance=advance
+            session, files, directory, outcome.fail, force=force, verify=not no_verify, advance=advance
         )
     messages.notice(f"extracted {count_text(done.written, 'file')} ({size_text(done.size)}) to {directory}")
     if done.kept:

@@ -6,13 +6,20 @@ from contextlib import closing
 import click
 
 from pakfs.cli import outcome, output
-from pakfs.cli.messages import printable, wants_colour
-from pakfs.cli.options import Command, Opener, filter_option, source_options, sources_argument
+from pakfs.cli.messages import Style, printable, styled
+from pakfs.cli.options import (
+    Command,
+    Opener,
+    filter_option,
+    selected,
+    source_options,
+    sources_argument,
+    total_size,
+)
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected, total_size
-from pakfs.tools.grep import Found, Pattern, Query, grep
+from pakfs.tools.grep import FileMatches, Pattern, Query, grep
 
-_PATH_COLOUR, _MATCH_COLOUR = "35", "1;31"
+_PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
 
 
 @click.command("grep", cls=Command)
@@ -22,21 +29,14 @@ _PATH_COLOUR, _MATCH_COLOUR = "35", "1;31"
 @click.option("-i", "--ignore-case", is_flag=True, help="Match either letter case.")
 @click.option("-F", "--fixed-strings", is_flag=True, help="Take PATTERN as plain text.")
 @click.option("-l", "--files-with-matches", "names_only", is_flag=True, help="Print only the paths.")
-@click.option("-c", "--count", is_flag=True, help="Print each file's number of matching lines.")
-@click.option("-n", "--line-number", is_flag=True, help="Print line numbers.")
-@click.option("--text", is_flag=True, help="Print the matching lines of binary files too.")
+@click.option(
+    "-c", "--count", "counts_only", is_flag=True, help="Print each file's number of matching lines."
+)
+@click.option("-n", "--line-number", "numbered", is_flag=True, help="Print line numbers.")
+@click.option("--text", "as_text", is_flag=True, help="Print the matching lines of binary files too.")
 @source_options
 def command(
-    pattern: str,
-    sources: Sequence[str],
-    filters: Sequence[str],
-    ignore_case: bool,
-    fixed_strings: bool,
-    names_only: bool,
-    count: bool,
-    line_number: bool,
-    text: bool,
-    opener: Opener,
+    pattern: str, sources: Sequence[str], filters: Sequence[str], opener: Opener, **flags: bool
 ) -> int:
     """Search inside the files, UTF-16 strings included.
 
@@ -47,21 +47,17 @@ def command(
       pakfs grep -i maxplayers ~/Games/X --filter '*.ini'
       pakfs grep -lF 'Press any key' game.pak
     """
-    compiled = Pattern(pattern, ignore_case, fixed_strings)
-    query = Query(compiled, names_only, count and not names_only, line_number, text)
-    game = opener.open(sources)
-    files = selected(game, filters)
+    query = Query(Pattern(pattern, flags.pop("ignore_case"), flags.pop("fixed_strings")), **flags)
+    session = opener.open(sources)
+    files = selected(session, filters)
     matched = False
     terminal = sys.stdout.isatty()
     # The far end of a pipe may print on the terminal at any time, and a bar would draw over it.
     with (
         progress("searching", lambda: total_size(files), wanted=not output.is_piped()) as bar,
-        closing(grep(game, files, query)) as results,
+        closing(grep(session, files, query, bar)) as results,
     ):
         for found in results:
-            if isinstance(found, int):
-                bar(found)
-                continue
             if terminal:
                 bar.hide()
             matched = matched or found.count > 0
@@ -71,7 +67,7 @@ def command(
     return 0 if matched else outcome.FOUND
 
 
-def _print(found: Found, query: Query) -> None:
+def _print(found: FileMatches, query: Query) -> None:
     if query.names_only or query.counts_only:
         if not found.error:
             output.line(found.path if query.names_only else f"{found.path}:{found.count}")
@@ -100,6 +96,6 @@ def _highlighted(line: str, regex: re.Pattern[str]) -> str:
     return "".join(parts) + _shown(line[done:])
 
 
-def _shown(text: str, colour: str = "") -> str:
+def _shown(text: str, style: Style | None = None) -> str:
     text = "\t".join(map(printable, text.split("\t")))
-    return f"\x1b[{colour}m{text}\x1b[0m" if colour and wants_colour(sys.stdout) else text
+    return styled(text, style, sys.stdout)

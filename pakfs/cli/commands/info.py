@@ -3,10 +3,11 @@ from typing import Any
 
 import click
 
-from pakfs.api.survey import survey
 from pakfs.cli import outcome, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.output import size_text
+from pakfs.tools.info import survey
 
 
 @click.command("info", cls=Command)
@@ -24,7 +25,7 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs info ~/Games/X --json
     """
     archives = []
-    for facts, error in survey(opener.open_merged(sources)):
+    for facts, error in survey(opener.open_archives(sources)):
         if facts:
             archives.append(facts)
         if error:
@@ -35,7 +36,7 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
     for number, facts in enumerate(archives):
         if number:
             output.line()
-        output.line(facts["path"], colour="1")
+        output.line(facts["path"], style=Style.BOLD)
         output.lines(f"  {label + ':':<16}{text}" for label, text in _rows(facts))
 
 

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from pakfs import FileInfo
+from pakfs import FileInfo, Game
 from pakfs.cli import output
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
 from pakfs.support.errors import UsageError
@@ -30,7 +30,7 @@ def command(
     """
     if as_json and null:
         raise UsageError("--json and -0 are two forms of output; choose one")
-    game = opener.open(sources)
+    game = Game(opener.open(sources))
     if as_json:
         _print_json(game.files(*filters))
     else:

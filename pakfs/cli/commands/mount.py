@@ -2,10 +2,9 @@ from collections.abc import Sequence
 
 import click
 
-from pakfs.api.game import Game, open_game
 from pakfs.cli import messages
 from pakfs.cli.options import PATH, Command, Opener, byte_size, source_options, sources_argument
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 
 
 @click.command("mount", cls=Command)
@@ -64,28 +63,22 @@ def command(
 
     writable = not read_only and "ro" not in ",".join(options).split(",")
 
-    def opened() -> Game:
-        return open_game(
-            sources,
-            opener.ring(),
-            opener.overlay or None,
-            relative=opener.relative,
-            strict=strict,
-            cache_size=cache_size,
-            writable=writable,
-        )
-
     def ready() -> None:
         if forked:
-            messages.log.info("mounted on %s", directory)
+            log.info("mounted on %s", directory)
             messages.leave_stderr()
             forked()
         else:
             messages.notice(f"mounted on {directory}; Ctrl-C unmounts")
 
     major = int(libfuse) if libfuse else None
-    settings = life_cycle.Settings(
-        sources, directory, opener.overlay, opener.relative, options, major, verify, strict
+    opening = opener.options(
+        overlay=opener.overlay or None,
+        strict=strict,
+        cache_size=cache_size,
+        writable=writable,
+        verify_on_open=verify,
+        prefetch=True,
     )
-    life_cycle.run(settings, opened, ready)
+    life_cycle.run(life_cycle.MountRequest(sources, directory, opening, options, major), ready)
     return 0

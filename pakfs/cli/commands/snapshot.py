@@ -3,11 +3,10 @@ from collections.abc import Sequence
 import click
 
 from pakfs.cli import messages, outcome
-from pakfs.cli.options import PATH, Command, Opener, source_options, sources_argument
+from pakfs.cli.options import PATH, Command, Opener, selected, source_options, sources_argument, total_size
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.cli.selection import selected, total_size
-from pakfs.tools.snapshot.save import save_snapshot
+from pakfs.tools.snapshot import save_snapshot
 
 
 @click.command("snapshot", cls=Command)
@@ -23,8 +22,8 @@ def command(sources: Sequence[str], file: str, text: bool, opener: Opener) -> No
       pakfs snapshot ~/Games/X before.snapshot --text
       pakfs diff before.snapshot ~/Games/X --text
     """
-    game = opener.open(sources, strict=True)
-    files = selected(game, ())
+    session = opener.open(sources, strict=True)
+    files = selected(session, ())
     with progress("hashing", lambda: total_size(files)) as advance:
-        size = save_snapshot(game, files, file, outcome.fail, with_text=text, advance=advance)
+        size = save_snapshot(session, files, file, outcome.fail, with_text=text, advance=advance)
     messages.notice(f"recorded {count_text(len(files), 'file')} in {file} ({size_text(size)})")

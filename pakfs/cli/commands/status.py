@@ -4,7 +4,10 @@ from dataclasses import asdict
 import click
 
 from pakfs.cli import messages, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, json_option, key_options
+from pakfs.keys import load_keys
+from pakfs.support.errors import log
 from pakfs.tools.status import status
 
 
@@ -21,22 +24,22 @@ def command(place: str, as_json: bool, keys: Sequence[str], key_files: Sequence[
     Example:
       pakfs status ~/mymod
     """
-    report = status(place, keys, key_files)
+    report = status(place, load_keys(keys, key_files))
     if as_json:
         output.as_json(asdict(report))
     else:
         kinds = (
-            ("added", report.added, "32"),
-            ("changed", report.changed, "33"),
-            ("deleted", report.deleted, "31"),
+            ("added", report.added, Style.GREEN),
+            ("changed", report.changed, Style.YELLOW),
+            ("deleted", report.deleted, Style.RED),
         )
-        for kind, paths, colour in kinds:
+        for kind, paths, style in kinds:
             for path in paths:
-                output.line(f"{kind:<8} {path}", colour)
+                output.line(f"{kind:<8} {path}", style)
         if not any(paths for _, paths, _ in kinds):
             messages.notice("no changes")
         for path in report.unchanged:
-            messages.log.info("%s: in the overlay, but the same as its original", path)
+            log.info("%s: in the overlay, but the same as its original", path)
     for path in report.game_changed:
         way_out = "to start again from the new one, remove your copy or its marker from the overlay"
-        messages.log.warning("%s: the game's own file has changed since your edit; %s", path, way_out)
+        log.warning("%s: the game's own file has changed since your edit; %s", path, way_out)

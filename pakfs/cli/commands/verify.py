@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from pakfs.cli import outcome, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.progress import progress
 from pakfs.formats.archive import Archive
 from pakfs.support.errors import PakError, about, describe
-from pakfs.tools.verify import Report, total_size, verify
+from pakfs.tools.verify import VerifyReport, total_size, verify
 from pakfs.tree.merged.layers import FailedArchive
 
 
@@ -27,12 +28,12 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    for one in opener.open_merged(sources).ranked:
-        result = (
-            _fail(one.path, one.error)
-            if isinstance(one, FailedArchive)
-            else _check(one.archive, opener.relative)
-        )
+    merged = opener.open_archives(sources)
+    for one in merged.ranked:
+        if isinstance(one, FailedArchive):
+            result = _fail(one.path, one.error)
+        else:
+            result = _check(one.archive, opener.relative)
         results.append(result)
         if not as_json:
             _print(result)
@@ -58,7 +59,7 @@ def _fail(path: str, error: PakError | OSError) -> dict[str, Any]:
     return {"path": path, "ok": False, "entries": 0, "problems": problems, "unchecked": ["all of it"]}
 
 
-def _tell(report: Report) -> dict[str, Any]:
+def _tell(report: VerifyReport) -> dict[str, Any]:
     for problem in report.problems:
         outcome.fail(
             about(f"{report.archive}: {problem.path}" if problem.path else report.archive, problem.error)
@@ -74,10 +75,10 @@ def _tell(report: Report) -> dict[str, Any]:
 
 def _print(result: dict[str, Any]) -> None:
     if result["ok"]:
-        output.line(f"{result['path']}: OK, {result['entries']:,} checked", colour="32")
+        output.line(f"{result['path']}: OK, {result['entries']:,} checked", style=Style.GREEN)
     else:
         output.line(
-            f"{result['path']}: FAILED, {output.count_text(len(result['problems']), 'problem')}", "31"
+            f"{result['path']}: FAILED, {output.count_text(len(result['problems']), 'problem')}", Style.RED
         )
     output.lines(f"  bad: {problem['path']}" for problem in result["problems"] if problem["path"])
     output.lines(f"  not checked: {what}" for what in result["unchecked"])

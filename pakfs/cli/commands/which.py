@@ -3,8 +3,8 @@ from dataclasses import asdict
 
 import click
 
-from pakfs.api.game import merged_of, tree_of
 from pakfs.cli import outcome, output
+from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
 from pakfs.tools.suggest import with_suggestion
 from pakfs.tools.which import which
@@ -22,21 +22,21 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
     Example:
       pakfs which ~/Games/X Game/Config/DefaultGame.ini
     """
-    game = opener.open([source])
+    session = opener.open([source])
     verdicts = []
     for path in paths:
         try:
-            verdicts.append(which(tree_of(game), merged_of(game), path))
+            verdicts.append(which(session.tree, session.merged, path))
         except FileNotFoundError:
-            outcome.fail(with_suggestion(tree_of(game), path))
+            outcome.fail(with_suggestion(session.tree, path))
         except IsADirectoryError as error:
             outcome.fail(error)
     if as_json:
         output.as_json({"paths": [asdict(verdict) for verdict in verdicts]})
         return
     for verdict in verdicts:
-        output.line(verdict.path + ("" if verdict.winner else " (deleted)"), colour="1")
+        output.line(verdict.path + ("" if verdict.winner else " (deleted)"), style=Style.BOLD)
         for one in verdict.archives:
             rank = "-" if one.rank is None else one.rank
             text = f"{'*' if one.wins else ' '} {rank:>5}  {one.archive}: {one.reason}"
-            output.line(text, colour="32" if one.wins else "")
+            output.line(text, style=Style.GREEN if one.wins else None)

@@ -1,24 +1,21 @@
 """Whether a game can load a mod at all: its version, its codecs, signatures and the kind of its packages."""
 
-import logging
 import os
 import struct
 from collections.abc import Iterator
 
 from pakfs.formats.archive import STORED, Archive, Packing
-from pakfs.formats.pak.archive import PakArchive, newest_pak
-from pakfs.formats.pak.keytrial import MAGICS
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import WRITABLE
-from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.storage import sibling_path
-from pakfs.tools.check.sides import GameSide, Problem
+from pakfs.tools.check.game import GameSide, Problem
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal.paths import first_of, fold
+from pakfs.tree.origin import newest_pak
+from pakfs.unreal.packages import MAGIC, is_package
+from pakfs.unreal.paths import first_of
 
-_log = logging.getLogger("pakfs")
-PACKAGES = (".uasset", ".umap")
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
 _SMALLEST_ZEN_HEADER = 44
@@ -37,7 +34,7 @@ def packings(archive: Archive) -> Iterator[Packing]:
 
 def form_problems(mod: MergedTree, game: GameSide) -> Iterator[Problem]:
     theirs = game.own_archives(mod)
-    ours = [layer.archive for layer in mod.layers]
+    ours = mod.archives
     if (version := newest_pak(ours)) and (games_version := newest_pak(theirs)):
         yield from version_problem(version, games_version)
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
@@ -53,7 +50,7 @@ def form_problems(mod: MergedTree, game: GameSide) -> Iterator[Problem]:
         )
 
 
-def version_problem(version: Version, games: Version) -> Iterator[Problem]:
+def version_problem(version: PakVersion, games: PakVersion) -> Iterator[Problem]:
     if version > games:
         way_out = (
             f"build with --pak-version {games.label}" if games in WRITABLE else "pakfs cannot write that"
@@ -63,7 +60,7 @@ def version_problem(version: Version, games: Version) -> Iterator[Problem]:
 
 
 def _newest_container(archives: list[Archive]) -> int:
-    return max((int(one.facts.version) for one in archives if not isinstance(one, PakArchive)), default=0)
+    return max((int(one.toc_version or 0) for one in archives), default=0)
 
 
 def _is_signed(archive: Archive) -> bool:
@@ -72,11 +69,10 @@ def _is_signed(archive: Archive) -> bool:
 
 def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) -> Iterator[Problem]:
     unusual = {packing.method for archive in ours for packing in packings(archive)} - _ALWAYS_THERE
-    opened = [layer.archive for layer in game.merged.layers]
     for archive in theirs:
         unusual -= set(archive.facts.methods)
-        names_none = isinstance(archive, PakArchive) and archive.footer.version < Version.METHOD_NAMES
-        if unusual and names_none and archive in opened:
+        names_none = archive.pak_version and archive.pak_version < PakVersion.METHOD_NAMES
+        if unusual and names_none and archive in game.merged.archives:
             unusual -= {packing.method for packing in packings(archive)}
     for method in sorted(unusual):
         message = f"the game's archives do not use {method}, so it may lack that codec"
@@ -84,29 +80,29 @@ def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) 
 
 
 def package_problems(mod: MergedTree, entries: list[Entry], game: GameSide) -> Iterator[Problem]:
-    containers = any(not isinstance(archive, PakArchive) for archive in game.own_archives(mod))
+    containers = any(archive.toc_version for archive in game.own_archives(mod))
     zen, unread = [], []
     for entry in entries:
         try:
-            if isinstance(entry.layer.archive, PakArchive) and _is_zen_package(mod, entry, containers):
+            if entry.archive.pak_version and _is_zen_package(entry, containers):
                 zen.append(entry.path)
         except PakError as error:
             unread.append(error)
     if unread:
-        _log.warning("%s (%d of the mod's packages not examined)", unread[0], len(unread))
+        log.warning("%s (%d of the mod's packages not examined)", unread[0], len(unread))
     if zen:
         yield zen_problem(zen)
 
 
-def _is_zen_package(mod: MergedTree, entry: Entry, game_has_containers: bool) -> bool:
+def _is_zen_package(entry: Entry, game_has_containers: bool) -> bool:
     """Tell whether a file in a pak is a package in the form that only containers hold."""
-    if not fold(entry.name).endswith(PACKAGES):
+    if not is_package(entry.name):
         return False
-    return starts_like_zen(mod.read(entry, 0, _ZEN_START.size), entry.size, game_has_containers)
+    return starts_like_zen(entry.read(0, _ZEN_START.size), entry.size, game_has_containers)
 
 
 def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) -> bool:
-    if len(start) < _ZEN_START.size or start.startswith(MAGICS[".uasset"]):
+    if len(start) < _ZEN_START.size or start.startswith(MAGIC):
         return False
     versioned, header_size = _ZEN_START.unpack_from(start)
     return game_has_containers or (versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= size)

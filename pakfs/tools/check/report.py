@@ -7,20 +7,19 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pakfs.api.game import open_merged
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
+from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import UsageError
 from pakfs.tools.check.compatibility import form_problems, package_problems
-from pakfs.tools.check.sides import GameSide, Problem, open_mod
+from pakfs.tools.check.game import GameSide, Problem, open_mod
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.layers import FailedArchive
+from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.rank import PATCH_STEP
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.packed import Packed
 from pakfs.tree.overlay.scan import scan
 from pakfs.unreal.mount_points import is_machine_path, prefix_of, starts_at_root
 from pakfs.unreal.paths import first_of, fold
@@ -47,7 +46,10 @@ def check_mod(
     path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None
 ) -> tuple[Report, list[FailedArchive]]:
     """Return the report, and the game's archives that did not open, whose files it cannot know."""
-    with closing(open_mod(path, keys)) as mod, closing(open_merged(sources, keys, overlay=overlay)) as merged:
+    with (
+        closing(open_mod(path, keys)) as mod,
+        closing(open_archives(sources, OpenOptions(keys, overlay))) as merged,
+    ):
         game = GameSide(merged)
         if not game.own_archives(mod):
             if merged.failures:
@@ -60,26 +62,28 @@ def compare(mod: MergedTree, game: GameSide, loose: Collection[str] = ()) -> Rep
     """`loose` has the folded paths of files that the game has outside its archives."""
     report = Report()
     copies = set(game.copies_of(mod))
-    if game.own_archives(mod):
-        game.install(mod)
-    packed = Packed(game.merged, None)
-    entries = _entries(mod)
+    ranks = game.ranks_of(mod) if game.own_archives(mod) else {}
+    installed = {layer: Layer(layer.archive, ranks.get(layer, layer.rank)) for layer in mod.layers}
+    entries = [
+        Entry(entry.name, entry.size, entry.inode, installed[entry.layer], entry.ref, entry.folder)
+        for entry in _entries(mod)
+    ]
     unmatched = []
     strongest = 0
     for entry in entries:
-        rivals = [rival for rival in packed.claims(entry.path) if rival.layer not in copies]
+        rivals = [rival for rival in game.merged.claims(entry.path) if rival.layer not in copies]
         status, other = _outcome(entry, rivals)
         if status == NEW and fold(entry.path) in loose:
             status = OVERRIDES
         elif not rivals:
             unmatched.append(entry)
         strongest = max([strongest, *(rival.layer.rank.value for rival in rivals)])
-        report.files.append(Verdict(entry.path, status, other.layer.archive.path if other else None))
-    path = min((layer.archive for layer in mod.layers), key=lambda one: one.facts.format != "pak").path
+        report.files.append(Verdict(entry.path, status, other.layer.path if other else None))
+    path = min(mod.archives, key=lambda one: one.facts.format != "pak").path
     if losers := [verdict for verdict in report.files if verdict.status == OUTRANKED]:
         report.suggested_name = winning_name(path, strongest)
         report.problems.append(_rank_problem(losers, report.suggested_name, len(mod.layers) > 1))
-    if move := suggest_move(packed, copies, unmatched, len(entries)):
+    if move := suggest_move(game.merged, copies, unmatched, len(entries)):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
     elif astray := _not_from_root(mod, game):
@@ -98,14 +102,14 @@ def compare(mod: MergedTree, game: GameSide, loose: Collection[str] = ()) -> Rep
 
 def _entries(mod: MergedTree) -> list[Entry]:
     """Return the mod's files and delete records, sorted by path."""
-    found = {fold(entry.path): entry for folder in mod.folders for entry in merge.claims(folder)}
+    found = {fold(entry.path): entry for entry in mod.entries()}
     return sorted(found.values(), key=lambda entry: entry.path)
 
 
 def _outcome(entry: Entry, rivals: list[Entry]) -> tuple[str, Entry | None]:
-    before = next(iter(merge.winners(rivals).values()), None)
+    before = merge.winner(rivals)
     claims = sorted([*rivals, entry], key=lambda claim: claim.layer.rank)
-    after = next(iter(merge.winners(claims).values()), None)
+    after = merge.winner(claims)
     if entry.size == DELETED:
         return (OUTRANKED, after) if after else (DELETES if before else DELETES_NOTHING, before)
     if after is entry:
@@ -126,11 +130,11 @@ def _not_from_root(mod: MergedTree, game: GameSide) -> Archive | None:
     def from_root(archive: Archive) -> bool:
         return starts_at_root(with_slash(archive.mount_point or "") + archive.listings[0].directory)
 
-    opened = {layer.archive for layer in game.merged.layers if layer.archive.listings}
+    opened = {archive for archive in game.merged.archives if archive.listings}
     theirs = opened.intersection(game.own_archives(mod))
     if not theirs or not all(map(from_root, theirs)):
         return None
-    ours = (layer.archive for layer in mod.layers if layer.archive.listings)
+    ours = (archive for archive in mod.archives if archive.listings)
     return next((one for one in ours if not from_root(one) and not is_machine_path(one.mount_point)), None)
 
 
@@ -149,11 +153,11 @@ def _move_problem(move: Move) -> Problem:
 
 
 def _own_problems(mod: MergedTree, path: str, entries: list[Entry], explained: bool) -> Iterator[Problem]:
-    if not entries and not any(layer.archive.pathless() for layer in mod.layers):
+    if not entries and not any(archive.pathless() for archive in mod.archives):
         yield Problem("empty", "the mod holds no file")
     if not fold(path).endswith((".pak", ".utoc")):
         yield Problem("name", f"{path}: a game loads only files whose names end in .pak")
-    for archive in (layer.archive for layer in mod.layers):
+    for archive in mod.archives:
         if archive.listings and is_machine_path(archive.mount_point) and not explained:
             cause = f"the mount point {archive.mount_point} is a folder of the packer's machine"
             yield Problem("mount_point", f"{cause}; build with --mount-point ../../../<Project>/...")

@@ -1,38 +1,45 @@
-"""Sort the paths of two sides into added, removed and changed."""
+"""Sort the paths of two sides into added, removed and changed, and show how a text changed."""
 
+import difflib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Literal
 
-from pakfs.support.errors import PakError
-from pakfs.support.processes import forked_map
-from pakfs.tools.diff.sides import File, Side
-from pakfs.tools.parallel import in_batches
+from pakfs.support.errors import PakError, ReadError
+from pakfs.support.processes import Advance, map_files, no_progress
+from pakfs.support.text import as_text
+from pakfs.tools.diff.sides import Side
+from pakfs.tools.snapshot import LARGEST_TEXT, STORED_HASH_BYTES
+from pakfs.tree.base import FileAtPath, Node
 from pakfs.unreal import globs
 from pakfs.unreal.paths import fold
 
-Failure = PakError | OSError
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # `splitlines` would also break at form feeds and the like
+_MOST_LINES = 500_000
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
     kind: Literal["added", "removed", "changed"]
     path: str
-    old: File | None
-    new: File | None
+    old: FileAtPath | None
+    new: FileAtPath | None
 
 
 class Comparison:
     def __init__(
-        self, old: Side, new: Side, filters: Iterable[str], report: Callable[[Failure], None]
+        self, old: Side, new: Side, filters: Iterable[str], report: Callable[[ReadError], None]
     ) -> None:
-        self._sides = old, new
         self._report = report
         self._ambiguous: set[str] = set()
         wanted = globs.matcher(filters)
-        self._old, self._new = (self._by_folded_path(side, wanted) for side in self._sides)
+        self._old, self._new = (
+            self._by_folded_path(files, wanted) for files in (old.files(new.has), new.files(old.has))
+        )
         for key in self._ambiguous:
             self._old.pop(key, None)
             self._new.pop(key, None)
@@ -44,52 +51,73 @@ class Comparison:
 
     def size(self) -> int:
         """Return the sum of what `changes` will give to `advance`."""
-        return sum(new.size for _, new in self._pairs)
+        return sum(new.size for _, (_, new) in self._pairs)
 
-    def changes(self, deep: bool, advance: Callable[[int], None] = lambda size: None) -> list[Change]:
+    def changes(self, deep: bool, advance: Advance = no_progress) -> list[Change]:
         """Return the differences, sorted by path. A pair that cannot be read is reported, and left out."""
         old, new = self._old, self._new
-        found = [Change("added", file.path, None, file) for key, file in new.items() if key not in old]
-        found += [Change("removed", file.path, file, None) for key, file in old.items() if key not in new]
-        batches = in_batches(self._pairs, lambda pair: pair[1].size)
-        with closing(forked_map(partial(self._judge_batch, deep), batches)) as results:
-            for batch, verdicts in zip(batches, results, strict=True):
-                advance(sum(after.size for _, after in batch))
-                for (before, after), verdict in zip(batch, verdicts, strict=True):
-                    if not isinstance(verdict, bool):
-                        self._report(verdict)
-                    elif verdict:
-                        found.append(Change("changed", after.path, before, after))
+        found = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
+        found += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
+        judge = partial(self._judge_batch, deep)
+        with closing(map_files(judge, self._pairs, lambda pair: pair[1][1].size, advance)) as results:
+            for (before, after), verdict in zip(self._pairs, chain.from_iterable(results), strict=True):
+                if not isinstance(verdict, bool):
+                    self._report(verdict)
+                elif verdict:
+                    found.append(Change("changed", after[0], before, after))
         return sorted(found, key=lambda change: change.path)
 
-    def _by_folded_path(self, side: Side, wanted: globs.PathTest) -> dict[str, File]:
-        files: dict[str, File] = {}
-        for file in side.files():
-            if wanted(file.path) and (twin := files.setdefault(fold(file.path), file)) is not file:
-                self._ambiguous.add(fold(file.path))
+    def _by_folded_path(self, listed: Iterable[FileAtPath], wanted: globs.PathTest) -> dict[str, FileAtPath]:
+        files: dict[str, FileAtPath] = {}
+        for file in listed:
+            if wanted(file[0]) and (twin := files.setdefault(fold(file[0]), file)) is not file:
+                self._ambiguous.add(fold(file[0]))
                 self._report(
-                    FileExistsError(
-                        f"{file.path}: a game cannot tell it from {twin.path}; remove one of them"
-                    )
+                    FileExistsError(f"{file[0]}: a game cannot tell it from {twin[0]}; remove one of them")
                 )
         return files
 
-    def _judge_batch(self, deep: bool, pairs: list[tuple[File, File]]) -> Iterator[list[bool | Failure]]:
-        verdicts: list[bool | Failure] = []
+    def _judge_batch(
+        self, deep: bool, pairs: list[tuple[FileAtPath, FileAtPath]]
+    ) -> Iterator[list[bool | ReadError]]:
+        verdicts: list[bool | ReadError] = []
         for before, after in pairs:
             try:
-                verdicts.append(self._differ(before, after, deep))
+                verdicts.append(_differ(before[1], after[1], deep))
             except (PakError, OSError) as error:
                 verdicts.append(error)
         yield verdicts
 
-    def _differ(self, before: File, after: File, deep: bool) -> bool:
-        old, new = self._sides
-        if not deep:
-            old_hash, new_hash = old.stored_hash(before), new.stored_hash(after)
-            if before.size != after.size:
-                return True
-            # Unequal stored hashes mean nothing, as they may cover compressed or encrypted bytes.
-            if old_hash and old_hash == new_hash:
-                return False
-        return old.sha256(before) != new.sha256(after)
+
+def _differ(old: Node, new: Node, deep: bool) -> bool:
+    if not deep:
+        old_hash, new_hash = old.stored_hash(), new.stored_hash()  # these fail if even the size is in doubt
+        if old.size != new.size:
+            return True
+        if old_hash and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]:
+            return False
+    return old.sha256() != new.sha256()
+
+
+def unified_diff(change: Change) -> list[str]:
+    """Return the diff's lines without their line feeds, or one line that says why there are none."""
+    texts = []
+    for _, file in (change.new or ("", None), change.old or ("", None)):
+        if file and file.size > LARGEST_TEXT:
+            return [f"(larger than {LARGEST_TEXT >> 20} MiB)"]
+        data = b"".join(file.stream()) if file else b""
+        if file and file.size and not data:
+            return ["(binary, or the snapshot was made without --text)"]
+        text = as_text(data)
+        if text is None:
+            return ["(binary)"]
+        if text.count("\n") > _MOST_LINES:
+            return [f"(more than {_MOST_LINES:,} lines)"]
+        texts.append(_LINE.findall(text))
+    after, before = texts
+    old_name = f"a/{change.old[0]}" if change.old else "/dev/null"
+    new_name = f"b/{change.new[0]}" if change.new else "/dev/null"
+    lines = []
+    for line in difflib.unified_diff(before, after, old_name, new_name):
+        lines += [line[:-1]] if line.endswith("\n") else [line, "\\ No newline at end of file"]
+    return lines or ["(the same text in another encoding)" if change.old and change.new else "(empty)"]

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from typing import Self
 
 from pakfs.formats.blocks import Data
+from pakfs.support.atomic import replace_file, temporary_name
 
 # With descriptors, a folder that is swapped for a link after the check still leads nowhere else.
 HAS_DESCRIPTORS = {os.open, os.mkdir, os.stat, os.rename, os.unlink} <= os.supports_dir_fd
 _FOLDER_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
-_FILE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _JUNCTION = 0xA0000003
 # On Windows these name a drive, a stream, a device or another file.
 _SPECIAL_ON_WINDOWS = re.compile(r":|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
@@ -31,15 +31,15 @@ class Destination:
         self._names: list[str] = []
         self._folder = ""
         self._descriptors = [os.open(directory, _FOLDER_FLAGS) if HAS_DESCRIPTORS else None]
-        self._temporary = f".pakfs-{os.urandom(8).hex()}.part"
-        self._writing = False
+        self._temporary = temporary_name()
         self._is_new = False  # whether this object has just made the current folder
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._discard()  # a signal can cut the first attempt short
+        with contextlib.suppress(OSError):  # a signal can cut the first attempt to remove it short
+            os.unlink(self._local(self._temporary), dir_fd=self._descriptors[-1])
         self._leave(-1)
 
     def full_path(self, path: str) -> str:
@@ -61,27 +61,7 @@ class Destination:
         """Write a file under a temporary name, then put it in place of whatever has its own."""
         folder, _, name = path.rpartition("/")
         self._enter(folder, create=True)
-        here, temporary = self._descriptors[-1], self._local(self._temporary)
-        self._writing = True
-        try:
-            file = os.open(temporary, _FILE_FLAGS, 0o666, dir_fd=here)
-            try:
-                for piece in pieces:
-                    done = os.write(file, piece)
-                    while done < len(piece):
-                        done += os.write(file, memoryview(piece)[done:])
-            finally:
-                os.close(file)
-            os.replace(temporary, self._local(name), src_dir_fd=here, dst_dir_fd=here)
-            self._writing = False
-        finally:
-            self._discard()
-
-    def _discard(self) -> None:
-        if self._writing:
-            with contextlib.suppress(OSError):
-                os.unlink(self._local(self._temporary), dir_fd=self._descriptors[-1])
-            self._writing = False
+        replace_file(self._local(name), pieces, self._local(self._temporary), self._descriptors[-1])
 
     def _local(self, name: str) -> str:
         """Return how the system calls name something in the current folder."""

@@ -1,7 +1,6 @@
 """Extract on all cores: small files in worker processes, large ones here, with threads."""
 
 import errno
-import logging
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -9,23 +8,19 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 
-from pakfs.api.game import Game, merged_of, tree_of
 from pakfs.formats.blocks import Data
-from pakfs.sources.origin import SIDECAR_NAME, read_sidecar, sidecar_of
-from pakfs.support.errors import CorruptError, HashMismatchError, PakError
-from pakfs.support.processes import forked_map
+from pakfs.sources.session import Session
+from pakfs.sources.sidecar import SIDECAR_NAME, encode_sidecar, join_origins, read_sidecar
+from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, log
+from pakfs.support.processes import Advance, no_progress
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
-from pakfs.tools.parallel import in_batches, prepare
-from pakfs.tree.base import Node, Tree
+from pakfs.tree.base import FileAtPath, Node
 from pakfs.unreal.paths import fold
 
-_log = logging.getLogger("pakfs")
 _LARGE = 16 << 20
 _WRITE_BYTES = 1 << 20
 # After one of these, every other file would fail too.
 _FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
-File = tuple[str, Node]
-Failure = PakError | OSError
 
 
 @dataclass(slots=True)
@@ -37,25 +32,23 @@ class Tally:
 
 @dataclass(slots=True)
 class _Outcome(Tally):
-    handled: int = 0  # bytes, whatever became of them
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[ReadError] = field(default_factory=list)
 
 
 def extract(
-    game: Game,
-    files: Sequence[File],
+    session: Session,
+    files: Sequence[FileAtPath],
     directory: str,
-    report: Callable[[Failure], None],
+    report: Callable[[ReadError], None],
     *,
     force: bool = False,
     verify: bool = True,
-    advance: Callable[[int], None] = lambda size: None,
+    advance: Advance = no_progress,
 ) -> Tally:
     """Write files and the sidecar. A file that fails goes to `report`; a full disk is raised."""
     files = [file for file in files if not _shadows_sidecar(file[0])]
-    _start_folder(game, directory, force)
-    prepare(game)
-    writer = _Writer(tree_of(game), directory, force, verify, _identities(game))
+    _start_folder(session, directory, force)
+    writer = _Writer(directory, force, verify, _identities(session))
     total = Tally()
     blocked: set[str] = set()
 
@@ -63,7 +56,6 @@ def extract(
         total.written += outcome.written
         total.size += outcome.size
         total.kept += outcome.kept
-        advance(outcome.handled)
         for failure in outcome.failures:
             if isinstance(failure, BlockedFolderError):
                 if failure.filename in blocked:
@@ -71,8 +63,8 @@ def extract(
                 blocked.add(failure.filename)
             report(failure)
 
-    batches = in_batches((file for file in files if file[1].size < _LARGE), lambda file: file[1].size)
-    with closing(forked_map(lambda batch: [writer.write(batch)], batches)) as outcomes:
+    small = (file for file in files if file[1].size < _LARGE)
+    with closing(session.map_files(lambda batch: [writer.write(batch)], small, advance)) as outcomes:
         for outcome in outcomes:
             add(outcome)
     for file in files:
@@ -85,13 +77,13 @@ def _shadows_sidecar(path: str) -> bool:
     """A build would take such a file for ours, and so let the archive choose its settings."""
     if not path.startswith(".") or fold(path.partition("/")[0]) != SIDECAR_NAME:
         return False
-    _log.warning("%s: left out, as pakfs keeps its own note under this name; `pakfs cat` reads it", path)
+    log.warning("%s: left out, as pakfs keeps its own note under this name; `pakfs cat` reads it", path)
     return True
 
 
-def _start_folder(game: Game, directory: str, force: bool) -> None:
+def _start_folder(session: Session, directory: str, force: bool) -> None:
     """The sidecar goes first, so that even a part of the files builds to the right paths."""
-    sidecar = sidecar_of(game)
+    sidecar = session.origin
     try:
         earlier = read_sidecar(directory)
     except CorruptError:
@@ -99,7 +91,7 @@ def _start_folder(game: Game, directory: str, force: bool) -> None:
             raise
         earlier = None
     if earlier:
-        sidecar = earlier.joined(sidecar, directory)
+        sidecar = join_origins(earlier, sidecar, directory)
     if os.path.lexists(directory) and not os.path.isdir(directory):
         raise FileExistsError(
             errno.EEXIST, "is not a folder; name the folder to extract into last", directory
@@ -108,14 +100,14 @@ def _start_folder(game: Game, directory: str, force: bool) -> None:
         os.makedirs(directory, exist_ok=True)
         with Destination(directory) as destination:
             try:
-                destination.write(SIDECAR_NAME, [sidecar.encode()])
+                destination.write(SIDECAR_NAME, [encode_sidecar(sidecar)])
             except OSError as error:
                 raise _named(error, destination.full_path(SIDECAR_NAME)) from None
 
 
-def _identities(game: Game) -> set[tuple[int, int]]:
+def _identities(session: Session) -> set[tuple[int, int]]:
     """Return the device and inode of each archive's files, and of the links that name them."""
-    paths = [storage.path for layer in merged_of(game).layers for storage in layer.archive.storages()]
+    paths = [storage.path for archive in session.merged.archives for storage in archive.storages()]
     statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
     return {(status.st_dev, status.st_ino) for status in statuses}
 
@@ -135,14 +127,13 @@ def _named(error: OSError | UnicodeEncodeError, path: str) -> OSError:
 
 @dataclass(frozen=True, slots=True)
 class _Writer:
-    tree: Tree
     directory: str
     force: bool
     verify: bool
     archives: set[tuple[int, int]]
 
-    def write(self, files: Sequence[File], advance: Callable[[int], None] | None = None) -> _Outcome:
-        outcome = _Outcome(handled=sum(node.size for _, node in files))
+    def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
+        outcome = _Outcome()
         with Destination(self.directory) as destination:
             for path, node in files:
                 try:
@@ -172,19 +163,17 @@ class _Writer:
             raise OSError(errno.EEXIST, "is an archive that is being read; extract into another folder")
         return not self.force
 
-    def _pieces(self, node: Node, outcome: _Outcome, advance: Callable[[int], None] | None) -> Iterator[Data]:
+    def _pieces(self, node: Node, outcome: _Outcome, advance: Advance) -> Iterator[Data]:
         """Yield a file in one or more pieces that are worth a system call each."""
         waiting: list[Data] = []
         size = 0
         try:
-            for piece in self.tree.stream(node, self.verify):
+            for piece in node.stream(self.verify):
                 waiting.append(piece)
                 size += len(piece)
                 if size >= _WRITE_BYTES:
                     yield b"".join(waiting)
-                    if advance:
-                        advance(size)
-                        outcome.handled -= size
+                    advance(size)
                     waiting, size = [], 0
         except HashMismatchError as error:
             outcome.failures.append(error)

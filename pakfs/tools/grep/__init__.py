@@ -4,15 +4,14 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from pakfs.api.game import Game, tree_of
+from pakfs.sources.session import Session
 from pakfs.support.errors import PakError
-from pakfs.support.processes import forked_map
+from pakfs.support.processes import Advance, no_progress
 from pakfs.tools.grep.lines import Hit, search_file
 from pakfs.tools.grep.pattern import Pattern
-from pakfs.tools.parallel import in_batches, prepare
-from pakfs.tree.base import Node, Tree
+from pakfs.tree.base import FileAtPath
 
-__all__ = ["Found", "Pattern", "Query", "grep"]
+__all__ = ["FileMatches", "Pattern", "Query", "grep"]
 _CHARACTERS_A_MESSAGE = 1 << 18
 _LINE_COST = 32
 
@@ -27,7 +26,7 @@ class Query:
 
 
 @dataclass(slots=True)
-class Found:
+class FileMatches:
     """What a file gave. One with many matching lines gives several of these."""
 
     path: str
@@ -37,35 +36,33 @@ class Found:
     error: PakError | OSError | None = None
 
 
-def grep(game: Game, files: Sequence[tuple[str, Node]], query: Query) -> Generator[Found | int, None, None]:
-    """Yield what is found and, in between, how many more bytes have been searched."""
-    prepare(game)
-    batches = in_batches(files, lambda file: file[1].size)
-    return forked_map(partial(_search_batch, tree_of(game), query), batches)
+def grep(
+    session: Session, files: Sequence[FileAtPath], query: Query, advance: Advance = no_progress
+) -> Generator[FileMatches, None, None]:
+    return session.map_files(partial(_search_batch, query), files, advance)
 
 
-def _search_batch(tree: Tree, query: Query, files: list[tuple[str, Node]]) -> Iterator[Found | int]:
+def _search_batch(query: Query, files: list[FileAtPath]) -> Iterator[FileMatches]:
     for path, node in files:
         try:
-            hits = search_file(query.pattern, tree.stream(node, verify=False), node.size, query.numbered)
+            hits = search_file(query.pattern, node.stream(verify=False), node.size, query.numbered)
             if hits is not None:
                 yield from _results(path, hits, query)
-            elif query.counts_only:
-                yield Found(path)
+            elif query.counts_only and not query.names_only:
+                yield FileMatches(path)
         except (PakError, OSError) as error:
-            yield Found(path, error=error)
-    yield sum(node.size for _, node in files)
+            yield FileMatches(path, error=error)
 
 
-def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[Found]:
+def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[FileMatches]:
     if query.names_only:
         if next(hits, None):
-            yield Found(path, count=1)
+            yield FileMatches(path, count=1)
         return
     if query.counts_only:
-        yield Found(path, count=sum(1 for _ in hits))
+        yield FileMatches(path, count=sum(1 for _ in hits))
         return
-    found, size = Found(path), 0
+    found, size = FileMatches(path), 0
     try:
         for number, line, binary in hits:
             found.count += 1
@@ -76,7 +73,7 @@ def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[Found]:
             size += len(line) + _LINE_COST
             if size > _CHARACTERS_A_MESSAGE:
                 yield found
-                found, size = Found(path), 0
+                found, size = FileMatches(path), 0
     except (PakError, OSError) as error:
         found.error = error
     if found.count or found.error:

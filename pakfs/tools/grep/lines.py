@@ -1,12 +1,13 @@
 """Find the matching lines of one file, in bounded memory, as UTF-8 and as UTF-16."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, compress
 
 from pakfs.formats.blocks import Data
-from pakfs.support.text import CONTROLS, decode, sniff
+from pakfs.support.text import CONTROLS, as_text
 from pakfs.tools.grep.pattern import Pattern
 
 CHUNK_BYTES = 1 << 20
@@ -14,6 +15,7 @@ LONGEST_LINE = 4 << 20  # bytes; a longer line is searched in parts that overlap
 LONGEST_MATCH = 64 << 10  # bytes that a match in such a line may span
 _CONTEXT = 256  # characters before a part, for look-behind, and around a match in an excerpt
 _CONTEXT_BYTES = 8 * _CONTEXT
+_HEAD_BYTES = 4096  # how much of a file decides its encoding
 _CUT = "[...]"
 _NOT_PLAIN = re.compile(f"{CONTROLS.pattern}|\ufffd")
 _Chunks = Iterable[tuple[bytes, bool]]
@@ -29,7 +31,7 @@ def search_file(pattern: Pattern, pieces: Iterable[Data], size: int, numbered: b
     if (
         pattern.may_match(haystack, "utf-8")
         or pattern.may_match(haystack, "utf-16-le")
-        or data.startswith(b"\xfe\xff")
+        or json.detect_encoding(data).startswith("utf-16")
     ):
         return _search(pattern, [(data, True)], numbered)
     return None
@@ -49,16 +51,31 @@ def _chunks(pieces: Iterable[Data]) -> Iterator[tuple[bytes, bool]]:
 def _search(pattern: Pattern, chunks: _Chunks, numbered: bool) -> Iterator[Hit]:
     chunks = iter(chunks)
     first = next(chunks)
-    own = _Reading(pattern, *sniff(first[0]), numbered)
+    own = _LineScanner(pattern, *_codec_of(first[0][:_HEAD_BYTES]), numbered)
     search = _search_bytes if own.codec == "utf-8" else _search_utf16
     yield from search(pattern, own, chain([first], chunks))
 
 
-def _search_utf16(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterator[Hit]:
+def _codec_of(head: bytes) -> tuple[str, int]:
+    """Return a codec that can start in mid-file, and the length of the byte order mark to skip."""
+    codec = json.detect_encoding(head)
+    if not codec.startswith("utf-16") or as_text(head) is None:
+        return "utf-8", len(codecs.BOM_UTF8) * (codec == "utf-8-sig")
+    if codec == "utf-16":
+        return "utf-16-be" if head.startswith(codecs.BOM_UTF16_BE) else "utf-16-le", 2
+    return codec, 0
+
+
+def _decode(data: bytes, codec: str) -> str:
+    """Bytes that are not UTF-8 are kept, so that they print as they were."""
+    return data.decode(codec, "surrogateescape" if codec == "utf-8" else "replace")
+
+
+def _search_utf16(pattern: Pattern, own: "_LineScanner", chunks: _Chunks) -> Iterator[Hit]:
     """Data can start like UTF-16 text and go on otherwise, so if that finds nothing, other readings count."""
     # Misread text is noise, in which only plain ASCII strings are no accident.
     forms = [("utf-8", 0), ("utf-16-le", 1)] if pattern.is_ascii and pattern.has_strings else []
-    others = [_Reading(pattern, codec, skip, False) for codec, skip in forms]
+    others = [_LineScanner(pattern, codec, skip, False) for codec, skip in forms]
     fallback = None
     for chunk, last in chunks:
         for number, line in own.feed(chunk, last):
@@ -69,8 +86,8 @@ def _search_utf16(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterato
         yield 0, fallback[1], True
 
 
-def _search_bytes(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterator[Hit]:
-    embedded: list[_Reading] = []  # UTF-16 strings inside other data, at even and at odd offsets
+def _search_bytes(pattern: Pattern, own: "_LineScanner", chunks: _Chunks) -> Iterator[Hit]:
+    embedded: list[_LineScanner] = []  # UTF-16 strings inside other data, at even and at odd offsets
     utf8 = codecs.getincrementaldecoder("utf-8")("replace")
     binary = False
     before = b""
@@ -81,7 +98,7 @@ def _search_bytes(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterato
         if not embedded:
             # Plain text is passed over: read as UTF-16, it looks like Chinese. ASCII in UTF-16 has zeros.
             if binary or (not pattern.is_ascii and _NOT_PLAIN.search(utf8.decode(chunk, last))):
-                embedded = [_Reading(pattern, "utf-16-le", skip, False) for skip in (0, 1)]
+                embedded = [_LineScanner(pattern, "utf-16-le", skip, False) for skip in (0, 1)]
                 chunk = before + chunk
             before = chunk[-LONGEST_MATCH:]
         for reading in embedded:
@@ -89,7 +106,7 @@ def _search_bytes(pattern: Pattern, own: "_Reading", chunks: _Chunks) -> Iterato
                 yield 0, line, True
 
 
-class _Reading:
+class _LineScanner:
     """A file's bytes, from some offset on, taken as lines in one encoding."""
 
     def __init__(self, pattern: Pattern, codec: str, skip: int, numbered: bool) -> None:
@@ -112,9 +129,9 @@ class _Reading:
         self._rest = data[end:]
         if len(self._rest) > LONGEST_LINE:
             if not self._line_matched and self._may_match(self._rest):
-                text = decode(self._rest, self.codec)
+                text = _decode(self._rest, self.codec)
                 # A match that starts in the overlap is left to the next part, which sees what follows it.
-                overlap = len(decode(self._tail(LONGEST_MATCH), self.codec))
+                overlap = len(_decode(self._tail(LONGEST_MATCH), self.codec))
                 yield from self._part_of_line(text, len(text) - overlap)
             self._rest = self._tail(LONGEST_MATCH + _CONTEXT_BYTES)
             self._line_is_cut = True
@@ -136,10 +153,10 @@ class _Reading:
         if not self._may_match(data):
             if self._numbered and not last:
                 self._number += (
-                    data.count(b"\n") if self.codec == "utf-8" else decode(data, self.codec).count("\n")
+                    data.count(b"\n") if self.codec == "utf-8" else _decode(data, self.codec).count("\n")
                 )
             return
-        lines = decode(data, self.codec).split("\n")
+        lines = _decode(data, self.codec).split("\n")
         if not lines[-1]:
             lines.pop()
         if self._line_is_cut:

@@ -8,19 +8,19 @@ from pakfs.formats.pak.version import BY_LABEL
 from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError
 from pakfs.tools.check.compatibility import (
-    PACKAGES,
     form_problems,
     starts_like_zen,
     version_problem,
     zen_problem,
 )
+from pakfs.tools.check.game import GameSide, open_mod
 from pakfs.tools.check.report import compare
-from pakfs.tools.check.sides import GameSide, open_mod
 from pakfs.tools.packing.plan import Plan
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.baseline import Baseline
 from pakfs.tree.overlay.metadata import read_metadata
-from pakfs.tree.overlay.packed import Packed
 from pakfs.unreal.mount_points import GAME_PATHS, is_game_path, prefix_of
+from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import first_of, fold
 
 _PACKAGES_EXAMINED = 50
@@ -29,8 +29,8 @@ _PACKAGES_EXAMINED = 50
 def warnings_for(plan: Plan) -> Iterator[str]:
     output, known = plan.request.output, plan.input.game
     prefix = prefix_of(plan.mount_point)
-    paths = [prefix + path for path, _ in plan.files]
-    if not paths and not plan.deleted:
+    paths = [prefix + path for one in plan.outputs for path, _ in one.files]
+    if not paths and not plan.input.deleted:
         yield f"{output}: the pak is empty, as there was nothing to pack"
     if not fold(output).endswith(".pak") and not (known and plan.input.overlay):
         yield f"{output}: a game loads only files whose names end in .pak"
@@ -51,7 +51,7 @@ def warnings_for(plan: Plan) -> Iterator[str]:
 
 def _first_zen_package(plan: Plan) -> str | None:
     """Look at a few packages of an extracted folder, which may have come from a container."""
-    packages = [file for file in plan.files if fold(file[0]).endswith(PACKAGES)]
+    packages = [file for output in plan.outputs for file in output.files if is_package(file[0])]
     for path, content in packages[:: len(packages) // _PACKAGES_EXAMINED + 1]:
         with suppress(OSError, PakError):
             if starts_like_zen(bytes(next(content.pieces(), b"")), content.size):
@@ -61,16 +61,18 @@ def _first_zen_package(plan: Plan) -> str | None:
 
 def _lost_by_replacing(plan: Plan, merged: MergedTree, overlay: str) -> Iterator[str]:
     """The mount shows an installed mod's edits, but a patch has them only if this overlay made them."""
-    packed = Packed(merged, read_metadata(overlay))
+    baseline = Baseline(merged, read_metadata(overlay))
     name = fold(os.path.basename(plan.request.output))
     ours = {fold(path) for path in (*plan.input.files, *plan.input.deleted)}
     for layer in merged.layers:
-        if layer in packed.own or fold(os.path.basename(layer.archive.path)) != name:
+        if layer.archive in baseline.own_builds or fold(os.path.basename(layer.path)) != name:
             continue
-        lost = sorted(entry.path for entry in packed.held_by(layer) if fold(entry.path) not in ours)
+        lost = sorted(
+            one.path for one in merged.entries() if one.layer is layer and fold(one.path) not in ours
+        )
         if lost:
             yield (
-                f"{layer.archive.path}: it is not a known build of this overlay, and replacing it would lose"
+                f"{layer.path}: it is not a known build of this overlay, and replacing it would lose"
                 f" its edits of {first_of(lost)}; to keep them, give the new pak another name"
             )
 

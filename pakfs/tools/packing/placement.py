@@ -3,7 +3,7 @@
 from pakfs.formats.names import with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.support.errors import UsageError
-from pakfs.tools.packing.model import Input, Request
+from pakfs.tools.packing.request import Input, Request
 from pakfs.unreal.mount_points import is_machine_path, prefix_of
 from pakfs.unreal.paths import fold
 
@@ -50,6 +50,6 @@ def _refuse_moved_archives(found: Input, paths: list[str]) -> None:
         prefix = fold(prefix_of(own))
         if prefix and is_machine_path(own) and any(fold(path).startswith(prefix) for path in paths):
             raise UsageError(
-                f"{layer.archive.path}: its mount point {own} is a build machine's path, {_MOVED};"
+                f"{layer.path}: its mount point {own} is a build machine's path, {_MOVED};"
                 f" mount that archive alone, and pass {_REAL_PLACE}"
             )

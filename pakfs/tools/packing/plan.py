@@ -1,19 +1,29 @@
 """A build in two steps. All that can be refused is refused in the first, before a byte is written."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from pakfs.formats.names import Names
 from pakfs.formats.pak.writing.settings import Settings
-from pakfs.formats.pak.writing.writer import Advance, File, PakWriter, Totals, check_deletion
+from pakfs.formats.pak.writing.writer import PakWriter, check_deletion
+from pakfs.formats.writer import ArchiveWriter, NewFile, Totals
 from pakfs.keys import KeyRing
-from pakfs.support.atomic import Target, check_target
-from pakfs.tools.packing.exclude import Excluder
+from pakfs.sources.exclude import Excluder
+from pakfs.support.atomic import Target, check_target, commit
+from pakfs.support.processes import Advance
 from pakfs.tools.packing.inputs import read_input, refuse_source_as_output
-from pakfs.tools.packing.model import Input, Request
 from pakfs.tools.packing.patch import needed_deletions
 from pakfs.tools.packing.placement import place
+from pakfs.tools.packing.request import Input, Request
 from pakfs.tools.packing.settings import choose_settings, require_use_for_keys
 from pakfs.tree.overlay.metadata import record_build
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    path: str
+    files: list[NewFile]  # sorted
+    deleted: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +32,8 @@ class Plan:
     input: Input
     settings: Settings
     mount_point: str
-    files: list[File]  # sorted, with paths relative to the mount point
-    deleted: list[str]
-    left_out: list[tuple[str, str]]  # path and reason
+    outputs: list[Output]  # they appear together or not at all
+    skipped: list[tuple[str, str]]  # path and reason
 
 
 def plan_build(request: Request, keys: KeyRing) -> Plan:
@@ -45,19 +54,32 @@ def plan_build(request: Request, keys: KeyRing) -> Plan:
     for path in deleted:
         check_deletion(settings, path)
         names.add(path, deleted=True)
-    return Plan(request, found, settings, mount_point, files, deleted, sorted(excluder.named))
+    return Plan(
+        request,
+        found,
+        settings,
+        mount_point,
+        [Output(request.output, files, deleted)],
+        sorted(excluder.skipped),
+    )
 
 
-def write_pak(plan: Plan, advance: Advance) -> Totals:
-    target = Target(plan.request.output, plan.request.force)
-    try:
-        writer = PakWriter(target, plan.mount_point, plan.settings)
-        writer.add_files(plan.files, advance)
-        for path in plan.deleted:
-            writer.delete(path)
-        totals = writer.finish()
-    finally:
-        target.discard()
+def write_outputs(plan: Plan, advance: Advance) -> list[Totals]:
+    with ExitStack() as stack:
+        targets = [stack.enter_context(Target(output.path, plan.request.force)) for output in plan.outputs]
+        written = [
+            _fill(PakWriter(target, plan.mount_point, plan.settings), output, advance)
+            for target, output in zip(targets, plan.outputs, strict=True)
+        ]
+        commit(*targets)
     if plan.input.overlay:
-        record_build(plan.input.overlay, totals.index_sha1, totals.pak_size)
-    return totals
+        for totals in written:
+            record_build(plan.input.overlay, totals.index_sha1, totals.archive_size)
+    return written
+
+
+def _fill(writer: ArchiveWriter, output: Output, advance: Advance) -> Totals:
+    writer.add_files(output.files, advance)
+    for path in output.deleted:
+        writer.delete(path)
+    return writer.finish()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pakfs.formats.archive import STORED, Archive
 from pakfs.formats.pak.archive import PakArchive
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import (
     DEFAULT_VERSION,
     WRITABLE,
@@ -21,8 +21,7 @@ from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about
 from pakfs.support.storage import FileStorage, sibling_path
 from pakfs.tools.check.compatibility import packings
-from pakfs.tools.packing.game import KnownGame
-from pakfs.tools.packing.model import Request
+from pakfs.tools.packing.request import KnownGame, Request
 from pakfs.unreal.binary import ZERO_GUID
 
 _WRITABLE_METHODS = ("Zlib", "Gzip", "Zstd", "LZ4")
@@ -30,7 +29,7 @@ _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (
 
 
 class _Model(NamedTuple):
-    version: Version = DEFAULT_VERSION
+    version: PakVersion = DEFAULT_VERSION
     method: str = "Zlib"
     encrypt: str | None = None
     key: Key | None = None
@@ -107,7 +106,7 @@ def require_use_for_keys(game: KnownGame | None) -> None:
             if any(_opened_with_key(layer.archive)):
                 return
         except PakError as error:
-            errors.append(about(layer.archive.path, error))
+            errors.append(about(layer.path, error))
     for failed in errors:
         if isinstance(failed, DecryptionError):
             raise failed

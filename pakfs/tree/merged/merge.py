@@ -9,18 +9,19 @@ from pakfs.support.errors import CorruptError
 from pakfs.tree.base import Node
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import Entry, Folder, Part
+from pakfs.tree.merged.reader import EntryReader
 from pakfs.unreal.paths import fold, safe_name, safe_names
 
 _DISPLACED = "~file"
 _NAME = attrgetter("name")
 
 
-def merge_folders(layers: list[Layer]) -> list[Folder]:
+def merge_folders(layers: list[Layer], reader: EntryReader) -> list[Folder]:
     """Return all folders, the root first and each before its subfolders. No file is looked at yet.
 
     A folder is spelled as in the lowest archive that has it, so that a mod cannot rename it.
     """
-    root = Folder("", None, 1)
+    root = Folder("", None, 1, reader)
     folders = [root]
     next_inode = 2
     for layer in layers:
@@ -31,14 +32,14 @@ def merge_folders(layers: list[Layer]) -> list[Folder]:
             for name in names:
                 inner = folder.folders.get(key := fold(name))
                 if inner is None:
-                    inner = folder.folders[key] = Folder(name, folder, next_inode)
+                    inner = folder.folders[key] = Folder(name, folder, next_inode, reader)
                     inner.mtime_ns = mtime_ns
                     folders.append(inner)
                     next_inode += 1
                 folder = inner
             folder.parts.append(Part(layer, listing, next_inode))
             next_inode += listing.files
-        layer.folders = []
+        layer.folders.clear()
     for folder in reversed(folders):
         folder.links += sum(inner.shown for inner in folder.folders.values())
         folder.shown = folder.links > 2 or _has_files(folder)
@@ -80,6 +81,11 @@ def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
     return found
 
 
+def winner(claims: Iterable[Entry]) -> Entry | None:
+    """Return the file that shows, of the claims on one path."""
+    return next(iter(winners(claims).values()), None)
+
+
 def children(
     folder: Folder, warn: Callable[[str], None], report: Callable[[CorruptError], None]
 ) -> dict[str, Node]:
@@ -95,10 +101,11 @@ def children(
             entry.name = safe_name(f"{stem}{tries}" if tries > 1 else stem)
         files[key] = entry
         warn(f"{label}: a folder has the same name, so the file shows as {entry.name}")
-    for position, entry in enumerate(sorted(files.values(), key=_NAME)):
+    folder.files = sorted(files.values(), key=_NAME)
+    for position, entry in enumerate(folder.files):
         entry.position = position
         if entry.size == DAMAGED:
             entry.size = 1  # the kernel would not ask to read an empty file, and so get no error
             report(CorruptError(f"{entry.label}: its index entry is damaged, so its size is unknown"))
-    nodes: list[Node] = [*files.values(), *subfolders.values()]
+    nodes: list[Node] = [*folder.files, *subfolders.values()]
     return {node.name: node for node in sorted(nodes, key=_NAME)}

@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import cast
 
 from pakfs.tree.base import Node
 from pakfs.tree.merged.layers import Layer
@@ -24,6 +23,7 @@ _LARGEST_BATCH = SLOT_BYTES - LARGEST_FILE  # its last file may overshoot
 _FILE_COST = 4 << 10
 _BATCHES_AHEAD = 4
 _MOST_RUNS = 64
+_NAME = attrgetter("name")
 Children = Callable[[Node], Mapping[str, Node]]
 
 
@@ -124,15 +124,23 @@ class NextFiles:
 
 def _walk_on(entry: Entry, children: Children, backwards: bool) -> Iterator[Entry]:
     """Yield the files that are not empty, in the order in which a walk would meet them after `entry`."""
-    name, folder = entry.name, cast(Folder | None, entry.folder)
+
+    def listing(folder: Folder) -> list[Entry | Folder]:
+        children(folder)
+        return sorted(
+            [*folder.files, *(inner for inner in folder.folders.values() if inner.shown)], key=_NAME
+        )
+
+    name = entry.name
+    folder: Folder | None = entry.folder
     while folder:
-        nodes = list(children(folder).values())
-        here = bisect_left(nodes, name, key=attrgetter("name"))
+        nodes = listing(folder)
+        here = bisect_left(nodes, name, key=_NAME)
         pending = nodes[:here] if backwards else nodes[:here:-1]
         while pending:
             node = pending.pop()
-            if node.is_dir:
-                pending += children(node).values() if backwards else list(children(node).values())[::-1]
+            if node.is_dir is True:
+                pending += listing(node)[:: 1 if backwards else -1]
             elif node.size:
-                yield cast(Entry, node)
+                yield node
         name, folder = folder.name, folder.parent

@@ -1,11 +1,16 @@
 """The files and folders of the merged archives."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pakfs.formats.archive import Listing
-from pakfs.tree.base import FILE_MODE, FOLDER_MODE, Node
+from pakfs.formats.archive import Archive, Listing, Packing
+from pakfs.support.errors import PakError, about
+from pakfs.tree.base import FILE_MODE, FOLDER_MODE, Handle, Node
 from pakfs.tree.merged.layers import Layer
 from pakfs.unreal.paths import join
+
+if TYPE_CHECKING:
+    from pakfs.tree.merged.reader import EntryReader
 
 
 class Part(NamedTuple):
@@ -17,25 +22,13 @@ class Part(NamedTuple):
 
 
 class Folder(Node):
-    __slots__ = (
-        "children",
-        "folded",
-        "folders",
-        "inode",
-        "links",
-        "mtime_ns",
-        "name",
-        "parent",
-        "parts",
-        "path",
-        "shown",
-    )
-    is_dir = True
+    is_dir: Literal[True] = True
     mode = FOLDER_MODE
     size = 0
 
-    def __init__(self, name: str, parent: "Folder | None", inode: int) -> None:
+    def __init__(self, name: str, parent: "Folder | None", inode: int, reader: "EntryReader") -> None:
         self.name = name
+        self.reader = reader
         self.parent = parent
         self.path: str = join(parent.path, name) if parent else ""
         self.inode = inode
@@ -44,6 +37,7 @@ class Folder(Node):
         self.shown = False  # a folder whose files are all deleted is not
         self.parts: list[Part] = []  # lowest rank first
         self.folders: dict[str, Folder] = {}  # by folded name
+        self.files: list[Entry] = []  # those of `children`, in its order
         self.children: dict[str, Node] | None = None  # made when the folder is first opened
         self.folded: dict[str, Node] | None = None
 
@@ -52,7 +46,7 @@ class Entry(Node):
     """A file in an archive, or a delete record, whose size is `DELETED`."""
 
     __slots__ = ("folder", "inode", "layer", "name", "position", "ref", "size")
-    is_dir = False
+    is_dir: Literal[False] = False
     mode = FILE_MODE
     links = 1
 
@@ -63,17 +57,40 @@ class Entry(Node):
         self.layer = layer
         self.ref = ref
         self.folder = folder
-        self.position = 0  # in the folder's listing
+        self.position = 0  # in `folder.files`
 
     @property
     def mtime_ns(self) -> int:  # type: ignore[override]
         return self.layer.archive.storage.mtime_ns
 
     @property
-    def path(self) -> str:
+    def path(self) -> str:  # type: ignore[override]
         return join(self.folder.path, self.name)
 
     @property
     def label(self) -> str:
         """How an error names it."""
-        return f"{self.layer.archive.path}: {self.path}"
+        return f"{self.layer.path}: {self.path}"
+
+    @property
+    def archive(self) -> Archive:
+        return self.layer.archive
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self.folder.reader.read(self, offset, size)
+
+    def stream(self, verify: bool = True) -> Iterator[bytes | bytearray]:
+        return self.folder.reader.stream(self, verify)
+
+    def open(self) -> Handle:
+        self.folder.reader.verify_once(self)
+        return super().open()
+
+    def stored_hash(self) -> bytes:
+        try:
+            return self.layer.archive.digest(self.ref)
+        except PakError as error:
+            raise about(self.label, error) from None
+
+    def packing(self) -> Packing:
+        return self.layer.archive.packing(self.ref)

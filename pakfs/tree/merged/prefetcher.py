@@ -3,7 +3,6 @@
 Nobody ever waits for it. If it is late, stuck or gone, the reader decodes for itself.
 """
 
-import gc
 import logging
 import mmap
 import os
@@ -11,7 +10,6 @@ import pickle
 import signal
 import socket
 import threading
-import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +17,7 @@ from itertools import pairwise
 from typing import NoReturn
 
 from pakfs.formats import blocks
-from pakfs.support import threads
+from pakfs.support import tuning
 from pakfs.support.errors import PakError
 from pakfs.support.storage import held_descriptors
 from pakfs.tree.merged.layers import Layer
@@ -30,8 +28,7 @@ SLOT_BYTES = 2 * LARGEST_FILE
 SLOTS = 24  # each takes memory only as far as it is used
 _LONGEST_REQUEST = 16 << 10
 _STUCK_SECONDS = 30
-_AWAKE_SECONDS = 0.003
-_File = tuple[int, int, int]  # the number of its layer, its ref and its size
+_Request = tuple[int, int, int]  # the number of its layer, its ref and its size
 
 
 class Prefetcher:
@@ -99,8 +96,8 @@ def _start(layers: Sequence[Layer], window: mmap.mmap) -> tuple[int, socket.sock
 def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -> NoReturn:
     """Answer each request with one byte, until the parent is gone."""
     try:
-        _let_go(keep=[channel.fileno(), *held_descriptors()])
-        while request := _next_request(channel):
+        _release_inherited(keep=[channel.fileno(), *held_descriptors()])
+        while request := channel.recv(_LONGEST_REQUEST):
             signal.alarm(_STUCK_SECONDS)
             slot, files = pickle.loads(request)
             window.seek(slot * SLOT_BYTES)
@@ -110,9 +107,9 @@ def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -
         os._exit(0)
 
 
-def _let_go(keep: list[int]) -> None:
+def _release_inherited(keep: list[int]) -> None:
     """Hold nothing else of the parent's: with its FUSE device open here, a killed mount would hang."""
-    gc.freeze()
+    tuning.after_fork()
     logging.disable()
     for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
@@ -122,17 +119,7 @@ def _let_go(keep: list[int]) -> None:
             os.closerange(kept + 1, next_kept)
 
 
-def _next_request(channel: socket.socket) -> bytes:
-    # If one of two cores idles, Linux parts the reader from the daemon, and each request wakes a core.
-    awake_until = time.monotonic() + _AWAKE_SECONDS * (threads.usable_cores() == 2)
-    while time.monotonic() < awake_until:
-        with suppress(BlockingIOError):
-            return channel.recv(_LONGEST_REQUEST, socket.MSG_DONTWAIT)
-        os.sched_yield()
-    return channel.recv(_LONGEST_REQUEST)
-
-
-def _decode(layers: Sequence[Layer], file: _File, window: mmap.mmap) -> bool:
+def _decode(layers: Sequence[Layer], file: _Request, window: mmap.mmap) -> bool:
     """A failure is left for the reader to meet."""
     layer, ref, size = file
     try:

@@ -1,70 +1,83 @@
 """The merged archives as a read-only tree."""
 
 import errno
-import logging
-import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Container, Iterator, Mapping, Sequence
 
+from pakfs.formats.archive import DELETED, Archive
 from pakfs.support import threads
-from pakfs.support.errors import PakError, about
-from pakfs.tree.base import Handle, Node, Space, Tree, os_error
+from pakfs.support.errors import PakError, ReadError, about, log
+from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE, EntryReader
 from pakfs.unreal import paths
 
-if TYPE_CHECKING:
-    from pakfs.tree.merged.next_files import NextFiles
-
-_log = logging.getLogger("pakfs")
 _QUICK_LOOK = 20_000  # entries
 
 
 class MergedTree(Tree):
-    def __init__(self, ranked: Sequence[Layer | FailedArchive], cache_size: int = DEFAULT_CACHE_SIZE) -> None:
+    """`prefetch` starts a process on first need, which suits a mount but not a library's caller."""
+
+    def __init__(
+        self,
+        ranked: Sequence[Layer | FailedArchive],
+        cache_size: int = DEFAULT_CACHE_SIZE,
+        verify_on_open: bool = False,
+        prefetch: bool = False,
+    ) -> None:
         self.ranked = ranked  # lowest rank first
         self.layers = [one for one in ranked if isinstance(one, Layer)]
+        self.archives = [layer.archive for layer in self.layers]
         self.failures = [one for one in ranked if isinstance(one, FailedArchive)]
-        self.folders = merge.merge_folders(self.layers)
-        self.errors = [failure.error for failure in self.failures]  # and the damaged entries met so far
-        self.verify_on_open = False
-        self._by_path = {folder.path: folder for folder in self.folders if folder.shown}
-        self._by_path[""] = self.root
-        self._reader = EntryReader(cache_size)
-        self._next_files: NextFiles | None = None
+        self._errors = [failure.error for failure in self.failures]
+        self._errors += [error for layer in self.layers for error in layer.missing]
+        next_files = None
+        if prefetch and threads.pool_size() > 1:
+            from pakfs.tree.merged.next_files import NextFiles
+
+            next_files = NextFiles(self.layers, self.children)
+        self._reader = EntryReader(cache_size, verify_on_open, next_files)
+        self.folders = merge.merge_folders(self.layers, self._reader)
+        self._by_path = {folder.path: folder for folder in self.folders}
+        self._claims: dict[Folder, dict[str, list[Entry]]] = {}
         self._lock = threading.Lock()
-        self._checks: dict[int, _Check] = {}
 
     @property
     def root(self) -> Folder:
         return self.folders[0]
 
+    @property
+    def errors(self) -> tuple[ReadError, ...]:
+        """Why each archive or data file did not open, and each damaged index entry that was met so far."""
+        return tuple(self._errors)
+
     def children(self, folder: Node) -> Mapping[str, Node]:
-        folder = cast(Folder, folder)
-        if folder.children is None:
+        own = self._by_path[folder.path]
+        if own.children is None:
             with self._lock:
-                if folder.children is None:
-                    folder.children = merge.children(folder, _log.warning, self._report)
-        return folder.children
+                if own.children is None:
+                    own.children = merge.children(own, log.warning, self._report)
+        return own.children
 
     def _report(self, error: PakError) -> None:
-        _log.warning("%s", error)
-        self.errors.append(error)
+        log.warning("%s", error)
+        self._errors.append(error)
 
     def child(self, folder: Node, name: str) -> Node | None:
-        folder = cast(Folder, folder)
-        inner = folder.folders.get(key := paths.fold(name))
+        own = self._by_path[folder.path]
+        inner = own.folders.get(key := paths.fold(name))
         if inner and inner.shown:
             return inner
-        if folder.folded is None:
-            folder.folded = {paths.fold(name): node for name, node in self.children(folder).items()}
-        return folder.folded.get(key)
+        if own.folded is None:
+            own.folded = {paths.fold(name): node for name, node in self.children(own).items()}
+        return own.folded.get(key)
 
     def lookup(self, path: str) -> Node:
-        if folder := self._by_path.get(path):
+        if not path:
+            return self.root
+        if (folder := self._by_path.get(path)) and folder.shown:
             return folder
         parent, _, name = path.rpartition("/")
         folder = self._by_path.get(parent)
@@ -80,32 +93,43 @@ class MergedTree(Tree):
             folder = folder and folder.folders.get(key)
         return folder
 
-    def read(self, file: Node, offset: int, size: int) -> bytes:
-        entry = cast(Entry, file)
-        if self._next_files and (data := self._next_files.take(entry, offset, size)):
-            return data
-        return self._reader.read(entry, offset, size)
+    def claims(self, path: str) -> list[Entry]:
+        """Return each archive's file or delete record at a path, in any ASCII case, lowest rank first."""
+        parent, _, name = path.rpartition("/")
+        folder = self.folder(parent)
+        return self._claims_in(folder).get(paths.fold(name), []) if folder else []
 
-    def read_files_ahead(self) -> None:
-        """For a mount. It starts a process on first need, which a library should not do to its caller."""
-        if threads.pool_size() > 1:
-            from pakfs.tree.merged.next_files import NextFiles
+    def winner(self, path: str, without: Container[Archive] = ()) -> Entry | None:
+        """Return the file that shows at a path, or that would if some archives were not there."""
+        return merge.winner(entry for entry in self.claims(path) if entry.archive not in without)
 
-            self._next_files = NextFiles(self.layers, self.children)
+    def any_file(self, path: str) -> Entry | None:
+        """Return a file that some archive has at a path, even if a delete record hides it."""
+        return _last_file(self.claims(path))
 
-    def stream(self, file: Node, verify: bool = True) -> Iterator[bytes | bytearray]:
-        return self._reader.stream(cast(Entry, file), verify)
+    def files_at(self, path: str) -> Iterator[Entry]:
+        """Yield `any_file` of a path and of each path below it."""
+        if entry := self.any_file(path):
+            yield entry
+        pending = [top] if (top := self.folder(path)) else []
+        while pending:
+            folder = pending.pop()
+            pending += folder.folders.values()
+            yield from filter(None, map(_last_file, self._claims_in(folder).values()))
+
+    def entries(self) -> Iterator[Entry]:
+        """Yield every file and delete record of every archive, folder by folder."""
+        return (entry for folder in self.folders for entry in merge.claims(folder))
+
+    def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
+        if folder not in self._claims:
+            self._claims[folder] = merge.by_name(merge.claims(folder))
+        return self._claims[folder]
 
     def open(self, path: str, flags: int) -> Handle:
-        if flags & (os.O_WRONLY | os.O_RDWR | os.O_TRUNC):
+        if flags & WRITING:
             self._refuse(path)
-        return self.open_entry(cast(Entry, self.lookup(path)))
-
-    def open_entry(self, entry: Entry) -> Handle:
-        """Open a file, first checking its hash if `verify_on_open` is set. That holds no shared lock."""
-        if self.verify_on_open:
-            self._checks.setdefault(entry.inode, _Check()).run(self, entry)
-        return _EntryHandle(self, entry)
+        return self.lookup(path).open()
 
     def obstacles(self) -> list[PakError]:
         """Return what will fail reads of some files, and warn of names that a file and a folder share."""
@@ -116,50 +140,21 @@ class MergedTree(Tree):
                 budget -= files
                 self.children(folder)
         found: dict[str, PakError] = {}
-        for layer in self.layers:
-            for error in layer.archive.obstacles():
-                found.setdefault(str(error), about(layer.archive.path, error))
+        for archive in self.archives:
+            for error in archive.obstacles():
+                found.setdefault(str(error), about(archive.path, error))
         return list(found.values())
 
     def space(self) -> Space:
-        files = sum(listing.files for layer in self.layers for listing in layer.archive.listings)
-        return Space(
-            sum(layer.archive.disk_size for layer in self.layers), 0, 0, files + len(self._by_path), 0
-        )
+        files = sum(listing.files for archive in self.archives for listing in archive.listings)
+        folders = 1 + sum(folder.shown for folder in self.folders[1:])
+        return Space(sum(archive.disk_size for archive in self.archives), 0, 0, files + folders, 0)
 
     def close(self) -> None:
-        next_files, self._next_files = self._next_files, None
-        if next_files:
-            next_files.close()
         self._reader.close()
-        for layer in self.layers:
-            layer.archive.close()
+        for archive in self.archives:
+            archive.close()
 
 
-class _Check:
-    """One file's hash check, which runs once however many threads wait for it."""
-
-    __slots__ = ("_lock", "_passed")
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._passed = False
-
-    def run(self, merged: MergedTree, entry: Entry) -> None:
-        with self._lock:
-            if not self._passed:
-                for _ in merged.stream(entry):
-                    pass
-                self._passed = True
-
-
-class _EntryHandle(Handle):
-    def __init__(self, merged: MergedTree, entry: Entry) -> None:
-        self._merged = merged
-        self._entry = entry
-
-    def node(self) -> Node:
-        return self._entry
-
-    def read(self, offset: int, size: int) -> bytes:
-        return self._merged.read(self._entry, offset, size)
+def _last_file(claims: list[Entry]) -> Entry | None:
+    return next((entry for entry in reversed(claims) if entry.size != DELETED), None)

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.base import Node
 from pakfs.tree.overlay.disk import Disk
 
 
@@ -20,39 +19,38 @@ class Draft(NamedTuple):
 
 
 class Copier:
-    def __init__(self, merged: MergedTree, disk: Disk) -> None:
-        self._merged = merged
+    def __init__(self, disk: Disk) -> None:
         self._disk = disk
         self._lock = threading.Lock()
-        self._turns: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
 
-    def turn(self, entry: Entry) -> threading.RLock:
+    def lock_for(self, original: Node) -> threading.RLock:
         """Return the lock that lets one thread copy a file while others wait for that file alone."""
         with self._lock:
-            return self._turns.setdefault(entry.inode, threading.RLock())
+            return self._locks.setdefault(original.inode, threading.RLock())
 
     @contextlib.contextmanager
-    def draft(self, entry: Entry, keep: int | None) -> Iterator[Draft]:
+    def draft(self, original: Node, keep: int | None) -> Iterator[Draft]:
         """Copy a file, or only its first `keep` bytes. The draft is removed unless it gets renamed."""
         path, descriptor = self._disk.draft()
         try:
-            sha256 = None if keep == 0 else self._copy(entry, keep, descriptor)
+            sha256 = None if keep == 0 else self._copy(original, keep, descriptor)
             if keep is None:
-                os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+                os.utime(descriptor, ns=(original.mtime_ns, original.mtime_ns))
             yield Draft(path, descriptor, sha256)
         except OSError as error:
-            error.filename = error.filename or os.path.join(self._disk.directory, entry.path)
+            error.filename = error.filename or os.path.join(self._disk.directory, original.path)
             raise
         finally:
             os.close(descriptor)
             with contextlib.suppress(OSError):
                 self._disk.unlink(path)
 
-    def _copy(self, entry: Entry, keep: int | None, descriptor: int) -> str | None:
-        whole = keep is None or keep >= entry.size
-        left = entry.size if keep is None else keep
+    def _copy(self, original: Node, keep: int | None, descriptor: int) -> str | None:
+        whole = keep is None or keep >= original.size
+        left = original.size if keep is None else keep
         hasher = hashlib.sha256()
-        for piece in self._merged.stream(entry, verify=whole):
+        for piece in original.stream(verify=whole):
             hasher.update(piece)
             data = memoryview(piece)[:left]
             left -= len(data)

@@ -1,26 +1,27 @@
-"""Where each name of the merged tree leads: to a loose file, a packed one, or nothing.
+"""Where each name of the overlay tree leads (a loose file, a packed one, or nothing), and its inode number.
 
 What is on disk is remembered for a quarter of a second. The caller holds the overlay's lock.
 """
 
 import errno
-import logging
+import itertools
 import os
 import time
 from typing import NamedTuple
 
+from pakfs.support.errors import log
 from pakfs.tree.base import Node, os_error
 from pakfs.tree.merged.nodes import Folder
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.listing import Loose, LooseListing, read_listing
 from pakfs.unreal.paths import fold, join
 
-_log = logging.getLogger("pakfs")
 _REMEMBERED_SECONDS = 0.25
 _COARSEST_CLOCK_NS = 2_100_000_000  # FAT's
 NOTHING = LooseListing()  # shared by all folders that are only packed, and never changed
 
 Stamp = tuple[int, int, int, int]
+_FIRST_LOOSE = 1 << 31  # above any packed file's, and within what a 32-bit program takes
 
 
 def stamp(status: os.stat_result) -> Stamp:
@@ -33,13 +34,13 @@ def is_settled(of: Stamp) -> bool:
 
 
 class MergedDir:
-    """One folder of the merged tree. It lasts for the mount, and moves with a rename."""
+    """One folder of the overlay tree. It lasts for the mount, and moves with a rename."""
 
     def __init__(self) -> None:
         self.parent: MergedDir | None = None
         self.name = ""
         self.lower: Folder | None = None  # the packed folder that shows through
-        self.covered = False  # it, or a folder above, is opaque
+        self.opaque = False  # it, or a folder above, is opaque
         self.on_disk: list[str] = []
         self.listing = NOTHING
         self.stamps: list[Stamp] = []
@@ -47,27 +48,31 @@ class MergedDir:
         self.listed_until = 0.0
         self.expires = 0.0  # the earliest `listed_until` of it and the folders above
         # By folded name:
-        self.places: dict[str, MergedDir] = {}
+        self.subdirs: dict[str, MergedDir] = {}
         self.inodes: dict[str, int] = {}
         self.cached: dict[str, Stamp | None] = {}  # the loose file that the kernel may have pages of
 
     @property
     def path(self) -> str:
-        names, place = [], self
-        while place.parent:
-            names.append(place.name)
-            place = place.parent
+        names, directory = [], self
+        while directory.parent:
+            names.append(directory.name)
+            directory = directory.parent
         return "/".join(reversed(names))
 
 
 class DirEntry(NamedTuple):
     """One name in a folder."""
 
-    place: MergedDir
+    directory: MergedDir
     key: str
     name: str  # as it shows; as it was asked for if nothing is there
     loose: Loose | None
     packed: Node | None  # unless it is deleted; a loose one may lie over it
+
+    @property
+    def packed_file(self) -> Node | None:
+        return self.packed if self.packed and not self.packed.is_dir else None
 
     @property
     def exists(self) -> bool:
@@ -80,13 +85,13 @@ class DirEntry(NamedTuple):
 
     @property
     def path(self) -> str:
-        return join(self.place.path, self.name)
+        return join(self.directory.path, self.name)
 
 
 class MergedDirs:
-    def __init__(self, merged: MergedTree, directory: str) -> None:
+    def __init__(self, merged: MergedTree, overlay: str) -> None:
         self._merged = merged
-        self._directory = directory
+        self._overlay = overlay
         self._root = MergedDir()
         self._warned: set[str] = set()
         self.recent: dict[
@@ -95,95 +100,136 @@ class MergedDirs:
 
     def folder(self, path: str, to_write: bool = False, any_case: bool = False) -> MergedDir:
         """Return the folder at a path. Before a write, the disk is asked whether it has changed."""
-        place = self.recent.get(path)
-        if place and not to_write and time.monotonic() < place.expires:
-            return place
-        place = self._root
-        self._refresh(place, [""], self._merged.root, False, to_write)
+        directory = self.recent.get(path)
+        if directory and not to_write and time.monotonic() < directory.expires:
+            return directory
+        directory = self._root
+        self._refresh(directory, [""], self._merged.root, False, to_write)
         exact = True
         for name in path.split("/") if path else ():
-            spot = self.spot(place, name)
-            exact &= spot.name == name
-            if not spot.exists or not (exact or any_case):
+            entry = self.entry(directory, name)
+            exact &= entry.name == name
+            if not entry.exists or not (exact or any_case):
                 raise os_error(errno.ENOENT, path)
-            if not spot.is_dir:
+            if not entry.is_dir:
                 raise os_error(errno.ENOTDIR, path)
-            place = self.enter(spot, to_write)
+            directory = self.enter(entry, to_write)
         if exact:
-            self.recent[path] = place
-        return place
+            self.recent[path] = directory
+        return directory
 
-    def spot(self, place: MergedDir, name: str) -> DirEntry:
+    def entry(self, directory: MergedDir, name: str) -> DirEntry:
         key = fold(name)
-        lower = None if key in place.listing.whiteouts else place.lower
+        lower = None if key in directory.listing.whiteouts else directory.lower
         packed = self._merged.child(lower, key) if lower else None
-        spellings = place.listing.loose.get(key)
+        spellings = directory.listing.loose.get(key)
         if not spellings:
-            return DirEntry(place, key, packed.name if packed else name, None, packed)
+            return DirEntry(directory, key, packed.name if packed else name, None, packed)
         loose = spellings[0]
-        spot = DirEntry(place, key, loose.name, loose, packed)
+        entry = DirEntry(directory, key, loose.name, loose, packed)
         if packed is None or packed.name == loose.name or packed.is_dir != loose.is_dir:
-            return spot
+            return entry
         if loose.is_dir:
-            inner = self.enter(spot)
-            if inner.covered or inner.listing.respelled:
-                return spot
+            inner = self.enter(entry)
+            if inner.opaque or inner.listing.respelled:
+                return entry
             inner.name = packed.name
-        return spot._replace(name=packed.name)
+        return entry._replace(name=packed.name)
 
-    def enter(self, spot: DirEntry, to_write: bool = False) -> MergedDir:
-        """Return the folder that a spot leads to."""
-        parent, key = spot.place, spot.key
-        place = parent.places.get(key) or parent.places.setdefault(key, MergedDir())
-        place.parent, place.name = parent, spot.name
-        covered = parent.covered or key in parent.listing.whiteouts
+    def enter(self, entry: DirEntry, to_write: bool = False) -> MergedDir:
+        """Return the folder that an entry leads to."""
+        parent, key = entry.directory, entry.key
+        directory = parent.subdirs.get(key) or parent.subdirs.setdefault(key, MergedDir())
+        directory.parent, directory.name = parent, entry.name
+        opaque = parent.opaque or key in parent.listing.whiteouts
         lower = parent.lower.folders.get(key) if parent.lower else None
-        self._refresh(place, parent.listing.folders(key), lower, covered, to_write)
-        return place
+        self._refresh(directory, parent.listing.folders(key), lower, opaque, to_write)
+        return directory
 
     def _refresh(
-        self, place: MergedDir, on_disk: list[str], lower: Folder | None, covered: bool, to_write: bool
+        self, directory: MergedDir, on_disk: list[str], lower: Folder | None, opaque: bool, to_write: bool
     ) -> None:
-        expired = time.monotonic() >= place.listed_until
-        if on_disk != place.on_disk or (on_disk and (expired or to_write)):
+        expired = time.monotonic() >= directory.listed_until
+        if on_disk != directory.on_disk or (on_disk and (expired or to_write)):
             stamps = self._stamps(on_disk)
-            if on_disk != place.on_disk or stamps != place.stamps or (expired and not place.settled):
-                place.settled = all(map(is_settled, stamps))
-                place.listing = self._read(on_disk)
-                place.on_disk, place.stamps = on_disk, stamps
+            if (
+                on_disk != directory.on_disk
+                or stamps != directory.stamps
+                or (expired and not directory.settled)
+            ):
+                directory.settled = all(map(is_settled, stamps))
+                directory.listing = self._read(on_disk)
+                directory.on_disk, directory.stamps = on_disk, stamps
                 expired = True
             if expired:
-                place.listed_until = time.monotonic() + _REMEMBERED_SECONDS
-        place.covered = covered or place.listing.opaque
-        place.lower = None if place.covered else lower
-        inherited = place.parent.expires if place.parent else place.listed_until
-        place.expires = min(inherited, place.listed_until) if on_disk else inherited
+                directory.listed_until = time.monotonic() + _REMEMBERED_SECONDS
+        directory.opaque = opaque or directory.listing.opaque
+        directory.lower = None if directory.opaque else lower
+        inherited = directory.parent.expires if directory.parent else directory.listed_until
+        directory.expires = min(inherited, directory.listed_until) if on_disk else inherited
 
     def _stamps(self, on_disk: list[str]) -> list[Stamp]:
         try:
-            return [stamp(os.lstat(f"{self._directory}/{path}")) for path in on_disk]
+            return [stamp(os.lstat(f"{self._overlay}/{path}")) for path in on_disk]
         except (FileNotFoundError, NotADirectoryError):
             return []
 
     def _read(self, on_disk: list[str]) -> LooseListing:
         if not on_disk:
             return NOTHING
-        listing = read_listing(self._directory, on_disk)
+        listing = read_listing(self._overlay, on_disk)
         for line in listing.ignored():
             if line not in self._warned:
                 self._warned.add(line)
-                _log.warning("%s/%s", self._directory, line)
+                log.warning("%s/%s", self._overlay, line)
         return listing
 
-    def changed(self, place: MergedDir) -> None:
+    def changed(self, directory: MergedDir) -> None:
         """Note a change that was made both on disk and in the listing, so that it costs no new listing."""
-        place.stamps, place.settled = self._stamps(place.on_disk), False
+        directory.stamps, directory.settled = self._stamps(directory.on_disk), False
 
-    def invalidate(self, place: MergedDir, and_below: str | None = None) -> None:
+    def invalidate(self, directory: MergedDir, and_below: str | None = None) -> None:
         """Note a change that was made on disk alone: in a folder, and perhaps throughout one subfolder."""
-        places = [place.places[and_below]] if and_below in place.places else []
-        for one in places:
-            places += one.places.values()
-        for one in (place, *places):
+        dirs = [directory.subdirs[and_below]] if and_below in directory.subdirs else []
+        for one in dirs:
+            dirs += one.subdirs.values()
+        for one in (directory, *dirs):
             one.stamps, one.settled, one.listed_until = [], False, 0.0
         self.recent.clear()
+
+
+class Inodes:
+    """A number stays with a file through copy-up and rename for as long as the mount lasts."""
+
+    def __init__(self) -> None:
+        self._unused = itertools.count(_FIRST_LOOSE)
+        self.lent: dict[int, tuple[MergedDir, str]] = {}  # packed numbers, and the loose name that has each
+
+    def of(self, entry: DirEntry) -> int:
+        """Return the number of what shows at an entry."""
+        packed = entry.packed
+        if packed and not entry.loose:
+            self.reclaim(packed.inode)
+            return packed.inode
+        number = entry.directory.inodes.get(entry.key)
+        if number is None:
+            inherits = packed and packed.is_dir == entry.is_dir and packed.inode not in self.lent
+            number = self.give(entry, packed.inode if packed and inherits else None)
+        return number
+
+    def give(self, entry: DirEntry, number: int | None = None) -> int:
+        """Give a loose name this number, or a new one."""
+        self.take(entry)
+        number = entry.directory.inodes[entry.key] = number or next(self._unused)
+        if number < _FIRST_LOOSE:
+            self.lent[number] = entry.directory, entry.key
+        return number
+
+    def take(self, entry: DirEntry) -> None:
+        self.lent.pop(entry.directory.inodes.pop(entry.key, 0), None)
+
+    def reclaim(self, number: int) -> None:
+        """A packed file shows again, as a marker or a copy was removed by hand, and needs its number."""
+        if holder := self.lent.pop(number, None):
+            directory, key = holder
+            del directory.inodes[key]

@@ -3,18 +3,18 @@
 import contextlib
 import errno
 import fcntl
-import logging
 import os
 import secrets
 import stat
 import time
 from collections.abc import Iterator
 
+from pakfs.support.atomic import replace_file, temporary_name
+from pakfs.support.errors import log
 from pakfs.tree.base import os_error
 from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import METADATA, UNLINKED, WHITEOUT
 
-_log = logging.getLogger("pakfs")
 WORK = f"{METADATA}/work"
 _SET_ASIDE = f"{METADATA}/set-aside"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -131,16 +131,9 @@ class Disk:
             with contextlib.suppress(FileExistsError):
                 os.close(self.create(path, os.O_WRONLY, 0o644))
             return
-        draft, descriptor = self.draft()
-        try:
-            with open(descriptor, "wb") as out:
-                out.write(data)
-                out.flush()
-                os.fsync(descriptor)
-            self.rename(draft, path)
-        except BaseException:
-            self.unlink(draft)
-            raise
+        folder, _, name = path.rpartition("/")
+        with self.folder(WORK, make=True) as work, self.folder(folder) as parent:
+            replace_file(name, [data], f"/proc/self/fd/{work}/{temporary_name()}", parent, sync=True)
 
     def mkdir(self, path: str, mode: int) -> None:
         folder, _, name = path.rpartition("/")
@@ -174,7 +167,7 @@ class Disk:
         folder = f"{_SET_ASIDE}/{secrets.token_hex(4)}"
         os.close(self._descend(folder, _FOLDER, make=True))
         self.rename(path, f"{folder}/{path.rpartition('/')[2]}")
-        _log.warning("%s: it was in the way, and is now in %s", os.path.join(self.directory, path), folder)
+        log.warning("%s: it was in the way, and is now in %s", os.path.join(self.directory, path), folder)
 
     def clear_markers(self, path: str, and_unshown: bool = False) -> None:
         """Remove a folder's markers, and perhaps set aside whatever else in it does not show."""

@@ -4,25 +4,42 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pakfs.tree.base import Handle, Node, os_error
+
+_READING = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_PIECE = 1 << 20
 
 
 class LooseNode(Node):
     """A file on disk, or a folder that is at least partly so."""
 
-    __slots__ = ("inode", "is_dir", "mode", "mtime_ns", "name", "path", "size")
+    __slots__ = ("_overlay", "inode", "is_dir", "mode", "mtime_ns", "name", "path", "size")
     links = 1  # for a folder, this tells `find` that its subfolders are not counted
 
-    def __init__(self, name: str, path: str, inode: int, status: os.stat_result) -> None:
+    def __init__(self, name: str, overlay: str, path: str, inode: int, status: os.stat_result) -> None:
         self.name = name
+        self._overlay = overlay
         self.path = path  # on disk, from the overlay folder; it shows at the same path, but for case
         self.inode = inode
         self.mode = status.st_mode
         self.mtime_ns = status.st_mtime_ns
         self.is_dir = stat.S_ISDIR(status.st_mode)
         self.size = 0 if self.is_dir else status.st_size
+
+    def descriptor(self) -> int:
+        return os.open(f"{self._overlay}/{self.path}", _READING)
+
+    def read(self, offset: int, size: int) -> bytes:
+        with open(self.descriptor(), "rb") as data:
+            data.seek(offset)
+            return data.read(min(size, max(self.size - offset, 0)))
+
+    def stream(self, verify: bool = True) -> Iterator[bytes]:
+        with open(self.descriptor(), "rb", buffering=0) as data:
+            while piece := data.read(_PIECE):
+                yield piece
 
 
 class OpenFile(Handle):
@@ -38,7 +55,7 @@ class OpenFile(Handle):
     def node(self) -> Node:
         if self.descriptor is None:
             return self.opened
-        return LooseNode(self.opened.name, "", self.opened.inode, os.fstat(self.descriptor))
+        return LooseNode(self.opened.name, "", "", self.opened.inode, os.fstat(self.descriptor))
 
     def read(self, offset: int, size: int) -> bytes:
         if self.descriptor is None:

@@ -7,15 +7,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from pakfs.formats.archive import lone_mount_point
-from pakfs.formats.pak.archive import newest_pak
 from pakfs.support.errors import PakError
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.base import Node
+from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import metadata as stored
+from pakfs.tree.overlay.baseline import Baseline, stored_hash
 from pakfs.tree.overlay.disk import Disk
 from pakfs.tree.overlay.metadata import JsonRecord, Metadata, Original
 from pakfs.tree.overlay.names import METADATA
-from pakfs.tree.overlay.packed import Packed, stored_hash
 from pakfs.unreal.paths import fold
 
 _HASHED_AT_ONCE = 4 << 20  # a larger file is hashed in the background
@@ -23,9 +22,9 @@ _GITIGNORE = f"/*\n!/.gitignore\n!/{stored.ORIGINALS}\n".encode()
 
 
 class Journal:
-    def __init__(self, disk: Disk, packed: Packed, metadata: Metadata) -> None:
+    def __init__(self, disk: Disk, baseline: Baseline, metadata: Metadata) -> None:
         self._disk = disk
-        self._packed = packed
+        self._baseline = baseline
         self._metadata = metadata
         self._lock = threading.Lock()
         self._hasher = ThreadPoolExecutor(1)
@@ -34,16 +33,13 @@ class Journal:
 
     def start(self, sources: list[str]) -> None:
         """Record what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
-        layers = self._packed.merged.layers
-        archives = [layer.archive for layer in layers if layer not in self._packed.own]
-        newest = newest_pak(archives)
-        mount_point, version = lone_mount_point(archives), newest.label if newest else None
+        origin = Origin.of(self._baseline.archives, self._metadata.origin.relative)
         known = self._metadata
         is_new = not self._disk.status(f"{METADATA}/{stored.ORIGINALS}")
         if not self._disk.status(f"{METADATA}/.gitignore"):
             self._disk.put(f"{METADATA}/.gitignore", _GITIGNORE)
-        if is_new or (mount_point, version) != (known.mount_point, known.version):
-            self._append({"mount_point": mount_point, "pak_version": version})
+        if is_new or origin != known.origin:
+            self._append({"mount_point": origin.mount_point, "pak_version": origin.version})
         if sources != known.sources:
             header = {"format_version": stored.FORMAT_VERSION}
             self._disk.put(f"{METADATA}/{stored.SOURCES}", stored.encode(header, {"sources": sources}))
@@ -52,22 +48,22 @@ class Journal:
         """Tell whether something packed was once shadowed here, perhaps with other sources mounted."""
         return fold(path) in self._metadata.originals or fold(path) in self._metadata.hidden
 
-    def shadow(self, entry: Entry, sha256: str | None = None) -> None:
+    def shadow(self, file: Node, sha256: str | None = None) -> None:
         """Record a packed file that is about to be replaced or deleted. Its contents are not read."""
-        if entry.layer in self._packed.own:  # an earlier edit, installed
-            games = self._packed.games_file(entry.path)
-            if games is None or fold(entry.path) in self._metadata.originals:
+        if file.archive in self._baseline.own_builds:  # an earlier edit, installed
+            games = self._baseline.file(file.path)
+            if games is None or fold(file.path) in self._metadata.originals:
                 return
-            entry, sha256 = games, None
-        self._record(Original(entry.size, sha256, stored_hash(entry), entry.path))
+            file, sha256 = games, None
+        self._record(Original(file.size, sha256, stored_hash(file), file.path))
 
     def hide(self, path: str) -> None:
         """Record what a new marker hides, for a build that cannot open the game."""
-        originals, packed = self._metadata.originals, self._packed
-        if fold(path) in originals and not packed.merged.folder(path):
+        originals, baseline = self._metadata.originals, self._baseline
+        if fold(path) in originals and not baseline.merged.folder(path):
             return
-        paths = (entry.path for entry in packed.files_at(path))
-        hid = {one for one in paths if fold(one) not in originals and packed.games_file(one)}
+        paths = (file.path for file in baseline.merged.files_at(path))
+        hid = {one for one in paths if fold(one) not in originals and baseline.file(one)}
         before = self._metadata.hidden.get(fold(path))
         if before is None or not hid.issubset(before):
             self._append({"marker": path, "hid": sorted(hid.union(before or ()))})
@@ -83,11 +79,11 @@ class Journal:
 
     def _hash(self, original: Original) -> None:
         with contextlib.suppress(PakError, OSError):  # with no hash, the loose file counts as changed
-            entry = self._packed.games_file(original.path)
-            if entry is None or (entry.size, stored_hash(entry)) != (original.size, original.stored_hash):
+            file = self._baseline.file(original.path)
+            if file is None or (file.size, stored_hash(file)) != (original.size, original.stored_hash):
                 return
             hasher = hashlib.sha256()
-            for piece in self._packed.merged.stream(entry):
+            for piece in file.stream():
                 if self._closed or self._metadata.originals[fold(original.path)] != original:
                     return
                 hasher.update(piece)
@@ -104,7 +100,7 @@ class Journal:
     def _append(self, record: JsonRecord) -> None:
         with self._lock, self._disk.folder(METADATA, make=True) as folder:
             try:
-                stored.append(stored.ORIGINALS, [record], folder, relative=self._metadata.relative)
+                stored.append(stored.ORIGINALS, [record], folder, relative=self._metadata.origin.relative)
             except OSError as error:
                 error.filename = os.path.join(self._disk.directory, METADATA, stored.ORIGINALS)
                 raise

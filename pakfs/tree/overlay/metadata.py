@@ -9,12 +9,13 @@ import json
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import NoneType
 from typing import Any
 
 from pakfs.formats.archive import Archive
-from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.support.errors import CorruptError, check_format_version
+from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import fold
 
@@ -39,9 +40,7 @@ class Original:
 @dataclass(slots=True)
 class Metadata:
     sources: list[str] = field(default_factory=list)  # absolute; empty in a fresh clone
-    relative: bool = False
-    mount_point: str | None = None  # if just one archive has files, that archive's
-    version: str | None = None  # of the newest pak
+    origin: Origin = field(default_factory=Origin)
     originals: dict[str, Original] = field(default_factory=dict)  # by folded path
     # By the folded path of a marker: the packed files that it hid, less those in `originals`.
     hidden: dict[str, list[str]] = field(default_factory=dict)
@@ -59,7 +58,8 @@ class Metadata:
     def apply(self, record: JsonRecord) -> None:
         """Take in one record. Raises TypeError if a field is malformed."""
         if "format_version" in record:
-            self.relative = _field(record, "relative", bool) if "relative" in record else self.relative
+            if "relative" in record:
+                self.origin = replace(self.origin, relative=_field(record, "relative", bool))
         elif "original" in record:
             path = _field(record, "original", str)
             sha256, stored = (_field(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
@@ -67,8 +67,8 @@ class Metadata:
         elif "marker" in record:
             self.hidden[fold(_field(record, "marker", str))] = _texts(record, "hid")
         elif "mount_point" in record:
-            self.mount_point = _field(record, "mount_point", str, NoneType)
-            self.version = _field(record, "pak_version", str, NoneType)
+            point, version = (_field(record, name, str, NoneType) for name in ("mount_point", "pak_version"))
+            self.origin = Origin(point, self.origin.relative, version)
         elif "sources" in record:
             self.sources = _texts(record, "sources")
         else:
@@ -85,7 +85,7 @@ def read_metadata(directory: str | os.PathLike[str]) -> Metadata | None:
             try:
                 record = json.loads(line)
                 if number == 1 or "format_version" in record:
-                    _check_version(file, record)
+                    check_format_version(file, _field(record, "format_version", int), FORMAT_VERSION)
                 metadata.apply(record)
             except (ValueError, TypeError, AttributeError, RecursionError):
                 if line.endswith(b"\n"):  # or else a crash cut the last record short
@@ -148,12 +148,6 @@ def _lines(file: str) -> Iterator[bytes]:
         return
     with open(file, "rb") as lines:
         yield from lines
-
-
-def _check_version(file: str, record: JsonRecord) -> None:
-    version = _field(record, "format_version", int)
-    if version > FORMAT_VERSION:
-        raise UnsupportedError(f"{file}: a newer pakfs wrote it (format {version}); upgrade pakfs")
 
 
 def _field(record: JsonRecord, name: str, *kinds: type) -> Any:

@@ -5,6 +5,7 @@ import os
 
 from pakfs.support.errors import UsageError
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.metadata import Metadata, read_metadata
 from pakfs.tree.overlay.tree import Overlay
 
@@ -27,7 +28,7 @@ def open_overlay(
     from pakfs.tree.overlay.disk import Disk
     from pakfs.tree.overlay.writable import WritableOverlay
 
-    for archive in (layer.archive.path for layer in merged.layers):
+    for archive in (layer.path for layer in merged.layers):
         if os.path.realpath(archive).startswith(os.path.join(real, "")):
             cause = f"this archive lies in the overlay {directory}, where an edit could reach it"
             raise UsageError(f"{archive}: {cause}; choose another folder for the overlay")
@@ -42,9 +43,9 @@ def open_overlay(
 
 
 def _metadata(directory: str, relative: bool) -> Metadata:
-    metadata = read_metadata(directory) or Metadata(relative=relative)
-    if metadata.relative != relative:
-        made, way_out = ("with", "pass") if metadata.relative else ("without", "leave out")
+    metadata = read_metadata(directory) or Metadata(origin=Origin(relative=relative))
+    if metadata.origin.relative != relative:
+        made, way_out = ("with", "pass") if metadata.origin.relative else ("without", "leave out")
         cause = f"this overlay was made {made} --relative, so its paths would not match"
         raise UsageError(f"{directory}: {cause}; {way_out} --relative, or use another folder")
     return metadata

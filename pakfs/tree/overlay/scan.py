@@ -1,21 +1,18 @@
 """The changes that an overlay folder holds, for a patch or a report. It needs no mount and writes nothing."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pakfs.support.errors import UnsupportedError, UsageError
+from pakfs.support.errors import UnsupportedError, UsageError, log
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.listing import LooseListing, attribute, read_listing
 from pakfs.tree.overlay.metadata import Metadata
 from pakfs.tree.overlay.names import METADATA
-from pakfs.tree.overlay.packed import Packed
 from pakfs.unreal.paths import first_of, fold, join
 
-_log = logging.getLogger("pakfs")
 _LEFT_OUT = (".git", METADATA)
 # With these, overlayfs leaves a file's or a folder's contents in the lower layer.
 _INCOMPLETE = {"metacopy": "metacopy=off", "redirect": "redirect_dir=off"}
@@ -67,13 +64,15 @@ def scan(directory: str | os.PathLike[str]) -> Changes:
     return Changes(files, sorted(changes.deleted), sorted(changes.opaque), sorted(changes.folders))
 
 
-def deleted_files(changes: Changes, merged: MergedTree | None, metadata: Metadata | None) -> list[str]:
+def deleted_files(
+    changes: Changes, merged: MergedTree | None, metadata: Metadata | None, complete: bool = True
+) -> list[str]:
     """Return the packed files that the overlay takes away, for which a patch needs delete records.
 
-    `merged` is the game without the overlay. Where it is missing, what was recorded at each deletion has
+    `merged` is the game without the overlay. Where it is missing or not `complete`, the records have
     to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
     """
-    found = deletions(changes, merged, metadata)
+    found = deletions(changes, merged, metadata, complete)
     way_out = "mount the game with this overlay, and use the mount"
     if found.folders:
         cause = "only the game's archives can say which files its deletion took away"
@@ -81,11 +80,13 @@ def deleted_files(changes: Changes, merged: MergedTree | None, metadata: Metadat
     if found.opaque:
         cause = "taken for new, so the patch deletes nothing there"
         folders = first_of([f"{folder}/" for folder in found.opaque])
-        _log.warning("%s: %s; if you emptied it, %s", folders, cause, way_out)
+        log.warning("%s: %s; if you emptied it, %s", folders, cause, way_out)
     return found.files
 
 
-def deletions(changes: Changes, merged: MergedTree | None, metadata: Metadata | None) -> Deletions:
+def deletions(
+    changes: Changes, merged: MergedTree | None, metadata: Metadata | None, complete: bool = True
+) -> Deletions:
     metadata = metadata or Metadata()
     files = set(map(fold, changes.files))
     # A file in place of a folder, or a folder in place of a file, hides it without a marker.
@@ -97,12 +98,11 @@ def deletions(changes: Changes, merged: MergedTree | None, metadata: Metadata | 
         if fold(path) in folders or not hiding.isdisjoint(_with_parents(fold(path)))
     }
     if merged:
-        packed = Packed(merged, metadata)
-        entries = [entry for path in hiding for entry in packed.files_at(path)]
-        entries += filter(None, map(packed.file, folders))
+        entries = [entry for path in hiding for entry in merged.files_at(path)]
+        entries += filter(None, map(merged.any_file, folders))
         found |= {fold(entry.path): entry.path for entry in entries}
     unknown, opaque = [], []
-    if not merged or merged.errors:
+    if not merged or merged.errors or not complete:
         known = {step for key in found for step in _with_parents(key)} if merged else set()
         known |= {*metadata.originals, *metadata.hidden}
         opaque = [path for path in changes.opaque if fold(path) not in known]
@@ -141,7 +141,7 @@ def _with_parents(path: str) -> Iterator[str]:
 
 def _warn_of_ignored(top: str, listing: LooseListing) -> None:
     for line in listing.ignored():
-        _log.warning("%s", os.path.join(top, line))
+        log.warning("%s", os.path.join(top, line))
 
 
 def _refuse_incomplete(path: str) -> None:

@@ -8,10 +8,10 @@ import threading
 from collections.abc import Iterator
 
 from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
-from pakfs.tree.base import Handle, os_error
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.base import WRITING, Handle, Node, os_error
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay import names
+from pakfs.tree.overlay.baseline import Baseline
 from pakfs.tree.overlay.copies import Copier
 from pakfs.tree.overlay.directories import DirEntry
 from pakfs.tree.overlay.disk import Disk, through
@@ -19,8 +19,7 @@ from pakfs.tree.overlay.editor import Editor
 from pakfs.tree.overlay.files import LooseNode, OpenFile
 from pakfs.tree.overlay.journal import Journal
 from pakfs.tree.overlay.metadata import Metadata
-from pakfs.tree.overlay.packed import Packed
-from pakfs.tree.overlay.tree import WRITING, Overlay
+from pakfs.tree.overlay.tree import Overlay
 
 
 class WritableOverlay(Overlay):
@@ -28,11 +27,11 @@ class WritableOverlay(Overlay):
 
     def __init__(self, merged: MergedTree, disk: Disk, metadata: Metadata, sources: list[str]) -> None:
         super().__init__(merged, disk.directory)
-        packed = Packed(merged, metadata)
+        baseline = Baseline(merged, metadata)
         self._disk = disk
-        self._copier = Copier(merged, disk)
-        self._journal = Journal(disk, packed, metadata)
-        self._editor = Editor(disk, self._places, self._inodes, packed, self._journal)
+        self._copier = Copier(disk)
+        self._journal = Journal(disk, baseline, metadata)
+        self._editor = Editor(disk, self._dirs, self._inodes, merged, self._journal)
         self._syncing = threading.Lock()
         self._journal.start(sources)
 
@@ -44,11 +43,11 @@ class WritableOverlay(Overlay):
 
     def create(self, path: str, flags: int, mode: int) -> Handle:
         with self._lock:
-            spot = self._new(path)
-            if not spot.exists:
-                descriptor = self._editor.create(spot, _on_disk(flags), stat.S_IMODE(mode))
-                file = self._handle(path, spot.place.inodes[spot.key], descriptor)
-        if not spot.exists:
+            entry = self._new(path)
+            if not entry.exists:
+                descriptor = self._editor.create(entry, _on_disk(flags), stat.S_IMODE(mode))
+                file = self._handle(path, entry.directory.inodes[entry.key], descriptor)
+        if not entry.exists:
             self._journal.complete(path)
             return file
         if flags & os.O_EXCL:
@@ -56,31 +55,33 @@ class WritableOverlay(Overlay):
         return self.open(path, flags)  # put there by hand since the kernel last looked
 
     def _handle(self, path: str, inode: int, descriptor: int) -> Handle:
-        file = self._open.add(LooseNode(path.rpartition("/")[2], "", inode, os.fstat(descriptor)), descriptor)
+        file = self._open.add(
+            LooseNode(path.rpartition("/")[2], "", "", inode, os.fstat(descriptor)), descriptor
+        )
         file.keeps_cache = False
         return file
 
     def mkdir(self, path: str, mode: int) -> None:
         with self._lock:
-            spot = self._new(path)
-            if spot.exists:
+            entry = self._new(path)
+            if entry.exists:
                 raise os_error(errno.EEXIST, path)
-            self._editor.mkdir(spot, stat.S_IMODE(mode))
+            self._editor.mkdir(entry, stat.S_IMODE(mode))
 
     def unlink(self, path: str) -> None:
         if self._unlinked(path):
             return  # it goes with its last handle
         with self._lock:
-            spot = self._existing(path, to_write=True)
-            if spot.is_dir:
+            entry = self._existing(path, to_write=True)
+            if entry.is_dir:
                 raise os_error(errno.EISDIR, path)
-            self._editor.remove(spot)
+            self._editor.remove(entry)
 
     def rmdir(self, path: str) -> None:
         with self._lock:
-            spot = self._existing(path, to_write=True)
-            self._require_empty_folder(spot)
-            self._editor.remove(spot)
+            entry = self._existing(path, to_write=True)
+            self._require_empty_folder(entry)
+            self._editor.remove(entry)
 
     def rename(self, old: str, new: str, replace: bool = True) -> None:
         if names.is_unlinked(name := new.rpartition("/")[2]):
@@ -92,17 +93,17 @@ class WritableOverlay(Overlay):
         while True:
             with self._lock:
                 source, target = self._check_rename(old, new, replace)
-                if source.is_dir and source.place is target.place and source.key == target.key:
+                if source.is_dir and source.directory is target.directory and source.key == target.key:
                     return self._editor.respell_folder(source, target.name)
                 packed = self._packed_files(source)
                 if not packed:
                     self._editor.move(source, target)
-                    arrived = [spot.path for spot in self._editor.below(self._existing(new))]
+                    arrived = [entry.path for entry in self._editor.walk(self._existing(new))]
                     break
-            if sum(entry.size for _, entry in packed) > self.space().free_bytes:
+            if sum(original.size for _, original in packed) > self.space().free_bytes:
                 raise os_error(errno.ENOSPC, self.directory)  # before any of the disk is filled in vain
-            for path, entry in packed:
-                self._copy_up(path, entry, keep=None)
+            for path, original in packed:
+                self._copy_up(path, original, keep=None)
         for path in arrived:
             self._journal.complete(path)
         return None
@@ -120,24 +121,24 @@ class WritableOverlay(Overlay):
             raise os_error(errno.EISDIR, new)
         return source, target
 
-    def _packed_files(self, top: DirEntry) -> list[tuple[str, Entry]]:
+    def _packed_files(self, top: DirEntry) -> list[tuple[str, Node]]:
         found = []
-        for spot in self._editor.below(top):
-            if not spot.loose:
-                self._check_name(spot.path)
-                if isinstance(spot.packed, Entry):
-                    found.append((spot.path, spot.packed))
+        for entry in self._editor.walk(top):
+            if not entry.loose:
+                self._check_name(entry.path)
+                if entry.packed_file:
+                    found.append((entry.path, entry.packed_file))
         return found
 
     def _unlink_open_file(self, path: str, made_up_name: str) -> None:
         with self._lock:
-            spot = self._existing(path, to_write=True)
-            if spot.is_dir:
+            entry = self._existing(path, to_write=True)
+            if entry.is_dir:
                 raise os_error(errno.EPERM, made_up_name)
-            node = self._shown(spot)
-            pinned = self._disk.pin(spot.loose.path) if spot.loose else None
+            node = self._shown(entry)
+            pinned = self._disk.pin(entry.loose.path) if entry.loose else None
             try:
-                self._editor.remove(spot)
+                self._editor.remove(entry)
             except BaseException:
                 if pinned is not None:
                     os.close(pinned)
@@ -173,14 +174,18 @@ class WritableOverlay(Overlay):
         super().close()
 
     def _new(self, path: str, spelled_otherwise: DirEntry | None = None) -> DirEntry:
-        """Return the spot for a name that is to be made. No other may differ from it only in case."""
+        """Return the entry for a name that is to be made. No other may differ from it only in case."""
         self._check_name(path)
         parent, _, name = path.rpartition("/")
-        spot = self._places.spot(self._places.folder(parent, to_write=True), name)
-        if spot.name == name:
-            return spot
-        if spelled_otherwise and spelled_otherwise.place is spot.place and spelled_otherwise.key == spot.key:
-            return DirEntry(spot.place, spot.key, name, None, None)
+        entry = self._dirs.entry(self._dirs.folder(parent, to_write=True), name)
+        if entry.name == name:
+            return entry
+        if (
+            spelled_otherwise
+            and spelled_otherwise.directory is entry.directory
+            and spelled_otherwise.key == entry.key
+        ):
+            return DirEntry(entry.directory, entry.key, name, None, None)
         raise os_error(errno.EEXIST, path)
 
     def _check_name(self, path: str) -> None:
@@ -194,11 +199,11 @@ class WritableOverlay(Overlay):
         if too_deep or len(os.fsencode(steps[-1])) > MAX_NAME_BYTES:
             raise os_error(errno.ENAMETOOLONG, path)
 
-    def _require_empty_folder(self, spot: DirEntry) -> None:
-        if not spot.is_dir:
-            raise os_error(errno.ENOTDIR, spot.path)
-        if self._editor.spots(self._places.enter(spot, to_write=True)):
-            raise os_error(errno.ENOTEMPTY, spot.path)
+    def _require_empty_folder(self, entry: DirEntry) -> None:
+        if not entry.is_dir:
+            raise os_error(errno.ENOTDIR, entry.path)
+        if self._editor.entries(self._dirs.enter(entry, to_write=True)):
+            raise os_error(errno.ENOTEMPTY, entry.path)
 
     def _unlinked(self, path: str) -> OpenFile | None:
         return self._open.unlinked.get(path.rpartition("/")[2])
@@ -214,44 +219,44 @@ class WritableOverlay(Overlay):
     def _pin(self, path: str, keep: int | None) -> tuple[int, int]:
         while path:
             with self._lock:
-                spot = self._existing(path, to_write=True)
-                if spot.loose:
-                    spot.place.cached[spot.key] = None
-                    return self._disk.pin(spot.loose.path), self._inodes.of(spot)
+                entry = self._existing(path, to_write=True)
+                if entry.loose:
+                    entry.directory.cached[entry.key] = None
+                    return self._disk.pin(entry.loose.path), self._inodes.of(entry)
                 self._check_name(path)
-                if not isinstance(spot.packed, Entry):
-                    self._editor.on_disk(self._places.enter(spot))
+                if not (packed := entry.packed_file):
+                    self._editor.on_disk(self._dirs.enter(entry))
                     continue
-            self._copy_up(path, spot.packed, keep)
+            self._copy_up(path, packed, keep)
         return self._disk.pin(""), self.merged.root.inode
 
     def _pin_unlinked(self, file: OpenFile, keep: int | None) -> tuple[int, int]:
-        if isinstance(entry := file.opened, Entry):
-            with self._copier.turn(entry):
+        if (original := file.opened).archive:
+            with self._copier.lock_for(original):
                 if file.descriptor is None:
-                    with self._copier.draft(entry, keep) as draft:
-                        self._open.redirect(entry.inode, draft.descriptor)
+                    with self._copier.draft(original, keep) as draft:
+                        self._open.redirect(original.inode, draft.descriptor)
         if file.descriptor is None:
             raise os_error(errno.ENOENT)
         return os.dup(file.descriptor), file.opened.inode
 
-    def _copy_up(self, path: str, entry: Entry, keep: int | None) -> None:
+    def _copy_up(self, path: str, original: Node, keep: int | None) -> None:
         """Make a packed file loose, unless someone else has meanwhile replaced or removed it."""
-        with self._copier.turn(entry):
-            if not self._still_packed(path, entry):
+        with self._copier.lock_for(original):
+            if not self._still_packed(path, original):
                 return
-            with self._copier.draft(entry, keep) as draft, self._lock:
-                if spot := self._still_packed(path, entry):
-                    self._journal.shadow(entry, draft.sha256)
-                    self._editor.install(spot, draft.path)
-                    self._open.redirect(entry.inode, draft.descriptor)
+            with self._copier.draft(original, keep) as draft, self._lock:
+                if entry := self._still_packed(path, original):
+                    self._journal.shadow(original, draft.sha256)
+                    self._editor.install(entry, draft.path)
+                    self._open.redirect(original.inode, draft.descriptor)
         self._journal.complete(path)
 
-    def _still_packed(self, path: str, entry: Entry) -> DirEntry | None:
+    def _still_packed(self, path: str, original: Node) -> DirEntry | None:
         with self._lock, contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            spot = self._existing(path, to_write=True)
-            if spot.packed is entry and not spot.loose:
-                return spot
+            entry = self._existing(path, to_write=True)
+            if entry.packed is original and not entry.loose:
+                return entry
         return None
 
 

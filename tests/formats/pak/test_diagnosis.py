@@ -8,10 +8,9 @@ import zipfile
 import pytest
 
 import pakfs
-from pakfs.api.game import merged_of
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import KEY, Blocks, flip, make_pak, overwrite, repair_hashes
-from tests.helpers.samples import FILES, noise
+from tests.helpers.samples import FILES, merged_of, noise
 
 
 def fails(path, code, words, *flags):

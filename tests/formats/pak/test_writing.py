@@ -11,10 +11,10 @@ import repak
 import pakfs
 from pakfs.formats.content import BytesContent, Content
 from pakfs.formats.pak.pathhash import PathHasher
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing import index, writer
 from pakfs.formats.pak.writing.settings import Settings, parse_version
-from pakfs.support.atomic import Target
+from pakfs.support.atomic import Target, commit
 from tests.helpers.built import build, contents, facts, read_with_repak, refused
 from tests.helpers.cli import invoke, run
 from tests.helpers.corpus import PAKS, label
@@ -57,7 +57,7 @@ def test_each_version_and_codec_reads_back(tree, tmp_path, version, codec, encry
     assert facts(pak).encrypted_files == len(FILES) * encrypted
     if version != "12":
         assert read_with_repak(pak) == FILES
-        assert repak.PakBuilder().key(KEY).reader(pak).version == getattr(repak.Version, f"V{version}")
+        assert repak.PakBuilder().key(KEY).reader(pak).version == getattr(repak.PakVersion, f"V{version}")
 
 
 @pytest.mark.parametrize(("part", "expected"), [("index", (True, 0)), ("data", (False, len(FILES)))])
@@ -143,7 +143,7 @@ def test_colliding_path_hashes_get_another_seed_or_are_refused(tree, tmp_path, m
     assert "same path hash" in refused(tree, tmp_path / "b.pak")
 
 
-@pytest.mark.parametrize("version", [Version.FROZEN_INDEX, Version.FIXED_PATH_HASH])
+@pytest.mark.parametrize("version", [PakVersion.FROZEN_INDEX, PakVersion.FIXED_PATH_HASH])
 @pytest.mark.parametrize("blocks", [65535, 65536, 65537])
 def test_an_entry_of_4_gib_and_its_neighbours(tmp_path, version, blocks):
     """Ready-made blocks, as from a mount, keep this quick. 65,536 no longer fit an encoded entry."""
@@ -158,9 +158,11 @@ def test_an_entry_of_4_gib_and_its_neighbours(tmp_path, version, blocks):
         def compressed(self):
             return ([block] * min(4096, blocks - first) for first in range(0, blocks, 4096))
 
-    pak = writer.PakWriter(Target(str(tmp_path / "a.pak"), False), "../../../", Settings(version))
+    target = Target(str(tmp_path / "a.pak"), False)
+    pak = writer.PakWriter(target, "../../../", Settings(version))
     pak.add_files([("huge", Huge()), ("next", BytesContent(b"after"))])
     pak.finish()
+    commit(target)
     with pakfs.open(tmp_path / "a.pak") as game, game.open("huge") as file:
         assert file.seek(-3, os.SEEK_END) == blocks * 65536 - 3
         assert file.read() == b"\0\0!"
@@ -175,4 +177,5 @@ def test_offsets_past_4_gib(tmp_path, version):
     pak = writer.PakWriter(target, "../../../", Settings(parse_version(version)))
     pak.add_files([(path, BytesContent(data)) for path, data in FILES.items()])
     pak.finish()
+    commit(target)
     assert contents(tmp_path / "a.pak") == read_with_repak(tmp_path / "a.pak") == FILES

@@ -13,8 +13,8 @@ import pytest
 
 import pakfs
 from pakfs.keys import KeyRing
-from pakfs.tools.packing.model import Request
-from pakfs.tools.packing.plan import plan_build, write_pak
+from pakfs.tools.packing.plan import plan_build, write_outputs
+from pakfs.tools.packing.request import Request
 from tests.helpers.built import build, contents, facts, refused
 from tests.helpers.cli import PAKFS, invoke, run
 from tests.helpers.corpus import PAKS, expected_hashes, hashes, key_flags, label
@@ -184,10 +184,10 @@ def any_file_system(request, monkeypatch):
 def test_an_output_that_appears_meanwhile_is_kept(tree, pak, tmp_path, any_file_system):
     plan = plan_build(Request(input=str(tree), output=str(pak)), KeyRing())
     with pytest.raises(FileExistsError):
-        write_pak(plan, lambda size: pak.write_bytes(b"theirs"))
+        write_outputs(plan, lambda size: pak.write_bytes(b"theirs"))
     assert pak.read_bytes() == b"theirs"
     pak.unlink()
-    write_pak(plan, lambda size: None)
+    write_outputs(plan, lambda size: None)
     assert sorted(os.listdir(tmp_path)) == ["in", "out.pak"]
     assert contents(pak) == FILES
 
@@ -199,7 +199,7 @@ def test_a_file_that_changes_size_is_an_error(tree, pak, size, change):
     plan = plan_build(Request(input=str(tree), output=str(pak)), KeyRing())
     os.truncate(file, file.stat().st_size + change)
     with pytest.raises(OSError, match="size changed") as caught:
-        write_pak(plan, lambda size: None)
+        write_outputs(plan, lambda size: None)
     assert caught.value.filename == str(file)
     assert not pak.exists()
 

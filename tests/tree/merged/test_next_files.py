@@ -10,14 +10,14 @@ from contextlib import closing, suppress
 import pytest
 
 import pakfs
-from pakfs.api.game import merged_of
 from pakfs.mount.unmount import is_stale
+from pakfs.sources.session import OpenOptions, open_session
 from pakfs.support import storage, threads
 from pakfs.tree.merged.prefetcher import LARGEST_FILE, SLOTS, Prefetcher
 from tests.helpers.corpus import ARCHIVES, expected_hashes, label
 from tests.helpers.makepak import KEY, flip, make_pak
 from tests.helpers.mounts import processes_with, wait_until
-from tests.helpers.samples import compressible
+from tests.helpers.samples import compressible, merged_of
 
 FILES = {
     f"top/{folder}/{'inner/' * (number == 20)}f{number:02}": compressible(size, number)
@@ -35,9 +35,8 @@ def pak(tmp_path):
 @pytest.fixture
 def view(pak, monkeypatch):
     monkeypatch.setattr(threads, "pool_size", lambda: 2)
-    with pakfs.open(pak) as game:
-        merged_of(game).read_files_ahead()
-        yield merged_of(game)
+    with open_session([pak], OpenOptions(prefetch=True)) as session:
+        yield session.merged
 
 
 @pytest.fixture
@@ -58,7 +57,7 @@ def ahead(monkeypatch):
 
 def read(view, path):
     file = view.lookup(path)
-    return b"".join(view.read(file, offset, 16384) for offset in range(0, file.size, 16384))
+    return b"".join(file.read(offset, 16384) for offset in range(0, file.size, 16384))
 
 
 def interleaved(one, other):
@@ -72,8 +71,10 @@ def interleaved(one, other):
 )
 def test_a_walk_finds_its_files_decoded_across_folders(view, ahead, monkeypatch, paths, walks):
     missed = set()
-    decode = view._reader.read
-    monkeypatch.setattr(view._reader, "read", lambda file, *span: missed.add(file) or decode(file, *span))
+    take = view._reader._next_files.take
+    monkeypatch.setattr(
+        view._reader._next_files, "take", lambda file, *span: take(file, *span) or missed.add(file)
+    )
     assert {path: read(view, path) for path in paths} == FILES
     assert sum(file.size < 300_000 for file in missed) <= 5 * walks
     assert len(ahead) <= len(FILES) * 1.2
@@ -155,7 +156,7 @@ def test_a_damaged_file_fails_alone(pak, ahead, request):
 def test_the_reader_does_without_a_prefetcher_that_fails(view, blow):
     for path in PATHS[:20]:
         read(view, path)
-    os.kill(view._next_files._prefetcher._process[0], blow)
+    os.kill(view._reader._next_files._prefetcher._process[0], blow)
     for _ in range(3):
         assert {path: read(view, path) for path in PATHS} == FILES
 

@@ -3,12 +3,12 @@
 import pytest
 
 import pakfs
-from pakfs.api.game import merged_of
 from pakfs.support.errors import UsageError
 from pakfs.tree.overlay.metadata import read_metadata
 from pakfs.tree.overlay.scan import deleted_files, scan
 from tests.helpers.makepak import KEY
 from tests.helpers.overlays import editing, make_game, write
+from tests.helpers.samples import merged_of
 from tests.helpers.trees import read_tree, write_tree
 
 MAPS = ["Game/Content/Maps/A.umap", "Game/Content/Maps/B.umap"]
@@ -28,7 +28,11 @@ def test_it_records_the_sources_and_no_key(tmp_path):
     with editing(pak, tmp_path / "overlay", keys=key) as tree:
         tree.unlink("X/Readme.txt")
     metadata = read_metadata(tmp_path / "overlay")
-    assert (metadata.sources, metadata.mount_point, metadata.version) == ([str(pak)], "../../../X/", "8B")
+    assert (metadata.sources, metadata.origin.mount_point, metadata.origin.version) == (
+        [str(pak)],
+        "../../../X/",
+        "8B",
+    )
     assert key[-32:].lower() not in str(read_tree(tmp_path / "overlay")).lower()
 
 

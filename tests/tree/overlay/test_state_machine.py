@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 import pakfs
-from pakfs.api.game import merged_of
 from pakfs.tree.overlay.metadata import read_metadata
 from pakfs.tree.overlay.scan import deleted_files, is_unchanged, scan
 from tests.helpers.makepak import make_pak
 from tests.helpers.overlays import seen
+from tests.helpers.samples import merged_of
 from tests.helpers.trees import read_tree, write_tree
 
 EXAMPLES = int(os.environ.get("PAKFS_TEST_EXAMPLES", 3))

@@ -156,7 +156,7 @@ def test_a_git_clone_shows_the_same_tree_and_holds_no_path_of_this_machine(pak, 
     subprocess.run(["sh", "-ec", script], cwd=overlay, check=True)
     assert seen(pak, tmp_path / "clone", contents) == seen(pak, overlay, contents) == expected
     metadata = read_metadata(tmp_path / "clone")
-    assert (metadata.sources, metadata.mount_point, metadata.version) == ([], "../../../", "11")
+    assert (metadata.sources, metadata.origin.mount_point, metadata.origin.version) == ([], "../../../", "11")
     assert metadata.originals == read_metadata(overlay).originals
 
 

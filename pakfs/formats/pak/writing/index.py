@@ -7,7 +7,7 @@ from pakfs.formats.pak.directories import DELETE_LOCATIONS
 from pakfs.formats.pak.entry import PlainForm, Record, pack_encoded
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.split_index import HASH_ITEM, REGION
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.payload import padded
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import UsageError
@@ -20,7 +20,7 @@ Sealed = tuple[bytes, bytes]  # a region as it lies on disk, and its hash
 
 
 class NewIndex(ABC):
-    def __init__(self, version: Version, mount_point: str, cipher: Cipher | None) -> None:
+    def __init__(self, version: PakVersion, mount_point: str, cipher: Cipher | None) -> None:
         self._version = version
         self._form = PlainForm(version)
         self._mount_point = mount_point
@@ -48,7 +48,7 @@ class NewIndex(ABC):
 
 
 class NewSingleIndex(NewIndex):
-    def __init__(self, version: Version, mount_point: str, cipher: Cipher | None) -> None:
+    def __init__(self, version: PakVersion, mount_point: str, cipher: Cipher | None) -> None:
         super().__init__(version, mount_point, cipher)
         self._entries: list[bytes] = []
 
@@ -61,7 +61,7 @@ class NewSingleIndex(NewIndex):
 
 
 class NewSplitIndex(NewIndex):
-    def __init__(self, version: Version, mount_point: str, cipher: Cipher | None) -> None:
+    def __init__(self, version: PakVersion, mount_point: str, cipher: Cipher | None) -> None:
         super().__init__(version, mount_point, cipher)
         self._encoded = bytearray()
         self._plain: list[bytes] = []
@@ -70,7 +70,7 @@ class NewSplitIndex(NewIndex):
         self._hasher = self._hasher_for(_SEEDS[0])
         self._hashes: list[int] = []
         self._directories: dict[str, list[bytes]] = {}
-        self._pack_name = _pack_utf8 if version >= Version.UTF8_NAMES else pack_string
+        self._pack_name = _pack_utf8 if version >= PakVersion.UTF8_NAMES else pack_string
 
     def add(self, path: str, record: Record | None) -> None:
         location = self._locations[path] = self._place(record) if record else DELETE_LOCATIONS[0]
@@ -107,7 +107,7 @@ class NewSplitIndex(NewIndex):
         return [self._seal(head, *tail), *others]
 
     def _hasher_for(self, seed: int) -> PathHasher:
-        return PathHasher(seed, swapped=self._version < Version.FIXED_PATH_HASH)
+        return PathHasher(seed, swapped=self._version < PakVersion.FIXED_PATH_HASH)
 
     def _path_hashes(self) -> tuple[int, list[int]]:
         for seed in _SEEDS:
@@ -134,6 +134,6 @@ def _pack_utf8(name: str) -> bytes:
     return I32.pack(len(data)) + data
 
 
-def new_index(version: Version, mount_point: str, cipher: Cipher | None) -> NewIndex:
-    kind = NewSplitIndex if version >= Version.SPLIT_INDEX else NewSingleIndex
+def new_index(version: PakVersion, mount_point: str, cipher: Cipher | None) -> NewIndex:
+    kind = NewSplitIndex if version >= PakVersion.SPLIT_INDEX else NewSingleIndex
     return kind(version, mount_point, cipher)

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from pakfs import codecs
 from pakfs.formats.archive import STORED
 from pakfs.formats.pak.archive import METHOD_BITS
-from pakfs.formats.pak.version import BY_LABEL, Version
+from pakfs.formats.pak.version import BY_LABEL, PakVersion
 from pakfs.keys import Key
 from pakfs.support.errors import UsageError
 
 DEFAULT_MOUNT_POINT = "../../../"
-DEFAULT_VERSION = Version.FIXED_PATH_HASH
-WRITABLE = [version for version in Version if Version.BLOCKS <= version <= Version.UTF8_NAMES]
+DEFAULT_VERSION = PakVersion.FIXED_PATH_HASH
+WRITABLE = [version for version in PakVersion if PakVersion.BLOCKS <= version <= PakVersion.UTF8_NAMES]
 ENCRYPTED_PARTS = ("index", "data", "all")
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    version: Version = DEFAULT_VERSION
+    version: PakVersion = DEFAULT_VERSION
     method: str = "Zlib"
     level: int | None = None
     encrypt: str | None = None  # one of ENCRYPTED_PARTS
@@ -27,7 +27,7 @@ class Settings:
         if self.method != STORED:
             codecs.encoder(self.method, self.level)
             if self.method not in METHOD_BITS:
-                require(self.version, Version.METHOD_NAMES, f"{self.method} data", "use Zlib")
+                require(self.version, PakVersion.METHOD_NAMES, f"{self.method} data", "use Zlib")
         elif self.level is not None:
             raise UsageError("a level was given, but nothing is compressed; drop it, or choose a codec")
         if self.encrypt not in (None, *ENCRYPTED_PARTS):
@@ -37,7 +37,7 @@ class Settings:
         if self.key and not self.encrypt:
             raise UsageError("a key was given, but nothing is to be encrypted; drop it, or say what is")
         if self.encrypts_index:
-            require(self.version, Version.INDEX_ENCRYPTION, "an encrypted index", "encrypt only the data")
+            require(self.version, PakVersion.INDEX_ENCRYPTION, "an encrypted index", "encrypt only the data")
 
     @property
     def encrypts_index(self) -> bool:
@@ -50,10 +50,10 @@ class Settings:
     @property
     def method_number(self) -> int:
         """What an entry's method field holds if it is compressed."""
-        return 1 if self.version >= Version.METHOD_NAMES else METHOD_BITS.get(self.method, 0)
+        return 1 if self.version >= PakVersion.METHOD_NAMES else METHOD_BITS.get(self.method, 0)
 
 
-def require(version: Version, needed: Version, feature: str, way_out: str) -> None:
+def require(version: PakVersion, needed: PakVersion, feature: str, way_out: str) -> None:
     if version < needed:
         raise UsageError(
             f"a version {version.label} pak cannot hold {feature}, which came with version {needed.label};"
@@ -61,7 +61,7 @@ def require(version: Version, needed: Version, feature: str, way_out: str) -> No
         )
 
 
-def parse_version(version: int | str) -> Version:
+def parse_version(version: int | str) -> PakVersion:
     label = str(version).upper().removeprefix("V")
     found = BY_LABEL.get("8B" if label == "8" else label)
     if found is None or found not in WRITABLE:

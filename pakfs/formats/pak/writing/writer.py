@@ -4,7 +4,6 @@ import hashlib
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
@@ -12,27 +11,15 @@ from pakfs.codecs import Buffer
 from pakfs.formats.content import BLOCK_SIZE, CHUNK_SIZE, Content
 from pakfs.formats.pak.entry import Record
 from pakfs.formats.pak.footer import Footer, pack_footer
-from pakfs.formats.pak.version import Version
+from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.index import new_index
 from pakfs.formats.pak.writing.payload import Packer, Run
 from pakfs.formats.pak.writing.settings import Settings, require
+from pakfs.formats.writer import NewFile, Totals
 from pakfs.keys.cipher import Cipher
 from pakfs.support.atomic import Target
-from pakfs.support.processes import forked_map
+from pakfs.support.processes import Advance, forked_map, in_batches, no_progress
 from pakfs.support.threads import ordered_map
-
-File = tuple[str, Content]
-Advance = Callable[[int], None]
-_FILE_COST = 4 << 10  # what opening one file is worth in bytes
-
-
-@dataclass(slots=True)
-class Totals:
-    files: int = 0
-    deleted: int = 0
-    size: int = 0
-    pak_size: int = 0
-    index_sha1: str = ""
 
 
 def is_small(content: Content) -> bool:
@@ -40,7 +27,7 @@ def is_small(content: Content) -> bool:
 
 
 class PakWriter:
-    """The caller has checked the paths, with `Names`. An entry that fails leaves no trace."""
+    """An `ArchiveWriter`. An entry that fails leaves no trace."""
 
     def __init__(self, target: Target, mount_point: str, settings: Settings) -> None:
         cipher = Cipher(settings.key.secret) if settings.key else None
@@ -51,9 +38,9 @@ class PakWriter:
         self._index = new_index(settings.version, mount_point, cipher if settings.encrypts_index else None)
         self._compressed_any = False
 
-    def add_files(self, files: Sequence[File], advance: Advance = lambda size: None) -> None:
+    def add_files(self, files: Sequence[NewFile], advance: Advance = no_progress) -> None:
         """Add files in order. Processes pack the small ones, and threads the parts of the large ones."""
-        groups = list(_grouped(files))
+        groups = in_batches(files, lambda file: file[1].size, CHUNK_SIZE)
         small_groups = [group for group in groups if is_small(group[0][1])]
         jobs = (job for _, content in files if not is_small(content) for job in self._jobs(content))
         with closing(forked_map(self._pack_small, small_groups)) as packed, closing(_results(jobs)) as runs:
@@ -71,7 +58,7 @@ class PakWriter:
         yield from self.packer.jobs(content, compress=bool(self.packer.method))
         yield lambda: None  # marks the file's end
 
-    def _pack_small(self, group: list[File]) -> Iterator[list[tuple[Record, bytes]]]:
+    def _pack_small(self, group: list[NewFile]) -> Iterator[list[tuple[Record, bytes]]]:
         entries = (self.packer.whole(content) for _, content in group)
         yield [(record, bytes(payload)) for record, payload in entries]
 
@@ -89,7 +76,7 @@ class PakWriter:
             record = self._write_runs(offset, size, blocks, runs, advance)
             if blocks and record.stored_size + self.packer.table_size(blocks) >= size:
                 with closing(_results(self.packer.jobs(content, compress=False))) as stored:
-                    record = self._write_runs(offset, size, 0, stored, lambda size: None)
+                    record = self._write_runs(offset, size, 0, stored, no_progress)
         except BaseException:
             with suppress(OSError):  # then the target has failed, and takes no more
                 self._target.seek(offset)
@@ -132,7 +119,7 @@ class PakWriter:
         self.totals.deleted += 1
 
     def finish(self) -> Totals:
-        """Write the index and the footer, and let the pak appear."""
+        """Write the index and the footer."""
         settings, offset = self._settings, self._target.position
         regions = self._index.regions(offset)
         for data, _ in regions:
@@ -148,30 +135,15 @@ class PakWriter:
             methods=(settings.method,) if self._compressed_any else (),
         )
         self._target.write(pack_footer(footer))
-        self._target.commit()
-        self.totals.pak_size = self._target.position
+        self.totals.archive_size = self._target.position
         self.totals.index_sha1 = digest.hex()
         return self.totals
 
 
 def check_deletion(settings: Settings, path: str) -> None:
     way_out = "restore the file, or make it empty instead"
-    require(settings.version, Version.DELETE_RECORDS, f"the deletion of {path}", way_out)
+    require(settings.version, PakVersion.DELETE_RECORDS, f"the deletion of {path}", way_out)
 
 
 def _results(jobs: Iterable[Callable[[], Any]]) -> Generator[Any, None, None]:
     yield from ordered_map(operator.call, jobs)
-
-
-def _grouped(files: Iterable[File]) -> Iterator[list[File]]:
-    """Yield each large file alone, and small ones in groups that are worth a job."""
-    group: list[File] = []
-    load = 0
-    for file in files:
-        if group and (load >= CHUNK_SIZE or not is_small(file[1])):
-            yield group
-            group, load = [], 0
-        group.append(file)
-        load += file[1].size + _FILE_COST
-    if group:
-        yield group

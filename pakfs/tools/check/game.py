@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pakfs.api.game import open_merged
 from pakfs.formats.archive import Archive
 from pakfs.keys import KeyRing
+from pakfs.sources.opening import Source
+from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import UsageError
 from pakfs.tools.conflicts import is_mod
-from pakfs.tree.merged.layers import Layer, Source
-from pakfs.tree.merged.rank import LoadOrder
+from pakfs.tree.merged.layers import Layer
+from pakfs.tree.merged.rank import LoadOrder, Rank
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.paths import fold
 
@@ -41,26 +42,26 @@ class GameSide:
     def copies_of(self, mod: MergedTree) -> list[Layer]:
         """Return the mod's archives where they lie in the game, or else the older build that they replace."""
         copies = []
-        for path in (layer.archive.path for layer in mod.layers):
+        for path in (layer.path for layer in mod.layers):
             name = fold(os.path.basename(path))
-            alike = [layer for layer in self.archives() if fold(os.path.basename(layer.archive.path)) == name]
-            same = [
-                layer for layer in alike if os.path.realpath(layer.archive.path) == os.path.realpath(path)
-            ]
+            alike = [layer for layer in self.archives() if fold(os.path.basename(layer.path)) == name]
+            same = [layer for layer in alike if os.path.realpath(layer.path) == os.path.realpath(path)]
             copies += same or list(filter(is_mod, alike))[-1:]
         return copies
 
-    def install(self, mod: MergedTree) -> None:
-        """Give the mod's archives the rank that they have, or would have, in the game."""
-        installed = {fold(os.path.basename(layer.archive.path)): layer.rank for layer in self.copies_of(mod)}
+    def ranks_of(self, mod: MergedTree) -> dict[Layer, Rank]:
+        """Return for the mod's archives the rank that they have, or would have, in the game."""
+        installed = {fold(os.path.basename(layer.path)): layer.rank for layer in self.copies_of(mod)}
         paths = [os.path.abspath(archive.path) for archive in self.own_archives(mod)]
         folders = Counter(os.path.dirname(path) for path in paths)
         paks = max(folders, key=lambda folder: (_is_projects_paks(folder), folders[folder], -len(folder)))
+        ranks = {}
         for layer in mod.layers:
-            path = os.path.abspath(layer.archive.path)
+            path = os.path.abspath(layer.path)
             if not (_is_projects_paks(paks) and path.startswith(paks + os.sep)):
                 path = os.path.join(paks, os.path.basename(path))
-            layer.rank = installed.get(fold(os.path.basename(path))) or LoadOrder([*paths, path]).rank(path)
+            ranks[layer] = installed.get(fold(os.path.basename(path))) or LoadOrder([*paths, path]).rank(path)
+        return ranks
 
 
 def _is_projects_paks(folder: str) -> bool:
@@ -72,7 +73,7 @@ def open_mod(source: Source, keys: KeyRing, relative: bool = False) -> MergedTre
     """A pak's path brings the container beside it along; an open file comes alone."""
     if isinstance(source, str) and os.path.isdir(source):
         raise UsageError(f"{source}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
-    merged = open_merged([source], keys, relative)
+    merged = open_archives([source], OpenOptions(keys, relative=relative))
     if merged.failures:
         merged.close()
         raise merged.failures[0].error

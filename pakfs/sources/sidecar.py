@@ -1,17 +1,15 @@
-"""The note that `extract` leaves in its folder, from which a build restores the mount point and paths."""
+"""The sidecar: a file that `extract` leaves in its folder, from which a build restores the origin."""
 
 import json
 import os
 import re
 import stat
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
-from pakfs.api.game import Game, is_relative, merged_of
-from pakfs.formats.archive import lone_mount_point
-from pakfs.formats.pak.archive import newest_pak
-from pakfs.support.errors import CorruptError, UnsupportedError, UsageError
+from pakfs.support.errors import CorruptError, UsageError, check_format_version
 from pakfs.support.limits import MAX_PATH_BYTES
+from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.names import METADATA
 
 SIDECAR_NAME = ".pakfs.json"
@@ -22,34 +20,21 @@ _LARGEST = 64 << 10
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 
-@dataclass(frozen=True, slots=True)
-class Sidecar:
-    """What a folder, a mount or a snapshot knows of the archives whose tree it shows."""
-
-    mount_point: str | None  # verbatim; None for several archives
-    relative: bool  # whether the folder's paths leave the mount point out
-    version: str | None  # of the newest pak
-
-    def encode(self, indent: int | None = 2) -> bytes:
-        return json.dumps({"format_version": _FORMAT_VERSION, **asdict(self)}, indent=indent).encode() + b"\n"
-
-    def joined(self, later: "Sidecar", directory: str) -> "Sidecar":
-        """Return what holds for a folder after a second extraction into it."""
-        same_point = self.mount_point == later.mount_point
-        if self.relative != later.relative or (self.relative and not same_point):
-            how = f"with --relative, from {self.mount_point}" if self.relative else "without --relative"
-            raise UsageError(
-                f"{directory}: its files were extracted {how}, so these paths would not fit;"
-                f" use another folder, or remove its {SIDECAR_NAME}"
-            )
-        version = newest_version([self.version, later.version])
-        return Sidecar(self.mount_point if same_point else None, self.relative, version)
+def encode_sidecar(origin: Origin, indent: int | None = 2) -> bytes:
+    return json.dumps({"format_version": _FORMAT_VERSION, **asdict(origin)}, indent=indent).encode() + b"\n"
 
 
-def sidecar_of(game: Game) -> Sidecar:
-    archives = [layer.archive for layer in merged_of(game).layers]
-    newest = newest_pak(archives)
-    return Sidecar(lone_mount_point(archives), is_relative(game), newest.label if newest else None)
+def join_origins(earlier: Origin, later: Origin, directory: str) -> Origin:
+    """Return what holds for a folder after a second extraction into it."""
+    same_point = earlier.mount_point == later.mount_point
+    if earlier.relative != later.relative or (earlier.relative and not same_point):
+        how = f"with --relative, from {earlier.mount_point}" if earlier.relative else "without --relative"
+        raise UsageError(
+            f"{directory}: its files were extracted {how}, so these paths would not fit;"
+            f" use another folder, or remove its {SIDECAR_NAME}"
+        )
+    version = newest_version([earlier.version, later.version])
+    return Origin(earlier.mount_point if same_point else None, earlier.relative, version)
 
 
 def newest_version(labels: Iterable[str | None]) -> str | None:
@@ -57,7 +42,7 @@ def newest_version(labels: Iterable[str | None]) -> str | None:
     return max(matches, key=lambda match: (int(match[1]), match[2]))[0] if matches else None
 
 
-def read_sidecar(directory: str | os.PathLike[str]) -> Sidecar | None:
+def read_sidecar(directory: str | os.PathLike[str]) -> Origin | None:
     """Return a folder's sidecar. A link, or anything else that is not a plain file, is not one."""
     path = os.path.join(directory, SIDECAR_NAME)
     try:
@@ -69,7 +54,7 @@ def read_sidecar(directory: str | os.PathLike[str]) -> Sidecar | None:
         return parse_sidecar(file.read(_LARGEST + 1), path)
 
 
-def read_foreign_sidecar(directory: str) -> Sidecar | None:
+def read_foreign_sidecar(directory: str) -> Origin | None:
     """Return what go-unrealpak noted in a folder."""
     path = os.path.join(directory, FOREIGN_SIDECAR_NAME)
     if not os.path.isfile(path):
@@ -81,10 +66,10 @@ def read_foreign_sidecar(directory: str) -> Sidecar | None:
             mount_point = None
     if not isinstance(mount_point, str):
         raise CorruptError(f'{path}: it is not of the form {{"mountPoint": "..."}}; mend or remove this file')
-    return Sidecar(mount_point, True, None)
+    return Origin(mount_point, True, None)
 
 
-def parse_sidecar(data: bytes, name: str) -> Sidecar:
+def parse_sidecar(data: bytes, name: str) -> Origin:
     def damaged(cause: str) -> CorruptError:
         return CorruptError(f"{name}: {cause}; mend or remove this file")
 
@@ -97,8 +82,7 @@ def parse_sidecar(data: bytes, name: str) -> Sidecar:
     number = fields.get("format_version") if isinstance(fields, dict) else None
     if type(number) is not int or number < 1:
         raise damaged("it has no format_version, so pakfs did not write it")
-    if number > _FORMAT_VERSION:
-        raise UnsupportedError(f"{name}: a newer pakfs wrote it (format {number}); upgrade pakfs")
+    check_format_version(name, number, _FORMAT_VERSION)
     point, relative, version = fields.get("mount_point"), fields.get("relative"), fields.get("version")
     if point is not None and not (isinstance(point, str) and len(point) <= MAX_PATH_BYTES):
         raise damaged("its mount_point is not a path")
@@ -106,4 +90,4 @@ def parse_sidecar(data: bytes, name: str) -> Sidecar:
         raise damaged("its relative is not true or false")
     if version is not None and not (isinstance(version, str) and _VERSION_LABEL.fullmatch(version)):
         raise damaged('its version is not a pak version such as "11" or "8B"')
-    return Sidecar(point, relative, version)
+    return Origin(point, relative, version)

@@ -4,18 +4,28 @@ The stream has a sidecar's JSON on its first line, then a JSON array a line for 
 path, size, SHA-256, start of the stored hash, and whether the file's bytes follow the line.
 """
 
+import errno
 import gzip
+import hashlib
 import io
 import json
+import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import IO, NamedTuple
 
-from pakfs.sources.origin import Sidecar, parse_sidecar
-from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.sources.session import Session
+from pakfs.sources.sidecar import encode_sidecar, parse_sidecar
+from pakfs.support.atomic import Target, commit
+from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
+from pakfs.support.processes import Advance, no_progress
+from pakfs.support.text import as_text
+from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.origin import Origin
 
 LARGEST_TEXT = 8 << 20
 STORED_HASH_BYTES = 10
@@ -26,12 +36,88 @@ _LONGEST_LINE = 64 << 10
 _MOST_GROWTH, _ALWAYS_ALLOWED = 200, 32 << 20
 
 
+def save_snapshot(
+    session: Session,
+    files: Sequence[FileAtPath],
+    path: str,
+    report: Callable[[ReadError], None],
+    *,
+    with_text: bool = False,
+    advance: Advance = no_progress,
+) -> int:
+    """Return the snapshot's size. An unreadable file goes to `report`, and is saved without a hash."""
+    replaces = os.path.exists(path)
+    if replaces and not (os.path.isfile(path) and is_snapshot(path)):
+        raise FileExistsError(errno.EEXIST, "exists and is not a snapshot; name a new file last", path)
+
+    def records(results: Iterable[bytes | ReadError]) -> Iterator[bytes]:
+        first: ReadError | None = None
+        for result in results:
+            if isinstance(result, bytes):
+                yield result
+            else:
+                report(result)
+                first = first or result
+        if first and replaces:
+            kind = type(first) if isinstance(first, PakError) else CorruptError
+            raise kind(f"{path}: not replaced by a snapshot that lacks hashes; name a new file to get one")
+
+    try:
+        target = Target(os.path.realpath(path) if os.path.islink(path) else path, force=True)
+    except OSError as error:
+        raise OSError(describe(error)) from None  # plain, as a missing folder here is no missing source
+    with target, closing(session.map_files(partial(_record_batch, with_text), files, advance)) as results:
+        for piece in encode_snapshot(session.origin, records(results)):
+            target.write(piece)
+        commit(target)
+    return target.position
+
+
+def _record_batch(with_text: bool, files: list[FileAtPath]) -> Iterator[bytes | ReadError]:
+    encoded = []
+    for path, node in files:
+        try:
+            text = None
+            if with_text and node.size <= LARGEST_TEXT:
+                data = b"".join(node.stream())
+                sha256 = hashlib.sha256(data).digest()
+                text = data if len(data) == node.size and as_text(data) is not None else None
+            else:
+                sha256 = node.sha256()
+            entry = SnapshotEntry(path, node.size, sha256, node.stored_hash()[:STORED_HASH_BYTES])
+            encoded.append(encode_record(entry, text))
+        except (PakError, OSError) as error:
+            yield error
+            encoded.append(encode_record(SnapshotEntry(path, node.size, b"", b""), None))
+    yield b"".join(encoded)
+
+
 class SnapshotEntry(NamedTuple):
     path: str
     size: int
     sha256: bytes  # empty if the file could not be read
     stored_hash: bytes  # empty if there is none
     text_at: int | None = None  # where the file's bytes lie in the stream
+
+
+class _SavedFile(Node):
+    """It streams nothing unless the snapshot holds its text."""
+
+    def __init__(self, snapshot: "Snapshot", entry: SnapshotEntry) -> None:
+        self.path, self.size, self._snapshot, self._entry = entry.path, entry.size, snapshot, entry
+
+    def stream(self, verify: bool = True) -> Iterator[bytes]:
+        yield self._snapshot.text(self._entry) or b""
+
+    def sha256(self, verify: bool = True) -> bytes:
+        if not self._entry.sha256:
+            raise CorruptError(
+                f"{self._snapshot.name}: {self.path}: it could not be read when the snapshot was made"
+            )
+        return self._entry.sha256
+
+    def stored_hash(self) -> bytes:
+        return self.sha256() and self._entry.stored_hash
 
 
 def is_snapshot(path: str) -> bool:
@@ -44,10 +130,10 @@ def encode_record(record: SnapshotEntry, text: bytes | None) -> bytes:
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n" + (text or b"")
 
 
-def encode_snapshot(origin: Sidecar, records: Iterable[bytes]) -> Iterator[bytes]:
+def encode_snapshot(origin: Origin, records: Iterable[bytes]) -> Iterator[bytes]:
     yield b"%s%d\n" % (_MAGIC, _FORMAT_VERSION)
     packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
-    yield packer.compress(origin.encode(indent=None))
+    yield packer.compress(encode_sidecar(origin, indent=None))
     yield from filter(None, map(packer.compress, records))
     yield packer.flush()
 
@@ -57,12 +143,13 @@ class Snapshot:
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file = file
-        self._name = name
+        self.name = name
         size = file.seek(0, io.SEEK_END)
         self._rewind()
         with self._damage_named():
             self.origin = self._read_origin()
             self.records = self._read_records(min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size))
+        self.files = [_SavedFile(self, entry) for entry in self.records]
 
     def text(self, record: SnapshotEntry) -> bytes | None:
         if record.text_at is None:
@@ -78,13 +165,12 @@ class Snapshot:
         first_line = re.fullmatch(_MAGIC + rb"([1-9][0-9]*)\n", self._file.readline(32))
         if not first_line:
             raise self._damaged("its first line is not that of a snapshot")
-        if (number := int(first_line[1])) > _FORMAT_VERSION:
-            raise UnsupportedError(f"{self._name}: a newer pakfs wrote it (format {number}); upgrade pakfs")
+        check_format_version(self.name, int(first_line[1]), _FORMAT_VERSION)
         self._stream = gzip.GzipFile(fileobj=self._file, mode="rb")
 
-    def _read_origin(self) -> Sidecar:
+    def _read_origin(self) -> Origin:
         try:
-            return parse_sidecar(self._stream.readline(_LONGEST_LINE), self._name)
+            return parse_sidecar(self._stream.readline(_LONGEST_LINE), self.name)
         except CorruptError:
             raise self._damaged("its header is malformed") from None
 
@@ -96,7 +182,7 @@ class Snapshot:
             budget -= len(line)
             if budget < 0 or len(records) >= MAX_ENTRIES:
                 raise CorruptError(
-                    f"{self._name}: the snapshot's list of files is past the limit for its size"
+                    f"{self.name}: the snapshot's list of files is past the limit for its size"
                 )
             record = _parse_record(line, position)
             if record is None or (records and record.path <= records[-1].path):
@@ -118,7 +204,7 @@ class Snapshot:
             raise self._damaged("it does not decompress") from None
 
     def _damaged(self, cause: str) -> CorruptError:
-        return CorruptError(f"{self._name}: the snapshot is damaged, as {cause}; use another copy")
+        return CorruptError(f"{self.name}: the snapshot is damaged, as {cause}; use another copy")
 
 
 def _parse_record(line: bytes, end: int) -> SnapshotEntry | None:

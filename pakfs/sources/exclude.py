@@ -1,0 +1,105 @@
+"""The files of a folder that count, for a build or a comparison: not those of tools, nor those excluded."""
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator, Sequence
+
+from pakfs.sources.sidecar import NOTES, SIDECAR_NAME
+from pakfs.sources.walk import walk
+from pakfs.support.atomic import TEMPORARY_NAMES
+from pakfs.support.errors import log
+from pakfs.tree.overlay.listing import is_device_whiteout
+from pakfs.tree.overlay.names import UNLINKED, WHITEOUT
+from pakfs.unreal import globs
+
+_TOOL_FILE = {
+    "git": r"\.git",
+    "marker": re.escape(WHITEOUT) + ".*",
+    "swap": r"(?:\..*)?\.sw[a-px]|.*\.sw[op]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
+    "desktop": r"\.directory|\.Trash-\d+",
+    "temporary": rf"{re.escape(UNLINKED)}.*|{TEMPORARY_NAMES}",
+    "metadata": "|".join(map(re.escape, NOTES)),
+}
+_ANY_TOOL_FILE = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _TOOL_FILE.items()), re.DOTALL)
+_GIT_SETTINGS = (".gitignore", ".gitattributes", ".gitmodules")
+_REASONS = {
+    "git": "git's own",
+    "marker": "a deletion marker, which only --patch uses",
+    "swap": "an editor's swap or backup file",
+    "desktop": "a file manager's own",
+    "temporary": "a temporary file",
+    "metadata": "a packing tool's metadata",
+}
+
+
+class Excluder:
+    """All that it skips without the user having asked is listed in `skipped`."""
+
+    def __init__(self, patterns: Sequence[str] = (), output: str = "") -> None:
+        self.skipped: list[tuple[str, str]] = []  # path and reason
+        self.sidecar = SIDECAR_NAME  # the file that gave the mount point, which needs no mention
+        # A file of the game's is packed whatever its name.
+        self.game_has: Callable[[str], bool] = lambda path: False
+        self._matches = globs.matcher(patterns) if patterns else None
+        self._outputs: list[os.stat_result] = []
+        self.add_output(output)
+
+    def add_output(self, path: str) -> None:
+        """Name a place where the output lies. A file in an overlay has two."""
+        if os.path.exists(path):
+            self._outputs.append(os.stat(path))
+
+    def is_tool_file(self, path: str, name: str, is_dir: bool = False) -> bool:
+        found = _ANY_TOOL_FILE.fullmatch(name)
+        if found is None or (is_dir and found.lastgroup in ("swap", "temporary")) or self.game_has(path):
+            return False
+        if path != self.sidecar:
+            self.skipped.append((path, _REASONS[found.lastgroup or ""]))
+        return True
+
+    def is_git_setting(self, path: str) -> bool:
+        """For an overlay, whose top may be that of a repository."""
+        if path not in _GIT_SETTINGS or self.game_has(path):
+            return False
+        self.skipped.append((path, _REASONS["git"]))
+        return True
+
+    def is_output(self, path: str, status: os.stat_result) -> bool:
+        for output in self._outputs:
+            if os.path.samestat(status, output):
+                self.skipped.append((path, "the output itself"))
+                return True
+        return False
+
+    def by_user(self, path: str) -> bool:
+        """Tell whether `--exclude` names a path or a folder above it."""
+        while self._matches and path:
+            if self._matches(path):
+                return True
+            path = path.rpartition("/")[0]
+        return False
+
+    def list_folder(self, top: str, start: str = "") -> Iterator[tuple[str, str, os.stat_result]]:
+        """Yield each file's path, which begins with `start`, its place on disk, and its status."""
+
+        def skip(path: str, entry: os.DirEntry[str]) -> bool:
+            return self.by_user(path) or self.is_tool_file(
+                path, entry.name, entry.is_dir(follow_symlinks=False)
+            )
+
+        for path, entry in walk(top, start, skip):
+            try:
+                status = entry.stat()
+            except OSError as error:
+                if not (entry.is_symlink() and error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)):
+                    raise
+                log.warning("%s: the link leads nowhere (left out)", entry.path)
+                continue
+            if is_device_whiteout(status):
+                self.skipped.append((path, _REASONS["marker"]))
+            elif not stat.S_ISREG(status.st_mode):
+                log.warning("%s: a pak cannot hold a FIFO, socket or device (left out)", entry.path)
+            elif not self.is_output(path, status):
+                yield path, entry.path, status
