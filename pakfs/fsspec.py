@@ -14,8 +14,7 @@ import fsspec
 
 import pakfs
 from pakfs.api.game import StrPath
-from pakfs.sources.discovery import ARCHIVE_SUFFIXES
-from pakfs.sources.opening import Source
+from pakfs.sources.opening import ARCHIVE_SUFFIXES, Source
 from pakfs.unreal import paths
 
 __all__ = ["PakFileSystem"]

@@ -54,7 +54,7 @@ class Game:
         return self._tree.get(os.fspath(path)) is not None
 
     def stat(self, path: StrPath) -> FileInfo:
-        return file_info(*self._find(path))
+        return file_info(*self._tree.find(os.fspath(path)))
 
     def listdir(self, path: StrPath = "") -> list[str]:
         return list(self._tree.children(self._folder(path)[1]))
@@ -104,11 +104,8 @@ class Game:
         self._open_session  # noqa: B018 - a file object can outlive the game
         return file.read(offset, size)
 
-    def _find(self, path: StrPath) -> FileAtPath:
-        return self._tree.find(os.fspath(path))
-
     def _folder(self, path: StrPath) -> FileAtPath:
-        path, node = self._find(path)
+        path, node = self._tree.find(os.fspath(path))
         if not node.is_dir:
             raise os_error(errno.ENOTDIR, path)
         return path, node

@@ -1,12 +1,14 @@
-"""The facts that the library gives of an archive and of a file."""
+"""The facts of a file and of an archive. Even an archive that will not open has those of its footer."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from pakfs.formats.archive import DELETED, STORED, Archive
-from pakfs.support.errors import PakError
+from pakfs.support.errors import PakError, describe
 from pakfs.tree.base import Node
-from pakfs.tree.merged.rank import Rank
+from pakfs.tree.merged.layers import Layer, Rank
+from pakfs.tree.merged.tree import MergedTree
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,3 +104,22 @@ def header_facts(archive: Archive, rank: Rank) -> dict[str, Any]:
     copied = "format version engine encrypted_index key_guid chunk index_sha1 index_covers_contents"
     facts = {name: getattr(archive.facts, name) for name in copied.split()}
     return {**facts, "path": archive.path, "archive_size": archive.disk_size, "rank": rank.value}
+
+
+def survey(merged: MergedTree) -> Iterator[tuple[dict[str, Any] | None, PakError | OSError | None]]:
+    """Yield the fields of `ArchiveInfo`, with None for the unknown ones, and why it did not open."""
+    for one in merged.ranked:
+        if isinstance(one, Layer):
+            yield asdict(archive_info(one.archive, one.rank)), None
+            yield from ((None, error) for error in one.missing)
+        elif one.archive:
+            facts = one.archive.facts
+            known = {
+                **header_facts(one.archive, one.rank),
+                "compression": facts.methods,
+                "cipher": facts.cipher if facts.encrypted_index else None,
+                "error": describe(one.error),
+            }
+            yield {field.name: None for field in fields(ArchiveInfo)} | known, one.error
+        else:
+            yield None, one.error

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from enum import Enum
 from typing import TextIO
 
@@ -54,11 +55,9 @@ def _line(record: logging.LogRecord) -> str:
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = styled(*_LABELS[record.levelno], sys.stderr) + " " if record.levelno in _LABELS else ""
-        try:
+        with suppress(OSError):  # nobody is listening
             sys.stderr.write(f"{label}{_line(record)}\n")
             sys.stderr.flush()
-        except OSError:
-            pass  # nobody is listening
 
 
 class _Syslog(logging.Handler):
@@ -66,9 +65,8 @@ class _Syslog(logging.Handler):
         import syslog
 
         syslog.openlog("pakfs", syslog.LOG_PID)
-        syslog.syslog(
-            syslog.LOG_ERR if record.levelno >= logging.ERROR else syslog.LOG_WARNING, _line(record)
-        )
+        priority = syslog.LOG_ERR if record.levelno >= logging.ERROR else syslog.LOG_WARNING
+        syslog.syslog(priority, _line(record))
 
 
 class _FileFormat(logging.Formatter):

@@ -5,9 +5,8 @@ import errno
 
 from pakfs.codecs import Batch, Decoder, is_available
 from pakfs.codecs.bounded import check_size, undecodable
-from pakfs.codecs.oodle_pool import Pool
 from pakfs.codecs.oodle_script import EXIT_BAD_BLOCK, EXIT_NO_OOZ
-from pakfs.codecs.oodle_worker import WorkerDiedError, WorkerStuckError
+from pakfs.codecs.oodle_worker import Pool, WorkerDiedError, WorkerStuckError
 from pakfs.support.errors import UnsupportedError
 from pakfs.support.threads import pool_size
 

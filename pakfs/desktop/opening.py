@@ -14,9 +14,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pakfs.mount import table
+from pakfs.mount import mount_points
 from pakfs.mount.unmount import is_stale, unmount
-from pakfs.sources.discovery import discover
+from pakfs.sources.opening import discover
 from pakfs.support.storage import sibling_path
 
 _LONGEST_STEM = 50  # characters, of up to four bytes each
@@ -43,11 +43,11 @@ def mount(source: str, pakfs: Sequence[str]) -> Attempt:
     any_state = os.path.join(home, f"{stem}-{_digest(source)}-")
     directory = any_state + state
     with _locked(home):  # a double click can start two of us
-        ours = [path for path, kind in table.mounts().items() if kind == table.TYPE]
+        ours = [path for path, kind in mount_points.mounts().items() if kind == mount_points.TYPE]
         for path in ours:
             if path.startswith(any_state) and (path != directory or is_stale(path)):
                 unmount(path, lazy=True)
-        if table.mounts().get(directory) == table.TYPE:
+        if mount_points.mounts().get(directory) == mount_points.TYPE:
             return Attempt(directory, 0, [])
         done = subprocess.run(
             [*pakfs, "mount", source, directory], stdin=subprocess.DEVNULL, capture_output=True, check=False

@@ -179,9 +179,3 @@ class Archive(ABC):
     def close(self) -> None:
         for storage in self.storages():
             storage.close()
-
-
-def lone_mount_point(archives: list[Archive]) -> str | None:
-    """Return the mount point if there is one archive. The empty pak beside a container is ignored."""
-    with_files = [archive for archive in archives if archive.listings] or archives
-    return with_files[0].mount_point if len(with_files) == 1 else None

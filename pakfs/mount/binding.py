@@ -1,7 +1,7 @@
 """Run the operations on fusepy with libfuse 2, or on mfusepy with libfuse 3.
 
-The mixins replace those callbacks of the two libraries that are too slow, or that lose something:
-the errno of an error, readdirplus, rename flags, the handle of a truncate, or an omitted time.
+All that overrides their private parts is here, under tests/mount/test_binding.py. The mixins replace
+the callbacks that are too slow, or that lose an errno, readdirplus, rename flags, a handle or an omitted time.
 """
 
 import codecs

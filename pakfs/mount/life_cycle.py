@@ -7,12 +7,11 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pakfs.mount import binding, table
-from pakfs.mount import directory as mount_directory
+from pakfs.mount import binding, mount_points
 from pakfs.mount.daemon import CapturedStderr
 from pakfs.mount.libfuse import load_binding
 from pakfs.mount.operations import Operations
-from pakfs.sources.live_mount import ATTRIBUTE, LiveMount
+from pakfs.sources.kinds import ATTRIBUTE, LiveMount
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support import tuning
 from pakfs.support.errors import UsageError, log
@@ -35,13 +34,13 @@ class MountRequest:
 
 def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
     """Mount, call `on_ready` once the kernel is there, and return when unmounted."""
-    directory = table.resolve(request.directory)
+    directory = mount_points.resolve(request.directory)
     _check_place(directory, request)
     with tuning.loading_index():
         session = open_session(request.sources, request.opening)
     with session:
         merged, tree, verify = session.merged, session.tree, request.opening.verify_on_open
-        mount_directory.refuse_if_it_holds(directory, [layer.path for layer in merged.layers], "the archive")
+        mount_points.refuse_if_it_holds(directory, [layer.path for layer in merged.layers], "the archive")
         for obstacle in merged.obstacles():
             if request.opening.strict:
                 raise obstacle
@@ -53,7 +52,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
         threaded = verify or tree.changes or any("Oodle" in one.likely_methods() for one in merged.archives)
         options = _options(request, tree, (major, minor), threaded)
         tuning.tune_malloc(threaded)
-        made = mount_directory.prepare(directory)
+        made = mount_points.prepare(directory)
         complaints = CapturedStderr()
         started = False
 
@@ -70,13 +69,13 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
             binding.serve(major, module, operations, directory, options, threaded)
         finally:
             said = complaints.release()
-            mount_directory.remove(made)
+            mount_points.remove(made)
         if not started:
             raise _mount_failure(request.directory, said)
 
 
 def _check_place(directory: str, request: MountRequest) -> None:
-    if table.mounts().get(directory) == table.TYPE:
+    if mount_points.mounts().get(directory) == mount_points.TYPE:
         from pakfs.mount.unmount import is_stale, unmount
 
         if not is_stale(directory):
@@ -85,10 +84,10 @@ def _check_place(directory: str, request: MountRequest) -> None:
         log.warning("%s: clearing a mount whose daemon is gone", request.directory)
         unmount(directory)
     existing = [os.path.abspath(source) for source in request.sources if os.path.exists(source)]
-    mount_directory.refuse_if_it_holds(directory, existing, "the source")
+    mount_points.refuse_if_it_holds(directory, existing, "the source")
     if overlay := request.opening.overlay:
-        mount_directory.refuse_if_it_holds(directory, [os.path.abspath(overlay)], "the overlay")
-        if table.is_within(directory, os.path.realpath(overlay)):
+        mount_points.refuse_if_it_holds(directory, [os.path.abspath(overlay)], "the overlay")
+        if mount_points.is_within(directory, os.path.realpath(overlay)):
             raise UsageError(
                 f"{request.directory}: the mount would lie inside its own overlay; put it beside"
             )
@@ -112,7 +111,7 @@ def _options(request: MountRequest, tree: Tree, version: tuple[int, int], thread
     if "rw" in asked and not tree.writable:
         raise UsageError("-o rw: archives are never written; pass --overlay DIR to edit the mount")
     # The last one counts, and `pakfs unmount` knows a mount by its subtype.
-    return [*options, *asked, f"subtype={table.SUBTYPE}", *([] if tree.writable else ["ro"])]
+    return [*options, *asked, f"subtype={mount_points.SUBTYPE}", *([] if tree.writable else ["ro"])]
 
 
 def _display_name(sources: Sequence[str]) -> str:

@@ -8,7 +8,8 @@ import errno
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pakfs.support.limits import MAX_NAME_BYTES
@@ -173,9 +174,7 @@ class Operations:
     link = symlink = mknod = _refuse_special_file
 
 
+@dataclass(slots=True)
 class _OpenFolder:
-    __slots__ = ("entries", "path")
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.entries: list[_Listed] = []
+    path: str
+    entries: Sequence[_Listed] = ()

@@ -9,10 +9,9 @@ import shlex
 import subprocess
 import time
 
-from pakfs.mount import directory as mount_directory
-from pakfs.mount import table
+from pakfs.mount import mount_points
 from pakfs.mount.libfuse import find_fusermount
-from pakfs.sources.live_mount import read_live_mount
+from pakfs.sources.kinds import read_live_mount
 from pakfs.support.errors import UnsupportedError
 
 _MNT_DETACH = 2
@@ -30,14 +29,14 @@ def is_stale(path: str) -> bool:
 
 
 def unmount(directory: str, lazy: bool = False) -> None:
-    path = table.resolve(directory)
-    kind = table.mounts().get(path)
+    path = mount_points.resolve(directory)
+    kind = mount_points.mounts().get(path)
     if kind is None:
         os.stat(directory)
         raise OSError(
             errno.EINVAL, "nothing is mounted there; `findmnt -t fuse.pakfs` lists the mounts", directory
         )
-    if kind != table.TYPE:
+    if kind != mount_points.TYPE:
         raise OSError(errno.EINVAL, f"this is a mount of {kind}, not of pakfs; use `umount`", directory)
     lazy = lazy or is_stale(path)
     daemon = None if lazy else _daemon_of(path)
@@ -46,7 +45,7 @@ def unmount(directory: str, lazy: bool = False) -> None:
     deadline = time.monotonic() + _DAEMON_EXIT_SECONDS
     while daemon and os.path.exists(f"/proc/{daemon}/exe") and time.monotonic() < deadline:
         time.sleep(0.005)
-    mount_directory.remove_if_marked(path)
+    mount_points.remove_if_marked(path)
 
 
 def _daemon_of(path: str) -> int | None:
@@ -89,7 +88,7 @@ def _users(path: str) -> list[str]:
     for process in glob.glob("/proc/[0-9]*"):
         for link in [f"{process}/cwd", *glob.glob(f"{process}/fd/*")]:
             with contextlib.suppress(OSError):
-                if table.is_within(os.readlink(link), path) and process != f"/proc/{os.getpid()}":
+                if mount_points.is_within(os.readlink(link), path) and process != f"/proc/{os.getpid()}":
                     with open(f"{process}/comm", errors="replace") as name:
                         users.append(f"{name.read().strip()} (pid {os.path.basename(process)})")
                     break

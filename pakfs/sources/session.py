@@ -24,8 +24,7 @@ class OpenOptions:
     relative: bool = False
     strict: bool = False  # an archive that does not open is an error, and not a warning
     cache_size: int = DEFAULT_CACHE_SIZE
-    # For a mount:
-    writable: bool = False
+    writable: bool = False  # this and the next two are for a mount
     verify_on_open: bool = False
     prefetch: bool = False
 

@@ -165,11 +165,14 @@ def commit(*targets: Target) -> None:
             os.unlink(target._backup)
     for folder in {target._folder for target in targets}:
         with contextlib.suppress(OSError):  # not every system can sync a folder
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_and_close(os.open(folder, os.O_RDONLY))
+
+
+def sync_and_close(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _rename_if_free(old: str, new: str) -> None:

@@ -10,8 +10,7 @@ from pakfs.sources.session import OpenOptions, open_session
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.overlay.baseline import Baseline, stored_hash
-from pakfs.tree.overlay.metadata import Metadata, Original
+from pakfs.tree.overlay.metadata import Baseline, Metadata, Original, stored_hash
 from pakfs.tree.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
 from pakfs.unreal.paths import fold
 
@@ -30,7 +29,7 @@ class Status:
 
 def status(place: str, keys: KeyRing) -> Status:
     """Report on an overlay folder, or on the overlay of a live mount."""
-    if not os.path.isdir(place) and os.path.exists(place):
+    if os.path.isfile(place):
         raise UsageError(f"{place}: it is not a folder; name an overlay folder or its mount")
     folder = classify(place)
     if not os.path.exists(place):

@@ -1,16 +1,19 @@
-"""Say which archives have a path, which of them wins, and why."""
+"""Say which archives have a path, which of them wins and why, or else which path was meant."""
 
 import errno
 from dataclasses import dataclass
+from itertools import islice
 
 from pakfs.formats.archive import DELETED
 from pakfs.tree.base import Tree
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal import paths
 from pakfs.unreal.paths import split
 
 OVERLAY = "(overlay)"
+_MOST_SEARCHED = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +85,39 @@ def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
     if entry.layer is top.layer:
         return "repeated later in the same archive"
     return "loses the tie, as its path sorts earlier" if rank == top.layer.rank.value else "outranked"
+
+
+def with_suggestion(tree: Tree, path: str) -> FileNotFoundError:
+    """Return the error for a path that the tree lacks."""
+    names = paths.split(path)
+    guess = _by_ending(tree, names) or _by_spelling(tree, names)
+    way_out = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
+    return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {way_out}", path)
+
+
+def _by_spelling(tree: Tree, names: list[str]) -> str | None:
+    from difflib import get_close_matches
+
+    node, found = tree.root, []
+    for name in names:
+        children = (
+            {paths.fold(key): child for key, child in tree.children(node).items()} if node.is_dir else {}
+        )
+        close = get_close_matches(paths.fold(name), children, n=1)
+        if not close:
+            return None
+        node = children[close[0]]
+        found.append(node.name)
+    return "/".join(found)
+
+
+def _by_ending(tree: Tree, names: list[str]) -> str | None:
+    """Find a file of the same name elsewhere, as when the mount point was left out."""
+    from difflib import SequenceMatcher
+
+    wanted = paths.fold("/".join(names))
+    name = wanted.rpartition("/")[2]
+    alike = [path for path, node in islice(tree.files(), _MOST_SEARCHED) if paths.fold(node.name) == name]
+    return max(
+        alike[:100], key=lambda path: SequenceMatcher(None, wanted, paths.fold(path)).ratio(), default=None
+    )

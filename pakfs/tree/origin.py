@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pakfs.formats.archive import Archive, lone_mount_point
+from pakfs.formats.archive import Archive
 from pakfs.formats.pak.version import PakVersion
 
 
@@ -16,7 +16,10 @@ class Origin:
     @classmethod
     def of(cls, archives: Sequence[Archive], relative: bool) -> "Origin":
         newest = newest_pak(archives)
-        return cls(lone_mount_point(list(archives)), relative, newest.label if newest else None)
+        # The empty pak beside a container does not count.
+        with_files = [archive for archive in archives if archive.listings] or archives
+        point = with_files[0].mount_point if len(with_files) == 1 else None
+        return cls(point, relative, newest.label if newest else None)
 
 
 def newest_pak(archives: Sequence[Archive]) -> PakVersion | None:

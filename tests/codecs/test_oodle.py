@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pakfs.codecs import is_available, oodle, oodle_worker
-from pakfs.codecs.oodle_pool import Pool
+from pakfs.codecs.oodle_worker import Pool
 from pakfs.support.errors import CorruptError, UnsupportedError
 from tests.helpers.needs import missing
 from tests.helpers.oodle import BLOCK_SIZE, full_oodle_blocks

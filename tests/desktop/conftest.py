@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pakfs.mount import table
+from pakfs.mount import mount_points
 from tests.helpers.mounts import processes_with, wait_until
 from tests.helpers.needs import fusermount, need_fuse
 
@@ -41,7 +41,9 @@ class Desktop:
         return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
     def mounts(self):
-        return sorted(Path(path) for path in table.mounts() if table.is_within(path, str(self.folder)))
+        return sorted(
+            Path(path) for path in mount_points.mounts() if mount_points.is_within(path, str(self.folder))
+        )
 
     def close(self):
         for path in self.mounts():

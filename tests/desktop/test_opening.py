@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pakfs.mount.unmount import is_stale
-from pakfs.sources.live_mount import read_live_mount
+from pakfs.sources.kinds import read_live_mount
 from tests.helpers.cli import invoke, run
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.mounts import wait_until

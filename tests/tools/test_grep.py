@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pakfs.tools.grep import Pattern, lines
+from pakfs.tools.grep import lines
+from pakfs.tools.grep.pattern import Pattern
 from tests.helpers.cli import invoke, run
 from tests.helpers.makepak import flip, make_pak
 from tests.helpers.needs import need_program

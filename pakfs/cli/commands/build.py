@@ -13,7 +13,7 @@ from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
 from pakfs.tools.packing.plan import Output, Plan, plan_build, write_outputs
 from pakfs.tools.packing.request import Request
-from pakfs.unreal.mount_points import prefix_of
+from pakfs.unreal.paths import prefix_of
 
 _CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)

@@ -5,7 +5,7 @@ import click
 from pakfs.cli import outcome, output
 from pakfs.cli.options import PATH, Command, Opener, source_options, verify_option
 from pakfs.support.errors import PakError
-from pakfs.tools.suggest import with_suggestion
+from pakfs.tools.which import with_suggestion
 
 
 @click.command("cat", cls=Command)

@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -17,14 +18,7 @@ from pakfs.tools.check.report import DELETES, OUTRANKED, Report, check_mod
 @json_option
 @key_options
 @click.option("--overlay", metavar="DIR", type=PATH, help="Count the loose files in DIR among the game's.")
-def command(
-    mod: str,
-    sources: Sequence[str],
-    as_json: bool,
-    keys: Sequence[str],
-    key_files: Sequence[str],
-    overlay: str | None,
-) -> int:
+def command(mod: str, sources: Sequence[str], as_json: bool, overlay: str | None, **keys: Any) -> int:
     """Say why a mod does nothing in a game.
 
     MOD is ranked as if it lay in the game's Paks folder, unless it is installed already.
@@ -34,7 +28,7 @@ def command(
     Example:
       pakfs check MyMod_P.pak ~/Games/X
     """
-    report, failures = check_mod(mod, sources, load_keys(keys, key_files), overlay)
+    report, failures = check_mod(mod, sources, load_keys(**keys), overlay)
     for failure in failures:
         log.warning("%s", failure.warning)
         outcome.note(failure.error)

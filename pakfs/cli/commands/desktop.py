@@ -5,6 +5,8 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.options import PATH, Command
+from pakfs.desktop import registration
+from pakfs.mount.libfuse import require_linux
 from pakfs.support.errors import DecryptionError, PakError, describe, log
 
 # -P: a file manager starts us in the archive's folder, and a stranger's .py files there must not be imported.
@@ -22,16 +24,12 @@ def command() -> None:
       pakfs desktop install
       pakfs desktop open game.pak
     """
-    from pakfs.mount.libfuse import require_linux
-
     require_linux()
 
 
 @command.command("install", cls=Command)
 def install() -> None:
     """Register .pak and .utoc files for this user. Run it again if pakfs moves."""
-    from pakfs.desktop import registration
-
     for path in registration.install(_PAKFS):
         log.info("wrote %s", path)
     messages.notice('.pak and .utoc files now have "Open with pakfs"; `pakfs desktop uninstall` undoes this')
@@ -40,8 +38,6 @@ def install() -> None:
 @command.command("uninstall", cls=Command)
 def uninstall() -> None:
     """Remove what `install` added. Mounts stay."""
-    from pakfs.desktop import registration
-
     removed = registration.uninstall()
     for path in removed:
         log.info("removed %s", path)

@@ -5,21 +5,12 @@ from contextlib import ExitStack
 
 import click
 
-from pakfs.cli import outcome, output
+from pakfs.cli import options, outcome, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import (
-    PATH,
-    Command,
-    Opener,
-    filter_option,
-    json_option,
-    source_options,
-    warn_of_no_match,
-)
+from pakfs.cli.options import PATH, Command, Opener, warn_of_no_match
 from pakfs.cli.progress import progress
 from pakfs.support.errors import PakError, UsageError
-from pakfs.tools.diff.compare import Change, Comparison, unified_diff
-from pakfs.tools.diff.sides import open_side
+from pakfs.tools.diff import Change, Comparison, open_side, unified_diff
 
 _KIND_COLOURS = {"added": Style.GREEN, "removed": Style.RED, "changed": Style.YELLOW}
 _LINE_COLOURS = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
@@ -28,11 +19,11 @@ _LINE_COLOURS = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
 @click.command("diff", cls=Command)
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
-@filter_option
+@options.filter_option
 @click.option("--text", is_flag=True, help="Add unified diffs of text files.")
 @click.option("--deep", is_flag=True, help="Read every file, even where the stored hashes are equal.")
-@json_option
-@source_options
+@options.json_option
+@options.source_options
 def command(
     old: str, new: str, filters: Sequence[str], text: bool, deep: bool, as_json: bool, opener: Opener
 ) -> int:

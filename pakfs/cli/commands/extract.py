@@ -2,30 +2,20 @@ from collections.abc import Sequence
 
 import click
 
-from pakfs.cli import messages, outcome
-from pakfs.cli.options import (
-    PATH,
-    Command,
-    Opener,
-    filter_option,
-    selected,
-    source_options,
-    sources_argument,
-    total_size,
-    verify_option,
-)
+from pakfs.cli import messages, options, outcome
+from pakfs.cli.options import PATH, Command, Opener, selected, total_size
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.tools.extract.files import extract
+from pakfs.tools.extract import extract
 
 
 @click.command("extract", cls=Command)
-@sources_argument
+@options.sources_argument
 @click.argument("directory", metavar="DIR", type=PATH)
-@filter_option
+@options.filter_option
 @click.option("--force", is_flag=True, help="Replace files that exist.")
-@verify_option
-@source_options
+@options.verify_option
+@options.source_options
 def command(
     sources: Sequence[str],
     directory: str,

@@ -5,27 +5,20 @@ from contextlib import closing
 
 import click
 
-from pakfs.cli import outcome, output
+from pakfs.cli import options, outcome, output
 from pakfs.cli.messages import Style, printable, styled
-from pakfs.cli.options import (
-    Command,
-    Opener,
-    filter_option,
-    selected,
-    source_options,
-    sources_argument,
-    total_size,
-)
+from pakfs.cli.options import Command, Opener, selected, total_size
 from pakfs.cli.progress import progress
-from pakfs.tools.grep import FileMatches, Pattern, Query, grep
+from pakfs.tools.grep.pattern import Pattern
+from pakfs.tools.grep.search import FileMatches, Query, grep
 
 _PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
 
 
 @click.command("grep", cls=Command)
 @click.argument("pattern")
-@sources_argument
-@filter_option
+@options.sources_argument
+@options.filter_option
 @click.option("-i", "--ignore-case", is_flag=True, help="Match either letter case.")
 @click.option("-F", "--fixed-strings", is_flag=True, help="Take PATTERN as plain text.")
 @click.option("-l", "--files-with-matches", "names_only", is_flag=True, help="Print only the paths.")
@@ -34,7 +27,7 @@ _PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
 )
 @click.option("-n", "--line-number", "numbered", is_flag=True, help="Print line numbers.")
 @click.option("--text", "as_text", is_flag=True, help="Print the matching lines of binary files too.")
-@source_options
+@options.source_options
 def command(
     pattern: str, sources: Sequence[str], filters: Sequence[str], opener: Opener, **flags: bool
 ) -> int:

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
+from pakfs.api.info import survey
 from pakfs.cli import outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.output import size_text
-from pakfs.tools.info import survey
 
 
 @click.command("info", cls=Command)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -20,7 +21,9 @@ from pakfs.support.errors import UsageError, log
     default="128M",
     help="For decoded blocks; 128M by default.",
 )
-@click.option("--verify", is_flag=True, help="Check each file's hash before serving any of it.")
+@click.option(
+    "--verify", "verify_on_open", is_flag=True, help="Check each file's hash before serving any of it."
+)
 @click.option("--strict", is_flag=True, help="Fail if any archive will not open.")
 @click.option(
     "--read-only", is_flag=True, help="With --overlay: loose files override, but nothing is written."
@@ -32,13 +35,8 @@ def command(
     directory: str,
     foreground: bool,
     options: Sequence[str],
-    libfuse: str | None,
-    cache_size: int,
-    verify: bool,
-    strict: bool,
-    read_only: bool,
-    log_file: str | None,
     opener: Opener,
+    **others: Any,
 ) -> int:
     """Show archives as a folder.
 
@@ -55,13 +53,11 @@ def command(
     library.require_linux()
     if not directory:
         raise UsageError("DIR is empty; name the folder to mount on")
-    if log_file:
+    if log_file := others.pop("log_file"):
         messages.also_to_file(log_file)
     forked = None if foreground else daemon.fork()
     if isinstance(forked, int):
         return forked
-
-    writable = not read_only and "ro" not in ",".join(options).split(",")
 
     def ready() -> None:
         if forked:
@@ -71,14 +67,8 @@ def command(
         else:
             messages.notice(f"mounted on {directory}; Ctrl-C unmounts")
 
-    major = int(libfuse) if libfuse else None
-    opening = opener.options(
-        overlay=opener.overlay or None,
-        strict=strict,
-        cache_size=cache_size,
-        writable=writable,
-        verify_on_open=verify,
-        prefetch=True,
-    )
+    major = int(others.pop("libfuse") or 0) or None
+    writable = not others.pop("read_only") and "ro" not in ",".join(options).split(",")
+    opening = opener.options(overlay=opener.overlay or None, writable=writable, prefetch=True, **others)
     life_cycle.run(life_cycle.MountRequest(sources, directory, opening, options, major), ready)
     return 0

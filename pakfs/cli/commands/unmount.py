@@ -1,6 +1,8 @@
 import click
 
 from pakfs.cli.options import PATH, Command
+from pakfs.mount.libfuse import require_linux
+from pakfs.mount.unmount import unmount
 
 
 @click.command("unmount", cls=Command)
@@ -13,8 +15,5 @@ def command(directory: str, lazy: bool) -> None:
     Example:
       pakfs unmount ~/mnt/game
     """
-    from pakfs.mount.libfuse import require_linux
-    from pakfs.mount.unmount import unmount
-
     require_linux()
     unmount(directory, lazy)

@@ -28,8 +28,7 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    merged = opener.open_archives(sources)
-    for one in merged.ranked:
+    for one in opener.open_archives(sources).ranked:
         if isinstance(one, FailedArchive):
             result = _fail(one.path, one.error)
         else:

@@ -6,8 +6,7 @@ import click
 from pakfs.cli import outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
-from pakfs.tools.suggest import with_suggestion
-from pakfs.tools.which import which
+from pakfs.tools.which import which, with_suggestion
 
 
 @click.command("which", cls=Command)

@@ -253,7 +253,3 @@ class PakArchive(Archive):
         }
         wrong = " and ".join(name for name, differs in differences.items() if differs)
         return CorruptError(f"its local record differs from the index in the {wrong}") if wrong else None
-
-
-def newest_pak(archives: list[Archive]) -> PakVersion | None:
-    return max((one.pak_version for one in archives if one.pak_version), default=None)

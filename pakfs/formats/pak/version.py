@@ -41,7 +41,6 @@ class PakVersion(IntEnum):
         return _RELEASES[self.label]
 
 
-Version = PakVersion
 NEWEST = max(PakVersion)
 BY_LABEL = {version.label: version for version in PakVersion}
 

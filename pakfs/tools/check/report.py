@@ -12,17 +12,14 @@ from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
 from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import UsageError
-from pakfs.tools.check.compatibility import form_problems, package_problems
-from pakfs.tools.check.game import GameSide, Problem, open_mod
+from pakfs.tools.check.compatibility import GameSide, Problem, form_problems, open_mod, package_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.layers import FailedArchive, Layer
+from pakfs.tree.merged.layers import PATCH_STEP, FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.merged.rank import PATCH_STEP
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.scan import scan
-from pakfs.unreal.mount_points import is_machine_path, prefix_of, starts_at_root
-from pakfs.unreal.paths import first_of, fold
+from pakfs.unreal.paths import first_of, fold, is_machine_path, prefix_of, starts_at_root
 
 OVERRIDES, NEW, OUTRANKED, DELETES, DELETES_NOTHING = "overrides", "new", "outranked", "deletes", "absent"
 _PATCH_ENDING = re.compile(r"(?:_[0-9]+(?:\.[0-9]*)?)?_p$", re.IGNORECASE)

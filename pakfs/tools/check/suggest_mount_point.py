@@ -11,8 +11,7 @@ from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal.mount_points import is_game_path, is_machine_path, prefix_of
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import fold, is_game_path, is_machine_path, prefix_of
 
 
 class Move(NamedTuple):

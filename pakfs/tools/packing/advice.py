@@ -7,21 +7,13 @@ from contextlib import closing, suppress
 from pakfs.formats.pak.version import BY_LABEL
 from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError
-from pakfs.tools.check.compatibility import (
-    form_problems,
-    starts_like_zen,
-    version_problem,
-    zen_problem,
-)
-from pakfs.tools.check.game import GameSide, open_mod
+from pakfs.tools.check import compatibility
 from pakfs.tools.check.report import compare
 from pakfs.tools.packing.plan import Plan
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.baseline import Baseline
-from pakfs.tree.overlay.metadata import read_metadata
-from pakfs.unreal.mount_points import GAME_PATHS, is_game_path, prefix_of
+from pakfs.tree.overlay.metadata import Baseline, read_metadata
 from pakfs.unreal.packages import is_package
-from pakfs.unreal.paths import first_of, fold
+from pakfs.unreal.paths import GAME_PATHS, first_of, fold, is_game_path, prefix_of
 
 _PACKAGES_EXAMINED = 50
 
@@ -41,12 +33,14 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     if known and plan.input.overlay:
         yield from _lost_by_replacing(plan, known.merged, plan.input.overlay)
     if known and known.merged.ranked:
-        yield from _against_game(plan, GameSide(known.merged), known.relative)
+        yield from _against_game(plan, compatibility.GameSide(known.merged), known.relative)
     elif plan.input.origin:
         if version := BY_LABEL.get(plan.input.origin.version or ""):
-            yield from (problem.message for problem in version_problem(plan.settings.version, version))
+            yield from (
+                problem.message for problem in compatibility.version_problem(plan.settings.version, version)
+            )
         if zen := _first_zen_package(plan):
-            yield zen_problem([prefix + zen]).message
+            yield compatibility.zen_problem([prefix + zen]).message
 
 
 def _first_zen_package(plan: Plan) -> str | None:
@@ -54,7 +48,7 @@ def _first_zen_package(plan: Plan) -> str | None:
     packages = [file for output in plan.outputs for file in output.files if is_package(file[0])]
     for path, content in packages[:: len(packages) // _PACKAGES_EXAMINED + 1]:
         with suppress(OSError, PakError):
-            if starts_like_zen(bytes(next(content.pieces(), b"")), content.size):
+            if compatibility.starts_like_zen(bytes(next(content.pieces(), b"")), content.size):
                 return path
     return None
 
@@ -77,12 +71,15 @@ def _lost_by_replacing(plan: Plan, merged: MergedTree, overlay: str) -> Iterator
             )
 
 
-def _against_game(plan: Plan, game: GameSide, relative: bool) -> Iterator[str]:
+def _against_game(plan: Plan, game: compatibility.GameSide, relative: bool) -> Iterator[str]:
     key = plan.settings.key
     keys = KeyRing([key] if key else [])
-    with open(plan.request.output, "rb") as file, closing(open_mod(file, keys, relative)) as mod:
+    with (
+        open(plan.request.output, "rb") as file,
+        closing(compatibility.open_mod(file, keys, relative)) as mod,
+    ):
         if plan.input.overlay:
             problems = [problem for problem in compare(mod, game).problems if problem.kind != "empty"]
         else:  # a whole game is no mod, so ranks do not matter
-            problems = list(form_problems(mod, game))
+            problems = list(compatibility.form_problems(mod, game))
     return (problem.message for problem in problems)

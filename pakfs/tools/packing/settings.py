@@ -9,13 +9,7 @@ from typing import NamedTuple
 from pakfs.formats.archive import STORED, Archive
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.formats.pak.version import PakVersion
-from pakfs.formats.pak.writing.settings import (
-    DEFAULT_VERSION,
-    WRITABLE,
-    Settings,
-    parse_method,
-    parse_version,
-)
+from pakfs.formats.pak.writing.settings import WRITABLE, Settings, parse_method, parse_version
 from pakfs.keys import Key, KeyRing
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about
@@ -28,8 +22,8 @@ _WRITABLE_METHODS = ("Zlib", "Gzip", "Zstd", "LZ4")
 _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (True, True): "all"}
 
 
-class _Model(NamedTuple):
-    version: PakVersion = DEFAULT_VERSION
+class _Template(NamedTuple):
+    version: PakVersion = Settings().version
     method: str = "Zlib"
     encrypt: str | None = None
     key: Key | None = None
@@ -37,12 +31,12 @@ class _Model(NamedTuple):
 
 def choose_settings(request: Request, keys: KeyRing) -> tuple[Settings, bool]:
     """Return the settings, and whether they had a use for a key."""
-    model = _Model() if request.like is None else _read_model(request.like, request, keys)
-    version = parse_version(request.pak_version) if request.pak_version is not None else model.version
-    method = model.method if request.compression is None else parse_method(request.compression)
-    encrypt = None if request.encrypt == "none" else request.encrypt or model.encrypt
-    key = (model.key or _only_key(keys)) if encrypt else None
-    return Settings(version, method, request.level, encrypt, key), bool(key or model.key)
+    template = _Template() if request.like is None else _read_template(request.like, request, keys)
+    version = parse_version(request.pak_version) if request.pak_version is not None else template.version
+    method = template.method if request.compression is None else parse_method(request.compression)
+    encrypt = None if request.encrypt == "none" else request.encrypt or template.encrypt
+    key = (template.key or _only_key(keys)) if encrypt else None
+    return Settings(version, method, request.level, encrypt, key), bool(key or template.key)
 
 
 def _only_key(keys: KeyRing) -> Key:
@@ -55,23 +49,23 @@ def _only_key(keys: KeyRing) -> Key:
     return (main or found)[0]
 
 
-def _read_model(path: str, request: Request, keys: KeyRing) -> _Model:
+def _read_template(path: str, request: Request, keys: KeyRing) -> _Template:
     if path.lower().endswith((".utoc", ".ucas")):
         path = sibling_path(path, ".pak")
     if os.path.isdir(path):
         raise UsageError(f"{path}: --like takes one pak; name one of the game's")
     try:
         with closing(FileStorage(path)) as storage:
-            return _model_of(PakArchive(storage), request, keys)
+            return _template_of(PakArchive(storage), request, keys)
     except PakError as error:
         raise about(path, error) from None
 
 
-def _model_of(pak: PakArchive, request: Request, keys: KeyRing) -> _Model:
+def _template_of(pak: PakArchive, request: Request, keys: KeyRing) -> _Template:
     footer = pak.footer
     if footer.version < WRITABLE[0] and request.pak_version is None:
         raise UsageError(f"{pak.path}: pakfs cannot write its version, {footer.version.label}; drop --like")
-    version = footer.version if footer.version in WRITABLE else DEFAULT_VERSION
+    version = footer.version if footer.version in WRITABLE else _Template().version
     methods: Counter[str] = Counter()
     encrypted_data = False
     key = None
@@ -87,7 +81,7 @@ def _model_of(pak: PakArchive, request: Request, keys: KeyRing) -> _Model:
             raise
     used = [method for method, _ in methods.most_common() if method != STORED] or footer.methods
     method = next((method for method in used if method in _WRITABLE_METHODS), "Zlib" if used else STORED)
-    return _Model(version, method, _PARTS[footer.encrypted_index, encrypted_data], key)
+    return _Template(version, method, _PARTS[footer.encrypted_index, encrypted_data], key)
 
 
 def _key_of(pak: PakArchive, keys: KeyRing) -> Key:

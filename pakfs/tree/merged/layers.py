@@ -1,16 +1,103 @@
-"""An archive in the load order, whether or not it opened, and the folders that it names."""
+"""Archives in the engine's load order: a base rank by location, a bonus for patches, and ties by path."""
 
+import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, pairwise, takewhile
 from operator import eq
+from typing import NamedTuple
 
 from pakfs.formats.archive import Archive
 from pakfs.support.errors import CorruptError, PakError, ReadError, about, describe
 from pakfs.support.limits import MAX_FOLDERS, most_file_text, most_folder_text
-from pakfs.tree.merged.rank import Rank
 from pakfs.unreal import paths
+from pakfs.unreal.paths import fold
 
+DEFAULT_BASE = 3
+PATCH_STEP = 100
+_PATCH_NUMBER = re.compile(r"_([0-9]+)(?:\.[0-9]*)?_p$")
+_PAKS_FOLDER = re.compile(r"(.*)/(?:content|saved)/paks/")
 _LEVEL_COST = 8  # a place in a list
+
+
+class Rank(NamedTuple):
+    """Compares in load order: the greater one wins."""
+
+    value: int
+    tie: tuple[str, str]
+    base: int
+    reason: str
+
+    @property
+    def is_patch(self) -> bool:
+        return self.value > self.base
+
+
+def patch_bonus(path: str) -> int:
+    stem = fold(os.path.splitext(os.path.basename(path))[0])
+    if not stem.endswith("_p"):
+        return 0
+    match = _PATCH_NUMBER.search(stem)
+    return PATCH_STEP * (int(match[1]) + 1 if match else 1)
+
+
+def _comparable(path: str) -> str:
+    return fold(os.path.abspath(path).replace(os.sep, "/"))
+
+
+def _place(path: str) -> str:
+    """Return where the game sees an archive: as it is named, unless a link to its folder hides the layout."""
+    folder, name = os.path.split(path)
+    if not _PAKS_FOLDER.match(named := _comparable(path)):
+        real = _comparable(os.path.join(os.path.realpath(folder), name))
+        if _PAKS_FOLDER.match(real):
+            return real
+    return named
+
+
+class LoadOrder:
+    """Ranks archives. It learns where the game's projects lie from the paths of all of them."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._places = {path: _place(path) for path in paths}
+        matches = map(_PAKS_FOLDER.match, self._places.values())
+        self._projects = sorted({match[1] for match in matches if match}, key=len)
+
+    def rank(self, path: str, searched: str | None = None) -> Rank:
+        """Rank one of the archives. `searched` is the source folder in which it was found."""
+        full = self._places[path]
+        base, reason = self._base(full, searched and _comparable(searched))
+        reason = f"{base} {reason}"
+        if bonus := patch_bonus(path):
+            ending = "_P" if bonus == PATCH_STEP else f"_{bonus // PATCH_STEP - 1}_P"
+            reason += f", +{bonus} for {ending}"
+        return Rank(base + bonus, (full, os.path.abspath(path)), base, reason)
+
+    def _base(self, full: str, searched: str | None) -> tuple[int, str]:
+        if "/engine/programs/" in full:  # the crash reporter has a layout like a project's
+            return 0, "as another program's pak"
+        for project in self._projects:
+            if full.startswith(project + "/"):
+                return _base_in_project(project.rpartition("/")[2], full[len(project) + 1 :])
+        if "/engine/content/" in full:
+            return _base_in_project("engine", "content/")
+        if any(project.rpartition("/")[0] == searched for project in self._projects):
+            return _base_in_project("", "")
+        return DEFAULT_BASE, "outside a game's layout"
+
+
+def _base_in_project(name: str, rest: str) -> tuple[int, str]:
+    if name == "engine":
+        if rest.startswith("content/"):
+            return 2, "under Engine/Content"
+    elif rest.startswith(f"content/paks/{name}-"):
+        return 4, "as the project's own pak"
+    elif rest.startswith("content/"):
+        return 3, "under the project's Content"
+    elif rest.startswith("saved/"):
+        return 1, "under the project's Saved"
+    return 0, "outside the game's pak folders"
 
 
 @dataclass(eq=False, frozen=True, slots=True)

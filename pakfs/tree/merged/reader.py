@@ -22,7 +22,7 @@ _STARTS_AFTER = 256 << 10
 _KERNEL_READ = 64 << 10
 _DISORDER = 512 << 10  # the kernel's reads can overtake each other on their way to several threads
 if TYPE_CHECKING:
-    from pakfs.tree.merged.next_files import NextFiles
+    from pakfs.tree.merged.prefetcher import NextFiles
 
 DEFAULT_CACHE_SIZE = 128 << 20
 _SMALL_FILE = 256 << 10
@@ -32,8 +32,6 @@ _BYTES_A_BLOCK = 80  # in a layout
 
 class ReadPattern:
     """How a file is being read. Threads may race on it: that costs a guess, never a byte."""
-
-    __slots__ = ("layout", "next_batch", "next_offset", "run", "step")
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout

@@ -35,7 +35,7 @@ class MergedTree(Tree):
         self._errors += [error for layer in self.layers for error in layer.missing]
         next_files = None
         if prefetch and threads.pool_size() > 1:
-            from pakfs.tree.merged.next_files import NextFiles
+            from pakfs.tree.merged.prefetcher import NextFiles
 
             next_files = NextFiles(self.layers, self.children)
         self._reader = EntryReader(cache_size, verify_on_open, next_files)

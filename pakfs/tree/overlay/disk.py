@@ -3,15 +3,19 @@
 import contextlib
 import errno
 import fcntl
+import hashlib
 import os
 import secrets
 import stat
+import threading
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
-from pakfs.support.atomic import replace_file, temporary_name
+from pakfs.support.atomic import replace_file, sync_and_close, temporary_name
 from pakfs.support.errors import log
-from pakfs.tree.base import os_error
+from pakfs.tree.base import Node, os_error
 from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import METADATA, UNLINKED, WHITEOUT
 
@@ -204,11 +208,7 @@ class Disk:
     def sync(self, path: str) -> None:
         """Put a file or a folder's names on disk, if it is still there."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            descriptor = self._descend(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_and_close(self._descend(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
 
 
 @contextlib.contextmanager
@@ -218,3 +218,55 @@ def through(pinned: int) -> Iterator[str]:
         yield f"/proc/self/fd/{pinned}"
     finally:
         os.close(pinned)
+
+
+class Draft(NamedTuple):
+    path: str
+    descriptor: int
+    sha256: str | None  # of the packed file, if all of it was read
+
+
+class Copier:
+    """Copies a packed file to a draft, which shows nowhere until it is whole and on disk."""
+
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._lock = threading.Lock()
+        self._locks: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
+
+    def lock_for(self, original: Node) -> threading.RLock:
+        """Return the lock that lets one thread copy a file while others wait for that file alone."""
+        with self._lock:
+            return self._locks.setdefault(original.inode, threading.RLock())
+
+    @contextlib.contextmanager
+    def draft(self, original: Node, keep: int | None) -> Iterator[Draft]:
+        """Copy a file, or only its first `keep` bytes. The draft is removed unless it gets renamed."""
+        path, descriptor = self._disk.draft()
+        try:
+            sha256 = None if keep == 0 else self._copy(original, keep, descriptor)
+            if keep is None:
+                os.utime(descriptor, ns=(original.mtime_ns, original.mtime_ns))
+            yield Draft(path, descriptor, sha256)
+        except OSError as error:
+            error.filename = error.filename or os.path.join(self._disk.directory, original.path)
+            raise
+        finally:
+            os.close(descriptor)
+            with contextlib.suppress(OSError):
+                self._disk.unlink(path)
+
+    def _copy(self, original: Node, keep: int | None, descriptor: int) -> str | None:
+        whole = keep is None or keep >= original.size
+        left = original.size if keep is None else keep
+        hasher = hashlib.sha256()
+        for piece in original.stream(verify=whole):
+            hasher.update(piece)
+            data = memoryview(piece)[:left]
+            left -= len(data)
+            while data:
+                data = data[os.write(descriptor, data) :]
+            if not (left or whole):
+                break
+        os.fsync(descriptor)
+        return hasher.hexdigest() if whole else None

@@ -11,9 +11,8 @@ from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import metadata as stored
-from pakfs.tree.overlay.baseline import Baseline, stored_hash
 from pakfs.tree.overlay.disk import Disk
-from pakfs.tree.overlay.metadata import JsonRecord, Metadata, Original
+from pakfs.tree.overlay.metadata import Baseline, JsonRecord, Metadata, Original, stored_hash
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import fold
 

@@ -11,14 +11,12 @@ from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
 from pakfs.tree.base import WRITING, Handle, Node, os_error
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay import names
-from pakfs.tree.overlay.baseline import Baseline
-from pakfs.tree.overlay.copies import Copier
 from pakfs.tree.overlay.directories import DirEntry
-from pakfs.tree.overlay.disk import Disk, through
+from pakfs.tree.overlay.disk import Copier, Disk, through
 from pakfs.tree.overlay.editor import Editor
 from pakfs.tree.overlay.files import LooseNode, OpenFile
 from pakfs.tree.overlay.journal import Journal
-from pakfs.tree.overlay.metadata import Metadata
+from pakfs.tree.overlay.metadata import Baseline, Metadata
 from pakfs.tree.overlay.tree import Overlay
 
 

@@ -8,7 +8,7 @@ from pakfs.formats.pak.entry import PlainForm, Record, pack_encoded
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.split_index import HASH_ITEM, REGION
 from pakfs.formats.pak.version import PakVersion
-from pakfs.formats.pak.writing.payload import padded
+from pakfs.formats.pak.writing.writer import padded
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import UsageError
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES

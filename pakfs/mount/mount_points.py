@@ -1,22 +1,50 @@
-"""The mount directory: check it, make it if it is missing, and remove what was made."""
+"""The folders that we mount on. The kernel's table of mounts answers even if a daemon is dead or stuck."""
 
 import contextlib
 import errno
 import os
+import re
 import shlex
 from collections.abc import Iterable
 
-from pakfs.mount import table
 from pakfs.support.errors import UsageError, log
 
+SUBTYPE = "pakfs"
+TYPE = f"fuse.{SUBTYPE}"
+_ESCAPE = re.compile(rb"\\([0-7]{3})")
 # Lets `pakfs unmount` clean up after a daemon that was killed.
 _MADE_BY_US = "user.pakfs.created"
+
+
+def mounts() -> dict[str, str]:
+    """Return the type of the topmost file system at each mount point."""
+    found = {}
+    with open("/proc/self/mountinfo", "rb") as table:
+        for line in table:
+            fields = line.split(b" ")
+            place = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]), fields[4])
+            found[os.fsdecode(place)] = os.fsdecode(fields[fields.index(b"-", 6) + 1])
+    return found
+
+
+def resolve(directory: str) -> str:
+    """Return a folder's real path, without touching it if it is a mount point."""
+    parent, name = os.path.split(directory.rstrip("/") or "/")
+    if name not in ("", ".", ".."):
+        path = os.path.join(os.path.realpath(parent or "."), name)
+        if path in mounts():
+            return path
+    return os.path.realpath(directory)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def refuse_if_it_holds(directory: str, paths: Iterable[str], what: str) -> None:
     for path in paths:
         places = (os.path.realpath(path), os.path.realpath(os.path.dirname(path)))
-        if any(table.is_within(place, directory) for place in places):
+        if any(is_within(place, directory) for place in places):
             raise UsageError(f"{directory}: mounting here would hide {what} {path}; choose an empty folder")
 
 

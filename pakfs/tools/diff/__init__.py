@@ -1,1 +1,0 @@
-"""What an update changed: compare archives, folders of loose files and snapshots."""

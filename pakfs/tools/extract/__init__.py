@@ -1,1 +1,0 @@
-"""Write a game's files into a folder."""

@@ -1,0 +1,79 @@
+"""Search a game's files on all cores, in the order of their paths."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from pakfs.sources.session import Session
+from pakfs.support.errors import PakError
+from pakfs.support.processes import Advance, no_progress
+from pakfs.tools.grep.lines import Hit, search_file
+from pakfs.tools.grep.pattern import Pattern
+from pakfs.tree.base import FileAtPath
+
+_CHARACTERS_A_MESSAGE = 1 << 18
+_LINE_COST = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    pattern: Pattern
+    names_only: bool = False
+    counts_only: bool = False
+    numbered: bool = False
+    as_text: bool = False  # give the lines of binary files too
+
+
+@dataclass(slots=True)
+class FileMatches:
+    """What a file gave. One with many matching lines gives several of these."""
+
+    path: str
+    lines: list[tuple[int, str]] = field(default_factory=list)  # numbers are right only if asked for
+    count: int = 0
+    binary: bool = False  # a match in binary data ended the search
+    error: PakError | OSError | None = None
+
+
+def grep(
+    session: Session, files: Sequence[FileAtPath], query: Query, advance: Advance = no_progress
+) -> Generator[FileMatches, None, None]:
+    return session.map_files(partial(_search_batch, query), files, advance)
+
+
+def _search_batch(query: Query, files: list[FileAtPath]) -> Iterator[FileMatches]:
+    for path, node in files:
+        try:
+            hits = search_file(query.pattern, node.stream(verify=False), node.size, query.numbered)
+            if hits is not None:
+                yield from _results(path, hits, query)
+            elif query.counts_only and not query.names_only:
+                yield FileMatches(path)
+        except (PakError, OSError) as error:
+            yield FileMatches(path, error=error)
+
+
+def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[FileMatches]:
+    if query.names_only:
+        if next(hits, None):
+            yield FileMatches(path, count=1)
+        return
+    if query.counts_only:
+        yield FileMatches(path, count=sum(1 for _ in hits))
+        return
+    found, size = FileMatches(path), 0
+    try:
+        for number, line, binary in hits:
+            found.count += 1
+            if binary and not query.as_text:
+                found.binary = True
+                break
+            found.lines.append((number, line))
+            size += len(line) + _LINE_COST
+            if size > _CHARACTERS_A_MESSAGE:
+                yield found
+                found, size = FileMatches(path), 0
+    except (PakError, OSError) as error:
+        found.error = error
+    if found.count or found.error:
+        yield found
