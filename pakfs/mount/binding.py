@@ -1,7 +1,7 @@
 """Run the operations on fusepy with libfuse 2, or on mfusepy with libfuse 3.
 
 All that overrides their private parts is here, under tests/mount/test_binding.py. The mixins replace
-the callbacks that are too slow, or that lose an errno, readdirplus, rename flags, a handle or an omitted time.
+the callbacks that are too slow, or that lose an errno, readdirplus, rename flags, a handle or a time.
 """
 
 import codecs

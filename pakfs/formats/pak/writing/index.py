@@ -3,12 +3,12 @@
 import hashlib
 from abc import ABC, abstractmethod
 
+from pakfs.codecs import Buffer
 from pakfs.formats.pak.directories import DELETE_LOCATIONS
 from pakfs.formats.pak.entry import PlainForm, Record, pack_encoded
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.split_index import HASH_ITEM, REGION
 from pakfs.formats.pak.version import PakVersion
-from pakfs.formats.pak.writing.writer import padded
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import UsageError
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
@@ -17,6 +17,10 @@ from pakfs.unreal.binary import I32, U32, U64, ZERO_HASH, pack_string, up16
 _SEEDS = range(16)  # tried in turn, so that the bytes do not depend on the output's name
 
 Sealed = tuple[bytes, bytes]  # a region as it lies on disk, and its hash
+
+
+def padded(data: Buffer) -> bytes:
+    return b"".join((data, bytes(-len(data) % 16)))
 
 
 class NewIndex(ABC):

@@ -15,7 +15,7 @@ from pakfs.formats.content import BLOCK_SIZE, CHUNK_SIZE, Content, in_chunks
 from pakfs.formats.pak.entry import PlainForm, Record, block_starts
 from pakfs.formats.pak.footer import Footer, pack_footer
 from pakfs.formats.pak.version import PakVersion
-from pakfs.formats.pak.writing.index import new_index
+from pakfs.formats.pak.writing.index import new_index, padded
 from pakfs.formats.pak.writing.settings import Settings, require
 from pakfs.formats.writer import NewFile, Totals
 from pakfs.keys.cipher import Cipher
@@ -30,10 +30,6 @@ class Run(NamedTuple):
 
     data: Buffer
     lengths: list[int]
-
-
-def padded(data: Buffer) -> bytes:
-    return b"".join((data, bytes(-len(data) % 16)))
 
 
 class Packer:
