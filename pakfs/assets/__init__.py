@@ -1,0 +1,1 @@
+"""What is inside the assets. It takes bytes and a `Resolver`, and knows no tree, archive or FUSE."""
