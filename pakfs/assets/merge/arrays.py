@@ -1,0 +1,120 @@
+"""Work out which element of an edited array was which in the original, in about linear time."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+from pakfs.assets.merge.values import fingerprint, is_container, is_number
+
+_LONGEST_DIFF = 100  # difflib is quadratic or worse, so a longer run of repeating elements pairs by position
+_Pair = tuple[int, int]  # an index in the original, and one in the edited array
+
+
+def match_elements(old: list[Any], new: list[Any]) -> dict[int, int]:
+    """Return the index in `old` by the index in `new`, for each element that is not new."""
+    old_prints, new_prints = ([fingerprint(value, rough=True) for value in side] for side in (old, new))
+    if len(old) == len(new) and (_is_slots(old, old_prints) or _is_slots(new, new_prints)):
+        return {index: index for index in range(len(old))}
+    in_new = _unique((text, index) for index, text in enumerate(new_prints))
+    in_old = _unique((text, index) for index, text in enumerate(old_prints))
+    found = {in_new[text]: index for text, index in in_old.items() if text in in_new}
+    _match_by_members(old, new, found)
+    anchors = _longest_in_order(sorted((before, after) for after, before in found.items()))
+    found = {after: before for after, before in found.items() if not is_number(new[after])}  # none moves
+    found.update((after, before) for before, after in anchors)
+    taken = set(found.values())
+    old_start = new_start = 0
+    for old_end, new_end in [*anchors, (len(old), len(new))]:
+        olds = [index for index in range(old_start, old_end) if index not in taken]
+        news = [index for index in range(new_start, new_end) if index not in found]
+        if olds and news:
+            for before, after, sure in _match_run(
+                [old_prints[i] for i in olds], [new_prints[i] for i in news]
+            ):
+                if sure or _alike(old[olds[before]], new[news[after]]):
+                    found[news[after]] = olds[before]
+        old_start, new_start = old_end + 1, new_end + 1
+    return found
+
+
+def _is_slots(values: list[Any], prints: list[str]) -> bool:
+    """Numbers, and plain values that repeat, are known by their position alone."""
+    return all(map(is_number, values)) or (
+        len(set(prints)) < len(prints) and not any(map(is_container, values))
+    )
+
+
+def _unique(features: Iterable[tuple[Hashable, int]]) -> dict[Any, int]:
+    """Return the index for each feature that only one element has."""
+    owners: dict[Hashable, int] = {}
+    for feature, index in features:
+        owners[feature] = -1 if feature in owners else index
+    return {feature: index for feature, index in owners.items() if index >= 0}
+
+
+def _match_by_members(old: list[Any], new: list[Any], found: dict[int, int]) -> None:
+    """Add the objects that changed, but kept at least half of what tells them from their siblings."""
+    if len(found) == min(len(old), len(new)):
+        return
+    in_old, in_new = (
+        _unique(
+            ((key, fingerprint(member, rough=True)), index)
+            for index, value in enumerate(side)
+            if isinstance(value, dict)
+            for key, member in value.items()
+        )
+        for side in (old, new)
+    )
+    possible: Counter[int] = Counter()
+    votes: Counter[_Pair] = Counter()
+    for feature, before in in_old.items():
+        weight = 2 if isinstance(old[before][feature[0]], str) else 1  # a name says more than a number
+        possible[before] += weight
+        if feature in in_new:
+            votes[before, in_new[feature]] += weight
+    taken = set(found.values())
+    for before, after in sorted(votes, key=lambda pair: (-votes[pair], abs(pair[0] - pair[1]))):
+        if before not in taken and after not in found and 2 * votes[before, after] >= possible[before]:
+            found[after] = before
+            taken.add(before)
+
+
+def _longest_in_order(pairs: list[_Pair]) -> list[_Pair]:
+    """Return the most pairs whose second indexes rise too, as patience diff does."""
+    ends: list[int] = []
+    lengths = []
+    for _, after in pairs:
+        length = bisect_left(ends, after)
+        ends[length : length + 1] = [after]
+        lengths.append(length)
+    chain: list[_Pair] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(ends) - len(chain) - 1:
+            chain.append(pair)
+    return chain[::-1]
+
+
+def _match_run(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
+    """Pair the elements between two anchors, and say of each pair whether its place vouches for it."""
+    shortest = min(len(old), len(new))
+    head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
+    tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
+    old_end, new_end = len(old) - tail, len(new) - tail
+    blocks = [(head, old_end, head, new_end)]
+    if len(old) != len(new) and max(old_end, new_end) - head <= _LONGEST_DIFF:
+        matcher = SequenceMatcher(None, old[head:old_end], new[head:new_end], autojunk=False)
+        in_place = sum(old[n] == new[n] for n in range(head, shortest - tail))
+        if sum(block.size for block in matcher.get_matching_blocks()) > in_place:
+            blocks = [(head + a, head + b, head + c, head + d) for _, a, b, c, d in matcher.get_opcodes()]
+    for a, b, c, d in [(0, head, 0, head), *blocks, (old_end, len(old), new_end, len(new))]:
+        for before, after in zip(range(a, b), range(c, d), strict=False):
+            yield before, after, b - a == d - c or old[before] == new[after]
+
+
+def _alike(old: Any, new: Any) -> bool:
+    """Where elements came or went, an edit must not land on an object that is merely in the same place."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return 2 * sum(key in new and new[key] == member for key, member in old.items()) >= len(old)
+    return not is_container(old) and not is_container(new)

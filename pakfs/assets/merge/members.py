@@ -1,0 +1,118 @@
+"""Give the members of objects, exports, maps and arrays identities that hold across versions."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pakfs.assets.merge.arrays import match_elements
+from pakfs.assets.merge.values import fingerprint, same
+
+Members = dict[Any, Any]  # by key, by index in the original, or by one of the classes below
+Place = tuple[Hashable, ...]  # the identities that lead to a value
+
+
+class ExportKey(NamedTuple):
+    name: str
+    type: str
+    outer: str
+    repeat: int
+
+
+class MapKey(NamedTuple):
+    text: str
+
+
+class NewElement(NamedTuple):
+    """Two versions that add the same element add it once."""
+
+    text: str
+    repeat: int
+
+
+def is_exports(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(one, dict)
+        and isinstance(one.get("Type"), str)
+        and isinstance(one.get("Name"), str)
+        and ("Properties" in one or "Rows" in one or "$error" in one)
+        for one in value
+    )
+
+
+def export_members(exports: list[Any]) -> Members:
+    repeats: Counter[tuple[str, str, str]] = Counter()
+    members = {}
+    for export in exports:
+        key = export["Name"], export["Type"], fingerprint(export.get("Outer"))
+        members[ExportKey(*key, repeats[key])] = export
+        repeats[key] += 1
+    return members
+
+
+def map_members(base: list[Any], versions: Sequence[list[Any]]) -> list[Members] | None:
+    """Return the entries of the base and of each version, or None if the lists are no maps."""
+    lists = [base, *versions]
+    if not all(
+        isinstance(entry, dict) and entry.keys() == {"Key", "Value"} for one in lists for entry in one
+    ):
+        return None
+    known = {fingerprint(entry["Key"]) for entry in base}
+    by_rough = {fingerprint(entry["Key"], rough=True): entry["Key"] for entry in base}
+
+    def identify(key: Any) -> MapKey:
+        text = fingerprint(key)
+        if text not in known:
+            original = by_rough.get(fingerprint(key, rough=True), key)
+            text = fingerprint(original) if same(original, key) else text
+        return MapKey(text)
+
+    found: list[Members] = [{identify(entry["Key"]): entry for entry in one} for one in lists]
+    return found if list(map(len, found)) == list(map(len, lists)) else None
+
+
+def array_members(base: list[Any], version: list[Any]) -> Members:
+    origins = match_elements(base, version)
+    repeats: Counter[str] = Counter()
+    members: Members = {}
+    for index, element in enumerate(version):
+        if index in origins:
+            members[origins[index]] = element
+        else:
+            text = fingerprint(element)
+            members[NewElement(text, repeats[text])] = element
+            repeats[text] += 1
+    return members
+
+
+def in_same_order(one: Members, other: Members) -> bool:
+    return [key for key in one if key in other] == [key for key in other if key in one]
+
+
+def interleave(leader: Members, others: Iterable[Members]) -> list[Any]:
+    """Return all identities. One that the leader lacks goes before the member that follows it."""
+    order = list(leader)
+    for members in others:
+        placed = set(order)
+        before: dict[Any, list[Any]] = {}
+        waiting: list[Any] = []
+        for key in members:
+            if key not in placed:
+                waiting.append(key)
+            elif waiting:
+                before[key], waiting = waiting, []
+        order = [one for key in order for one in (*before.get(key, ()), key)] + waiting
+    return order
+
+
+def place_text(place: Place, name_exports: bool) -> str:
+    """Spell a place as `Properties.Items[2].Count` or `Properties.Prices[Key="Gold"].Value`."""
+    parts = []
+    for step in place:
+        if isinstance(step, ExportKey):
+            parts.append(f".{step.name}" if name_exports or len(place) == 1 else "")
+        elif isinstance(step, MapKey):
+            parts.append(f"[Key={step.text}]")
+        else:
+            parts.append(f".{step}" if isinstance(step, str) else f"[{step}]")
+    text = "".join(parts).removeprefix(".")
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
