@@ -15,6 +15,34 @@ def is_package(path: str) -> bool:
 
 
 def split_part(path: str) -> tuple[str, str]:
-    """Return a path's stem and its lower-case suffix, such as `.m.ubulk`; empty if it is in no package."""
+    """Return a path's stem and its lower-case suffix, such as `.m.ubulk`; no suffix outside a package."""
     match = _PART.search(fold(path))
     return (path[: match.start()], match[0]) if match else (path, "")
+
+
+def package_name(path: str) -> str | None:
+    """Return the name, such as `/Game/A/B`, of the package that a file belongs to; None outside `Content`.
+
+    A plugin is taken to be named like its folder, which most are.
+    """
+    stem, suffix = split_part(path)
+    folders = [name for name in stem.replace("\\", "/").split("/") if name not in ("", "..")]
+    folded = [fold(name) for name in folders]
+    if not suffix or "content" not in folded[1:-1]:
+        return None
+    content = folded.index("content", 1)
+    root = folders[content - 1]
+    if content == 1:
+        root = "Engine" if folded[0] == "engine" else "Game"
+    return "/".join(["", root, *folders[content + 1 :]])
+
+
+def name_fits_path(name: str, path: str) -> bool:
+    """Tell whether a package of this name belongs at this path. A plugin may differ from its folder."""
+    expected = package_name(path)
+    if expected is None:
+        return fold(name).endswith("/" + fold(split_part(path)[0].rpartition("/")[2]))
+    root, _, rest = fold(name)[1:].partition("/")
+    expected_root, _, expected_rest = fold(expected)[1:].partition("/")
+    both_plugins = not {root, expected_root} & {"game", "engine"}
+    return name.startswith("/") and rest == expected_rest and (root == expected_root or both_plugins)
