@@ -1,0 +1,224 @@
+"""The header of a legacy package: a `.uasset` or `.umap` as paks and editors hold it."""
+
+import functools
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pakfs.assets.package.bulk import BulkEntry
+from pakfs.assets.package.legacy_summary import (
+    COOKED,
+    WHAT,
+    Preamble,
+    layout_number,
+    read_preamble,
+    read_summary,
+    summary_layout,
+)
+from pakfs.assets.package.limits import MAX_ITEMS, check_count, damaged
+from pakfs.assets.package.names import read_legacy_names
+from pakfs.assets.package.versions import FILE_VERSIONS, FileVersion, releases_with
+from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.unreal.binary import Reader
+from pakfs.unreal.engine import Engine
+
+UNVERSIONED = 0x2000  # a package flag: properties are stored without tags
+
+
+class LegacyImport(NamedTuple):
+    """`FObjectImport`. A name is a position and a number."""
+
+    class_package: int
+    class_package_number: int
+    class_name: int
+    class_name_number: int
+    outer: int
+    name: int
+    name_number: int
+    rest: bytes = b""
+
+
+class LegacyExport(NamedTuple):
+    """`FObjectExport`. The fields that some releases lack are bytes, and then empty."""
+
+    class_ref: int
+    super_ref: int
+    template_ref: int
+    outer_ref: int
+    name: int
+    name_number: int
+    flags: int
+    size: int
+    offset: int
+    forced: int
+    not_for_client: int
+    not_for_server: int
+    guid_or_inherited: bytes
+    package_flags: int
+    not_always_in_editor: int
+    is_asset: int
+    wants_hash: bytes
+    first_dependency: int
+    serialize_before_serialize: int
+    create_before_serialize: int
+    serialize_before_create: int
+    create_before_create: int
+    property_bounds: bytes
+
+
+class DataResource(NamedTuple):
+    """`FObjectDataResource`."""
+
+    resource_flags: int
+    cooked_index: bytes  # empty in version 1
+    offset: int
+    duplicate_offset: int
+    size: int
+    raw_size: int
+    owner: int
+    flags: int
+
+    def entry(self) -> BulkEntry:
+        index = int.from_bytes(self.cooked_index)
+        return BulkEntry(self.offset, self.duplicate_offset, self.size, self.flags, index)
+
+
+PROPERTY_BOUNDS = struct.Struct("<2q")
+RESOURCE_LAYOUTS = {1: struct.Struct("<I0s4qiI"), 2: struct.Struct("<I1s4qiI")}
+
+
+class TableLayouts(NamedTuple):
+    imports: struct.Struct
+    exports: struct.Struct
+
+
+@functools.lru_cache(maxsize=256)
+def table_layouts(version: FileVersion, flags: int, from_5_8: bool = False) -> TableLayouts:
+    ue4, ue5 = version
+    optional = 4 * (ue5 >= 1003)
+    package_name = 8 * (from_5_8 or (ue4 >= 520 and not flags & COOKED))
+    place = "2q" if ue4 >= 511 else "2i"
+    guid_or_inherited = 16 * (ue5 < 1005) + 4 * (ue5 >= 1006)
+    bounds = PROPERTY_BOUNDS.size * (ue5 >= 1010 and not flags & UNVERSIONED)
+    return TableLayouts(
+        struct.Struct(f"<iIiIiiI{package_name + optional}s"),
+        struct.Struct(f"<5i2I{place}3I{guid_or_inherited}s3I{optional}s5i{bounds}s"),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class LegacyHeader:
+    data: bytes
+    preamble: Preamble
+    fits: tuple[Engine, ...]
+    version: FileVersion  # the one that it was read with
+    layouts: TableLayouts
+    summary: dict[str, int]
+    names: list[str]
+    names_end: int
+    imports: list[LegacyImport]
+    exports: list[LegacyExport]
+    resource_version: int
+    resources: list[DataResource]
+
+
+class _Candidate(NamedTuple):
+    version: FileVersion
+    layouts: TableLayouts
+    releases: tuple[Engine, ...]
+
+
+@functools.lru_cache(maxsize=256)
+def _candidates(layout: int, stored: FileVersion, flags: int) -> list[_Candidate]:
+    """Group the releases that are left by how they lay a header out, newest first."""
+    if any(stored):
+        versions = dict.fromkeys(releases_with(stored), stored)
+    else:
+        versions = {release: v for release, v in FILE_VERSIONS.items() if layout_number(v) == layout}
+    groups: dict[object, _Candidate] = {}
+    for release, version in versions.items():
+        layouts = table_layouts(version, flags, release >= (5, 8))
+        steps = summary_layout(version, bool(flags & COOKED))
+        key = tuple(getattr(step, "codes", step) for step in steps), *(table.format for table in layouts)
+        earlier = groups[key].releases if key in groups else ()
+        groups[key] = _Candidate(version, layouts, (*earlier, release))
+    return list(groups.values())[::-1]
+
+
+def read_legacy_header(data: bytes) -> LegacyHeader:
+    """Read the header as each release in turn, and keep the one whose tables meet exactly."""
+    reader = Reader(data, WHAT)
+    preamble = read_preamble(reader)
+    start = reader.position
+    flags = preamble.flags & (COOKED | UNVERSIONED)
+    for candidate in _candidates(preamble.layout, preamble.version, flags):
+        reader.position = start
+        try:
+            summary = read_summary(reader, candidate.version, bool(flags & COOKED))
+        except CorruptError:
+            continue
+        if reader.position == summary["name_offset"] and _tables_meet(summary, candidate.layouts):
+            return _read_tables(reader, preamble, candidate, summary)
+    raise UnsupportedError(
+        "the package's header fits no release from 4.14 to 6.0; it is damaged, or the game has its own layout"
+    )
+
+
+def _tables_meet(summary: dict[str, int], layouts: TableLayouts) -> bool:
+    imports, exports = summary["import_count"], summary["export_count"]
+    if imports and summary["import_offset"] + imports * layouts.imports.size != summary["export_offset"]:
+        return False
+    end = summary["export_offset"] + exports * layouts.exports.size
+    following = (
+        summary["depends_offset"],
+        summary.get("cell_export_offset"),
+        summary.get("cell_import_offset"),
+    )
+    return end in following or not summary["depends_offset"] or not exports
+
+
+def _read_tables(
+    reader: Reader, preamble: Preamble, candidate: _Candidate, summary: dict[str, int]
+) -> LegacyHeader:
+    if summary["compressed_chunks"]:
+        raise UnsupportedError("the package is compressed as a whole, which pakfs does not decode")
+    names = read_legacy_names(reader, summary["name_count"])
+    names_end = reader.position
+
+    def table(what: str, layout: struct.Struct, count: int, offset: int) -> bytes:
+        """The tables come in this order, so they cannot overlap."""
+        check_count(count, what)
+        if not count:
+            return b""
+        if offset < reader.position:
+            raise damaged(f"has its {what} inside another table")
+        reader.skip(offset - reader.position)
+        return reader.take(count * layout.size)
+
+    layouts = candidate.layouts
+    stored = table("imports", layouts.imports, summary["import_count"], summary["import_offset"])
+    imports = list(map(LegacyImport._make, layouts.imports.iter_unpack(stored)))
+    stored = table("exports", layouts.exports, summary["export_count"], summary["export_offset"])
+    exports = list(map(LegacyExport._make, layouts.exports.iter_unpack(stored)))
+    resource_version, resources = 0, []
+    if summary.get("resource_offset", 0) > 0:
+        reader.skip(summary["resource_offset"] - reader.position)
+        resource_version = reader.u32()
+        if count := reader.count(44, MAX_ITEMS):
+            if not (layout := RESOURCE_LAYOUTS.get(resource_version)):
+                raise damaged(f"has a bulk data table of the unknown version {resource_version}")
+            resources = list(map(DataResource._make, layout.iter_unpack(reader.take(count * layout.size))))
+    return LegacyHeader(
+        data=reader.data,
+        preamble=preamble,
+        fits=candidate.releases,
+        version=candidate.version,
+        layouts=layouts,
+        summary=summary,
+        names=names,
+        names_end=names_end,
+        imports=imports,
+        exports=exports,
+        resource_version=resource_version,
+        resources=resources,
+    )

@@ -1,0 +1,22 @@
+"""What pakfs accepts of one package's header. Each figure is well above what games ship."""
+
+from pakfs.support.errors import CorruptError
+
+MAX_HEADER_BYTES = 128 << 20
+MAX_ITEMS = 1_000_000  # names, imports, exports or bulk data entries
+MAX_NAME_LENGTH = 4096
+MAX_OUTERS = 64
+MAX_OBJECT_PATH = 8192
+
+
+def check_count(count: int, what: str) -> None:
+    if count > MAX_ITEMS:
+        raise CorruptError(f"the package claims {count} {what}, past the limit of {MAX_ITEMS}")
+
+
+def damaged(cause: str) -> CorruptError:
+    return CorruptError(f"the package {cause}; it is damaged, or the game has its own layout")
+
+
+def cut_short(size: int, needed: int) -> CorruptError:
+    return CorruptError(f"the package is cut short: it has {size} bytes and needs {needed}; copy it again")

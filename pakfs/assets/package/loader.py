@@ -1,0 +1,115 @@
+"""Open packages, and find what they refer to in the rest of the game."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable, Hashable, Sequence
+
+from pakfs.assets.package.header_bytes import read_header_bytes
+from pakfs.assets.package.legacy import LegacyPackage
+from pakfs.assets.package.legacy_header import read_legacy_header
+from pakfs.assets.package.model import Package
+from pakfs.assets.package.script_objects import Chain, ScriptObjects, common_class, common_default_objects
+from pakfs.assets.package.versions import FILE_VERSIONS, describe_releases
+from pakfs.assets.package.zen import ZenPackage
+from pakfs.assets.package.zen_header import read_zen_header
+from pakfs.assets.source import Asset, Resolver
+from pakfs.support.cache import Cache
+from pakfs.support.errors import PakError, UnsupportedError
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import MAGIC
+from pakfs.unreal.paths import fold
+
+_log = logging.getLogger("pakfs")
+_MEMORY_PER_HEADER_BYTE = 10
+
+
+class PackageLoader:
+    """Safe to share between threads. It caches the packages that others import, and the script objects."""
+
+    def __init__(self, resolver: Resolver | None = None, cache_bytes: int = 32 << 20) -> None:
+        self.resolver = Resolver() if resolver is None else resolver
+        self._packages: Cache[tuple[Package | None]] = Cache(cache_bytes)
+        self._script_objects: tuple[ScriptObjects | None] | None = None
+        self._lock = threading.Lock()
+
+    def load(self, asset: Asset, engine: Engine | None = None) -> Package:
+        """Parse a header, afresh. `engine`, or else the resolver's, replaces the search for the release."""
+        package = self.parse(asset)
+        stated = engine or self.resolver.engine
+        if stated in package.engines or stated in package.fits:
+            package.engines = (stated,)
+        elif stated and not package.versioned:  # a game also loads older packages that state their version
+            raise UnsupportedError(
+                f"the package is of Unreal Engine {describe_releases(package.fits)}, not {stated}; "
+                "correct --engine, or leave it out"
+            )
+        return package
+
+    def parse(self, asset: Asset) -> LegacyPackage | ZenPackage:
+        """Like `load`, but whatever release the user stated."""
+        data = read_header_bytes(asset.header)
+        package: LegacyPackage | ZenPackage
+        if data.startswith(MAGIC):
+            package = LegacyPackage(self, asset, read_legacy_header(data))
+            converted = not any(package.header.preamble.saved_hash)
+        else:
+            package, converted = ZenPackage(self, asset, read_zen_header(data)), False
+        package.engines = _likeliest_first(package.fits, tuple(asset.engines), package.unversioned, converted)
+        return package
+
+    def by_name(self, name: str) -> Package | None:
+        """Return a package of the game; None if it is absent or cannot be read."""
+        return self._cached(fold(name), lambda: self.resolver.by_name(name))
+
+    def by_id(self, package_id: int) -> Package | None:
+        return self._cached(package_id, lambda: self.resolver.by_id(package_id))
+
+    def forget(self) -> None:
+        """Drop the cached packages, after files of the game have changed."""
+        self._packages.clear()
+
+    def _cached(self, key: Hashable, find: Callable[[], Asset | None]) -> Package | None:
+        if known := self._packages.get(key):
+            return known[0]
+        try:
+            asset = find()
+            package = self.load(asset) if asset else None
+        except PakError:
+            package = None
+        # One that is too large for the cache is kept all the same, or each import would parse it again.
+        size = _MEMORY_PER_HEADER_BYTE * package.header_size if package else 0
+        self._packages.put(key, (package,), min(size, self._packages.capacity // 2))
+        return package
+
+    def script_objects(self) -> ScriptObjects | None:
+        """Return the game's table; None if it has no `global.utoc` that can be read."""
+        if self._script_objects is None:
+            with self._lock:
+                self._script_objects = self._script_objects or (self._read_script_objects(),)
+        return self._script_objects[0]
+
+    def _read_script_objects(self) -> ScriptObjects | None:
+        try:
+            chunks = self.resolver.script_objects()
+            return ScriptObjects(chunks) if chunks else None
+        except PakError as error:
+            _log.warning("the game's classes cannot be named: %s", error)
+            return None
+
+    def script_chain(self, object_id: int) -> Chain | None:
+        if chain := common_class(object_id):
+            return chain
+        table = self.script_objects()
+        return (table.chain(object_id) if table else None) or common_default_objects().get(object_id)
+
+
+@functools.lru_cache(maxsize=256)
+def _likeliest_first(
+    fits: tuple[Engine, ...], hints: Sequence[Engine], unversioned: bool, converted: bool
+) -> tuple[Engine, ...]:
+    releases = [release for release in fits if release >= (4, 25) or not unversioned] or list(fits)
+    if converted and fits == (Engine(5, 7),):
+        # For the sake of editors, converters give later packages the header of 5.7.
+        releases += [release for release in FILE_VERSIONS if release > (5, 7)]
+    return tuple(sorted(releases, key=lambda release: (release in hints, release), reverse=True))

@@ -1,0 +1,130 @@
+"""The objects of C++ code (`/Script/...`), which a Zen package knows only by the hashes of their paths."""
+
+import functools
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pakfs.assets.package.limits import MAX_ITEMS, MAX_OUTERS
+from pakfs.assets.package.names import POSITION_BITS, NameBatch, name_text
+from pakfs.assets.package.zen_header import NULL_ID
+from pakfs.assets.source import ScriptObjectChunks
+from pakfs.unreal.binary import Reader
+from pakfs.unreal.hashes import script_object_id
+
+Chain = tuple[str, ...]  # an object's package, its outers and its own name
+
+# Ids are the same in every game, so these are known without the game's `global.utoc`.
+_COMMON_CLASSES = {
+    "/Script/CoreUObject": """
+        Class DelegateFunction Enum Function Interface MetaData Object ObjectRedirector Package ScriptStruct
+        UserDefinedStruct""",
+    "/Script/Engine": """
+        Actor ActorComponent AimOffsetBlendSpace AnimBlueprintGeneratedClass AnimComposite AnimInstance
+        AnimMontage AnimSequence ArrowComponent AudioComponent BillboardComponent BlendSpace BlendSpace1D
+        Blueprint BlueprintFunctionLibrary BlueprintGeneratedClass BodySetup BoxComponent CameraComponent
+        CapsuleComponent Character CharacterMovementComponent ChildActorComponent ComponentDelegateBinding
+        CompositeCurveTable CompositeDataTable CurveFloat CurveLinearColor CurveLinearColorAtlas CurveTable
+        CurveVector DamageType DataAsset DataTable DecalComponent Font FontFace GameInstance GameModeBase HUD
+        InheritableComponentHandler InstancedStaticMeshComponent Level LevelScriptActor LightMapTexture2D
+        LightMapVirtualTexture2D MapBuildDataRegistry Material MaterialFunction MaterialInstanceConstant
+        MaterialParameterCollection Model MorphTarget ParticleSystem ParticleSystemComponent Pawn
+        PhysicsAsset PhysicsConstraintTemplate PlayerController PointLightComponent PoseAsset PrimaryDataAsset
+        SaveGame SceneComponent SCS_Node ShadowMapTexture2D SimpleConstructionScript SkeletalBodySetup
+        SkeletalMesh SkeletalMeshComponent SkeletalMeshSocket Skeleton SoundAttenuation SoundClass
+        SoundConcurrency SoundCue SoundMix SoundNodeRandom SoundNodeWavePlayer SoundSubmix SoundWave
+        SphereComponent SplineComponent SpotLightComponent SpringArmComponent StaticMesh StaticMeshActor
+        StaticMeshComponent StaticMeshSocket StringTable TableRowBase Texture Texture2D Texture2DArray
+        TextureCube TextureCubeArray TextureLightProfile TextureRenderTarget2D TimelineComponent
+        TimelineTemplate UserDefinedEnum UserDefinedStruct VirtualTexture2D VolumeTexture World
+        WorldSettings""",
+    "/Script/EnhancedInput": "InputAction InputMappingContext",
+    "/Script/LevelSequence": "LevelSequence",
+    "/Script/MovieScene": "MovieScene",
+    "/Script/NavigationSystem": "NavCollision",
+    "/Script/Niagara": "NiagaraScript NiagaraSystem",
+    "/Script/PhysicsCore": "PhysicalMaterial",
+    "/Script/UMG": """
+        Border Button CanvasPanel CanvasPanelSlot HorizontalBox HorizontalBoxSlot Image Overlay OverlaySlot
+        SizeBox TextBlock UserWidget VerticalBox VerticalBoxSlot WidgetAnimation WidgetBlueprintGeneratedClass
+        WidgetTree""",
+}
+
+
+def join_chain(chain: Sequence[str]) -> str:
+    """Return a path such as `/Game/A.Object:Sub.SubSub`."""
+    return ".".join(chain) if len(chain) < 3 else f"{chain[0]}.{chain[1]}:{'.'.join(chain[2:])}"
+
+
+def class_path(name: str) -> str:
+    """Complete a bare class name. One that is not common is taken to be of `/Script/Engine`."""
+    modules = (module for module, names in reversed(_COMMON_CLASSES.items()) if name in names.split())
+    return name if name.startswith("/") else f"{next(modules, '/Script/Engine')}.{name}"
+
+
+@functools.cache
+def _common_classes() -> dict[int, Chain]:
+    chains: list[Chain] = [(module,) for module in _COMMON_CLASSES]
+    chains += [(module, name) for module, names in _COMMON_CLASSES.items() for name in names.split()]
+    return {script_object_id(join_chain(chain)): chain for chain in chains}
+
+
+@functools.cache
+def common_default_objects() -> dict[int, Chain]:
+    chains = [(chain[0], "Default__" + chain[1]) for chain in _common_classes().values() if len(chain) == 2]
+    return {script_object_id(join_chain(chain)): chain for chain in chains}
+
+
+def common_class(object_id: int) -> Chain | None:
+    return _common_classes().get(object_id)
+
+
+class _Entry(NamedTuple):
+    """`FScriptObjectEntry`."""
+
+    name: int
+    name_number: int
+    own_id: int
+    outer_id: int
+    class_id: int  # only of a default object
+
+
+_ENTRY = struct.Struct("<2I3Q")
+
+
+class ScriptObjects:
+    """The table in a game's `global.utoc`."""
+
+    def __init__(self, chunks: ScriptObjectChunks) -> None:
+        reader = Reader(chunks.table, "the table of script objects in global.utoc")
+        batch = NameBatch.read(reader) if chunks.names is None else NameBatch.read_ue4(chunks.names)
+        self._names = batch.texts
+        self._table = reader.take(_ENTRY.size * reader.count(_ENTRY.size, MAX_ITEMS))
+        self._numbers = {own: n for n, (own,) in enumerate(struct.iter_unpack("<8xQ16x", self._table))}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def _entry(self, object_id: int) -> _Entry | None:
+        number = self._numbers.get(object_id)
+        return None if number is None else _Entry._make(_ENTRY.unpack_from(self._table, _ENTRY.size * number))
+
+    def chain(self, object_id: int) -> Chain | None:
+        chain: Chain = ()
+        while (entry := self._entry(object_id)) and len(chain) < MAX_OUTERS:
+            if entry.name & POSITION_BITS >= len(self._names):
+                break
+            chain = name_text(self._names, entry.name & POSITION_BITS, entry.name_number), *chain
+            object_id = entry.outer_id
+            if object_id == NULL_ID:
+                return chain
+        return None
+
+    def class_of_default(self, object_id: int) -> int:
+        entry = self._entry(object_id)
+        return entry.class_id if entry else NULL_ID
+
+    @functools.cached_property
+    def classes(self) -> frozenset[int]:
+        """The ids of the objects that have a default object."""
+        return frozenset(class_id for (class_id,) in struct.iter_unpack("<24xQ", self._table))
