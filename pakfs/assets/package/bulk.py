@@ -1,8 +1,20 @@
-"""The table of bulk data that packages have from 5.2 on."""
+"""Where payloads such as mips lie: a table in the header from 5.2 on, records in the exports before."""
 
+import re
+import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
-_NOT_INLINE = 0x101  # after the last export, or in another file
+_AT_END = 0x1
+_SIDE_FILE = 0x100
+_OPTIONAL = 0x800
+_MAPPED = 0x1000
+_NO_OFFSET_FIXUP = 0x10000
+_RECORD = struct.Struct("<I4xiq")
+# Flags, a count of bytes that is not 0, the same again as the stored size, and a small offset.
+_RECORD_START = re.compile(
+    rb"[\x01\x09\x40\x48](?=[\x00-\x1f][\x00\x01]\x00(?!\x00{4})(....)\1....(?:\x00{4}|\xff{4}))", re.DOTALL
+)
 
 
 class BulkEntry(NamedTuple):
@@ -16,4 +28,34 @@ class BulkEntry(NamedTuple):
 
     @property
     def inline(self) -> bool:
-        return not self.flags & _NOT_INLINE
+        return not self.flags & (_AT_END | _SIDE_FILE)
+
+    @property
+    def suffix(self) -> str | None:
+        """The side file that holds the payload, if one does."""
+        if not self.flags & _SIDE_FILE:
+            return None
+        if self.flags & (_OPTIONAL | _MAPPED):
+            return ".uptnl" if self.flags & _OPTIONAL else ".m.ubulk"
+        return f".{self.cooked_index:03}.ubulk" if self.cooked_index else ".ubulk"
+
+
+def find_records(data: bytes) -> Iterator[tuple[int, BulkEntry]]:
+    """Yield what looks like a bulk data record (`FByteBulkData`) of before 5.2, and where it ends.
+
+    Exports are searched and not parsed, so the caller must test each offset against what it expects.
+    """
+    for match in _RECORD_START.finditer(data):
+        flags, size, offset = _RECORD.unpack_from(data, match.start())
+        if size > 0:
+            yield match.start() + _RECORD.size, BulkEntry(offset, -1, size, flags)
+
+
+def holds_own_position(data: bytes, offset: int) -> bool:
+    """Tell whether an export at this offset has an inline payload whose record says where it lies."""
+    return any(record.inline and record.offset == offset + end for end, record in find_records(data))
+
+
+def side_position(record: BulkEntry, bulk_start: int) -> int:
+    """Return where in its side file the payload of a record starts."""
+    return record.offset if record.flags & _NO_OFFSET_FIXUP else record.offset + bulk_start

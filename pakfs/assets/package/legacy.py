@@ -73,7 +73,7 @@ class LegacyPackage(Package):
         start = self.header.data[offset : offset + size]
         return start + self.uexp.read(max(0, offset - self.header_size), size - len(start))
 
-    def _too_short(self, needed: int) -> Exception:
+    def too_short(self, needed: int) -> Exception:
         if self.uexp is not None:
             return CorruptError(
                 f"the package's .uexp has {self.uexp.size} bytes and needs {needed - self.header_size}; "
@@ -81,7 +81,7 @@ class LegacyPackage(Package):
             )
         if self.size == self.header_size:
             return CorruptError("the package's .uexp is missing; keep the two files together")
-        return super()._too_short(needed)
+        return super().too_short(needed)
 
     def _import_chain(self, ref: int) -> Chain:
         names: list[str] = []

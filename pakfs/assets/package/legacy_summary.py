@@ -38,7 +38,9 @@ def read_preamble(reader: Reader) -> Preamble:
     layout = reader.i32()
     if -7 < layout < 0:
         raise too_old()
-    if not _LATEST_LAYOUT <= layout < 0:
+    if not 2 * _LATEST_LAYOUT < layout < 0:
+        raise reader.malformed("has nonsense after its first four bytes")
+    if layout < _LATEST_LAYOUT:
         raise UnsupportedError(f"the package has layout {layout}: a newer engine's, or the game's own")
     reader.skip(4)
     version = FileVersion(reader.i32(), reader.i32() if layout <= -8 else 0)

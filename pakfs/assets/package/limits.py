@@ -1,5 +1,9 @@
 """What pakfs accepts of one package's header. Each figure is well above what games ship."""
 
+import contextlib
+import struct
+from collections.abc import Iterator
+
 from pakfs.support.errors import CorruptError
 
 MAX_HEADER_BYTES = 128 << 20
@@ -20,3 +24,12 @@ def damaged(cause: str) -> CorruptError:
 
 def cut_short(size: int, needed: int) -> CorruptError:
     return CorruptError(f"the package is cut short: it has {size} bytes and needs {needed}; copy it again")
+
+
+@contextlib.contextmanager
+def numbers_in_range() -> Iterator[None]:
+    """A damaged header can hold offsets that overflow their fields once they are moved."""
+    try:
+        yield
+    except struct.error:
+        raise damaged("has an offset or a size that is out of range") from None

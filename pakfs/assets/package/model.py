@@ -15,6 +15,7 @@ from pakfs.assets.package.zen_header import IMPORT
 from pakfs.assets.source import Asset
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import ID_BITS, object_path_hash
+from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import fold
 
 PUBLIC = 0x1  # object flags
@@ -76,6 +77,11 @@ class Package(abc.ABC):
         """Its own name, such as `/Game/Items/DT_Items`."""
 
     @property
+    def suffix(self) -> str:
+        """That of its header's file: `.uasset` or `.umap`."""
+        return split_part(self.asset.path)[1] or ".uasset"
+
+    @property
     def engine(self) -> Engine:
         return self.engines[0]
 
@@ -97,20 +103,28 @@ class Package(abc.ABC):
         """Return exactly this range of the header's file and the `.uexp` joined."""
         if offset < 0 or size < 0:
             raise damaged("points before its own start")
-        data = self._read(offset, size) if offset + size <= self.size else b""
+        data = self._read(offset, size) if size and offset + size <= self.size else b""
         if len(data) != size:
-            raise self._too_short(offset + size)
+            raise self.too_short(offset + size)
         return data
 
     def _read(self, offset: int, size: int) -> bytes:
         return self.asset.header.read(offset, size)
 
-    def _too_short(self, needed: int) -> Exception:
+    def too_short(self, needed: int) -> Exception:
         return cut_short(self.size, needed)
 
     def export_data(self, index: int) -> bytes:
         export = self.exports[index]
         return self.read(export.offset, export.size)
+
+    @property
+    def exports_end(self) -> int:
+        return max((e.offset + e.size for e in self.exports if e.size), default=self.header_size)
+
+    def body(self) -> bytes:
+        """Return all that follows the header. It raises if an export is not all there."""
+        return self.read(self.header_size, max(self.size, self.exports_end) - self.header_size)
 
     def name_text(self, position: int, number: int) -> str:
         """Return the text of a name as export data stores it."""

@@ -1,7 +1,7 @@
 """The file version numbers of each release (`FPackageFileVersion`)."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from pakfs.support.errors import UnsupportedError
@@ -51,6 +51,6 @@ def releases_with(version: FileVersion) -> tuple[Engine, ...]:
     return tuple(release for release, known in FILE_VERSIONS.items() if known == nearest)
 
 
-def describe_releases(releases: Sequence[Engine]) -> str:
+def describe_releases(releases: Collection[Engine]) -> str:
     first, last = min(releases), max(releases)
     return str(first) if first == last else f"{first} to {last}"

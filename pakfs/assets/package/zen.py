@@ -46,7 +46,7 @@ class ZenPackage(Package):
         self.versioned = header.versions is not None
         self.header_size = header.size
         self.import_count = len(header.imports)
-        self.bulk_table = header.bulk
+        self.bulk_table = list(header.bulk)
         self._name = header.text(*header.name)
         # The import map, and then any class, parent or template that it lacks.
         self.import_ids = list(header.imports)
@@ -67,7 +67,7 @@ class ZenPackage(Package):
             for export, offset in zip(header.exports, self._offsets(), strict=True)
         ]
         self._check_export_ranges()
-        self.bulk_start = max((export.offset + export.size for export in self.exports), default=header.size)
+        self.bulk_start = self.exports_end
 
     def _offsets(self) -> list[int]:
         header = self.header

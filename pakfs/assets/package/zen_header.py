@@ -103,6 +103,14 @@ class ZenHeader:
         """Return the exports in the order in which their data lies before 5.3."""
         return [export for export, command in self.load_order if command == SERIALIZE]
 
+    def bundles_for(self, exports: Sequence[ZenExport]) -> list[Bundle]:
+        """Return the bundles with the offsets that follow from these sizes."""
+        if not self.bundles:
+            return []
+        sizes = (exports[export].size if command == SERIALIZE else 0 for export, command in self.load_order)
+        offsets = list(itertools.accumulate(sizes, initial=0))
+        return [b._replace(offset=offsets[min(b.first, len(self.load_order))]) for b in self.bundles]
+
     def imported_package_names(self) -> list[str]:
         """Only from 5.3 does a package name them."""
         if not self.imported_names:

@@ -1,0 +1,62 @@
+"""How an import's path in a legacy package and its hashes in a Zen package stand for each other.
+
+An import that cannot be named gets a made-up name that holds its hash, and so survives the way back:
+`/Game/A.#<export hash>` if its package is known, else `/Unknown.#<object id>`.
+"""
+
+import re
+from typing import NamedTuple
+
+from pakfs.assets.package.model import ue4_import_id
+from pakfs.assets.package.script_objects import Chain, join_chain
+from pakfs.assets.package.zen import ZenPackage
+from pakfs.assets.package.zen_header import IMPORT, NULL_ID
+from pakfs.unreal.hashes import name_id, object_path_hash, script_object_id
+
+UNKNOWN_PACKAGE = "/Unknown"
+_MADE_UP = re.compile("#([0-9a-f]{16})")
+
+
+class HashedImport(NamedTuple):
+    """An export of another package, in UE5."""
+
+    package: str
+    export_hash: int
+
+
+def made_up_name(number: int) -> str:
+    return f"#{number:016x}"
+
+
+def is_script(chain: Chain) -> bool:
+    return chain[0][:8].lower() == "/script/"
+
+
+def is_bare_package(chain: Chain) -> bool:
+    return len(chain) == 1 and not is_script(chain)
+
+
+def hash_import(chain: Chain, ue4: bool) -> int | HashedImport:
+    """Return an import's object id, or in UE5 what it is made of."""
+    if is_bare_package(chain):
+        return NULL_ID
+    made_up = _MADE_UP.fullmatch(chain[1]) if len(chain) == 2 else None
+    if made_up:
+        number = int(made_up[1], 16)
+        return number if chain[0] == UNKNOWN_PACKAGE else HashedImport(chain[0], number)
+    if is_script(chain):
+        return script_object_id(join_chain(chain))
+    return ue4_import_id(chain) if ue4 else HashedImport(chain[0], object_path_hash("/".join(chain[1:])))
+
+
+def stands_for(chain: Chain, package: ZenPackage, object_id: int) -> bool:
+    """Tell whether a path names the object that a Zen package imports under this id."""
+    ue4 = package.header.layout < (5, 0)
+    hashed = hash_import(chain, ue4)
+    if not isinstance(hashed, HashedImport):
+        return hashed == object_id
+    if ue4 or object_id >> 62 != IMPORT:
+        return False
+    position, export_hash = package.import_key(object_id)
+    known = package.imported_ids[position : position + 1]
+    return hashed.export_hash == export_hash and (not known or known[0] == name_id(hashed.package))
