@@ -14,7 +14,7 @@ from pakfs.unreal.hashes import legacy_name_hashes, zen_name_hash
 HASH_MARKER = U64.pack(0xC1640000)  # the id of the hash algorithm, stored before the hashes
 POSITION_BITS = 0x3FFF_FFFF  # of an `FMappedName`
 _WIDE = 0x8000
-_MOST_SEARCHED = 1 << 28  # bytes
+_MOST_SEARCHED = 1 << 27  # bytes
 _NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,9})", re.DOTALL)
 
 
@@ -53,9 +53,18 @@ def may_use_names(positions: range, data: bytes, before: bytes) -> bool:
     """Tell whether an edit of export data may have brought in one of these names. It errs towards yes."""
     if data == before:
         return False
-    if len(positions) * (len(data) + len(before)) > _MOST_SEARCHED:
+    if 0 in positions or len(positions) * (len(data) + len(before)) > _MOST_SEARCHED:
         return True
-    return any(data.count(stored) > before.count(stored) for stored in map(I32.pack, positions))
+    return any(_count_uses(stored, data) > _count_uses(stored, before) for stored in map(I32.pack, positions))
+
+
+def _count_uses(position: bytes, data: bytes) -> int:
+    """Count where a position is followed by a number that a name could have."""
+    count, at = 0, data.find(position)
+    while at >= 0:
+        count += data.startswith(b"\0\0", at + 6)
+        at = data.find(position, at + 1)
+    return count
 
 
 def read_legacy_names(reader: Reader, count: int) -> list[str]:
