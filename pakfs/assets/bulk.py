@@ -1,0 +1,171 @@
+"""Where bulk data lies (`FByteBulkData`): inside its export, after the last export, or in a side file."""
+
+import struct
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from pakfs.assets.package import Package, PackageLoader, may_have_class
+from pakfs.assets.source import Asset, Blob
+from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.unreal.binary import I32, I64, U32, narrow_text
+from pakfs.unreal.packages import split_part
+
+# EBulkDataFlags
+_AT_END = 0x1
+_COMPRESSED = 0x12
+_UNUSED = 0x20
+_SEPARATE_FILE = 0x100
+_OPTIONAL = 0x800
+_MEMORY_MAPPED = 0x1000
+_WIDE_SIZES = 0x2000
+_DUPLICATED = 0x4000
+_BAD_VERSION = 0x8000
+_NO_OFFSET_FIX_UP = 0x10000
+
+_NAME = struct.Struct("<ii")
+_WINDOW = 4096
+
+
+class Payload(NamedTuple):
+    """A range of one of a package's files."""
+
+    suffix: str
+    offset: int
+    size: int
+    duplicated: bool = False  # the game has a second copy somewhere else
+
+    def file(self, asset: Asset) -> Blob | None:
+        """Return the file that holds it; None if that is absent, or the range is not all in it."""
+        file = asset.header if self.suffix == _header_suffix(asset) else asset.part(self.suffix)
+        return file if file is not None and 0 <= self.offset <= file.size - self.size else None
+
+
+def open_only_export(loader: PackageLoader, asset: Asset, classes: Collection[str]) -> "ExportReader | None":
+    """Return a reader if the package is cooked and has exactly one export of these engine classes."""
+    if not may_have_class(asset, classes):
+        return None
+    package = loader.load(asset)
+    if not package.cooked:
+        return None
+    # One export for each class will do, since a map has thousands of few classes.
+    samples = {export.class_ref: index for index, export in enumerate(package.exports)}
+    wanted = {ref for ref, index in samples.items() if package.class_name(index) in classes}
+    found = [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
+    return ExportReader(package, found[0]) if len(found) == 1 else None
+
+
+class ExportReader:
+    """A position in an export. It reads a little at a time, and steps over payloads without reading them."""
+
+    def __init__(self, package: Package, index: int) -> None:
+        self.package = package
+        self.class_name = package.class_name(index)
+        self.size = package.exports[index].size
+        self.position = 0
+        self._start = package.exports[index].offset
+        self._window, self._window_at = b"", 0
+
+    def skip(self, size: int) -> int:
+        """Step over `size` bytes and return where they start."""
+        start = self.position
+        if start < 0 or not 0 <= size <= self.size - start:
+            raise self._damaged("ends too early")
+        self.position += size
+        return start
+
+    def take(self, size: int) -> bytes:
+        start = self.skip(size)
+        if not 0 <= start - self._window_at <= len(self._window) - size:
+            self._window = self.package.read(self._start + start, min(max(size, _WINDOW), self.size - start))
+            self._window_at = start
+        return self._window[start - self._window_at : self.position - self._window_at]
+
+    def unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
+        return layout.unpack(self.take(layout.size))
+
+    def i32(self) -> int:
+        return self._number(I32)
+
+    def count(self, item_size: int, limit: int) -> int:
+        """Read the number of items that follow, each of `item_size` bytes or more."""
+        count = self.i32()
+        if not 0 <= count <= min(limit, (self.size - self.position) // item_size):
+            raise self._damaged(f"claims {count} items, past its end or the limit of {limit}")
+        return count
+
+    def string(self) -> str:
+        """Read a short one-byte string."""
+        return narrow_text(self.take(self.count(1, _WINDOW)).removesuffix(b"\0"))
+
+    def name(self) -> str:
+        """Read a name that has no number. Other bytes give an empty string, so that callers can probe."""
+        position, number = self.unpack(_NAME)
+        names = self.package.names
+        return str(names[position]) if number == 0 and 0 <= position < len(names) else ""
+
+    def payload(self) -> Payload | None:
+        """Read a bulk data record, or from 5.2 its index in the header's table. None if it has no data."""
+        package, cooked_index = self.package, 0
+        if package.bulk_table:
+            index = self.i32()
+            if not 0 <= index < len(package.bulk_table):
+                raise self._damaged(f"refers to bulk data {index} of {len(package.bulk_table)}")
+            entry = package.bulk_table[index]
+            flags, size, offset, cooked_index = entry.flags, entry.size, entry.offset, entry.cooked_index
+        else:
+            flags, size, offset = self._record()
+        if size < 0:
+            raise self._damaged(f"claims bulk data of {size} bytes")
+        if flags & _UNUSED or not size:
+            return None
+        if flags & _COMPRESSED:
+            raise UnsupportedError("the package has compressed bulk data, which pakfs does not read")
+
+        if not flags & (_AT_END | _SEPARATE_FILE):
+            return self._in_package(self._start + self.skip(size), size)
+        in_side_file = flags & (_SEPARATE_FILE | _OPTIONAL)
+        if not flags & _NO_OFFSET_FIX_UP and not (in_side_file and (package.bulk_table or package.is_zen)):
+            offset += package.bulk_start
+        if in_side_file:
+            return Payload(_side_suffix(flags, cooked_index), offset, size, bool(flags & _DUPLICATED))
+        if any(offset < export.offset + export.size for export in package.exports):
+            raise self._damaged("has bulk data that overlaps the package's objects")
+        return self._in_package(offset, size)
+
+    def _record(self) -> tuple[int, int, int]:
+        flags = self._number(U32)
+        number = I64 if flags & _WIDE_SIZES else I32
+        self.skip(number.size)  # the count of elements, which are bytes here
+        size, offset = self._number(number), self._number(I64)
+        if flags & _BAD_VERSION:
+            self.skip(2)
+        if flags & _DUPLICATED:
+            self.skip(U32.size + number.size + I64.size)
+        return flags, size, offset
+
+    def _in_package(self, offset: int, size: int) -> Payload:
+        header = self.package.asset.header
+        if offset < header.size:
+            return Payload(_header_suffix(self.package.asset), offset, size)
+        return Payload(".uexp", offset - header.size, size)
+
+    def _number(self, layout: struct.Struct) -> int:
+        value: int = self.unpack(layout)[0]
+        return value
+
+    def _damaged(self, cause: str) -> CorruptError:
+        return CorruptError(
+            f"the {self.class_name} {cause}; the file is damaged, or the game has its own layout"
+        )
+
+
+def _header_suffix(asset: Asset) -> str:
+    return split_part(asset.path)[1] or ".uasset"
+
+
+def _side_suffix(flags: int, cooked_index: int) -> str:
+    if flags & _OPTIONAL:
+        return ".uptnl"
+    if flags & _MEMORY_MAPPED:
+        return ".m.ubulk"
+    return f".{cooked_index:03}.ubulk" if cooked_index else ".ubulk"
