@@ -1,0 +1,106 @@
+"""Turn a texture's stored bytes into 8-bit pixels. No colour is converted, and floats are clamped to 0-1."""
+
+import functools
+import importlib
+import struct
+from types import ModuleType
+
+from PIL import Image, ImageMath
+
+from pakfs.assets.texture.formats import Codec, PixelFormat
+from pakfs.support.errors import CorruptError, UnsupportedError
+
+_SQUARES = [(value / 127.5 - 1) ** 2 for value in range(256)]
+_SIGNED_TO_UNSIGNED = bytes(value ^ 0x80 for value in range(256))
+
+
+def decode(form: PixelFormat, data: bytes, width: int, height: int) -> Image.Image:
+    """Decode whole rows of blocks.
+
+    The result has the view's mode, or is RGBA for an RGB view: `tobytes("raw", form.mode)` then drops
+    the fourth channel, at a third of what converting costs.
+    """
+    if len(data) != form.size_of(width, height):  # texture2ddecoder would read past the end
+        raise CorruptError("the texture's data is cut short; the file is damaged")
+    image = _DECODERS[form.codec](form, data, (width, height))
+    return with_rebuilt_blue(image) if form.normal_map else image
+
+
+def with_rebuilt_blue(image: Image.Image) -> Image.Image:
+    """Return a normal map whose blue is the Z that goes with the X in red and the Y in green."""
+    red, green = image.getchannel("R"), image.getchannel("G")
+    blue = ImageMath.lambda_eval(
+        lambda args: args["max"](1 - args["xx"] - args["yy"], 0) ** 0.5 * 127.5 + 128,
+        xx=red.point(_SQUARES, "F"),
+        yy=green.point(_SQUARES, "F"),
+    )
+    return Image.merge("RGB", (red, green, blue.convert("L")))
+
+
+def _bcn(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
+    mode = "RGBA" if form.variant == "1" else form.mode
+    return Image.frombytes(mode, size, data, "bcn", int(form.variant), form.name.removeprefix("PF_"))
+
+
+def _raw(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
+    return Image.frombytes(form.mode, size, data, "raw", form.variant)
+
+
+def _samples(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
+    values = _to_8_bits(form.variant, data)
+    if form.channels != "RG":
+        return Image.frombytes(form.mode, size, values)
+    return Image.merge("RGB", (*Image.frombytes("LA", size, values).split(), Image.new("L", size)))
+
+
+def _to_8_bits(sample: str, data: bytes) -> bytes:
+    match sample:
+        case "u8":
+            return data
+        case "i8":
+            return data.translate(_SIGNED_TO_UNSIGNED)
+        case "u16":
+            wide = Image.frombytes("F", (len(data) // 2, 1), data, "raw", "F;16")
+            return wide.point(lambda value: value / 257 + 0.5).convert("L").tobytes()
+        case "f16":
+            halves = Image.frombytes("I;16", (len(data) // 2, 1), data)
+            return halves.convert("I").point(_half_floats(), "L").tobytes()
+        case _:
+            floats = Image.frombytes("F", (len(data) // 4, 1), data, "raw", "F;32F")
+            return floats.point(lambda value: value * 255 + 0.5).convert("L").tobytes()
+
+
+@functools.cache
+def _half_floats() -> bytes:
+    """Map the bits of each half float to 8 bits, and NaN to 0."""
+    values = struct.unpack("<65536e", struct.pack("<65536H", *range(65536)))
+    return bytes(round(min(value, 1) * 255) if value > 0 else 0 for value in values)
+
+
+def _mobile(module: str, form: PixelFormat) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UnsupportedError(
+            f"{form.name} is a phone format, whose decoder is not installed; install pakfs[mobile]"
+        ) from None
+
+
+def _astc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
+    # Not texture2ddecoder: its ASTC decoder crashes on damaged blocks.
+    astc = _mobile("astc_encoder", form)
+    config = astc.ASTCConfig(
+        astc.ASTCProfile[form.variant], form.edge, form.edge, flags=astc.ASTCConfigFlags.DECOMPRESS_ONLY
+    )
+    image = astc.ASTCImage(astc.ASTCType.U8, *size)
+    astc.ASTCContext(config).decompress(data, image, astc.ASTCSwizzle.from_str("rgba"))
+    return Image.frombytes("RGBA", size, image.data)
+
+
+def _etc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
+    pixels = getattr(_mobile("texture2ddecoder", form), f"decode_{form.variant}")(data, *size)
+    image = Image.frombytes("RGBA", size, pixels, "raw", "BGRA")
+    return image.getchannel("R") if form.mode == "L" else image
+
+
+_DECODERS = {Codec.BCN: _bcn, Codec.RAW: _raw, Codec.SAMPLES: _samples, Codec.ASTC: _astc, Codec.ETC: _etc}

@@ -1,0 +1,82 @@
+"""The pixel formats (`EPixelFormat`) that have a view, as plain data: this module imports no codec."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Codec(Enum):
+    """How a format is decoded, and what `PixelFormat.variant` then means."""
+
+    BCN = auto()  # the n of BCn
+    RAW = auto()  # Pillow's raw mode
+    SAMPLES = auto()  # the type of each channel's value: u8, i8, u16, f16 or f32
+    ASTC = auto()  # the profile: LDR or HDR
+    ETC = auto()  # texture2ddecoder's name for it
+
+
+class PixelFormat(NamedTuple):
+    name: str
+    edge: int  # pixels along a block's side; 1 if the format has no blocks
+    block_size: int
+    channels: str  # those that hold data: L (grey), RG, RGB or RGBA
+    codec: Codec
+    variant: str
+    normal_map: bool = False  # red and green are X and Y, and the view's blue is rebuilt from them
+    writable: bool = False
+
+    @property
+    def mode(self) -> str:
+        """Pillow's mode of the view. It follows from the format alone, so a view's size needs no pixel."""
+        return "RGB" if self.channels == "RG" else self.channels
+
+    def blocks(self, pixels: int) -> int:
+        """Return how many blocks cover a side."""
+        return -(-pixels // self.edge)
+
+    def size_of(self, width: int, height: int) -> int:
+        return self.blocks(width) * self.blocks(height) * self.block_size
+
+
+FORMATS = {
+    one.name: one
+    for one in (
+        PixelFormat("PF_DXT1", 4, 8, "RGB", Codec.BCN, "1", writable=True),
+        PixelFormat("PF_DXT3", 4, 16, "RGBA", Codec.BCN, "2", writable=True),
+        PixelFormat("PF_DXT5", 4, 16, "RGBA", Codec.BCN, "3", writable=True),
+        PixelFormat("PF_BC4", 4, 8, "L", Codec.BCN, "4", writable=True),
+        PixelFormat("PF_BC5", 4, 16, "RG", Codec.BCN, "5", normal_map=True, writable=True),
+        PixelFormat("PF_BC6H", 4, 16, "RGB", Codec.BCN, "6"),
+        PixelFormat("PF_BC7", 4, 16, "RGBA", Codec.BCN, "7", writable=True),
+        PixelFormat("PF_B8G8R8A8", 1, 4, "RGBA", Codec.RAW, "BGRA", writable=True),
+        PixelFormat("PF_R8G8B8A8", 1, 4, "RGBA", Codec.RAW, "RGBA", writable=True),
+        PixelFormat("PF_G8", 1, 1, "L", Codec.RAW, "L", writable=True),
+        PixelFormat("PF_A8", 1, 1, "L", Codec.RAW, "L", writable=True),
+        PixelFormat("PF_R8", 1, 1, "L", Codec.RAW, "L", writable=True),
+        PixelFormat("PF_R5G6B5_UNORM", 1, 2, "RGB", Codec.RAW, "BGR;16"),
+        PixelFormat("PF_B5G5R5A1_UNORM", 1, 2, "RGBA", Codec.RAW, "BGRA;15"),
+        PixelFormat("PF_R8G8", 1, 2, "RG", Codec.SAMPLES, "u8"),
+        PixelFormat("PF_V8U8", 1, 2, "RG", Codec.SAMPLES, "i8", normal_map=True),
+        PixelFormat("PF_G16", 1, 2, "L", Codec.SAMPLES, "u16"),
+        PixelFormat("PF_G16R16", 1, 4, "RG", Codec.SAMPLES, "u16"),
+        PixelFormat("PF_A16B16G16R16", 1, 8, "RGBA", Codec.SAMPLES, "u16"),
+        PixelFormat("PF_R16G16B16A16_UNORM", 1, 8, "RGBA", Codec.SAMPLES, "u16"),
+        PixelFormat("PF_R16F", 1, 2, "L", Codec.SAMPLES, "f16"),
+        PixelFormat("PF_R16F_FILTER", 1, 2, "L", Codec.SAMPLES, "f16"),
+        PixelFormat("PF_G16R16F", 1, 4, "RG", Codec.SAMPLES, "f16"),
+        PixelFormat("PF_G16R16F_FILTER", 1, 4, "RG", Codec.SAMPLES, "f16"),
+        PixelFormat("PF_FloatRGBA", 1, 8, "RGBA", Codec.SAMPLES, "f16"),
+        PixelFormat("PF_R32_FLOAT", 1, 4, "L", Codec.SAMPLES, "f32"),
+        PixelFormat("PF_G32R32F", 1, 8, "RG", Codec.SAMPLES, "f32"),
+        PixelFormat("PF_A32B32G32R32F", 1, 16, "RGBA", Codec.SAMPLES, "f32"),
+        PixelFormat("PF_ETC1", 4, 8, "RGB", Codec.ETC, "etc1"),
+        PixelFormat("PF_ETC2_RGB", 4, 8, "RGB", Codec.ETC, "etc2"),
+        PixelFormat("PF_ETC2_RGBA", 4, 16, "RGBA", Codec.ETC, "etc2a8"),
+        PixelFormat("PF_ETC2_R11_EAC", 4, 8, "L", Codec.ETC, "eacr"),
+        PixelFormat("PF_ETC2_RG11_EAC", 4, 16, "RG", Codec.ETC, "eacrg", normal_map=True),
+        *(
+            PixelFormat(f"PF_ASTC_{edge}x{edge}{tail}", edge, 16, "RGBA", Codec.ASTC, profile)
+            for edge in (4, 6, 8, 10, 12)
+            for tail, profile in (("", "LDR"), ("_HDR", "HDR"))
+        ),
+    )
+}

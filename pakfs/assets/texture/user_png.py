@@ -1,0 +1,112 @@
+"""Read a PNG as any editor saves it. The stored values are taken as they are, whatever its colour profile."""
+
+import hashlib
+import io
+import struct
+from collections.abc import Iterator
+
+import deflate
+from PIL import Image, PngImagePlugin
+
+from pakfs.assets.source import EditError
+from pakfs.assets.texture.limits import MAX_PIXELS, within_limits
+from pakfs.assets.texture.png import IHDR, SIGNATURE
+
+_CHUNK_START = struct.Struct(">I4s")
+_PIXEL_CHUNKS = (b"PLTE", b"tRNS", b"IDAT")
+_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+_BEST_DEFLATE_RATIO = 1032
+_STRIP_PIXELS = 1 << 20
+
+
+class UserPng:
+    """A PNG file whose chunks were checked. Its size is known before any pixel is decoded."""
+
+    def __init__(self, data: bytes) -> None:
+        if not data.startswith(SIGNATURE):
+            raise EditError("is not a PNG file; export the picture as PNG")
+        chunks = _chunks(data)
+        kind, header = next(chunks)
+        if kind != b"IHDR" or len(header) != 12 + IHDR.size:
+            raise _damaged("it has no header")
+        width, height, self._depth, colour_type, *_ = IHDR.unpack_from(header, 8)
+        self.size: tuple[int, int] = width, height
+        # Pillow never sees the other chunks: it refuses a large comment or profile, and unpacks small ones.
+        kept = [whole for kind, whole in chunks if kind in _PIXEL_CHUNKS or kind == b"IEND"]
+        self._data = b"".join([SIGNATURE, header, *kept])
+        self._bits = width * height * self._depth * _CHANNELS.get(colour_type, 1)
+
+    def strips(self) -> Iterator[Image.Image]:
+        """Yield the picture from the top, in 8-bit RGBA."""
+        width, height = self.size
+        if not within_limits(width, height):
+            raise EditError(
+                f"is {width}x{height} pixels, which no texture is; the limit is {MAX_PIXELS:,} pixels"
+            )
+        if self._bits > 8 * _BEST_DEFLATE_RATIO * len(self._data):
+            raise _damaged(f"it is too small for {width}x{height} pixels")
+        try:
+            # Not `Image.open`, whose own pixel limit is below the largest textures.
+            image = PngImagePlugin.PngImageFile(io.BytesIO(self._data))
+            image.load()
+            if image.mode == "P" and image.palette is None:
+                raise _damaged("it has no palette")
+            rows = max(1, _STRIP_PIXELS // width)
+            for top in range(0, height, rows):
+                yield self._to_rgba(image.crop((0, top, width, min(top + rows, height))))
+        except (OSError, SyntaxError, ValueError, struct.error) as error:
+            raise _damaged(str(error)) from None
+
+    def image(self) -> Image.Image:
+        strips = self.strips()
+        first = next(strips)
+        whole, top = Image.new("RGBA", self.size), first.height
+        whole.paste(first)
+        for strip in strips:
+            whole.paste(strip, (0, top))
+            top += strip.height
+        return whole
+
+    def _to_rgba(self, image: Image.Image) -> Image.Image:
+        """Of 16 bits keep the high byte, as Pillow does for colour. It would clip grey to 255 instead."""
+        transparent = image.info.get("transparency")
+        if image.mode == "I;16":
+            grey = Image.frombytes("L", image.size, image.tobytes(), "raw", "L;16").convert("RGBA")
+            if transparent is not None:
+                alphas = [0 if value == transparent else 255 for value in range(65536)]
+                grey.putalpha(image.convert("I").point(alphas, "L"))
+            return grey
+        # Pillow scales pixels to 8 bits, but not the colour that stands for transparent.
+        if image.mode == "RGB" and transparent and self._depth == 16:
+            image.info["transparency"] = tuple(value >> 8 for value in transparent)
+        elif image.mode == "L" and transparent and transparent < 1 << self._depth:
+            image.info["transparency"] = transparent * 255 // ((1 << self._depth) - 1)
+        return image.convert("RGBA")
+
+
+def digest(png: bytes) -> bytes:
+    source = UserPng(png)
+    hasher = hashlib.sha256(struct.pack("<II", *source.size))
+    for strip in source.strips():
+        hasher.update(strip.tobytes())
+    return hasher.digest()
+
+
+def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Yield each chunk's type and all its bytes. Pillow does not check the CRC of pixel data."""
+    view, at, kind = memoryview(data), len(SIGNATURE), b""
+    while kind != b"IEND":
+        if at + 12 > len(data):
+            raise _damaged("it is cut short")
+        size, kind = _CHUNK_START.unpack_from(data, at)
+        whole = view[at : at + 12 + size]
+        if len(whole) != 12 + size:
+            raise _damaged("it is cut short")
+        if kind in (b"IHDR", *_PIXEL_CHUNKS) and deflate.crc32(whole[4:-4]) != int.from_bytes(whole[-4:]):
+            raise _damaged(f"the checksum of the chunk at byte {at} is wrong")
+        yield kind, whole
+        at += len(whole)
+
+
+def _damaged(cause: str) -> EditError:
+    return EditError(f"is a damaged PNG ({cause}); save it again")

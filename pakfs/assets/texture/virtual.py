@@ -1,0 +1,141 @@
+"""Virtual textures of UE5 (`FVirtualTextureBuiltData`): mips that are cut into tiles with borders.
+
+The view is of the first layer. UDIM blocks are parts of one picture, and a tile that is absent stays black.
+"""
+
+import struct
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from pakfs.assets.bulk import ExportReader, Payload
+from pakfs.assets.source import Asset, Blob
+from pakfs.assets.texture.formats import PixelFormat
+from pakfs.assets.texture.limits import MAX_MIPS, MAX_TILES, within_limits
+from pakfs.assets.texture.picture import Picture, band_within
+from pakfs.support.errors import CorruptError, UnsupportedError
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+_START = struct.Struct("<6I")
+_THREE = struct.Struct("<3I")
+_CHUNK_START = struct.Struct("<20x2I")
+_CODEC = struct.Struct("<BI")
+_PLAIN_CODEC = 4
+_HOLE = 0xFFFFFFFF
+_MAX_LAYERS = 8
+_TILE_SIDES = range(16, 1025)
+_BAND_ROWS = 32
+
+
+class TiledMip(NamedTuple):
+    """`FVirtualTextureTileOffsetData`, with the chunk that it counts in."""
+
+    width: int
+    height: int
+    payload: Payload | None
+    base: int
+    addresses: tuple[int, ...]  # where each run of tiles starts, in Morton order
+    offsets: tuple[int, ...]  # the first tile of each run, counted in tiles from `base`
+
+
+class Tiles(NamedTuple):
+    side: int
+    border: int
+    stride: int  # the bytes of one tile in all layers
+    mips: tuple[TiledMip, ...]
+
+    def picture(self, form: PixelFormat, asset: Asset) -> Picture | None:
+        """Return the largest mip that is present."""
+        for mip in self.mips:
+            if mip.payload and within_limits(mip.width, mip.height) and (file := mip.payload.file(asset)):
+                return TiledPicture(form, mip.width, mip.height, self, mip, file)
+        return None
+
+
+def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
+    _cooked, layers, _blocks_across, _blocks_down, side, border = reader.unpack(_START)
+    layer_ends = _array(reader, _MAX_LAYERS)
+    mip_count, width, height = reader.unpack(_THREE)
+    chunk_numbers, bases = _array(reader, MAX_MIPS), _array(reader, MAX_MIPS)
+    runs = []
+    for _ in range(reader.count(_THREE.size, MAX_MIPS)):
+        reader.skip(_THREE.size)  # the tiles across and down, and the address limit
+        runs.append((_array(reader, MAX_TILES), _array(reader, MAX_TILES)))
+    ue4_tables = reader.unpack(_THREE)
+    formats = [reader.string() for _ in layer_ends]
+    if not (
+        not any(ue4_tables)
+        and 0 < layers == len(layer_ends)
+        and mip_count == len(chunk_numbers) == len(bases) == len(runs)
+        and all(len(addresses) == len(offsets) for addresses, offsets in runs)
+        and side in _TILE_SIDES
+        and border <= side
+        and layer_ends[0] == form.size_of(side + 2 * border, side + 2 * border) <= layer_ends[-1]
+        and formats[0] == form.name
+    ):
+        raise UnsupportedError("the virtual texture has a layout that pakfs does not read")
+    reader.skip(16 * layers)  # the colours that the engine shows until tiles arrive
+    chunks = {}
+    for number in range(reader.count(_CHUNK_START.size, MAX_MIPS)):
+        reader.skip(_CHUNK_START.size)
+        codecs = [reader.unpack(_CODEC)[0] for _ in range(layers)]
+        payload = reader.payload()
+        if codecs[0] == _PLAIN_CODEC:
+            chunks[number] = payload
+    mips = (
+        TiledMip(max(1, width >> level), max(1, height >> level), chunks.get(number), base, *run)
+        for level, (number, base, run) in enumerate(zip(chunk_numbers, bases, runs, strict=True))
+    )
+    return Tiles(side, border, layer_ends[-1], tuple(mips))
+
+
+def _array(reader: ExportReader, limit: int) -> tuple[int, ...]:
+    return reader.unpack(struct.Struct(f"<{reader.count(4, limit)}I"))
+
+
+@dataclass(frozen=True, slots=True)
+class TiledPicture(Picture):
+    tiles: Tiles
+    mip: TiledMip
+    file: Blob
+
+    def band_at(self, row: int) -> range:
+        band = band_within(row, self.tiles.side, _BAND_ROWS)
+        return range(band.start, min(band.stop, self.height))
+
+    def decode(self, band: range) -> "Image.Image":
+        from PIL import Image
+
+        from pakfs.assets.texture.decode import decode
+
+        form, side, border = self.form, self.tiles.side, self.tiles.border
+        down, top = divmod(band.start, side)
+        skipped = (border + top) % form.edge  # rows of the first block that lie above the band
+        first_row, rows, tile_width = border + top - skipped, skipped + len(band), side + 2 * border
+        image = Image.new(form.mode, (self.width, len(band)))
+        for left in range(0, self.width, side):
+            if (start := self._tile_start(left // side, down)) is not None:
+                data = self.file.read(
+                    start + form.size_of(tile_width, first_row), form.size_of(tile_width, rows)
+                )
+                tile = decode(form, data, tile_width, rows)
+                image.paste(tile.crop((border, skipped, border + side, rows)), (left, 0))
+        return image
+
+    def _tile_start(self, across: int, down: int) -> int | None:
+        mip = self.mip
+        address = _spread(across) | _spread(down) << 1
+        run = bisect_right(mip.addresses, address) - 1
+        if run < 0 or mip.offsets[run] == _HOLE or mip.payload is None:
+            return None
+        start = mip.base + (mip.offsets[run] + address - mip.addresses[run]) * self.tiles.stride
+        if not 0 <= start <= mip.payload.size - self.tiles.stride:
+            raise CorruptError("a tile of the virtual texture lies outside its data; the file is damaged")
+        return mip.payload.offset + start
+
+
+def _spread(value: int) -> int:
+    """Move bit n to bit 2n."""
+    return int(f"{value:b}", 4)
