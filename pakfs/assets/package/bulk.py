@@ -59,3 +59,8 @@ def holds_own_position(data: bytes, offset: int) -> bool:
 def side_position(record: BulkEntry, bulk_start: int) -> int:
     """Return where in its side file the payload of a record starts."""
     return record.offset if record.flags & _NO_OFFSET_FIXUP else record.offset + bulk_start
+
+
+def counts_from_bulk_start(data: bytes, bulk_start: int) -> bool:
+    """Tell whether an export counts its place in a side file from the end of the legacy package's exports."""
+    return any(r.suffix and r.offset and side_position(r, bulk_start) == 0 for _, r in find_records(data))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pakfs.assets.package.legacy_header import LegacyHeader
 from pakfs.assets.package.limits import MAX_OUTERS, damaged
 from pakfs.assets.package.model import Export, Located, Package, too_deep
-from pakfs.assets.package.names import name_text
+from pakfs.assets.package.names import check_export_names, name_text
 from pakfs.assets.package.script_objects import Chain
 from pakfs.assets.source import Asset, Blob
 from pakfs.support.errors import CorruptError
@@ -31,6 +31,7 @@ class LegacyPackage(Package):
         self.import_count = len(header.imports)
         self.bulk_start = header.summary["bulk_start"]
         self.bulk_table = [resource.entry() for resource in header.resources]
+        check_export_names(names, [export.name for export in header.exports])
         self.exports = [
             Export(name_text(names, e.name, e.name_number), *e[:4], e.flags, e.offset, e.size)
             for e in header.exports

@@ -8,9 +8,10 @@ from pakfs.support.errors import CorruptError
 
 MAX_HEADER_BYTES = 128 << 20
 MAX_ITEMS = 1_000_000  # names, imports, exports or bulk data entries
-MAX_NAME_LENGTH = 4096
+MAX_NAME_LENGTH = 2048
+MAX_EXPORT_NAME_TEXT = 128 << 20  # of all exports together, which can share one long name
 MAX_OUTERS = 64
-MAX_OBJECT_PATH = 8192
+MAX_OBJECT_PATH = 2048
 
 
 def check_count(count: int, what: str) -> None:

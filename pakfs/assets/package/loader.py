@@ -10,9 +10,9 @@ from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.legacy_header import read_legacy_header
 from pakfs.assets.package.model import Package
 from pakfs.assets.package.script_objects import Chain, ScriptObjects, common_class, common_default_objects
-from pakfs.assets.package.versions import FILE_VERSIONS, describe_releases
+from pakfs.assets.package.versions import describe_releases, releases_with
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.package.zen_header import read_zen_header
+from pakfs.assets.package.zen_header import read_zen_header, releases_of_layout
 from pakfs.assets.source import Asset, Resolver
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, UnsupportedError
@@ -52,10 +52,9 @@ class PackageLoader:
         package: LegacyPackage | ZenPackage
         if data.startswith(MAGIC):
             package = LegacyPackage(self, asset, read_legacy_header(data))
-            converted = not any(package.header.preamble.saved_hash)
         else:
-            package, converted = ZenPackage(self, asset, read_zen_header(data)), False
-        package.engines = _likeliest_first(package.fits, tuple(asset.engines), package.unversioned, converted)
+            package = ZenPackage(self, asset, read_zen_header(data))
+        package.engines = _likeliest_first(_possible_releases(package), tuple(asset.engines))
         return package
 
     def by_name(self, name: str) -> Package | None:
@@ -104,12 +103,20 @@ class PackageLoader:
         return (table.chain(object_id) if table else None) or common_default_objects().get(object_id)
 
 
+def _possible_releases(package: Package) -> tuple[Engine, ...]:
+    fits = package.fits
+    if (
+        isinstance(package, LegacyPackage)
+        and fits == ((5, 7),)
+        and not any(package.header.preamble.saved_hash)
+    ):
+        # A converter made it. Zen looks alike from 5.6 on, and editors know only this header.
+        return releases_with(package.header.version) if package.versioned else releases_of_layout(fits[0])
+    if package.unversioned and fits[0] < (4, 25) <= fits[-1]:
+        return tuple(release for release in fits if release >= (4, 25))
+    return fits
+
+
 @functools.lru_cache(maxsize=256)
-def _likeliest_first(
-    fits: tuple[Engine, ...], hints: Sequence[Engine], unversioned: bool, converted: bool
-) -> tuple[Engine, ...]:
-    releases = [release for release in fits if release >= (4, 25) or not unversioned] or list(fits)
-    if converted and fits == (Engine(5, 7),):
-        # For the sake of editors, converters give later packages the header of 5.7.
-        releases += [release for release in FILE_VERSIONS if release > (5, 7)]
+def _likeliest_first(releases: tuple[Engine, ...], hints: Sequence[Engine]) -> tuple[Engine, ...]:
     return tuple(sorted(releases, key=lambda release: (release in hints, release), reverse=True))

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pakfs.assets.package.limits import MAX_ITEMS, MAX_NAME_LENGTH, check_count, damaged
+from pakfs.assets.package.limits import MAX_EXPORT_NAME_TEXT, MAX_ITEMS, MAX_NAME_LENGTH, check_count, damaged
 from pakfs.assets.source import EditError
 from pakfs.unreal.binary import I32, U64, Reader, narrow_text, pack_string, wide_text
 from pakfs.unreal.hashes import legacy_name_hashes, zen_name_hash
@@ -28,6 +28,13 @@ def name_text(names: Sequence[str], position: int, number: int) -> str:
     if not 0 <= position < len(names):
         raise damaged(f"refers to name {position} of {len(names)}")
     return f"{names[position]}_{number - 1}" if number else names[position]
+
+
+def check_export_names(names: Sequence[str], positions: Sequence[int]) -> None:
+    if len(positions) * MAX_NAME_LENGTH > MAX_EXPORT_NAME_TEXT:
+        total = sum(len(name_text(names, position & POSITION_BITS, 0)) for position in positions)
+        if total > MAX_EXPORT_NAME_TEXT:
+            raise damaged(f"has export names past the limit of {MAX_EXPORT_NAME_TEXT} characters in all")
 
 
 class NameMapBuilder:

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pakfs.assets.package.bulk import BulkEntry, find_records, holds_own_position, side_position
+from pakfs.assets.package.bulk import BulkEntry, counts_from_bulk_start, holds_own_position
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.legacy_header import PROPERTY_BOUNDS, RESOURCE_LAYOUTS
 from pakfs.assets.package.legacy_summary import patch_summary
@@ -149,12 +149,10 @@ def _rewrite_zen(package: ZenPackage, edit: _Edit, names: Sequence[str]) -> Comp
 def _refuse_moving_bulk_start(package: Package, edit: _Edit) -> None:
     """Older records count their place in the `.ubulk` from the end of the exports, which an edit moves."""
     for export, data in zip(package.exports, edit.old, strict=True):
-        for _, record in find_records(data):
-            if record.suffix and record.offset and side_position(record, package.bulk_start) == 0:
-                raise EditError(
-                    f"{export.name}: it finds its data in the {record.suffix} by the package's size, "
-                    f"so {_KEEP_SIZES}"
-                )
+        if counts_from_bulk_start(data, package.bulk_start):
+            raise EditError(
+                f"{export.name}: it finds its data in the .ubulk by the package's size, so {_KEEP_SIZES}"
+            )
 
 
 def _stale_positions(package: Package, edit: _Edit, offsets: list[int], shifts: list[int]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.assets.package.limits import damaged
 from pakfs.assets.package.model import Export, Located, Package, ue4_import_id
+from pakfs.assets.package.names import check_export_names
 from pakfs.assets.package.script_objects import Chain, join_chain
 from pakfs.assets.package.zen_header import EXPORT, IMPORT, NULL, NULL_ID, SCRIPT, ZenHeader
 from pakfs.assets.source import Asset
@@ -52,6 +53,7 @@ class ZenPackage(Package):
         self.import_ids = list(header.imports)
         self._refs = {object_id: ~index for index, object_id in reversed(list(enumerate(header.imports)))}
         self._refs[NULL_ID] = 0
+        check_export_names(self.names, [export.name for export in header.exports])
         known, ref = self._refs.get, self._ref
         self.exports = [
             Export(

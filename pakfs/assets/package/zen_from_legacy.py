@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import struct
 
-from pakfs.assets.package.bulk import holds_own_position
+from pakfs.assets.package.bulk import counts_from_bulk_start, holds_own_position
 from pakfs.assets.package.dependencies import (
     Dependencies,
     legacy_dependencies,
@@ -212,10 +212,16 @@ class _Converter:
                 "hold; save that data inline or in a .ubulk"
             )
         pieces = [package.export_data(index) for index in range(len(package.exports))]
+        edited = b"".join(pieces) != _in_map_order(base)
+        if edited and any(counts_from_bulk_start(data, package.bulk_start) for data in pieces):
+            raise EditError(
+                "the package finds its data in the .ubulk in a way that works only in a .pak; "
+                "edit the game's own package instead, or cook this one for IoStore"
+            )
         # Positions in the data count from the legacy header's start. Some editors update them, some do not.
         size = base.header.cooked_header_size
         shift = size - package.header_size
-        if b"".join(pieces) != _in_map_order(base) and not any(
+        if edited and not any(
             holds_own_position(data, export.offset + shift)
             for data, export in zip(pieces, package.exports, strict=True)
         ):

@@ -61,7 +61,7 @@ def test_each_zen_package_goes_to_legacy_and_back(everything):
             continue
         pair = Asset.of(asset.path, to_legacy(loader, asset))
         legacy = loader.load(pair)
-        assert engine in legacy.engines or engine == (5, 6), label
+        assert engine in legacy.engines, label
         assert diagnose(pair) is None, label
         assert to_zen(loader, pair, engine, asset).parts == parts_of(asset), label
         others = [legacy]

@@ -1,0 +1,109 @@
+"""A rewritten package must equal the one that our maker builds from the edited contents."""
+
+import struct
+
+import pytest
+
+from pakfs.assets.package import PackageLoader, rewrite
+from pakfs.assets.source import Asset, EditError
+from tests.helpers.makeasset import PackageMaker
+
+LEGACY = [
+    ("legacy", release) for release in ("4.14", "4.27", "5.0", "5.1", "5.3", "5.5", "5.6", "5.7", "6.0")
+]
+ZEN = [("zen", release) for release in ("4.27", "5.1", "5.2", "5.3", "5.4", "5.6")]
+
+
+def load(maker, parts):
+    return PackageLoader().load(Asset.of(maker.path, parts))
+
+
+def three(middle=b"middle", end=None):
+    maker = PackageMaker("/Game/Three", ["None"])
+    maker.export("Three", "/Script/Engine.DataTable", b"first")
+    maker.export("Middle", "/Game/Other.Other_C", middle, outer=1, properties_end=end)
+    maker.export("Last", "/Script/Engine.DataTable", b"last", outer=1)
+    return maker
+
+
+def record(flags, size, offset):
+    return struct.pack("<Iiiq", flags, size, size, offset)
+
+
+@pytest.mark.parametrize("versioned", [False, True])
+@pytest.mark.parametrize(("form", "release"), LEGACY + ZEN)
+def test_a_grown_export(form, release, versioned):
+    options = {"order": [2, 1, 0]} if form == "zen" else {"end": b"payload"}
+    before, after = (
+        getattr(maker, form)(release, versioned, **options) for maker in (three(), three(b"much longer", 4))
+    )
+    assert rewrite(load(three(), before), {1: b"much longer"}, properties_end={1: 4}) == (after, [])
+
+
+@pytest.mark.parametrize(("form", "release"), LEGACY + ZEN)
+def test_appended_names(form, release):
+    maker = three()
+    package = load(maker, getattr(maker, form)(release))
+    names = ["Odd", "Größe", "名前", "Sword "]
+    after = load(maker, rewrite(package, {0: b""}, names).parts)
+    assert after.names == [*package.names, *names]
+    assert after.fits == package.fits
+    assert [after.export_data(index) for index in range(3)] == [b"", b"middle", b"last"]
+    assert after.class_path(1) == package.class_path(1)
+    assert after.bulk_start == after.exports_end
+
+
+def test_a_package_in_one_file_stays_in_one():
+    package = load(three(), three().legacy("4.18", split=False))
+    assert rewrite(package, {1: b"x"}).parts == three(b"x").legacy("4.18", split=False)
+
+
+def test_using_a_name_of_the_header_counts_it_as_used():
+    package = load(three(), three(bytes(8)).legacy("5.3"))
+    data = struct.pack("<2i", package.names.index("DataTable"), 0)
+    assert load(three(), rewrite(package, {1: data}).parts).header.summary["used_names"] == len(package.names)
+
+
+@pytest.mark.parametrize("form", ["legacy", "zen"])
+def test_an_inline_payload_is_followed(form):
+    maker = three(b"head" + struct.pack("<i", 0) + b"pixels")
+    maker.bulk(8, 6, 0x48, owner=2)
+    package = load(maker, getattr(maker, form)("5.3"))
+    old = package.export_data(1)
+    for new, offset in ((b"abc" + old, 11), (old + b"abc", 8)):
+        assert load(maker, rewrite(package, {1: new}).parts).bulk_table[0].offset == offset
+    with pytest.raises(EditError, match="Middle: pakfs cannot tell where"):
+        rewrite(package, {1: b"abc" + old + b"d"})
+
+
+def test_an_inline_payload_that_two_exports_could_own():
+    data = b"head" + struct.pack("<i", 0) + b"pixels"
+    maker = three(data)
+    maker.exports[2].data = data
+    maker.bulk(8, 6, 0x48, owner=2)
+    package = load(maker, maker.zen("5.3"))
+    assert rewrite(package, {0: b"another length", 1: data.upper()}).warnings == []
+    with pytest.raises(EditError, match="cannot tell where"):
+        rewrite(package, {1: b"abc" + data})
+
+
+def test_a_stale_position_is_warned_of():
+    start = load(three(), three().legacy()).exports[1].offset
+    package = load(three(), three(record(0x48, 6, start + 20) + b"pixels").legacy())
+    assert rewrite(package, {0: b"FIRST", 2: b"after it"}).warnings == []
+    assert rewrite(package, {0: b"before it"}).warnings[0].startswith("Middle: the edit moved bulk data")
+    assert rewrite(package, {}, ["New"]).warnings
+
+
+def test_a_ubulk_that_is_found_by_the_packages_size():
+    bulk_start = load(three(), three(bytes(20)).legacy("4.18")).bulk_start
+    package = load(three(), three(record(0x501, 64, -bulk_start)).legacy("4.18"))
+    assert rewrite(package, {0: b"FIRST"}).warnings == []
+    with pytest.raises(EditError, match=r"Middle: it finds its data in the \.ubulk"):
+        rewrite(package, {}, ["New"])
+    assert rewrite(load(three(), three(record(0x10501, 64, 0)).legacy()), {}, ["New"]).warnings == []
+
+
+def test_a_name_that_the_engine_would_reject():
+    with pytest.raises(EditError, match="1023 characters"):
+        rewrite(load(three(), three().zen()), {}, ["x" * 1024])
