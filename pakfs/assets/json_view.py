@@ -1,0 +1,66 @@
+"""The JSON view of a package: its objects, their properties, and the rows of its tables."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pakfs.assets.package import PackageLoader
+from pakfs.assets.properties.compiling import compile_document
+from pakfs.assets.properties.decoding import DecodedPackage
+from pakfs.assets.properties.parsing import parse_document
+from pakfs.assets.properties.printing import most_json_bytes, print_json
+from pakfs.assets.properties.schemas import SchemaLibrary
+from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.support.errors import PakError
+
+__all__ = ["JsonCodec", "Rendered", "parse_document", "print_json"]
+
+
+class Rendered(NamedTuple):
+    data: bytes
+    error: PakError | None = None  # why the view has `$error`; it does not name the file
+    notes: Sequence[str] = ()  # they hold for many files, so a command says each once
+
+
+class JsonCodec:
+    """One for each game. Safe to share between threads."""
+
+    def __init__(self, loader: PackageLoader) -> None:
+        self._library = SchemaLibrary(loader)
+
+    def prepare(self) -> None:
+        """Parse the mappings now, as before a fork, and raise if they are malformed."""
+        if isinstance(mappings := self._library.mappings(), PakError):
+            raise type(mappings)(str(mappings))
+
+    def render(self, asset: Asset) -> Rendered:
+        """Return the view. If the package is bad, the view says so."""
+        try:
+            decoded = self._decode(asset)
+            data = print_json(decoded.document(), most_json_bytes(decoded.package.size))
+        except PakError as error:
+            return Rendered(print_json(_failed(error)), error)
+        return Rendered(data, decoded.error(), tuple(decoded.cursor.schemas.notes))
+
+    def document(self, asset: Asset) -> list[Any]:
+        """Return the view as Python values."""
+        try:
+            return self._decode(asset).document()
+        except PakError as error:
+            return _failed(error)
+
+    def compile(self, asset: Asset, document: list[Any]) -> Compiled:
+        """Patch the asset so that its view is `document`, or raise EditError with every problem."""
+        try:
+            decoded = self._decode(asset)
+        except PakError as error:
+            if document == _failed(error):
+                return Compiled({})
+            raise EditError(f"the asset cannot be edited: {error}") from None
+        return compile_document(decoded, document, self._decode)
+
+    def _decode(self, asset: Asset) -> DecodedPackage:
+        return DecodedPackage(self._library, self._library.loader.load(asset))
+
+
+def _failed(error: PakError) -> list[Any]:
+    return [{"$error": str(error)}]

@@ -1,0 +1,179 @@
+"""Patch a package so that it shows an edited document, and prove that it does."""
+
+import dataclasses
+import functools
+import struct
+import sys
+from collections.abc import Callable, Iterator
+
+from pakfs.assets.package import NameMapBuilder, rewrite
+from pakfs.assets.package.versions import describe_releases
+from pakfs.assets.properties.codec import Json, same, show
+from pakfs.assets.properties.cursor import LimitError, Since
+from pakfs.assets.properties.decoding import DecodedPackage
+from pakfs.assets.properties.editor import Editor, Place, place_text
+from pakfs.assets.properties.exports import write_export
+from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
+from pakfs.support.errors import PakError
+from pakfs.unreal.packages import split_part
+
+_NAME = struct.Struct("<ii")
+_ABSENT = object()
+
+
+def compile_document(
+    decoded: DecodedPackage, document: Json, decode: Callable[[Asset], DecodedPackage]
+) -> Compiled:
+    try:
+        return _Compiler(decoded, document).compile(decode)
+    except EditError:
+        raise
+    except (LimitError, PakError) as error:
+        raise EditError(f"the asset cannot be edited: {error}") from None
+    except RecursionError:
+        raise EditError("the JSON nests too deeply") from None
+
+
+def make_editor(decoded: DecodedPackage, names: NameMapBuilder) -> Editor:
+    return Editor(
+        decoded.cursor, lambda text: _NAME.pack(*names.add(text)), functools.cache(decoded.siblings)
+    )
+
+
+def encode(editor: Editor, decoded: DecodedPackage, index: int, data: bytes, new: Json) -> tuple[bytes, int]:
+    """Return an export's data with the values of `new`, and where its properties end."""
+    editor.cursor.start(data, decoded.engine)
+    editor.cursor.budget = sys.maxsize  # what is read again was within the limit once
+    editor.place = [index]
+    return write_export(editor, decoded.exports[index].parts, new)
+
+
+class _Compiler:
+    def __init__(self, decoded: DecodedPackage, document: Json) -> None:
+        self._decoded = decoded
+        self._package = decoded.package
+        self._document = document
+        self._shown = decoded.document()
+        self._names = NameMapBuilder(self._package.names)
+        self._editor = make_editor(decoded, self._names)
+        self._assumed: list[Since] = []
+
+    def compile(self, decode: Callable[[Asset], DecodedPackage]) -> Compiled:
+        if not isinstance(self._document, list) or len(self._document) != len(self._shown):
+            got = len(self._document) if isinstance(self._document, list) else show(self._document)
+            raise EditError(
+                f"expected a list of the package's {len(self._shown)} objects, got {got}; "
+                "objects cannot be added or removed"
+            )
+        data, ends = {}, {}
+        for index, new in enumerate(self._document):
+            if (edited := self._edited_parts(index, new)) and (encoded := self._encode(index, edited)):
+                data[index], ends[index] = encoded
+        self._raise_problems()
+        if not data:
+            return Compiled({})
+        compiled = rewrite(self._package, data, self._names.texts[len(self._package.names) :], ends)
+        self._verify(decode(self._patched(compiled.parts)).document())
+        warnings = [*self._lines(self._editor.warnings), *self._release_warning(), *compiled.warnings]
+        return Compiled(compiled.parts, warnings)
+
+    def _edited_parts(self, index: int, new: Json) -> Json:
+        """Return the values that an export is to have, or None if it is to stay."""
+        editor, old, export = self._editor, self._shown[index], self._decoded.exports[index]
+        editor.place = [index]
+        if not isinstance(new, dict):
+            editor.problem(f"expected an object, got {show(new)}")
+            return None
+        # The view may be from a run that could decode less, as with no mappings.
+        new = {**{key: old[key] for key in export.parts if "$error" in new}, **new}
+        new.pop("$error", None)
+        changed = [
+            key
+            for key in old | new
+            if key != "$error" and not same(old.get(key, _ABSENT), new.get(key, _ABSENT))
+        ]
+        fixed = [key for key in changed if key not in export.parts or key not in new]
+        if export.error and set(changed) - {"Type", "Name", "Outer"}:
+            editor.problem(f"does not decode, so it cannot be edited: {export.error}")
+            return None
+        for key in fixed:
+            editor.problem(
+                f"cannot be {'added' if key not in old else 'changed' if key in new else 'removed'}", key
+            )
+        return {key: new.get(key, old[key]) for key in export.parts} if changed != fixed else None
+
+    def _encode(self, index: int, new: Json) -> tuple[bytes, int] | None:
+        editor, data = self._editor, self._package.export_data(index)
+        # Data that is not as we would write it means that we have misread it.
+        prover = make_editor(self._decoded, NameMapBuilder(()))
+        prover.rebuild = True
+        if encode(prover, self._decoded, index, data, self._shown[index])[0] != data or prover.problems:
+            cause = "it does not encode back to its own bytes"
+            hint = (
+                "" if editor.cursor.tagged else "; the mappings are probably of another version of the game"
+            )
+            editor.problem(f"cannot be edited safely: {cause}{hint}")
+            return None
+        encoded = encode(editor, self._decoded, index, data, new)
+        self._assumed.append(editor.cursor.since)
+        return None if encoded[0] == data else encoded
+
+    def _patched(self, parts: dict[str, bytes]) -> Asset:
+        asset = self._package.asset
+        return dataclasses.replace(
+            asset,
+            header=BytesBlob(parts[split_part(asset.path)[1]]),
+            part=lambda suffix: BytesBlob(parts[suffix]) if suffix in parts else asset.part(suffix),
+        )
+
+    def _verify(self, result: list[Json]) -> None:
+        for index, (shown, old, new) in enumerate(zip(result, self._shown, self._document, strict=True)):
+            wanted = {key: new.get(key, value) if key != "$error" else value for key, value in old.items()}
+            for place, found in self._differences(shown, wanted, (index,)):
+                got = "nothing" if found is _ABSENT else show(found)
+                self._editor.problems.append(
+                    (place, f"cannot be stored as written; it would read back as {got}")
+                )
+        self._raise_problems()
+
+    def _differences(self, shown: Json, wanted: Json, place: Place) -> Iterator[tuple[Place, Json]]:
+        wanted = self._editor.normalized.get(place, wanted)
+        if same(shown, wanted):
+            return
+        if isinstance(shown, dict) and isinstance(wanted, dict):
+            for key in shown | wanted:
+                yield from self._differences(shown.get(key, _ABSENT), wanted.get(key, _ABSENT), (*place, key))
+        elif isinstance(shown, list) and isinstance(wanted, list) and len(shown) == len(wanted):
+            for position, pair in enumerate(zip(shown, wanted, strict=True)):
+                yield from self._differences(*pair, (*place, position))
+        else:
+            yield place, shown
+
+    def _release_warning(self) -> list[str]:
+        """Warn if the edit has a layout that the package gives no evidence for."""
+        engine, hints = self._decoded.engine, self._package.asset.engines
+        rivals = [
+            other
+            for other in self._package.engines
+            if (other in hints or engine not in hints)
+            and not all(assumed.holds_for(other) for assumed in self._assumed)
+            and self._decoded.reads_alike(other)
+        ]
+        if not rivals:
+            return []
+        return [
+            f"the edit is written for Unreal Engine {engine}; "
+            f"if the game is of {describe_releases(rivals)}, say so with --engine"
+        ]
+
+    def _raise_problems(self) -> None:
+        if self._editor.problems:
+            raise EditError(*self._lines(self._editor.problems))
+
+    def _lines(self, messages: list[tuple[Place, str]]) -> list[str]:
+        lines = []
+        for (index, *steps), message in messages:
+            name = place_text([self._package.exports[int(index)].name])
+            places = [name] * (len(self._shown) > 1 or not steps) + [place_text(steps)] * bool(steps)
+            lines.append(": ".join([*places, message]))
+        return list(dict.fromkeys(lines))

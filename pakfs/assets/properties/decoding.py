@@ -1,0 +1,156 @@
+"""Decode all exports of a package, and find its engine release on the way."""
+
+import copy
+import struct
+from typing import NamedTuple
+
+from pakfs.assets.package import Package
+from pakfs.assets.package.legacy import LegacyPackage
+from pakfs.assets.properties.codec import Json, Stored
+from pakfs.assets.properties.cursor import (
+    DECODE_ERRORS,
+    Cursor,
+    LimitError,
+    MissingSchemaError,
+    Since,
+    most_values,
+)
+from pakfs.assets.properties.exports import PROPERTIES, read_export
+from pakfs.assets.properties.scalars import SOFT_PATH
+from pakfs.assets.properties.schemas import SchemaLibrary, Schemas
+from pakfs.assets.properties.tags import Tag
+from pakfs.support.errors import CorruptError, PakError, UnsupportedError
+from pakfs.unreal.engine import Engine
+
+_HEAD_BYTES = 64 << 10
+_FAILED_EXPORT = 1 << 32  # weighs more than any number of undecoded values
+
+
+class DecodedExport(NamedTuple):
+    parts: dict[str, Stored]
+    error: PakError | None
+    failures: int
+    values: int
+    since: Since  # what it took for granted about the release
+
+
+class DecodedPackage:
+    """The values as the first of the package's releases reads them that has the fewest failures.
+
+    Only the package decides, never those read before it. Trying a further release costs little:
+    an export is read again only if it depended on something that the two releases disagree on.
+    """
+
+    def __init__(self, library: SchemaLibrary, package: Package) -> None:
+        self.package = package
+        self._budget = most_values(sum(export.size for export in package.exports))
+        self.cursor = Cursor(Schemas(library, package), self._budget)
+        self._tried: list[list[DecodedExport]] = [[] for _ in package.exports]
+        self._is_past_limit = False
+        self._read_soft_paths()
+        self.failures = _FAILED_EXPORT * (len(package.exports) + 1)
+        for engine in package.engines:
+            if (exports := self._trial(engine, self.failures - 1)) is not None:
+                self.engine, self.exports = engine, exports
+                self.failures = sum(export.failures for export in exports)
+            if not self.failures or self._is_past_limit:
+                break
+
+    def reads_alike(self, engine: Engine) -> bool:
+        """Tell whether the data allows this release as well as the chosen one."""
+        return self._trial(engine, self.failures) is not None
+
+    def siblings(self) -> dict[str, dict[str, Tag]]:
+        """Return the tags that each kind of struct has anywhere in the package."""
+        cursor = copy.copy(self.cursor)
+        cursor.siblings = {}
+        for index, export in enumerate(self.exports):
+            if not export.error:
+                cursor.start(self.package.export_data(index), self.engine)
+                cursor.budget = self._budget
+                read_export(cursor, index, {})
+        return cursor.siblings
+
+    def _trial(self, engine: Engine, most_failures: int) -> list[DecodedExport] | None:
+        exports = []
+        budget = self._budget
+        for index, tried in enumerate(self._tried):
+            export = next((one for one in tried if one.since.holds_for(engine)), None) if tried else None
+            if export is None:
+                export = self._decode(index, engine, budget)
+                tried.append(export)
+            budget -= export.values
+            most_failures -= export.failures
+            if most_failures < 0:
+                return None
+            exports.append(export)
+        return exports
+
+    def _decode(self, index: int, engine: Engine, budget: int) -> DecodedExport:
+        export = self.package.exports[index]
+        if export.size > _HEAD_BYTES and export.offset + export.size <= self.package.size:
+            # Most of a large export is pixels or vertices, which need not be read.
+            head = self._decode_data(index, self.package.read(export.offset, _HEAD_BYTES), engine, budget)
+            if not head.failures and head.parts.keys() == {PROPERTIES}:
+                return head
+        return self._decode_data(index, self.package.export_data(index), engine, budget)
+
+    def _decode_data(self, index: int, data: bytes, engine: Engine, budget: int) -> DecodedExport:
+        cursor = self.cursor
+        cursor.start(data, engine)
+        cursor.budget = budget
+        parts: dict[str, Stored] = {}
+        error: PakError | None = None
+        try:
+            read_export(cursor, index, parts)
+        except MissingSchemaError as missing:
+            error = UnsupportedError(str(missing))
+        except DECODE_ERRORS as misfit:
+            cause = "the data ends too early" if isinstance(misfit, struct.error) else str(misfit)
+            if cursor.tagged:
+                error = CorruptError(f"{cause}; the package is damaged, or the game has its own layout")
+            else:
+                error = UnsupportedError(cursor.schemas.misfit(cause))
+        except LimitError as limit:
+            error = CorruptError(str(limit))
+            self._is_past_limit |= cursor.budget < 0
+        failures = _FAILED_EXPORT if error else cursor.undecoded
+        return DecodedExport(parts, error, failures, budget - cursor.budget, cursor.since)
+
+    def _read_soft_paths(self) -> None:
+        package, cursor = self.package, self.cursor
+        if isinstance(package, LegacyPackage) and not package.cooked:
+            count = package.header.summary.get("soft_path_count", 0)
+            cursor.start(package.header.data, package.engine)
+            cursor.position = max(package.header.summary.get("soft_path_offset", 0), 0)
+            try:
+                cursor.soft_paths = SOFT_PATH.read_many(cursor, count)
+            except DECODE_ERRORS:
+                raise CorruptError("the package's table of soft paths is damaged") from None
+
+    def document(self) -> list[Json]:
+        return [self.shown(index, export) for index, export in enumerate(self.exports)]
+
+    def shown(self, index: int, decoded: DecodedExport) -> Json:
+        export = self.package.exports[index]
+        shown: dict[str, Json] = {"Type": self.package.class_name(index), "Name": export.name}
+        if export.outer_ref:
+            shown["Outer"] = self.package.object_path(export.outer_ref)
+        for key, part in decoded.parts.items():
+            shown[key] = part.value
+        if decoded.error:
+            shown["$error"] = str(decoded.error)
+        return shown
+
+    def error(self) -> PakError | None:
+        """Return why exports failed. What the user can cure comes first."""
+        failed = [
+            (self.package.exports[at].name, one.error) for at, one in enumerate(self.exports) if one.error
+        ]
+        if not failed:
+            return None
+        name, error = min(failed, key=lambda pair: not isinstance(pair[1], UnsupportedError))
+        if len(self.exports) == 1 or len(failed) == len(self.exports):
+            return error
+        others = f" and {len(failed) - 1} more of its objects" if len(failed) > 1 else ""
+        return type(error)(f"{name}{others}: {error}")

@@ -1,0 +1,210 @@
+"""The structs that have a binary form of their own. Nothing marks them, so they are known by name."""
+
+from pakfs.assets.properties.codec import Codec, Undecoded
+from pakfs.assets.properties.containers import Array, Optional
+from pakfs.assets.properties.instanced import InlineStruct, InstancedStruct, Properties
+from pakfs.assets.properties.records import (
+    Changed,
+    Condition,
+    Field,
+    Numbers,
+    Padding,
+    Record,
+    Skipped,
+    constant,
+    fields,
+    since,
+)
+from pakfs.assets.properties.scalars import (
+    BOOL32,
+    F32,
+    F64,
+    GUID,
+    I64,
+    INT,
+    NAME,
+    REF,
+    SOFT_PATH,
+    STRING,
+    U8,
+    U16,
+    U32,
+    Float,
+)
+from pakfs.unreal.binary import I32
+
+_COOKED = constant("_cooked", I32.pack(1))
+_COLOR = Numbers(U8, "B G R A")
+_LINEAR_COLOR = Numbers(F32, "R G B A")
+_FRAME_RATE = Numbers(INT, "Numerator Denominator")
+
+
+def _geometry(real: Float) -> dict[str, Codec]:
+    vector, vector2, vector4 = Numbers(real, "X Y Z"), Numbers(real, "X Y"), Numbers(real, "X Y Z W")
+    return {
+        "Vector": vector,
+        "Vector2D": vector2,
+        "Vector4": vector4,
+        "Quat": vector4,
+        "Plane": vector4,
+        "Rotator": Numbers(real, "Pitch Yaw Roll"),
+        "Box": Record(*fields(vector, "Min Max"), Field("IsValid", U8)),
+        "Box2D": Record(*fields(vector2, "Min Max"), Field("bIsValid", U8)),
+        "Matrix": Record(*fields(vector4, "XPlane YPlane ZPlane WPlane")),
+        "Sphere": Record(Field("Center", vector), Field("W", real)),
+        "TwoVectors": Record(*fields(vector, "v1 v2")),
+    }
+
+
+_SINGLE, _DOUBLE = _geometry(F32), _geometry(F64)
+_SIZED_NAMES = {  # what comes before the `f` or `d` of the types that have one precision in every release
+    "Vector2": "Vector2D",
+    "Vector3": "Vector",
+    "Vector4": "Vector4",
+    "Quat4": "Quat",
+    "Plane4": "Plane",
+    "Rotator3": "Rotator",
+    "Box2": "Box2D",
+    "Box3": "Box",
+    "Matrix44": "Matrix",
+    "Sphere3": "Sphere",
+}
+
+
+def _material_input(*value: Codec) -> Record:
+    return Record(
+        Field("Expression", REF, lambda cursor, _: cursor.since[5, 1] or not cursor.cooked),
+        Field("OutputIndex", INT),
+        Field("InputName", Changed(STRING, (4, 19), NAME)),
+        *fields(INT, "Mask MaskR MaskG MaskB MaskA"),
+        Field("ExpressionName", NAME, lambda cursor, _: cursor.cooked and not cursor.since[5, 2]),
+        *(field for codec in value for field in (Field("UseConstant", BOOL32), Field("Constant", codec))),
+    )
+
+
+def _channel(real: Float, key_size: int) -> Record:
+    key = Record(
+        Field("Value", real),
+        *fields(F32, "ArriveTangent LeaveTangent ArriveTangentWeight LeaveTangentWeight"),
+        Field("TangentWeightMode", U8),
+        Field("_gap", Padding(3), default=bytes(3)),
+        *fields(U8, "InterpMode TangentMode"),
+        Field("_end", Padding(2), default=bytes(2)),
+    )
+    return Record(
+        *fields(U8, "PreInfinityExtrap PostInfinityExtrap"),
+        constant("_time_size", I32.pack(4)),
+        Field("Times", Array(INT)),
+        constant("_key_size", I32.pack(key_size)),
+        Field("Values", Array(key)),
+        Field("DefaultValue", real),
+        Field("bHasDefaultValue", BOOL32),
+        Field("TickResolution", _FRAME_RATE),
+        Field("bShowCurve", BOOL32, since(5, 0)),
+    )
+
+
+def _tree(name: str, *item_sizes: int) -> Skipped:
+    return Skipped(name, Padding(26), *(Array(Padding(size)) for size in item_sizes))
+
+
+def _per_quality(value: Codec) -> Record:
+    levels = Array(Record(Field("Key", INT), Field("Value", value)))
+    return Record(
+        Field("_cooked", BOOL32, default=I32.pack(1)), Field("Default", value), Field("PerQuality", levels)
+    )
+
+
+_NO_FACE: Condition = lambda _, values: values.get("FontFaceAsset") is None  # noqa: E731
+_BOUND = Record(Field("Type", U8), Field("Value", INT))
+_VARIABLE = Field("Name", NAME), Field("TypeDef", Properties("NiagaraTypeDefinition"))
+_EMPTY_BAG = Optional(Record(constant("_members", bytes(4)), Field("_values", Array(U8))))
+_LEFT_AS_BYTES = (
+    *("MovieSceneSegment", "MovieSceneEventParameters", "LevelSequenceObjectReferenceMap", "UniqueNetIdRepl"),
+    *("ClothLODData", "ClothLODDataCommon", "MidiEvent", "EdGraphPinType"),
+)
+
+NATIVE_STRUCTS: dict[str, Codec] = {
+    **{name: Changed(_SINGLE[name], (5, 0), _DOUBLE[name]) for name in _SINGLE},
+    **{f"{stem}f": _SINGLE[name] for stem, name in _SIZED_NAMES.items()},
+    **{f"{stem}d": _DOUBLE[name] for stem, name in _SIZED_NAMES.items()},
+    "DeprecateSlateVector2D": _SINGLE["Vector2D"],
+    **{
+        f"Vector_NetQuantize{kind}": Changed(
+            _SINGLE["Vector"], (5, 0), Properties(f"Vector_NetQuantize{kind}")
+        )
+        for kind in ("", "10", "100", "Normal")
+    },
+    "Color": _COLOR,
+    "LinearColor": _LINEAR_COLOR,
+    **dict.fromkeys(("IntPoint", "Int32Point", "IntVector2", "Int32Vector2"), Numbers(INT, "X Y")),
+    **dict.fromkeys(("IntVector", "Int32Vector"), Numbers(INT, "X Y Z")),
+    **dict.fromkeys(("IntVector4", "Int32Vector4"), Numbers(INT, "X Y Z W")),
+    "Guid": GUID,
+    **dict.fromkeys(("DateTime", "Timespan"), Numbers(I64, "Ticks")),
+    "FrameNumber": Numbers(INT, "Value"),
+    **dict.fromkeys(
+        ("SoftObjectPath", "SoftClassPath", "StringAssetReference", "StringClassReference"), SOFT_PATH
+    ),
+    "GameplayTagContainer": Array(NAME),
+    "RichCurveKey": Record(
+        *fields(U8, "InterpMode TangentMode TangentWeightMode"),
+        *fields(F32, "Time Value ArriveTangent ArriveTangentWeight LeaveTangent LeaveTangentWeight"),
+    ),
+    "SimpleCurveKey": Numbers(F32, "Time Value"),
+    "NameCurveKey": Record(Field("Time", F32), Field("Value", NAME)),
+    "StringCurveKey": Record(Field("Time", F32), Field("Value", STRING)),
+    "KeyHandleMap": Record(),
+    "PerPlatformFloat": Record(_COOKED, Field("Default", F32)),
+    "PerPlatformInt": Record(_COOKED, Field("Default", INT)),
+    "PerPlatformBool": Record(_COOKED, Field("Default", BOOL32)),
+    "PerPlatformFrameRate": Record(_COOKED, Field("Default", _FRAME_RATE)),
+    "PerQualityLevelInt": _per_quality(INT),
+    "PerQualityLevelFloat": _per_quality(F32),
+    "NavAgentSelector": Numbers(U32, "PackedBits"),
+    "InstancedStruct": InstancedStruct(),
+    "SmartName": Record(
+        Field("DisplayName", NAME), Field("UID", U16, lambda cursor, _: not cursor.since[4, 17])
+    ),
+    "FontData": Record(
+        _COOKED,
+        Field("FontFaceAsset", REF),
+        Field("FontFilename", STRING, _NO_FACE),
+        Field("Hinting", U8, _NO_FACE),
+        Field("LoadingPolicy", U8, _NO_FACE),
+        Field("SubFaceIndex", INT, since(4, 20)),
+    ),
+    "FontCharacter": Record(
+        *fields(INT, "StartU StartV USize VSize"), Field("TextureIndex", U8), Field("VerticalOffset", INT)
+    ),
+    "SkeletalMeshSamplingLODBuiltData": Record(
+        Field("Prob", Array(F32)), Field("Alias", Array(INT)), Field("TotalWeight", F32)
+    ),
+    **dict.fromkeys(("ExpressionInput", "MaterialAttributesInput"), _material_input()),
+    "ColorMaterialInput": _material_input(Changed(_COLOR, (5, 6), _LINEAR_COLOR)),
+    "ScalarMaterialInput": _material_input(F32),
+    "VectorMaterialInput": _material_input(_SINGLE["Vector"]),
+    "Vector2MaterialInput": _material_input(_SINGLE["Vector2D"]),
+    "NiagaraVariableBase": Record(*_VARIABLE),
+    "NiagaraVariableWithOffset": Record(*_VARIABLE, Field("Offset", INT)),
+    "NiagaraVariable": Record(*_VARIABLE, Field("VarData", Array(U8))),
+    "MovieSceneFrameRange": Record(*fields(_BOUND, "LowerBound UpperBound")),
+    **dict.fromkeys(("MovieSceneSequenceID", "MovieSceneTrackIdentifier"), Numbers(U32, "Value")),
+    "MovieSceneEvaluationKey": Numbers(U32, "SequenceID TrackIdentifier SectionIndex"),
+    "MovieSceneFloatChannel": _channel(F32, 28),
+    "MovieSceneDoubleChannel": _channel(F64, 32),
+    **dict.fromkeys(
+        (
+            "MovieSceneEvalTemplatePtr",
+            "MovieSceneTrackImplementationPtr",
+            "MovieSceneSequenceInstanceDataPtr",
+        ),
+        InlineStruct(),
+    ),
+    "MovieSceneEvaluationFieldEntityTree": _tree("MovieSceneEvaluationFieldEntityTree", 12, 26, 12, 8),
+    "MovieSceneSubSequenceTree": _tree("MovieSceneSubSequenceTree", 12, 26, 12, 5),
+    "MovieSceneTimeWarpVariant": Record(constant("_is_fixed", I32.pack(1)), Field("PlayRate", F64)),
+    "Spline": Record(constant("_form", b"\0")),
+    **{name: Skipped(name, _EMPTY_BAG) for name in ("InstancedPropertyBag", "RigVMPropertyBag")},
+    **{name: Undecoded(name) for name in _LEFT_AS_BYTES},
+}

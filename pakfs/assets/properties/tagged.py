@@ -1,0 +1,152 @@
+"""Tagged properties: a run of tags and values, ended by the name `None`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from pakfs.assets.mappings import PropertyType
+from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, checked, read_sized, same
+from pakfs.assets.properties.cursor import Cursor, DecodeError, MissingSchemaError
+from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.assets.properties.tags import (
+    UNNAMED,
+    Tag,
+    TagType,
+    inner_tag,
+    make_tag,
+    pack_property,
+    read_new_tag,
+    read_old_tag,
+)
+from pakfs.unreal.binary import U64
+
+_u64 = U64.unpack_from
+
+
+class Tagged(Codec):
+    def __init__(self, type_: PropertyType) -> None:
+        self.type = type_
+
+    def read(self, cursor: Cursor, tags: dict[str, Tag] | None = None) -> Json:
+        data, names, owner, limit = cursor.data, cursor.names, self.type.name, cursor.end
+        read_tag = read_new_tag if cursor.since[5, 4] else read_old_tag
+        if tags is None and cursor.siblings is not None:
+            tags = {}
+        values = {}
+        cursor.enter()
+        start = cursor.position
+        while (key := names[_u64(data, start)[0]]) != "None":
+            tag_type, index, at, end = read_tag(cursor, start, owner)
+            if not at <= end <= limit or index < 0:
+                raise DecodeError("a property has no room for its size")
+            type_, codecs, _, is_partial = tag_type
+            tried: Iterable[Codec] = self._guesses(cursor, key, tag_type) if is_partial else codecs
+            if index:
+                key = f"{key}[{index}]"
+            cursor.position = at
+            codec, values[key] = read_sized(cursor, tried, end, type_)
+            if tags is not None:
+                stored = Stored(codec, at, end, values[key])
+                tags[key] = Tag(data[start:at], tag_type, inner_tag(data, stored), stored)
+            start = end
+        cursor.position = start + 8
+        cursor.leave(len(values))
+        if tags and cursor.siblings is not None:
+            known = cursor.siblings.setdefault(owner, {})
+            known |= {key: tag for key, tag in tags.items() if key not in known or _is_empty(known[key])}
+        return values
+
+    def _guesses(self, cursor: Cursor, name: str, tag_type: TagType) -> Iterator[Codec]:
+        """Yield the layouts that a set or map of unnamed structs may have, the surest first."""
+        yield from tag_type.codecs
+        yield from self._declared(cursor, name, tag_type)
+        yield from cursor.schemas.guesses(tag_type.type)
+
+    def _declared(self, cursor: Cursor, name: str, tag_type: TagType) -> tuple[Codec, ...]:
+        try:
+            member = cursor.schemas.members(self.type).get(name)
+        except MissingSchemaError:
+            return ()
+        return cursor.schemas.codecs(member.type) if member and member.type.kind == tag_type.type.kind else ()
+
+    def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
+        checked(new, dict)
+        tags: dict[str, Tag] = {}
+        if old:
+            self.read(editor.reread(old), tags)
+        editor.refuse_repeats(new, tags)
+        added = [key for key in new if key not in tags]
+        if added:  # in the order that the engine gave them elsewhere
+            order = {key: rank for rank, key in enumerate(editor.siblings().get(self.type.name, ()))}
+            added.sort(key=lambda key: (order.get(key, len(order)), key))
+        pieces = []
+        for key in (*(key for key in tags if key in new), *added):
+            try:
+                pieces.append(
+                    self._write_one(editor, key, new[key], tags.get(key) or self._new_tag(editor, key))
+                )
+            except BadValueError as error:
+                editor.problem(str(error), key)
+        return b"".join(pieces) + (editor.bytes_of(old)[-8:] if old else editor.name("None"))
+
+    def _write_one(self, editor: Editor, key: str, new: Json, tag: Tag) -> bytes:
+        old = tag.value
+        if old and (old.codec.is_leaf or not editor.rebuild) and same(old.value, new):
+            return tag.data + editor.bytes_of(old)
+        codecs = (
+            (old.codec,)
+            if old and (editor.rebuild or not _is_empty(tag))
+            else self._layouts(editor, key, tag, new)
+        )
+        if tag.type.is_partial and new and not editor.rebuild:
+            sure = tag.type.codecs + self._declared(editor.cursor, key, tag.type)
+            if codecs[0] not in sure:
+                editor.warn(
+                    f"the type of the structs in {key} was guessed from their size; --mappings would tell it"
+                )
+        problems = len(editor.problems)
+        for codec in codecs:
+            del editor.problems[problems:]
+            value = editor.write(codec, new, old, key)
+            if len(editor.problems) == problems:
+                return pack_property(editor, tag, value, new is True)
+        return b""
+
+    def _layouts(self, editor: Editor, key: str, tag: Tag, new: Json) -> tuple[Codec, ...]:
+        """Return the layouts for a value that is new or was empty, so that no trial has proved one."""
+        type_, codecs, _, is_partial = tag.type
+        if len(codecs) == 1 and not is_partial:
+            return codecs
+        sibling = editor.siblings().get(self.type.name, {}).get(key)
+        if sibling and sibling.value and sibling.type.type == type_ and not _is_empty(sibling):
+            return (sibling.value.codec,)
+        if is_partial:
+            codecs = self._declared(editor.cursor, key, tag.type) or (codecs if new == [] else ())
+        if not codecs:
+            raise BadValueError("nothing in the package tells the type of its elements; try --mappings")
+        # A byte may be a number or an enum's name, which the value tells. For a struct it does not.
+        return codecs[:1] if any(one.kind == "Struct" for one in (type_, *type_.inner)) else codecs[::-1]
+
+    def _new_tag(self, editor: Editor, key: str) -> Tag:
+        siblings = editor.siblings().get(self.type.name, {})
+        if key in siblings:
+            return siblings[key]._replace(value=None)
+        indexed = re.fullmatch(r"(.+)\[([1-9][0-9]{0,4})\]", key)
+        name, index = (indexed[1], int(indexed[2])) if indexed else (key, 0)
+        what = "such struct" if self.type.name.startswith(UNNAMED) else self.type.name
+        try:
+            members = editor.cursor.schemas.members(self.type)
+        except MissingSchemaError as error:
+            hint = suggestion(key, siblings) or f": {error}"
+            raise BadValueError(
+                f"no other {what} in the package has this property, so its type is unknown{hint}"
+            ) from None
+        if name not in members or index >= members[name].array_size:
+            raise BadValueError(f"{what} has no such property{suggestion(key, [*members, *siblings])}")
+        return make_tag(editor, name, index, members[name].type)
+
+    def zero(self, cursor: Cursor) -> Json:
+        return {}
+
+
+def _is_empty(tag: Tag) -> bool:
+    return tag.value is None or (tag.value.value == [] and tag.type.type.kind != "Struct")

@@ -1,0 +1,137 @@
+"""Unversioned properties: a header (`FUnversionedHeader`) that says which slots of a schema follow."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pakfs.assets.mappings import PropertyType
+from pakfs.assets.properties.codec import Codec, Json, Stored, checked, same
+from pakfs.assets.properties.cursor import Cursor, DecodeError
+from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.unreal.binary import U16
+
+_MOST = 0x7F  # slots that a fragment skips, and values that it has
+_HAS_ZEROS, _IS_LAST, _COUNT_SHIFT = 0x80, 0x100, 9
+_u16 = U16.unpack_from
+
+
+class Slot(NamedTuple):
+    key: str  # empty if the mappings have no record of the slot
+    codec: Codec
+
+
+class Unversioned(Codec):
+    def __init__(self, type_: PropertyType) -> None:
+        self.type = type_
+
+    def read(self, cursor: Cursor, stored: dict[str, Stored] | None = None) -> Json:
+        runs, mask = _read_header(cursor)
+        if not runs:
+            return {}
+        slots = cursor.schemas.slots(self.type)
+        if runs[-1][1] > len(slots):
+            raise DecodeError(f"{self.type.name} has more properties than its schema")
+        values = {}
+        cursor.enter()
+        for first, end, has_zeros in runs:
+            for key, codec in slots[first:end]:
+                if not key:
+                    raise DecodeError(f"{self.type.name} has a property that its schema lacks")
+                start = cursor.position
+                if has_zeros and next(mask) == "1":
+                    values[key] = codec.zero(cursor)
+                    start = _MASKED
+                else:
+                    values[key] = codec.read(cursor)
+                if stored is not None:
+                    stored[key] = Stored(codec, start, cursor.position, values[key])
+        cursor.leave(len(values))
+        return values
+
+    def zero(self, cursor: Cursor) -> Json:
+        cursor.enter()
+        values = {key: codec.zero(cursor) for key, codec in cursor.schemas.slots(self.type) if key}
+        cursor.leave(len(cursor.schemas.slots(self.type)))
+        return values
+
+    def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
+        checked(new, dict)
+        stored: dict[str, Stored] = {}
+        if old:
+            self.read(editor.reread(old), stored)
+            if not new and not stored and not editor.cursor.schemas.knows(self.type):
+                return editor.bytes_of(old)
+        slots = editor.cursor.schemas.slots(self.type)
+        numbers = editor.cursor.schemas.slot_numbers(self.type)
+        for key in new:
+            if key not in numbers:
+                editor.problem(f"{self.type.name} has no such property{suggestion(key, numbers)}", key)
+        masks: dict[int, bool] = {}
+        pieces = []
+        for number in sorted(numbers[key] for key in new if key in numbers):
+            key, codec = slots[number]
+            was = stored.get(key)
+            # The mappings do not say which types may be masked, so only what was masked stays so.
+            masks[number] = was is not None and was.start == _MASKED and same(was.value, new[key])
+            if not masks[number]:
+                pieces.append(
+                    editor.write(codec, new[key], was if was and was.start != _MASKED else None, key)
+                )
+        return _pack_header(masks, len(slots)) + b"".join(pieces)
+
+
+_MASKED = -1  # as the start of a stored value
+
+
+def _read_header(cursor: Cursor) -> tuple[list[tuple[int, int, int]], Iterator[str]]:
+    """Return the runs of slots as (first, end, has zeros), and the mask's bits."""
+    data, position = cursor.data, cursor.position
+    runs = []
+    slot = bits = fragment = 0
+    while not fragment & _IS_LAST:
+        (fragment,) = _u16(data, position)
+        position += 2
+        slot += fragment & _MOST
+        if count := fragment >> _COUNT_SHIFT:
+            runs.append((slot, slot + count, fragment & _HAS_ZEROS))
+            slot += count
+            bits += count if fragment & _HAS_ZEROS else 0
+        elif (fragment != _MOST and not fragment & _IS_LAST) or position > cursor.end:
+            # The engine writes no such fragment. Zeros here are what a wrong schema left over.
+            raise DecodeError("a header of properties is malformed")
+    cursor.position = position
+    if not bits:
+        return runs, _NO_BITS
+    return runs, reversed(f"{int.from_bytes(cursor.take(_mask_size(bits)), 'little'):0{bits}b}")
+
+
+_NO_BITS: Iterator[str] = iter(())
+
+
+def _mask_size(bits: int) -> int:
+    return (bits + 7) // 8 if bits <= 16 else (bits + 31) // 32 * 4
+
+
+def _pack_header(masks: dict[int, bool], slot_count: int) -> bytes:
+    """Return the header as the engine writes it, given for each slot with a value whether it is masked."""
+    if not masks:
+        return U16.pack(min(slot_count, _MOST) | _IS_LAST)
+    runs: list[list[int]] = []
+    for slot in masks:
+        if runs and runs[-1][-1] == slot - 1 and len(runs[-1]) < _MOST:
+            runs[-1].append(slot)
+        else:
+            runs.append([slot])
+    fragments: list[int] = []
+    bits: list[bool] = []
+    end = 0
+    for run in runs:
+        skip, end = run[0] - end, run[-1] + 1
+        while skip > _MOST:
+            fragments.append(_MOST)
+            skip -= _MOST
+        has_zeros = any(masks[slot] for slot in run)
+        fragments.append(skip | _HAS_ZEROS * has_zeros | len(run) << _COUNT_SHIFT)
+        bits += [masks[slot] for slot in run] if has_zeros else []
+    fragments[-1] |= _IS_LAST
+    mask = sum(bit << position for position, bit in enumerate(bits))
+    return b"".join(map(U16.pack, fragments)) + mask.to_bytes(_mask_size(len(bits)), "little")
