@@ -125,7 +125,7 @@ def selected(session: Session, filters: Sequence[str]) -> list[FileAtPath]:
 
 
 def total_size(files: Sequence[FileAtPath]) -> int:
-    return sum(node.size for _, node in files)
+    return sum(node.weight for _, node in files)
 
 
 def warn_of_no_match(filters: Sequence[str]) -> None:

@@ -119,8 +119,11 @@ class _Callbacks:
             if node.mode != mode or node.links != links or node.mtime_ns != mtime_ns:
                 mode, links, mtime_ns = node.mode, node.links, node.mtime_ns
                 _fill_shared(stat, node)
-            _fill_own(stat, node)
-            if add(target, name.encode("utf-8", "surrogateescape"), attributes, following, flags):
+            if sized := node.has_size:
+                _fill_own(stat, node)
+            else:  # the kernel gets the name and the type, and asks for the rest when it is needed
+                stat.st_ino = node.inode
+            if add(target, name.encode("utf-8", "surrogateescape"), attributes, following, flags * sized):
                 break
 
     def _set_times(self, path: bytes | None, times: Any) -> None:

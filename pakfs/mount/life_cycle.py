@@ -49,7 +49,12 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
         minor = getattr(module, "fuse_version_minor", 0)
         attributes = {ATTRIBUTE: _describe(request, session).encode()}
         # libfuse cannot put off a reply, so a request that may take long needs other threads beside it.
-        threaded = verify or tree.changes or any("Oodle" in one.likely_methods() for one in merged.archives)
+        threaded = (
+            verify
+            or tree.changes
+            or tree.is_slow
+            or any("Oodle" in one.likely_methods() for one in merged.archives)
+        )
         options = _options(request, tree, (major, minor), threaded)
         tuning.tune_malloc(threaded)
         made = mount_points.prepare(directory)

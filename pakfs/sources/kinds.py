@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from pakfs.sources.sidecar import FOREIGN_SIDECAR_NAME, SIDECAR_NAME, read_foreign_sidecar, read_sidecar
@@ -77,6 +78,7 @@ class NamedFolder:
     mount_root: str = ""
     subfolder: str = ""  # the folder's path in the mount
     sidecar: str | None = None  # the name of the file that gave the origin
+    deleted: Sequence[str] = ()  # the delete records of what was extracted into it
 
     @property
     def sources(self) -> list[str]:

@@ -62,7 +62,7 @@ class Session:
         advance: Advance = no_progress,
     ) -> Generator[Result, None, None]:
         self.prepare_workers()
-        return map_files(work, files, lambda file: file[1].size, advance)
+        return map_files(work, files, lambda file: file[1].weight, advance)
 
     def close(self) -> None:
         self.tree.close()

@@ -8,7 +8,7 @@ import hashlib
 import os
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
 from pakfs.formats.archive import STORED, Archive, Packing
@@ -36,6 +36,7 @@ class Node:
     links: int
     is_dir: bool
     path: str  # in the tree, but for ASCII case
+    has_size = True  # false if `size` takes a decode, which a listing must not wait for
 
     @property
     def archive(self) -> Archive | None:
@@ -60,6 +61,11 @@ class Node:
 
     def packing(self) -> Packing:
         return Packing(self.size, STORED, False)
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes of work reading it is. Unlike `size`, this is always known."""
+        return self.size
 
     def sha256(self, verify: bool = True) -> bytes:
         hasher = hashlib.sha256()
@@ -119,6 +125,7 @@ class Tree(ABC):
 
     changes = False  # whether its contents can ever change
     writable = False
+    is_slow = False  # whether a request may take so long that others should not wait for it
 
     @property
     @abstractmethod
@@ -178,6 +185,14 @@ class Tree(ABC):
         raise os_error(errno.EROFS, path)
 
     def create(self, path: str, flags: int, mode: int) -> Handle:
+        self._refuse(path)
+
+    def install(self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int) -> None:
+        """Make a file that appears whole or not at all. Raises FileExistsError if the name is taken."""
+        self._refuse(path)
+
+    def keep_base(self, path: str, text: bytes | None) -> None:
+        """Store the text that the edit of a view starts from, for a later three-way merge; None forgets it."""
         self._refuse(path)
 
     def mkdir(self, path: str, mode: int) -> None:

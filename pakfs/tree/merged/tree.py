@@ -121,6 +121,21 @@ class MergedTree(Tree):
         """Yield every file and delete record of every archive, folder by folder."""
         return (entry for folder in self.folders for entry in merge.claims(folder))
 
+    def deletions(self) -> Iterator[Entry]:
+        """Yield the delete records that no file overrides."""
+        for folder in self.folders:
+            if any(part.listing.may_delete for part in folder.parts):
+                claims = self._claims_in(folder).values()
+                yield from (found[-1] for found in claims if not merge.winner(found))
+
+    def open_deletions(self) -> list[str]:
+        """Return the deleted paths that a copy of this tree must go on deleting: those of a game it lacks."""
+        return sorted(
+            record.path
+            for record in self.deletions()
+            if all(one.size == DELETED or one.layer.rank.is_patch for one in self.claims(record.path))
+        )
+
     def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
         if folder not in self._claims:
             self._claims[folder] = merge.by_name(merge.claims(folder))
