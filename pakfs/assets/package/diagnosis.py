@@ -84,14 +84,13 @@ def _data_fault(package: Package) -> str | None:
 
 
 def _entries(package: Package) -> Iterator[BulkEntry]:
-    """Yield the bulk table, or else the records that a search finds, with their places in the side files."""
+    """Yield the bulk table, or else the records that a search finds, with offsets as the table has them."""
     yield from package.bulk_table
     if not package.bulk_table and package.fits[0] < (5, 2) and package.exports_end <= _MOST_SEARCHED:
         for index in range(len(package.exports)):
             for _, record in find_records(package.export_data(index)):
-                if record.suffix:
-                    record = record._replace(offset=side_position(record, package.bulk_start))
-                yield record
+                start = 0 if record.suffix else package.bulk_start
+                yield record._replace(offset=side_position(record, package.bulk_start) - start)
 
 
 def _payloads_at_end(package: Package, room: int) -> Iterator[BulkEntry]:

@@ -62,6 +62,9 @@ def test_a_payload_after_the_last_export():
     maker = texture(struct.pack("<Iiiq", 1, 100, 100, 0))
     assert fault(maker.legacy("4.18", end=bytes(100))) is None
     assert "cut short" in fault(maker.legacy("4.18", end=bytes(50)))
+    bulk_start = len(maker.legacy("4.27")[".uasset"]) + 20
+    absolute = texture(struct.pack("<Iiiq", 0x10001, 100, 100, bulk_start))
+    assert fault(absolute.legacy("4.27", end=bytes(100))) is None
 
 
 def test_a_ubulk_of_another_version():
