@@ -1,4 +1,4 @@
-"""AES keys: their spellings, the files that hold them, and the order in which they are tried."""
+"""AES and RSA keys: their spellings, the files that hold them, and the order in which they are tried."""
 
 from pakfs.keys.files import parse_key_file
 from pakfs.keys.key import Key, parse_key

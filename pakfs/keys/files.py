@@ -6,9 +6,11 @@ A fault is described by its line's number, never by its text, which may be most 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_guid, find_secret
+from pakfs.keys.signing import SigningSettings, signing_in_ini, signing_in_json
 from pakfs.support.errors import UsageError
 from pakfs.support.text import decode_text
 
@@ -40,30 +42,50 @@ class Fault(NamedTuple):
 
 
 def parse_key_file(data: bytes, name: str) -> list[Key]:
-    """Return a file's keys. Raise UsageError if it has none, or a malformed one."""
+    """Return a file's AES keys. Raise UsageError if one is malformed, or it has no key of any kind."""
     keys = []
     for found in scan_key_file(data):
         if isinstance(found, Fault):
             raise UsageError(found.describe(name))
         keys.append(found)
-    if not keys:
-        raise UsageError(
-            f"{name}: holds no AES key; expected Crypto.json, FModel's JSON, "
-            "an INI file with EncryptionKey=, or one key to a line"
-        )
-    return keys
+    if keys:
+        return keys
+    with suppress(UsageError):
+        if (signing := parse_signing(data, name).key) and signing.public:
+            return []
+    raise UsageError(
+        f"{name}: holds no AES key and no whole signing key; expected Crypto.json, FModel's JSON, "
+        "an INI file with EncryptionKey=, or one key to a line"
+    )
+
+
+def parse_signing(data: bytes, name: str) -> SigningSettings:
+    """Return what a file says of signing. Faults of its syntax are for `parse_key_file` to report."""
+    text, is_json = _clean_text(data[:MAX_FILE_BYTES])
+    if not is_json:
+        return signing_in_ini(text, name)
+    try:
+        return signing_in_json(json.loads(text, strict=False), name)
+    except (RecursionError, ValueError):
+        return SigningSettings()
 
 
 def scan_key_file(data: bytes) -> Iterator[Key | Fault]:
-    """Yield a file's keys and faults in order."""
+    """Yield a file's AES keys and faults in order."""
     if len(data) > MAX_FILE_BYTES:
         yield Fault(None, f"too large for a key file (over {MAX_FILE_BYTES >> 20} MiB)")
         return
+    text, is_json = _clean_text(data)
+    yield from _scan_json(text) if is_json else _scan_lines(text)
+
+
+def _clean_text(data: bytes) -> tuple[str, bool]:
+    """Return a file's text, and whether it is JSON."""
     # Keys are ASCII, so a label in some other code page does no harm. Joined files have inner BOMs.
     text = decode_text(data, "replace").replace("\ufeff", "").rstrip("\0\x1a")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     as_json = _JSON_LITTER.sub("", text)
-    yield from _scan_json(as_json) if _JSON_START.match(as_json) else _scan_lines(text)
+    return (as_json, True) if _JSON_START.match(as_json) else (text, False)
 
 
 def _is_unset(value: str) -> bool:

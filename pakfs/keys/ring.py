@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, scan_key_file
-from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_secret, parse_key
+from pakfs.keys.files import MAX_FILE_BYTES, Fault, parse_key_file, parse_signing, scan_key_file
+from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_guid, find_secret, parse_key
+from pakfs.keys.signing import SigningKey, SigningSettings
 from pakfs.support.errors import UsageError, log
 from pakfs.unreal.binary import ZERO_GUID
 
@@ -15,8 +16,36 @@ _KEY_TEXT = re.compile(r"(?:0[xX])?[0-9a-fA-F]{40,}|(?<![A-Za-z0-9+/])[A-Za-z0-9
 
 
 class KeyRing:
-    def __init__(self, given: Iterable[Key] = ()) -> None:
+    def __init__(self, given: Iterable[Key] = (), signing: Iterable[SigningSettings] = ()) -> None:
         self.given = tuple(given)
+        files = list(signing)
+        self._signing_keys = [file.key for file in files if file.key]
+        self.has_signing = bool(self._signing_keys)  # unlike `signing`, this never raises
+        self.wants_signing = any(file.enabled for file in files)  # bEnablePakSigning
+
+    @property
+    def signing(self) -> SigningKey | None:
+        """The RSA key of the key files given. Raises UsageError if it is malformed, or they disagree."""
+        if len({key.public for key in self._signing_keys}) > 1:
+            names = " and ".join(key.source for key in self._signing_keys)
+            raise UsageError(f"{names} hold different signing keys; pass just one")
+        return max(self._signing_keys, key=lambda key: key.is_private, default=None)
+
+    def by_guid(self, guid: str) -> Key:
+        """Return the AES key that has this GUID, in any spelling. All zeros is the main key."""
+        wanted = find_guid(guid)
+        if wanted is None:  # the text is not shown, as it may be a key
+            raise UsageError("the key's GUID is malformed; write its 32 hex digits, with or without dashes")
+        labelled = [key for key in self.given if (key.guid or ZERO_GUID) == wanted]
+        if not labelled and wanted != ZERO_GUID:
+            labelled = [key for key in self.ambient if key.guid == wanted]
+        if not labelled:
+            known = ", ".join(dict.fromkeys(key.guid or ZERO_GUID for key in self.given))
+            way_out = f"those given have {known}" if known else "pass its Crypto.json with --key-file"
+            raise UsageError(f"no key has the GUID {wanted}; {way_out}")
+        if len({key.secret for key in labelled}) > 1:
+            raise UsageError(f"several keys have the GUID {wanted}; pass just one")
+        return labelled[0]
 
     @functools.cached_property
     def environment(self) -> tuple[Key, ...]:
@@ -54,9 +83,8 @@ def load_keys(keys: Iterable[str | bytes] = (), key_files: Iterable[str | os.Pat
     if isinstance(key_files, str | os.PathLike):
         key_files = [key_files]
     given = [Key(parse_key(key)) for key in keys]
-    for path in key_files:
-        given += _read_key_file(os.fspath(path))
-    return KeyRing(given)
+    files = [_read_key_file(os.fspath(path)) for path in key_files]
+    return KeyRing(given + [key for found, _ in files for key in found], [signing for _, signing in files])
 
 
 def _read(path: str) -> bytes:
@@ -64,10 +92,11 @@ def _read(path: str) -> bytes:
         return file.read(MAX_FILE_BYTES + 1)
 
 
-def _read_key_file(path: str) -> list[Key]:
+def _read_key_file(path: str) -> tuple[list[Key], SigningSettings]:
     name = _KEY_TEXT.sub("<hidden>", path)
     try:
-        return parse_key_file(_read(path), name)
+        data = _read(path)
+        return parse_key_file(data, name), parse_signing(data, name)
     except OSError as error:
         number, cause = error.errno, error.strerror
     # Raised out here, so that the first error, which holds the name, is not attached as context.
