@@ -19,13 +19,16 @@ class Content(ABC):
 
     __slots__ = ()
     size: int
+    # Whether the archive's compression and encryption, if it has any, apply to this file.
+    may_compress = True
+    may_encrypt = True
 
     @abstractmethod
     def pieces(self) -> Iterator[Buffer]:
         """Yield exactly `size` bytes, or raise. Up to CHUNK_SIZE, this must not use the thread pool."""
 
     def compressed(self) -> Iterator[list[Buffer]] | None:
-        """Return runs of blocks that are already in the output's codec and block size, if there are such."""
+        """Return runs of blocks of BLOCK_SIZE that are already in the output's codec, if there are any."""
         return None
 
 
@@ -92,20 +95,44 @@ class StreamContent(Content):
             raise _changed(self._name)
 
 
+class ExemptContent(Content):
+    """A file that is to stay uncompressed or unencrypted in an archive where others are not."""
+
+    def __init__(self, content: Content, *, may_compress: bool, may_encrypt: bool) -> None:
+        self.size = content.size
+        self.may_compress = may_compress
+        self.may_encrypt = may_encrypt
+        self._content = content
+
+    def pieces(self) -> Iterator[Buffer]:
+        return self._content.pieces()
+
+    def compressed(self) -> Iterator[list[Buffer]] | None:
+        return self._content.compressed()
+
+
 def _changed(name: str) -> OSError:
     return OSError(errno.EIO, "its size changed while it was read; try again once it is written", name)
 
 
-def in_chunks(pieces: Iterable[Buffer]) -> Iterator[Buffer]:
-    """Regroup pieces of any size into chunks of CHUNK_SIZE, and a last one that may be shorter."""
+def in_blocks(data: Buffer, block_size: int) -> list[Buffer]:
+    if len(data) <= block_size:
+        return [data] if data else []
+    memory = memoryview(data)
+    return [memory[at : at + block_size] for at in range(0, len(memory), block_size)]
+
+
+def in_chunks(pieces: Iterable[Buffer], block_size: int = BLOCK_SIZE) -> Iterator[Buffer]:
+    """Regroup pieces of any size into whole blocks, about CHUNK_SIZE at a time. The last may be short."""
+    size = max(1, CHUNK_SIZE // block_size) * block_size
     held = bytearray()
     for piece in pieces:
-        if len(piece) == CHUNK_SIZE and not held:
+        if len(piece) == size and not held:
             yield piece
             continue
         held += piece
-        while len(held) >= CHUNK_SIZE:
-            yield held[:CHUNK_SIZE]
-            del held[:CHUNK_SIZE]
+        while len(held) >= size:
+            yield held[:size]
+            del held[:size]
     if held:
         yield held

@@ -9,12 +9,14 @@ import pytest
 import repak
 
 import pakfs
-from pakfs.formats.content import BytesContent, Content
+from pakfs.formats.content import BytesContent, Content, ExemptContent
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing import index, writer
 from pakfs.formats.pak.writing.settings import Settings, parse_version
+from pakfs.keys import Key
 from pakfs.support.atomic import Target, commit
+from pakfs.support.errors import UsageError
 from tests.helpers.built import build, contents, facts, read_with_repak, refused
 from tests.helpers.cli import invoke, run
 from tests.helpers.corpus import PAKS, label
@@ -57,7 +59,7 @@ def test_each_version_and_codec_reads_back(tree, tmp_path, version, codec, encry
     assert facts(pak).encrypted_files == len(FILES) * encrypted
     if version != "12":
         assert read_with_repak(pak) == FILES
-        assert repak.PakBuilder().key(KEY).reader(pak).version == getattr(repak.PakVersion, f"V{version}")
+        assert repak.PakBuilder().key(KEY).reader(pak).version == getattr(repak.Version, f"V{version}")
 
 
 @pytest.mark.parametrize(("part", "expected"), [("index", (True, 0)), ("data", (False, len(FILES)))])
@@ -179,3 +181,56 @@ def test_offsets_past_4_gib(tmp_path, version):
     pak.finish()
     commit(target)
     assert contents(tmp_path / "a.pak") == read_with_repak(tmp_path / "a.pak") == FILES
+
+
+def write(pak, files, settings):
+    with Target(str(pak), True) as target:
+        new = writer.PakWriter(target, "../../../", settings)
+        new.add_files(list(files.items()))
+        new.finish()
+        commit(target)
+    assert invoke("verify", pak, "-a", KEY.hex()).code == 0
+    return pak
+
+
+@pytest.mark.parametrize("version", ["4", "8B", "11"])
+@pytest.mark.parametrize(
+    ("block_size", "encrypt"), [(4096, None), (100_001, "data"), (256 << 10, None), (2 << 20, "data")]
+)
+def test_a_block_size(tmp_path, version, block_size, encrypt):
+    settings = Settings(parse_version(version), "Zlib", None, encrypt, encrypt and Key(KEY), block_size)
+    pak = write(tmp_path / "a.pak", {path: BytesContent(data) for path, data in FILES.items()}, settings)
+    assert contents(pak) == read_with_repak(pak) == FILES
+    blocks = -(-len(FILES["Game/Content/large.bin"]) // block_size)
+    record = struct.pack("<qI", len(FILES["Game/Content/large.bin"]), 1)
+    assert struct.unpack_from("<20xI", pak.read_bytes().partition(record)[2]) == (blocks,)
+
+
+def test_blocks_of_another_size_are_not_copied(tmp_path):
+    class Ready(BytesContent):
+        def compressed(self):
+            return iter([[zlib.compress(bytes(65536))]])
+
+    pak = write(tmp_path / "a.pak", {"a": Ready(bytes(65536))}, Settings(block_size=4096))
+    assert read_with_repak(pak) == {"a": bytes(65536)}
+    with pytest.raises(UsageError, match="1K to 8M"):
+        Settings(block_size=0)
+
+
+@pytest.mark.parametrize("version", ["4", "11"])
+def test_each_file_has_its_own_choice_of_compression_and_encryption(tmp_path, version):
+    choices = {
+        f"{size}-{compress}-{encrypt}": (size, compress, encrypt)
+        for size in (5001, (1 << 20) + 1)
+        for compress in (True, False)
+        for encrypt in (True, False)
+    }
+    files = {
+        name: ExemptContent(BytesContent(bytes(size)), may_compress=compress, may_encrypt=encrypt)
+        for name, (size, compress, encrypt) in choices.items()
+    }
+    pak = write(tmp_path / "a.pak", files, Settings(parse_version(version), encrypt="all", key=Key(KEY)))
+    assert read_with_repak(pak) == {name: bytes(size) for name, (size, _, _) in choices.items()}
+    with pakfs.open(pak, KEY) as game:
+        found = {one.path: (one.size, one.stored_size < one.size, one.encrypted) for one in game.files()}
+    assert found == choices

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from pakfs import codecs
 from pakfs.formats.archive import STORED
+from pakfs.formats.content import BLOCK_SIZE
 from pakfs.formats.pak.archive import METHOD_BITS
 from pakfs.formats.pak.version import BY_LABEL, PakVersion
+from pakfs.formats.writer import check_compression
 from pakfs.keys import Key
 from pakfs.support.errors import UsageError
 
@@ -22,14 +24,12 @@ class Settings:
     level: int | None = None
     encrypt: str | None = None  # one of ENCRYPTED_PARTS
     key: Key | None = None
+    block_size: int = BLOCK_SIZE
 
     def __post_init__(self) -> None:
-        if self.method != STORED:
-            codecs.encoder(self.method, self.level)
-            if self.method not in METHOD_BITS:
-                require(self.version, PakVersion.METHOD_NAMES, f"{self.method} data", "use Zlib")
-        elif self.level is not None:
-            raise UsageError("a level was given, but nothing is compressed; drop it, or choose a codec")
+        check_compression(self.method, self.level, self.block_size)
+        if self.method != STORED and self.method not in METHOD_BITS:
+            require(self.version, PakVersion.METHOD_NAMES, f"{self.method} data", "use Zlib")
         if self.encrypt not in (None, *ENCRYPTED_PARTS):
             raise UsageError(f"cannot encrypt {self.encrypt!r}; choose one of {', '.join(ENCRYPTED_PARTS)}")
         if self.encrypt and not self.key:
