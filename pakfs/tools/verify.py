@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from pakfs.formats import blocks
 from pakfs.formats.archive import DELETED, STORED, Archive, HashKind, Unchecked
+from pakfs.formats.iostore.archive import Container
+from pakfs.formats.iostore.signature import check_toc_signatures
+from pakfs.formats.pak.signature import check_rsa_block
+from pakfs.keys import KeyRing
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
 from pakfs.support.processes import Advance, map_files, no_progress
 from pakfs.unreal.paths import folder_names, safe_name
@@ -45,11 +50,13 @@ class _Tally:
         self.differing += other.differing
 
 
-def verify(archive: Archive, advance: Advance = no_progress, relative: bool = False) -> VerifyReport:
+def verify(
+    archive: Archive, keys: KeyRing, advance: Advance = no_progress, relative: bool = False
+) -> VerifyReport:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
     report = VerifyReport(archive.path)
     archive.resolve_key()
-    for finding in archive.check():
+    for finding in chain(archive.check(), _check_signatures(archive, keys)):
         if isinstance(finding, Unchecked):
             report.unchecked.append(finding.what)
         else:
@@ -69,10 +76,30 @@ def verify(archive: Archive, advance: Advance = no_progress, relative: bool = Fa
         report.unchecked.append(
             f"the hash of {len(total.differing)} entries: they are damaged, or it is of their original bytes"
         )
+    _check_header(archive, items, report)
     for (kind, reason), count in total.undecoded.items():
         report.unchecked.append(f"that {count} entries decode")
         report.problems.append(Damage(None, kind(f"{count} entries cannot be read: {reason}")))
     return report
+
+
+def _check_signatures(archive: Archive, keys: KeyRing) -> Iterator[PakError | Unchecked]:
+    if isinstance(archive, Container):
+        return check_toc_signatures(archive, keys)
+    return check_rsa_block(archive, keys)
+
+
+def _check_header(archive: Archive, items: list[_Item], report: VerifyReport) -> None:
+    if isinstance(archive, Container):
+        from pakfs.tools.verify_header import check_container_header  # it brings the asset layer with it
+
+        damaged = {problem.path for problem in report.problems}
+        paths = {ref: path for path, _, ref in items}
+        for ref, finding in check_container_header(archive):
+            if isinstance(finding, Unchecked):
+                report.unchecked.append(finding.what)
+            elif ref is None or paths[ref] not in damaged:
+                report.problems.append(Damage(None if ref is None else paths[ref], finding))
 
 
 def total_size(archive: Archive) -> int:

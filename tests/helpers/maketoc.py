@@ -105,7 +105,7 @@ def make_container(path, files, version=8, **keywords):
         "blocks": block_entries,
         "ivs": b"".join(map(wire.iv_for, iv_labels)) if options.key and options.cipher == "ctr" else b"",
         "methods": b"".join(method.encode().ljust(32, b"\0") for method in methods),
-        "signatures": counted(b"\xa5" * 512) + b"\xa5" * (512 + 20 * len(blocks)) if options.signed else b"",
+        "signatures": _signatures(toc.blocks) if options.signed else b"",
         "index": index,
         "metas": b"".join(_meta(name, content, options) for name, content in contents),
         "on_demand": b"\xa5" * 20 * len(chunks + blocks) * (options.on_demand and options.version == 6),
@@ -181,6 +181,14 @@ def _write_blocks(toc, blocks, methods, options):
             ]
             entries += [value.to_bytes(width, "little") for value, width in fields]
     return b"".join(entries)
+
+
+def _signatures(blocks):
+    """The block hashes are right, but no key made the two RSA blocks."""
+    filled = (
+        block.file.read_bytes()[block.span.start :][: -(-len(block.span) // 16) * 16] for block in blocks
+    )
+    return counted(b"\xa5" * 512) + b"\xa5" * 512 + b"".join(map(wire.sha1, filled))
 
 
 def _directory_index(paths, mount_point):

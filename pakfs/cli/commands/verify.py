@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,8 @@ from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, json_option, source_options, sources_argument
 from pakfs.cli.progress import progress
 from pakfs.formats.archive import Archive
+from pakfs.keys import KeyRing
+from pakfs.sources.session import open_archives
 from pakfs.support.errors import PakError, about, describe
 from pakfs.tools.verify import VerifyReport, total_size, verify
 from pakfs.tree.merged.layers import FailedArchive
@@ -19,20 +22,23 @@ from pakfs.tree.merged.layers import FailedArchive
 @json_option
 @source_options
 def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
-    """Check indexes, records, hashes, blocks and .sig files.
+    """Check indexes, records, hashes, blocks, container headers and signatures.
 
-    It names every bad entry, and says what it could not check.
+    It names every bad entry, and says what it could not check. RSA signatures
+    need the game's signing key in --key-file; its public half is enough.
 
     \b
     Example:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    for one in opener.open_archives(sources).ranked:
+    options = opener.options()  # only once, as a key file may be a pipe
+    merged = click.get_current_context().with_resource(closing(open_archives(sources, options)))
+    for one in merged.ranked:
         if isinstance(one, FailedArchive):
             result = _fail(one.path, one.error)
         else:
-            result = _check(one.archive, opener.relative)
+            result = _check(one.archive, options.keys, opener.relative)
         results.append(result)
         if not as_json:
             _print(result)
@@ -40,10 +46,10 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
         output.as_json({"ok": all(result["ok"] for result in results), "archives": results})
 
 
-def _check(archive: Archive, relative: bool) -> dict[str, Any]:
+def _check(archive: Archive, keys: KeyRing, relative: bool) -> dict[str, Any]:
     try:
         with progress(archive.path, partial(total_size, archive)) as advance:
-            report = verify(archive, advance, relative)
+            report = verify(archive, keys, advance, relative)
     except PakError as error:
         return _fail(archive.path, about(archive.path, error))
     except OSError as error:

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType, make_chunk_id
 from pakfs.formats.iostore.store import HeaderVersion, StoreEntries, StoreEntry, write_entries
+from pakfs.formats.iostore.toc import TocVersion
 from pakfs.support.errors import UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
 from pakfs.unreal.binary import U32, U64, Reader, Writer
@@ -138,6 +141,27 @@ class ContainerHeader:
             writer += self.soft_references
 
 
+def header_chunk_id(archive: Archive) -> bytes | None:
+    """Return the id of a container's header chunk. Paks, `global.utoc` and some patches have none."""
+    if archive.container_id is None:
+        return None
+    ids = (make_chunk_id(archive.container_id, ChunkType.CONTAINER_HEADER, ue4=ue4) for ue4 in (False, True))
+    return next((chunk_id for chunk_id in ids if archive.find_chunk(chunk_id) is not None), None)
+
+
+def has_ue4_types(archive: Archive) -> bool:
+    """Tell how a container numbers its chunk types. One mod tool writes UE5's into a toc of UE4."""
+    if chunk_id := header_chunk_id(archive):
+        return ChunkId.unpack(chunk_id).type_number == ChunkType.CONTAINER_HEADER.in_ue4
+    return archive.toc_version is not None and archive.toc_version < TocVersion.HASH_OVERFLOW
+
+
+def read_container_header(archive: Archive) -> ContainerHeader | None:
+    chunk_id = header_chunk_id(archive)
+    data = archive.read_chunk(chunk_id) if chunk_id else None
+    return None if data is None else ContainerHeader.parse(data)
+
+
 def _read_version(reader: Reader) -> HeaderVersion:
     if not reader.data.startswith(_MAGIC):
         return HeaderVersion.UE4
@@ -168,7 +192,7 @@ def new_header(
     package_names: Iterable[str] = (),
 ) -> ContainerHeader:
     """Make a header as the engine would. Of `package_names`, only those under `L10N/` matter."""
-    header = ContainerHeader(version, container_id, dict(sorted(entries.items())))
+    header = ContainerHeader(version, container_id, {key: entries[key] for key in sorted(entries)})
     cultures: dict[str, list[Redirect]] = {}
     sources: dict[int, str] = {}
     for match in filter(None, map(_LOCALIZED_NAME.fullmatch, sorted(set(package_names)))):

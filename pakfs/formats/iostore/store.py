@@ -123,14 +123,17 @@ class StoreEntries(Mapping[int, StoreEntry]):
 def write_entries(writer: Writer, entries: Mapping[int, StoreEntry], version: HeaderVersion) -> None:
     """Write the ids and the entries, in the mapping's order."""
     record = _record_of(version)
-    records, lists = Writer(), Writer()
+    records, lists = bytearray(), bytearray()
     fixed = len(entries) * record.size
     for entry in entries.values():
-        records.pack(record.head, *(getattr(entry, name) for name in record.numbers))
-        both = array("Q", entry.imported_packages).tobytes(), b"".join(entry.shader_map_hashes)
-        for data, size in zip(both, record.views.values(), strict=False):  # UE4 has no shader hashes
-            records.pack(_VIEW, len(data) // size, fixed + len(lists) - len(records) if data else 0)
-            lists += data
+        if record.numbers:
+            records += record.head.pack(*[getattr(entry, name) for name in record.numbers])
+        imports, hashes = entry.imported_packages, entry.shader_map_hashes
+        records += _VIEW.pack(len(imports), fixed + len(lists) - len(records) if imports else 0)
+        lists += array("Q", imports)
+        if version > HeaderVersion.UE4:
+            records += _VIEW.pack(len(hashes), fixed + len(lists) - len(records) if hashes else 0)
+            lists += b"".join(hashes)
     writer.i32(len(entries))
     writer += array("Q", entries).tobytes()
     writer.i32(fixed + len(lists))

@@ -1,76 +1,141 @@
-"""The `.sig` file beside a pak: a table with a checksum for each 64 KiB of the pak."""
+"""The `.sig` beside a pak (`FPakSignatureFile`): a checksum for each 64 KiB of the pak, and RSA over them."""
 
-import hashlib
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
 
-from pakfs.formats.archive import Unchecked
+from pakfs.codecs import Buffer
+from pakfs.formats.archive import Archive, Unchecked
+from pakfs.formats.content import in_blocks
+from pakfs.formats.signing import compare_table, in_runs, not_signed_by, sha1
+from pakfs.formats.writer import Totals
+from pakfs.keys import KeyRing
+from pakfs.keys.signing import SigningKey
+from pakfs.support.atomic import Target
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.support.limits import MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
-from pakfs.support.threads import ordered_map
 from pakfs.unreal.binary import U32, Reader
 
 _MAGIC = U32.pack(0x73832DAA)
+_VERSION = 1
 _OLD_RSA_BLOCK = 64
 _CHUNK = 65536
 _CHUNKS_A_BATCH = 32
-_MOST_NAMED = 8
+_SHA1_SIZE = 20
 
 
-def read_table(data: bytes, chunks: int) -> list[bytes]:
-    """Return the items: each a CRC-32 or each a SHA-1, as the file's length shows."""
-    reader = Reader(data, "the signature table")
-    if data.startswith(_MAGIC):
-        reader.skip(8)
-        reader.skip(reader.i32())
-    else:
-        reader.skip(_OLD_RSA_BLOCK)
-    count = reader.count(4)
-    if count != chunks:
-        raise CorruptError(f"it has {count} chunks but the pak has {chunks}; it belongs to another pak")
-    width = 20 if reader.remaining >= 20 * count else 4
-    return [reader.take(width) for _ in range(count)]
+class PakSignature(NamedTuple):
+    version: int | None  # the oldest form has none
+    rsa_block: bytes
+    chunks: int
+    table: bytes  # each item a CRC-32 or each a SHA-1, as the file's length shows
+
+    @classmethod
+    def parse(cls, data: bytes) -> "PakSignature":
+        reader = Reader(data, "the signature table")
+        if data.startswith(_MAGIC):
+            reader.skip(len(_MAGIC))
+            version, rsa_block = reader.u32(), reader.take(reader.i32())
+        else:
+            version, rsa_block = None, reader.take(_OLD_RSA_BLOCK)
+        chunks = reader.count(U32.size)
+        width = _SHA1_SIZE if reader.remaining >= _SHA1_SIZE * chunks else U32.size
+        return cls(version, rsa_block, chunks, reader.take(width * chunks))
 
 
-def check_signature(pak: Storage) -> Iterator[PakError | Unchecked]:
+def sign_pak(pak: Target, totals: Totals, key: SigningKey) -> bytes:
+    """Return the `.sig` for a pak whose writer has finished, and which is not committed yet."""
+    size = pak.position
+    pak.seek(0)
+    table = b"".join(_crc(pak._file.read(min(_CHUNK, size - at))) for at in range(0, size, _CHUNK))
+    pak.seek(size)
+    rsa_block = key.sign(bytes.fromhex(totals.index_sha1) + sha1(table))
+    chunks = len(table) // U32.size
+    return _MAGIC + U32.pack(_VERSION) + U32.pack(len(rsa_block)) + rsa_block + U32.pack(chunks) + table
+
+
+def check_signature(pak: Storage) -> Iterator[PakError]:
+    """Compare a pak with the table of its `.sig`, if it has one. This needs no key."""
     try:
-        signature = pak.sibling(".sig")
-    except FileNotFoundError:
-        return
-    except NotAnArchiveError as error:
-        yield CorruptError(f"its .sig is {error}")
-        return
-    name = os.path.basename(signature.path)
-    try:
-        if signature.size > MAX_INDEX_BYTES // 16:
-            raise CorruptError("it is too large to be a signature table")
-        table = read_table(signature.read(0, signature.size), -(-pak.size // _CHUNK))
-        _compare(pak, table)
+        if found := _read_beside(pak):
+            _compare(pak, *found)
     except CorruptError as error:
-        yield CorruptError(f"{name}: {error}")
-    finally:
-        signature.close()
-    yield Unchecked(f"the RSA block of {name}, which needs the game's public key")
+        yield error
 
 
-def _compare(pak: Storage, table: list[bytes]) -> None:
-    chunks = len(table)
-
-    def bad_chunks(first: int) -> list[int]:
-        data = memoryview(pak.read(first * _CHUNK, min(_CHUNKS_A_BATCH * _CHUNK, pak.size - first * _CHUNK)))
-        return [
-            number
-            for number, at in enumerate(range(0, len(data), _CHUNK), first)
-            if table[number] != _checksum(data[at : at + _CHUNK], len(table[number]))
-        ]
-
-    bad = [number for found in ordered_map(bad_chunks, range(0, chunks, _CHUNKS_A_BATCH)) for number in found]
-    if bad:
-        listed = ", ".join(map(str, bad[:_MOST_NAMED])) + (", ..." if len(bad) > _MOST_NAMED else "")
-        raise CorruptError(f"{len(bad)} of the pak's {chunks} chunks of 64 KiB do not match it: {listed}")
+def signature_belongs(pak: Archive) -> bool:
+    """Tell whether a `.sig` lies beside a pak and was made for it. This reads all of the pak."""
+    try:
+        if found := _read_beside(pak.storage):
+            _compare(pak.storage, *found)
+    except CorruptError:
+        return False
+    return found is not None
 
 
-def _checksum(chunk: memoryview, width: int) -> bytes:
-    return U32.pack(zlib.crc32(chunk)) if width == 4 else hashlib.sha1(chunk, usedforsecurity=False).digest()
+def check_rsa_block(pak: Archive, keys: KeyRing) -> Iterator[PakError | Unchecked]:
+    try:
+        found = _read_beside(pak.storage)
+    except CorruptError:
+        return  # `check_signature` reports it
+    if found is None:
+        if keys.has_signing:
+            yield Unchecked("who made it, as it has no .sig")
+        return
+    name, signature = found
+    if signature.version is None:
+        yield Unchecked(f"the RSA block of {name}, whose old form pakfs does not know")
+    elif (key := keys.signing) is None:
+        yield Unchecked(f"the RSA block of {name}, which needs the game's public key in --key-file")
+    elif signature.version != _VERSION:
+        yield CorruptError(f"{name}: it has version {signature.version}, and pakfs knows only {_VERSION}")
+    elif not key.has_signed(
+        bytes.fromhex(pak.facts.index_sha1 or "") + sha1(signature.table), signature.rsa_block
+    ):
+        yield not_signed_by(key, name)
+    elif len(signature.table) < _SHA1_SIZE * signature.chunks:
+        yield Unchecked(f"forged file data: {name} covers it only with CRC-32s, which a forger can match")
+
+
+def _read_beside(pak: Storage) -> tuple[str, PakSignature] | None:
+    try:
+        storage = pak.sibling(".sig")
+    except FileNotFoundError:
+        return None
+    except NotAnArchiveError as error:
+        raise CorruptError(f"its .sig is {error}") from None
+    name = os.path.basename(storage.path)
+    with closing(storage):
+        try:
+            if storage.size > MAX_INDEX_BYTES // 16:
+                raise CorruptError("it is too large to be a signature table")
+            return name, PakSignature.parse(storage.read(0, storage.size))
+        except CorruptError as error:
+            raise CorruptError(f"{name}: {error}") from None
+
+
+def _compare(pak: Storage, name: str, signature: PakSignature) -> None:
+    chunks = -(-pak.size // _CHUNK)
+    if signature.chunks != chunks:
+        raise CorruptError(
+            f"{name}: it has {signature.chunks} chunks but the pak has {chunks}; it belongs to another pak"
+        )
+    checksum = sha1 if len(signature.table) == _SHA1_SIZE * chunks else _crc
+
+    def checksums(numbers: range) -> list[bytes]:
+        start = numbers.start * _CHUNK
+        data = pak.read(start, min(len(numbers) * _CHUNK, pak.size - start))
+        return list(map(checksum, in_blocks(data, _CHUNK)))
+
+    compare_table(
+        signature.table,
+        in_runs(chunks, _CHUNKS_A_BATCH, checksums),
+        lambda bad: f"{name}: {bad} of the pak's {chunks} chunks of 64 KiB do not match it",
+    )
+
+
+def _crc(chunk: Buffer) -> bytes:
+    return U32.pack(zlib.crc32(chunk))

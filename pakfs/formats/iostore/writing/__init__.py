@@ -1,0 +1,1 @@
+"""Writing a container of toc version 2 to 10."""
