@@ -9,6 +9,7 @@ from pakfs.formats.content import BytesContent, ExemptContent, FileContent
 from pakfs.formats.iostore.archive import Container
 from pakfs.formats.iostore.header import has_ue4_types, header_chunk_id, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
+from pakfs.formats.iostore.writing.directory import pack_directory_index
 from pakfs.formats.iostore.writing.perfect_hash import hash_chunk_id, make_perfect_hash
 from pakfs.formats.iostore.writing.settings import versions_for
 from pakfs.formats.iostore.writing.writer import ContainerWriter, NewChunk
@@ -109,6 +110,17 @@ def test_the_header_of_each_real_container_is_written_back(corpus, archive):
             assert header is None
         else:
             assert header.pack() == container.read_chunk(header_chunk_id(container))
+
+
+@pytest.mark.parametrize("engine", ["5.8", "6.0"])
+def test_the_engines_directory_index_byte_for_byte(corpus, engine):
+    utoc = corpus / f"ue{engine}/iostore/CUE4ParseFixtures-Minimal-Zlib-Windows.utoc"
+    toc = judge("check_container").Toc(utoc)
+    with opened(utoc) as container:
+        mount_point = container.mount_point
+    paths = {number: path.removeprefix(mount_point) for number, path in toc.paths().items()}
+    assert any("/" in path for path in paths.values())
+    assert pack_directory_index(mount_point, map(paths.get, range(len(toc.ids)))) == toc.index
 
 
 def test_the_id_follows_the_name_and_the_contents(tmp_path):
