@@ -13,6 +13,8 @@ Batch = Sequence[tuple[Buffer, int]]
 Decoder = Callable[[Batch], list[bytes | bytearray]]
 Encoder = Callable[[Buffer], bytes | bytearray]
 
+LZ4_FRAME_MAGIC = b"\x04\x22\x4d\x18"
+
 
 class _Codec(NamedTuple):
     module: str  # has `make_decoder(method)` and, where there are levels, `make_encoder(method, level)`

@@ -1,10 +1,10 @@
-"""Zstd frames and raw LZ4 blocks, through cramjam. Both decode into a buffer that we size."""
+"""Zstd and LZ4, through cramjam. Both decode into a buffer that we size."""
 
 from typing import Literal
 
 import cramjam
 
-from pakfs.codecs import Buffer, Decoder, Encoder
+from pakfs.codecs import LZ4_FRAME_MAGIC, Buffer, Decoder, Encoder
 from pakfs.codecs.bounded import batch_decoder
 
 
@@ -16,7 +16,11 @@ def _decode_zstd(stored: Buffer, most: int) -> bytearray:
 
 def _decode_lz4(stored: Buffer, most: int) -> bytearray:
     block = bytearray(most)
-    del block[cramjam.lz4.decompress_block_into(stored, block, output_len=most) :]
+    # Some mod tools write frames. As a raw block, these bytes would start with a copy from nowhere.
+    if stored[:4] == LZ4_FRAME_MAGIC:
+        del block[cramjam.lz4.decompress_into(stored, block) :]
+    else:
+        del block[cramjam.lz4.decompress_block_into(stored, block, output_len=most) :]
     return block
 
 

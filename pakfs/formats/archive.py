@@ -120,6 +120,11 @@ class Archive(ABC):
     def disk_size(self) -> int:
         return sum(storage.size for storage in self.storages())
 
+    @property
+    def quirks(self) -> Sequence[str]:
+        """A short sentence for each way in which the loaded archive is not as the engine writes them."""
+        return ()
+
     def storages(self) -> list[Storage]:
         return [self.storage]
 

@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import Protocol
 
 from pakfs import codecs
-from pakfs.formats.archive import STORED, Block, HashKind, Layout
+from pakfs.formats.archive import STORED, Archive, Block, HashKind, Layout
 from pakfs.keys.cipher import Cipher
-from pakfs.support.errors import HashMismatchError, UnsupportedError
+from pakfs.support.errors import CorruptError, DecryptionError, HashMismatchError, UnsupportedError
 from pakfs.support.storage import Storage
 from pakfs.support.threads import ordered_map
 from pakfs.unreal.binary import up16
@@ -114,6 +115,24 @@ def stored_hash_matches(layout: Layout) -> bool:
     for done in range(0, size, BATCH_BYTES):
         hasher.update(storage.read(start + done, min(BATCH_BYTES, size - done)))
     return hasher.digest() == layout.digest
+
+
+def first_stored_block(layout: Layout) -> bytes:
+    """Return a file's first block, decrypted but not decoded."""
+    (block,) = layout.blocks(0, 1)
+    (data,) = fetch([block], layout.encrypted)
+    return layout.cipher().decrypt(data, block.counter) if layout.encrypted else bytes(data)
+
+
+def codec_quirks(archive: Archive, refs: Iterable[int]) -> list[str]:
+    """Say so if the first of these entries that starts with an LZ4 block has a frame there."""
+    for ref in refs if "LZ4" in archive.facts.methods else ():
+        with suppress(CorruptError, DecryptionError, UnsupportedError):
+            layout = archive.layout(ref)
+            if layout.count and layout.blocks(0, 1)[0].method == "LZ4":
+                framed = first_stored_block(layout).startswith(codecs.LZ4_FRAME_MAGIC)
+                return ["Its LZ4 blocks are frames, where the engine writes raw blocks."] if framed else []
+    return []
 
 
 def missing_codecs(methods: Iterable[str], is_used: Callable[[str], bool]) -> Iterator[UnsupportedError]:

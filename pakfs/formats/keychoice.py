@@ -1,5 +1,6 @@
 """Find an archive's key by trying those at hand: on its index if that is encrypted, else on its data."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 
@@ -8,6 +9,8 @@ from pakfs.keys.cipher import Cipher, Mode, key_error
 from pakfs.support.errors import DecryptionError, PakError
 from pakfs.support.limits import MAX_PATH_BYTES
 from pakfs.unreal.binary import I32, ZERO_GUID
+
+_log = logging.getLogger("pakfs")
 
 
 def starts_like_an_index(data: bytes) -> bool:
@@ -30,6 +33,19 @@ class KeyChoice:
 
     def none_fits(self, what: str) -> DecryptionError:
         return key_error(what, self.guid, len(self.ring.candidates(self.guid)))
+
+    def guess(self, path: str, likely: Cipher | None = None) -> Cipher:
+        """Return the cipher to use where no key can be tested, with a warning."""
+        if likely is None:
+            if (secret := self.ring.best_guess(self.guid)) is None:
+                raise key_error("the data", self.guid, 0)
+            likely = Cipher(secret, self.mode)
+        kind = "container" if path.lower().endswith(".utoc") else "pak"
+        _log.warning(
+            "%s: the key cannot be tested on this %s's data; if it is wrong, encrypted files read as noise",
+            *(path, kind),
+        )
+        return likely
 
     def for_index(self, encrypted: bytes, counter: bytes) -> Cipher:
         for cipher in self.candidates():

@@ -65,7 +65,15 @@ class Options:
     frozen: bool = False  # Version 9: sets the flag only.
     chunk: int = -1  # From version 14.
     sig: str | None = None  # Also write a .sig: "crc", "sha1" or "old".
+    number: int | None = None  # What the footer says, whatever the layout.
+    magic: int = 0x5A6F12E1
+    flags: int | None = None  # Up to version 7: the method field of every compressed entry.
+    index_extra: bytes = b""  # A game's own field, after each plain record in the index.
+    local_extra: bytes = b""  # The same, after each local record.
     # From version 10:
+    name_extra: bytes = b""  # A game's own field, after each location in the nested directory index.
+    header_extra: bytes = b""  # The same, after the seed.
+    encoded_extra: bytes = b""  # The same, after the bits of each encoded entry.
     seed: int = 0x205C5A7D
     non_encoded: bool | Collection = False
     wide: bool = False  # 64-bit fields in encoded entries, even for small values.
@@ -167,6 +175,7 @@ class _Writer:
             pieces = [piece + b"\xee" * options.block_gap for piece in pieces[:-1]] + pieces[-1:]
 
         start = entry.offset + pakindex.record_length(options.version, self.number, method, len(pieces))
+        start += len(options.local_extra)
         entry.stored_size = entry.size
         if method:
             entry.block_size = options.block_size
@@ -176,7 +185,7 @@ class _Writer:
                 entry.blocks.append(range(position, position + length))
                 position += len(piece)
         entry.sha1 = self._entry_hash(content, pieces, entry.stored_size)
-        entry.record = self._put(self._record(entry, 0, entry.sha1))
+        entry.record = self._put(self._record(entry, 0, entry.sha1, options.local_extra))
         if isinstance(content, Sparse):
             self.out.seek(content.size - len(content.tail), os.SEEK_CUR)
         self.out.writelines(pieces)
@@ -213,13 +222,14 @@ class _Writer:
         if not method:
             return 0
         if self.number < 8:
-            return {"zlib": 1, "gzip": 2, "oodle": 4}[method.lower()]
+            return self.options.flags or {"zlib": 1, "gzip": 2, "oodle": 4}[method.lower()]
         if method not in self.methods:
             self.methods.append(method)
         return self.methods.index(method) + 1
 
-    def _record(self, entry, offset, sha1):
-        return pakindex.plain_record(entry, self.options.version, self.number, offset=offset, sha1=sha1)
+    def _record(self, entry, offset, sha1, extra=None):
+        record = pakindex.plain_record(entry, self.options.version, self.number, offset=offset, sha1=sha1)
+        return record + (self.options.index_extra if extra is None else extra)
 
     def _seal(self, region, label):
         """An index region's bytes on disk, and its hash."""
@@ -248,7 +258,8 @@ class _Writer:
                 locations.append((name, -len(listed)))
             else:
                 locations.append((name, len(encoded)))
-                encoded += pakindex.encoded_entry(entry, self.number, wide=options.wide, ctr=self.ctr)
+                fields = pakindex.encoded_entry(entry, self.number, wide=options.wide, ctr=self.ctr)
+                encoded += fields[:4] + options.encoded_extra + fields[4:]
         records = counted([self._record(entry, entry.offset, bytes(20)) for entry in listed])
         ivs = b"".join(entry.iv for entry in listed) if self.ctr else b""
         return counted(bytes(encoded)) + records + ivs, locations
@@ -265,7 +276,9 @@ class _Writer:
             if self.number >= 13 if options.flat is None else options.flat:
                 regions["directories"] = pakindex.flat_directories(locations, options.seed)
             else:
-                regions["directories"] = pakindex.nested_directories(locations, self.number)
+                regions["directories"] = pakindex.nested_directories(
+                    locations, self.number, options.name_extra
+                )
         return {label: self._seal(region, label) for label, region in regions.items()}
 
     def _split_index(self, entries):
@@ -274,6 +287,7 @@ class _Writer:
 
         def primary(position):
             parts = [fstring(self.options.mount_point), struct.pack("<iQ", len(entries), self.options.seed)]
+            parts.append(self.options.header_extra)
             for label in ("path_hashes", "directories"):
                 parts.append(struct.pack("<I", label in regions))
                 if label in regions:
@@ -294,7 +308,8 @@ class _Writer:
         if number >= 4:
             footer += bytes([options.encrypt_index])
         self.pak.magic = self.out.tell() + len(footer)
-        footer += struct.pack("<IIqq", 0x5A6F12E1, number, self.pak.index.start, len(self.pak.index))
+        said = number if options.number is None else options.number
+        footer += struct.pack("<IIqq", options.magic, said, self.pak.index.start, len(self.pak.index))
         footer += index_hash
         if number == 9:
             footer += bytes([options.frozen])

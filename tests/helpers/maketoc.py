@@ -38,6 +38,8 @@ class Options:
     signed: bool = False
     pathless: Sequence = ()  # The contents of chunks that have no path.
     indexed: bool = True  # False leaves the directory index out, as global.utoc does.
+    indexed_flag: bool = True  # False writes the index but leaves its flag clear.
+    plain_index: bool = False  # True leaves it unencrypted, whatever the key.
     chunk_hash: str | None = None  # "blake3", "sha1" or "zero"; by default as the engine of that version.
     packed: bool = False  # Chunks follow each other in the stream, so they share blocks.
     align: int = 16  # Of blocks in the .ucas; 1 pads nothing.
@@ -95,8 +97,8 @@ def make_container(path, files, version=8, **keywords):
     index = b""
     if options.indexed:
         index = _directory_index([name for name, _ in files], options.mount_point if contents else "/")
-        index = _encrypted(index, "index", options)
-    iv_labels = [*range(len(blocks)), *["index"] * options.indexed]
+        index = index if options.plain_index else _encrypted(index, "index", options)
+    iv_labels = [*range(len(blocks)), *["index"] * (options.indexed and not options.plain_index)]
     sections = {
         "ids": b"".join(_chunk_id(number, number < len(files), options) for number in range(len(chunks))),
         "offsets": b"".join(chunk.offset.to_bytes(5) + chunk.size.to_bytes(5) for chunk in chunks),
@@ -233,7 +235,8 @@ def _meta(name, content, options):
 
 def _header(sections, partition_count, options):
     version, encrypted = options.version, bool(options.key)
-    flags = bool(sections["methods"]) | encrypted << 1 | options.signed << 2 | options.indexed << 3
+    flags = bool(sections["methods"]) | encrypted << 1 | options.signed << 2
+    flags |= (options.indexed and options.indexed_flag) << 3
     return struct.pack(
         "<16sB3x9IQ16sBB2xIQ3I36x",
         b"-==--==--==--==-",

@@ -101,13 +101,14 @@ def _by_directory(locations):
     return directories
 
 
-def nested_directories(locations, number):
+def nested_directories(locations, number, extra=b""):
     def name_bytes(name):
         return counted(utf8(name)) if number >= 12 else fstring(name)
 
     return counted(
         [
-            fstring(directory) + counted([name_bytes(name) + struct.pack("<i", at) for name, at in files])
+            fstring(directory)
+            + counted([name_bytes(name) + struct.pack("<i", at) + extra for name, at in files])
             for directory, files in _by_directory(locations).items()
         ]
     )

@@ -2,8 +2,9 @@
 
 import logging
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from pakfs.formats import blocks
@@ -31,10 +32,10 @@ from pakfs.formats.iostore.toc import (
     check_magic,
     read_toc,
 )
-from pakfs.formats.keychoice import KeyChoice
+from pakfs.formats.keychoice import KeyChoice, starts_like_an_index
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import IV_SIZE, Cipher, Mode, counter_block
-from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.errors import CorruptError, DecryptionError, HashMismatchError, PakError
 from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
 from pakfs.unreal.binary import ZERO_HASH, up16
@@ -43,6 +44,7 @@ from pakfs.unreal.paths import chunk_in_name
 _log = logging.getLogger("pakfs")
 _BLOCK_ENTRY = struct.Struct("<QI")  # 40 bits of position and 24 of stored size; 24 of size and 8 of method
 _KEY_SAMPLES = 3
+_SAMPLED_CHUNKS = 1000
 _SHORT_RUN = 32  # blocks
 
 
@@ -55,7 +57,7 @@ class ChunkLayout(Layout):
         self.count = -(-(self.lead + self.size) // toc.block_size) if self.size else 0
         if self.count and self._first + self.count > toc.blocks:
             raise CorruptError("its chunk lies outside the block table; the container is damaged")
-        self.encrypted = ContainerFlag.ENCRYPTED in toc.flags
+        self.encrypted = container.encrypted
         self.digest = container.digest(chunk)
         kinds = (HashKind.BLAKE3, HashKind.SHA1)
         self.hash_kinds = kinds if toc.version >= TocVersion.HASH_OVERFLOW else kinds[::-1]
@@ -94,6 +96,9 @@ class Container(Archive):
         self.container_id = toc.container_id
         self.toc_version = toc.version
         self.engines = toc.version.releases.engines()
+        self.encrypted = ContainerFlag.ENCRYPTED in toc.flags
+        self._quirks: list[str] = []
+        self._key_is_guessed = False
         self._trust_hashes = True
         self._sums: dict[tuple[int, int], tuple[int, str]] = {}
         self.listings = []
@@ -102,7 +107,7 @@ class Container(Archive):
             version=str(toc.version.value),
             engine=str(toc.version.releases),
             methods=toc.methods,
-            encrypted_index=ContainerFlag.ENCRYPTED in toc.flags and toc.index_size > 0,
+            encrypted_index=self.encrypted and toc.index_size > 0,
             cipher=toc.mode.value,
             key_guid=toc.key_guid,
             chunk=chunk_in_name(storage.path),
@@ -114,8 +119,9 @@ class Container(Archive):
         toc = self.toc
         self._key = KeyChoice(keys, toc.key_guid, toc.mode)
         if toc.index_size:
-            data = self._data[toc.index_at : toc.index_at + toc.index_size]
-            self._index = DirectoryIndex(self._decrypt_index(data) if self.facts.encrypted_index else data)
+            self._index = self._read_index(self._data[toc.index_at : toc.index_at + toc.index_size])
+            if ContainerFlag.INDEXED not in toc.flags:
+                self._quirks.append("It has a directory index, though its header says that it has none.")
             self.mount_point = self._index.mount_point
             self.listings = self._index.listings
         self.unnamed = max(0, toc.chunks - sum(listing.files for listing in self.listings))
@@ -124,11 +130,34 @@ class Container(Archive):
             # The last block need not lie in the last partition.
             self.missing = self._partitions.open(max(last + 1, toc.partitions))
         if toc.source_hashes:
-            self._trust_hashes = self._a_hash_matches(self.cipher)
+            self._trust_hashes = self._a_hash_matches()
             outcome = "" if self._trust_hashes else "; its chunk hashes were not found and go unchecked"
             _log.warning("%s: the container has source hashes, whose layout is unknown%s", self.path, outcome)
 
+    def _read_index(self, data: bytes) -> DirectoryIndex:
+        if not self.encrypted:
+            return DirectoryIndex(data)
+        # UnrealReZen encrypts the data and leaves the index plain. Ciphertext never parses as an index.
+        if starts_like_an_index(data):
+            try:
+                index = DirectoryIndex(data)
+            except CorruptError:
+                with suppress(DecryptionError):  # the odd ciphertext starts like an index
+                    return DirectoryIndex(self._decrypt_index(data))
+                raise
+            self.facts = replace(self.facts, encrypted_index=False)
+            self._quirks.append("Its directory index is plain, though its header says that it is encrypted.")
+            return index
+        return DirectoryIndex(self._decrypt_index(data))
+
+    @property
+    def quirks(self) -> Sequence[str]:
+        refs = range(min(self.toc.chunks, _SAMPLED_CHUNKS)) if self._partitions.opened else ()
+        return self._quirks + blocks.codec_quirks(self, refs)
+
     def _decrypt_index(self, data: bytes) -> bytes:
+        if self.toc.mode is Mode.CTR and self.toc.ivs == self.toc.blocks:
+            raise CorruptError("the directory index is marked as encrypted but has no IV")
         if len(data) % 16:
             raise CorruptError("the directory index is marked as encrypted but is not whole AES blocks")
         counter = self._counter(self.toc.blocks)
@@ -156,8 +185,7 @@ class Container(Archive):
         count = stop - first
         if count <= _SHORT_RUN:
             entries = [self.block_entry(number) for number in range(first, stop)]
-            padded = ContainerFlag.ENCRYPTED in self.toc.flags
-            stored_size = sum(up16(length) if padded else length for _, length, _, _ in entries)
+            stored_size = sum(up16(length) if self.encrypted else length for _, length, _, _ in entries)
             return stored_size, next((method for _, _, _, method in entries if method != STORED), STORED)
         if known := self._sums.get((first, stop)):
             return known
@@ -203,30 +231,55 @@ class Container(Archive):
         return self._key.for_data(self._try_keys_on_chunks)
 
     def resolve_key(self) -> None:
-        if ContainerFlag.ENCRYPTED in self.toc.flags:
+        if self.encrypted:
             with suppress(PakError):
                 self.cipher()
 
     def _try_keys_on_chunks(self) -> Cipher:
         ciphers = list(self._key.candidates())
+        samples = [chunk for chunk in self._smallest_chunks() if self._can_test_key(chunk)][:_KEY_SAMPLES]
         for cipher in ciphers:
-            if self._a_hash_matches(lambda: cipher):  # noqa: B023
+            if any(self._opens(chunk, cipher) for chunk in samples):
                 return cipher
         if ciphers and (missing := next(blocks.missing_codecs(self.toc.methods, self._uses), None)):
             raise missing  # the key may well be right
-        raise self._key.none_fits("the data")
+        if samples:
+            raise self._key.none_fits("the data")
+        self._key_is_guessed = True
+        return self._key.guess(self.path)
 
-    def _a_hash_matches(self, cipher: Callable[[], Cipher]) -> bool:
-        sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, 1000)))
+    def _can_test_key(self, chunk: int) -> bool:
+        try:
+            return bool(self.digest(chunk)) or self.packing(chunk).method != STORED
+        except CorruptError:
+            return False
+
+    def _opens(self, chunk: int, cipher: Cipher) -> bool:
+        try:
+            self._read_through(chunk, lambda: cipher)
+        except HashMismatchError:
+            # Noise does not decode as these, so the key is right and the hash is the packer's own.
+            return self.packing(chunk).method in ("Zlib", "Gzip", "Zstd")
+        except PakError:
+            return False
+        return True
+
+    def _read_through(self, chunk: int, cipher: Callable[[], Cipher]) -> None:
+        for _ in blocks.stream(ChunkLayout(self, chunk, cipher), verify=True):
+            pass
+
+    def _smallest_chunks(self) -> list[int]:
+        """Return some chunks that are not empty, the smallest first. If any has a hash, only those."""
+        sizes = ((self.span(chunk)[1], chunk) for chunk in range(min(self.toc.chunks, _SAMPLED_CHUNKS)))
         largest = MAX_BLOCK_BYTES + 8 * self.disk_size  # blocks that overlap can make up a terabyte
         chunks = [chunk for size, chunk in sorted(sizes) if 0 < size <= largest]
-        for chunk in (list(filter(self.digest, chunks)) or chunks)[:_KEY_SAMPLES]:
-            try:
-                for _ in blocks.stream(ChunkLayout(self, chunk, cipher), verify=True):
-                    pass
-            except PakError:
-                continue
-            return True
+        return list(filter(self.digest, chunks)) or chunks
+
+    def _a_hash_matches(self) -> bool:
+        for chunk in self._smallest_chunks()[:_KEY_SAMPLES]:
+            with suppress(PakError):
+                self._read_through(chunk, self.cipher)
+                return True
         return False
 
     def pathless(self) -> list[tuple[str, int]]:
@@ -261,8 +314,17 @@ class Container(Archive):
     def obstacles(self) -> Iterator[PakError]:
         if self.listings and self.toc.blocks:
             yield from blocks.missing_codecs(self.toc.methods, self._uses)
+            try:
+                if self.encrypted:
+                    self.cipher()
+            except DecryptionError as error:
+                yield error
+            except PakError:
+                pass  # a missing codec, which was yielded above
 
     def check(self) -> Iterator[PakError | Unchecked]:
+        if self._key_is_guessed:
+            yield Unchecked("that the key is right, which nothing in this container can show")
         if ContainerFlag.SIGNED in self.toc.flags:
             yield Unchecked("the signatures, which need the game's public key")
         if self.toc.chunks:

@@ -113,6 +113,7 @@ class Toc:
     spans_at: int
     blocks_at: int
     ivs_at: int
+    ivs: int
     index_at: int
     index_size: int
     metas_at: int
@@ -123,11 +124,13 @@ def check_magic(head: bytes) -> None:
     if head.startswith(b"version https://git-lfs"):
         raise UnsupportedError("not an Unreal container: it is a Git LFS pointer; run `git lfs pull`")
     if not head:
-        raise NotAnArchiveError("not an Unreal container: the file is empty; download or copy it again")
+        raise NotAnArchiveError(
+            "not an Unreal container: the file is empty; compare its size with the original's"
+        )
     if not MAGIC.startswith(head[: len(MAGIC)]):
         raise NotAnArchiveError("not an Unreal container: it does not start like a .utoc")
     if len(head) < HEADER.size:
-        raise CorruptError("the table of contents is cut short; download or copy it again")
+        raise CorruptError("the table of contents is cut short; compare its size with the original's")
 
 
 def read_toc(data: bytes) -> Toc:
@@ -148,8 +151,7 @@ def read_toc(data: bytes) -> Toc:
     if cipher > 2:
         raise UnsupportedError(f"the container uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
     mode = Mode.CTR if cipher == 2 and ContainerFlag.ENCRYPTED in flags else Mode.ECB
-    index_size = header.directory_index_size if ContainerFlag.INDEXED in flags else 0
-    if mode is Mode.CTR and ivs < blocks + bool(index_size):
+    if mode is Mode.CTR and ivs < blocks:
         raise reader.malformed("has too few IVs")
 
     ids_at = reader.skip(ID_SIZE * chunks)
@@ -161,8 +163,12 @@ def read_toc(data: bytes) -> Toc:
     names = [reader.take(header.method_name_size).partition(b"\0")[0] for _ in range(header.method_count)]
     if ContainerFlag.SIGNED in flags:
         reader.skip(2 * reader.u32() + 20 * blocks)
-    index_at = reader.skip(index_size)
     meta_size = 24 if version >= TocVersion.SHORT_METAS else 33
+    index_size = header.directory_index_size
+    # An early retoc wrote an index and left the flag clear. The file's length shows whether one is there.
+    if ContainerFlag.INDEXED not in flags and reader.remaining < index_size + meta_size * chunks:
+        index_size = 0
+    index_at = reader.skip(index_size)
     partition_size = (version >= TocVersion.PARTITIONS and header.partition_size) or NOT_SPLIT
     return Toc(
         container_id=header.container_id,
@@ -181,6 +187,7 @@ def read_toc(data: bytes) -> Toc:
         spans_at=spans_at,
         blocks_at=blocks_at,
         ivs_at=ivs_at,
+        ivs=ivs,
         index_at=index_at,
         index_size=index_size,
         metas_at=reader.skip(meta_size * chunks),

@@ -2,23 +2,23 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from pakfs.formats.archive import STORED, Archive, Facts, Listing, Packing, Unchecked
-from pakfs.formats.blocks import missing_codecs
-from pakfs.formats.keychoice import KeyChoice
-from pakfs.formats.pak import keytrial
-from pakfs.formats.pak.diagnosis import diagnose
-from pakfs.formats.pak.entry import PlainForm, Record
-from pakfs.formats.pak.footer import find_footer
-from pakfs.formats.pak.index import Index, SingleIndex
+from pakfs.formats.blocks import codec_quirks, first_stored_block, missing_codecs, stored_hash_matches
+from pakfs.formats.pak import detect, keytrial
+from pakfs.formats.pak.diagnosis import HEAD_SIZE, diagnose
+from pakfs.formats.pak.entry import Record
+from pakfs.formats.pak.footer import Footer, find_footer
 from pakfs.formats.pak.layout import PakLayout
-from pakfs.formats.pak.regions import read_primary
+from pakfs.formats.pak.methods import HINT_BITS, can_start, method_names, method_of_flags, unknown_method
+from pakfs.formats.pak.methods import METHOD_BITS as METHOD_BITS
+from pakfs.formats.pak.search import find_primary, search_footer
 from pakfs.formats.pak.signature import check_signature
-from pakfs.formats.pak.split_index import UNNAMED_FOLDER, SplitIndex
+from pakfs.formats.pak.split_index import UNNAMED_FOLDER
 from pakfs.formats.pak.version import PakVersion
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher
@@ -28,11 +28,6 @@ from pakfs.unreal.binary import ZERO_HASH, Reader, up16
 from pakfs.unreal.paths import chunk_in_name, fold
 
 _log = logging.getLogger("pakfs")
-METHOD_BITS = {
-    "Zlib": 1,
-    "Gzip": 2,
-    "Oodle": 4,
-}  # `ECompressionFlags`, up to version 7; the lowest bit decides
 _TAIL = 1024
 _READ_WITH_RECORD = 1 << 17  # a payload of one block, up to this size, comes in the same read
 _PACKING_SAMPLES = 500
@@ -45,15 +40,23 @@ class PakArchive(Archive):
         self.storage = storage
         length = min(_TAIL, storage.size)
         tail = storage.read(storage.size - length, length)
+        self._no_footer: PakError | None = None  # what to say if a footer that is not stock proves false
+        self.listings = []
+        self._quirks: list[str] = []
+        self._key_is_guessed = False
         footer = find_footer(tail, storage.size)
         if footer is None:
-            raise diagnose(storage.read(0, min(64, storage.size)), tail, storage.size)
+            head = storage.read(0, min(HEAD_SIZE, storage.size))
+            self._no_footer = diagnose(head, tail, storage.size)
+            if (footer := search_footer(storage, head, tail)) is None:
+                raise self._no_footer
+        self._adopt(footer)
+
+    def _adopt(self, footer: Footer) -> None:
         self.footer = footer
-        self._form = PlainForm(footer.version)
-        self._methods = self._method_names()
         self.pak_version = footer.version
         self.engines = footer.version.releases.engines()
-        self._key_is_guessed = False
+        self._methods = method_names(footer)
         self.facts = Facts(
             format="pak",
             version=footer.version.label,
@@ -62,32 +65,26 @@ class PakArchive(Archive):
             encrypted_index=footer.encrypted_index,
             cipher=footer.mode.value,
             key_guid=footer.key_guid,
-            chunk=chunk_in_name(storage.path) if footer.chunk in (None, -1) else footer.chunk,
+            chunk=chunk_in_name(self.path) if footer.chunk in (None, -1) else footer.chunk,
             index_sha1=footer.index_hash.hex(),
             index_covers_contents=footer.version < PakVersion.SPLIT_INDEX,
         )
-
-    def _method_names(self) -> dict[int, str]:
-        if self.footer.version >= PakVersion.METHOD_NAMES:
-            return dict(enumerate((STORED, *self.footer.methods)))
-        names = {0: STORED}
-        if self.footer.version >= PakVersion.BLOCKS:
-            for bits in range(1, 8):
-                names[bits] = next(name for name, bit in METHOD_BITS.items() if bits & bit)
-        return names
 
     def load(self, keys: KeyRing) -> None:
         if self.footer.frozen:
             raise UnsupportedError(
                 "the pak has a frozen index (version 9), which pakfs does not read; repack it with UE 4.25"
             )
-        self._key = KeyChoice(keys, self.footer.key_guid, self.footer.mode)
-        data, cipher = read_primary(self.storage, self.footer, self._key)
-        self._index: Index = (
-            SplitIndex(data, self.storage, self.footer, cipher)
-            if self.footer.version >= PakVersion.SPLIT_INDEX
-            else self._single_index(data)
-        )
+        try:
+            primary = find_primary(self.storage, self.footer, keys)
+        except CorruptError as error:
+            raise self._no_footer or error from None
+        footer, self._index = detect.read_index(self.storage, primary)
+        if footer is not self.footer:
+            self._adopt(footer)
+        self._key, self._pak, self._form = primary.key, primary.pak, self._index.form
+        self._key.mode = footer.mode
+        self._quirks = list(detect.quirks(self.storage, footer, self._pak))
         self.mount_point = self._index.mount_point
         self.listings = self._index.listings
         self.unnamed = self._index.unnamed
@@ -103,33 +100,53 @@ class PakArchive(Archive):
                 deletes,
             )
 
-    def _single_index(self, data: bytes) -> SingleIndex:
-        try:
-            return SingleIndex(data, self._form)
-        except CorruptError:
-            # When it compresses, repak gives an empty file a block count though it is stored.
-            self._form = PlainForm(self.footer.version, empty_has_table=True)
-            return SingleIndex(data, self._form)
+    @property
+    def quirks(self) -> Sequence[str]:
+        if not self.listings:
+            return self._quirks
+        refs = (ref for _, size, ref in self._index.entries() if size > 0)
+        return self._quirks + codec_quirks(self, islice(refs, _PACKING_SAMPLES))
 
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
         return self._index.files(listing)
 
     def packing(self, ref: int) -> Packing:
         record = self._index.record(ref, False)
-        return Packing(record.stored_size, self._method(record), record.encrypted)
+        return Packing(record.stored_size, self._method(ref, record), record.encrypted)
 
-    def _method(self, record: Record) -> str:
-        name = self._methods.get(record.method & self._form.method_mask)
-        return f"method {record.method}" if name is None else name
+    def _method(self, ref: int, record: Record) -> str:
+        number = record.method
+        if number in self._methods:
+            return self._methods[number]
+        if self.footer.version >= PakVersion.METHOD_NAMES:
+            return unknown_method(number)
+        if not number & ~HINT_BITS:  # alone, a hint means nothing, but some games use it for a codec
+            return STORED if record.size == record.stored_size else unknown_method(number)
+        name = method_of_flags(record, partial(self._refutes, ref))
+        if record.size:
+            self._methods[number] = name
+        return name
+
+    def _refutes(self, ref: int, method: str) -> bool:
+        """Tell whether an entry is undamaged, and yet is not of this method."""
+        try:
+            layout = self._layout(self._index.record(ref), method)
+            if layout.encrypted or not layout.count or can_start(method, first_stored_block(layout)):
+                return False
+            return not layout.digest or stored_hash_matches(layout)
+        except (CorruptError, UnsupportedError):
+            return False
 
     def layout(self, ref: int) -> PakLayout:
         record = self._index.record(ref)
-        method = self._method(record)
+        return self._layout(record, self._method(ref, record))
+
+    def _layout(self, record: Record, method: str) -> PakLayout:
         if method != STORED and self.footer.version < PakVersion.BLOCKS:
             raise UnsupportedError("it is compressed, which pakfs does not read before pak version 3")
         header = self._form.length(record.method, len(record.lengths))
         length = header + (up16(record.stored_size) if record.encrypted else record.stored_size)
-        storage = self.storage
+        storage = self._pak
         if record.stored_size < 0 or record.offset + length > storage.size:
             raise CorruptError("its data lies past the end of the pak, which is cut short or damaged")
         one_block = record.size <= 65536 if method == STORED else record.starts == (header,)
@@ -143,16 +160,14 @@ class PakArchive(Archive):
 
     def _match_local_record(self, record: Record, data: bytes) -> None:
         """Check the local record against the index, and take the hash from it if the index has none."""
-        _, stored_size, size, method, digest = self._form.head.unpack_from(data)
-        if (stored_size, size, method) != (record.stored_size, record.size, record.method):
-            raise CorruptError("its local record differs from the index; the pak is damaged")
+        digest = self._form.local_digest(record, data)
         if record.digest == ZERO_HASH:
             record.digest = digest
 
     def digest(self, ref: int) -> bytes:
         record = self._index.record(ref, False)
         if record.digest == ZERO_HASH:
-            self._match_local_record(record, self.storage.read(record.offset, self._form.head.size))
+            self._match_local_record(record, self._pak.read(record.offset, self._form.head.size))
         return record.digest if record.digest != ZERO_HASH else b""
 
     def cipher(self) -> Cipher:
@@ -236,7 +251,7 @@ class PakArchive(Archive):
         """Compare the parts of a local record that reading does not need."""
         try:
             record = self._index.record(ref)
-            data = self.storage.read(record.offset, self._form.length(record.method, len(record.lengths)))
+            data = self._pak.read(record.offset, self._form.length(record.method, len(record.lengths)))
             self._match_local_record(record, data)
         except CorruptError:
             return None  # reading the entry reports this

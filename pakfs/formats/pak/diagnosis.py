@@ -1,4 +1,4 @@
-"""Say why a file has no footer that pakfs can read."""
+"""Say why a file has no footer or index that pakfs can read."""
 
 import struct
 
@@ -6,6 +6,8 @@ from pakfs.formats.pak.footer import CORE, MAGIC, bytes_before_magic, bytes_from
 from pakfs.formats.pak.version import NEWEST, PakVersion
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
 
+HEAD_SIZE = 64
+_COMPARE = "compare its size with the original's"
 _RECORD_START = struct.Struct("<qqqB")
 _PLAUSIBLE_VERSIONS = 64  # above this, the field holds a game's own value and not a later version
 _PLAUSIBLE_SIZE = 1 << 40
@@ -23,23 +25,54 @@ class ForeignFileError(NotAnArchiveError):
     """The file is of another known format."""
 
 
+def foreign_format(head: bytes, tail: bytes) -> str | None:
+    """Describe the file if it is of another known format. A pak inside a zip does not make that a pak."""
+    for magics, description in _FOREIGN:
+        if head.startswith(magics) or (b"LSPK" in magics and tail.endswith(magics)):
+            return description if MAGIC not in tail or " archive;" in description else None
+    return None
+
+
+def is_cut_in_footer(number: int, distance: int) -> bool:
+    """Tell whether a version of this number needs more bytes from the magic on than there are."""
+    return any(distance < bytes_from_magic(version) for version in PakVersion if version.number == number)
+
+
+def cut_in_footer() -> CorruptError:
+    return CorruptError(f"the pak is cut short inside its footer; {_COMPARE}")
+
+
+def unknown_layout(number: int, hashed: bool) -> UnsupportedError:
+    state = "matches its hash but" if hashed else "has no hash and"
+    return _too_new(number) or UnsupportedError(
+        f"the index {state} fits no pak version: the game has its own layout;"
+        " it needs a tool made for this game"
+    )
+
+
+def _too_new(number: int) -> UnsupportedError | None:
+    if not NEWEST.number < number <= _PLAUSIBLE_VERSIONS:
+        return None
+    return UnsupportedError(
+        f"pak version {number} is newer than {NEWEST.number}, the newest that pakfs knows; update pakfs"
+    )
+
+
 def diagnose(head: bytes, tail: bytes, size: int) -> PakError:
     if not size:
-        return NotAnArchiveError("not an Unreal pak: the file is empty; download or copy it again")
+        return NotAnArchiveError(f"not an Unreal pak: the file is empty; {_COMPARE}")
     if head.startswith(b"version https://git-lfs"):
         return UnsupportedError("not an Unreal pak: it is a Git LFS pointer; run `git lfs pull`")
-    if MAGIC not in tail or head.startswith(b"PK\x03\x04"):
-        for magics, description in _FOREIGN:
-            if head.startswith(magics) or (b"LSPK" in magics and tail.endswith(magics)):
-                return ForeignFileError(f"not an Unreal pak: it is {description}")
+    if description := foreign_format(head, tail):
+        return ForeignFileError(f"not an Unreal pak: it is {description}")
     if MAGIC in tail:
         return _explain_magic(tail, size)
     if _has_footer_with_other_magic(tail, size):
         return _non_standard("its magic number is changed")
-    if _starts_like_a_pak(head):
+    if starts_like_a_pak(head):
         return CorruptError(
-            "the pak is cut short: it starts like one but has no footer; download or copy it again"
-            " (a few games also scramble their footers)"
+            "the pak starts like one but has no footer: it is cut short, or the game scrambles its footers;"
+            f" {_COMPARE}"
         )
     return NotAnArchiveError("not an Unreal pak: it has no pak footer; name a .pak, a .utoc or a folder")
 
@@ -47,24 +80,21 @@ def diagnose(head: bytes, tail: bytes, size: int) -> PakError:
 def _explain_magic(tail: bytes, size: int) -> PakError:
     at = tail.rfind(MAGIC)
     distance = len(tail) - at
-    cut_short = CorruptError("the pak is cut short inside its footer; download or copy it again")
     if distance < CORE.size:
-        return cut_short
+        return cut_in_footer()
     _, number, offset, index_size, _ = CORE.unpack_from(tail, at)
-    if NEWEST.number < number <= _PLAUSIBLE_VERSIONS:
-        return UnsupportedError(
-            f"pak version {number} is newer than {NEWEST.number}, the newest that pakfs knows; update pakfs"
-        )
+    if too_new := _too_new(number):
+        return too_new
     expected = [bytes_from_magic(version) for version in PakVersion if version.number == number]
     if not expected:
         return _non_standard(f"its version field holds {number}")
     if distance in expected:
         return CorruptError(
             "the index lies outside the file: the pak is cut short or damaged, or the game has its own"
-            " layout; download or copy it again"
+            f" layout; {_COMPARE}"
         )
     if distance < max(expected) and 0 <= offset < offset + index_size < size:
-        return cut_short
+        return cut_in_footer()
     return _non_standard(f"the magic of version {number} lies {distance} bytes from the end")
 
 
@@ -74,12 +104,13 @@ def _has_footer_with_other_magic(tail: bytes, size: int) -> bool:
         if distance <= len(tail):
             _, number, offset, index_size, _ = CORE.unpack_from(tail, len(tail) - distance)
             start = size - distance - bytes_before_magic(version)
-            if number == version.number and 0 <= offset < offset + index_size <= start:
+            adjoins = offset + index_size == start or version >= PakVersion.SPLIT_INDEX
+            if number == version.number and 0 <= offset < offset + index_size <= start and adjoins:
                 return True
     return any(name.ljust(32, b"\0") in tail for name in (b"Zlib", b"Oodle"))
 
 
-def _starts_like_a_pak(head: bytes) -> bool:
+def starts_like_a_pak(head: bytes) -> bool:
     if head[4:7] == b"../":  # a pak with no file starts with its mount point
         return True
     offset, stored_size, size, method = _RECORD_START.unpack_from(head.ljust(_RECORD_START.size, b"\0"))

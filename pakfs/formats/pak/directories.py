@@ -1,10 +1,12 @@
 """The directory index of version 10 and later, nested or flat. Names are parsed on demand."""
 
 import struct
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import Protocol
 
 from pakfs.formats.archive import Listing
+from pakfs.formats.pak.index import IndexReader
 from pakfs.formats.pak.version import PakVersion
 from pakfs.support.errors import CorruptError
 from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_RAW_PATH, most_folder_text
@@ -23,6 +25,9 @@ class Directories(Protocol):
 
     def names(self, listing: Listing) -> list[tuple[str, int]]:
         """Return each file's name and location."""
+
+    def names_fit_version(self, thorough: bool) -> bool:
+        """Tell whether the first name, or every name, is stored as this version stores names."""
 
 
 def read_directories(reader: Reader, version: PakVersion) -> Directories:
@@ -87,6 +92,19 @@ class NestedDirectories:
             at += length + 4
         return found
 
+    def names_fit_version(self, thorough: bool) -> bool:
+        return self._utf8 not in islice(self._terminated(), None if thorough else 1)
+
+    def _terminated(self) -> Iterator[bool]:
+        """Yield for each name whether it ends in a NUL, as it does up to version 11."""
+        for listing in self.listings:
+            at = listing.start
+            for _ in range(listing.files):
+                (length,) = I32.unpack_from(self._data, at)
+                at += 8 + (length if length >= 0 else -2 * length)
+                if length:
+                    yield self._data[at - 5] == 0
+
 
 class FlatDirectories:
     def __init__(self, reader: Reader) -> None:
@@ -104,7 +122,7 @@ class FlatDirectories:
         firsts = struct.unpack_from(f"<{folders + 1}i", data, reader.skip(4 * (folders + 1)))
         self._offsets_at = reader.skip(4 * (files + 1))
         self._locations_at = reader.skip(4 * files)
-        directories = self._directory_names(Reader(reader.take(folder_text), reader.what), folders)
+        directories = self._directory_names(IndexReader(reader.take(folder_text), reader.what), folders)
         self._text_at = reader.skip(name_text)
         self._check_offsets(reader, files, name_text)
         self.listings: list[Listing] = []
@@ -147,6 +165,9 @@ class FlatDirectories:
             (utf8_text(data[text + start : text + end]), location)
             for (start, end), location in zip(pairwise(offsets), locations, strict=True)
         ]
+
+    def names_fit_version(self, thorough: bool) -> bool:
+        return True
 
     def hash_table(self) -> dict[int, int]:
         """Return the location for each path hash, from this form's own copy of the table."""

@@ -69,12 +69,10 @@ class PlainForm:
         self._has_blocks = version >= PakVersion.BLOCKS
         self._absolute_blocks = version < PakVersion.RELATIVE_BLOCKS
         self._delete_flag = DELETE_FLAG if version >= PakVersion.DELETE_RECORDS else 0
-        # Up to v7, bits above these are hints to the compressor and mean nothing alone.
-        self.method_mask = 0x0F if version < PakVersion.METHOD_NAMES else -1
-        self._fixed_size = self.head.size + _TAIL.size * self._has_blocks
+        self.fixed_size = self.head.size + _TAIL.size * self._has_blocks
 
     def length(self, method: int, blocks: int) -> int:
-        return self._fixed_size + 4 + 16 * blocks if method and self._has_blocks else self._fixed_size
+        return self.fixed_size + 4 + 16 * blocks if method and self._has_blocks else self.fixed_size
 
     def read(self, reader: Reader, at: int | None = None, blocks: bool = True) -> Record:
         """Read a record, with or without `blocks`. A local one lacks its offset, so that comes as `at`."""
@@ -93,6 +91,13 @@ class PlainForm:
             record.encrypted = bool(flags & ENCRYPTED_FLAG)
             record.deleted = bool(flags & self._delete_flag)
         return record
+
+    def local_digest(self, record: Record, local: bytes) -> bytes:
+        """Check the start of a local record against the index's record, and return the hash in it."""
+        _, stored_size, size, method, digest = self.head.unpack_from(local)
+        if (stored_size, size, method) != (record.stored_size, record.size, record.method):
+            raise CorruptError("its local record differs from the index; the pak is damaged")
+        return bytes(digest)
 
     def skip(self, reader: Reader) -> int:
         """Step over a record and return its file's size, or DELETED or DAMAGED."""
@@ -123,6 +128,16 @@ def encoded_size(data: bytes, at: int) -> int:
     at += 8 if bits & _CODE_MASK == _CODE_MASK else 4
     size: int = _OFFSET_AND_SIZE[bits >> 30].unpack_from(data, at)[1]
     return size if size >= 0 else DAMAGED
+
+
+def encoded_length(data: bytes, at: int, record: Record) -> int:
+    """Return how many bytes the encoded entry has that `record` was read from."""
+    (bits,) = U32.unpack_from(data, at)
+    length = 4 + 4 * (bits & _CODE_MASK == _CODE_MASK) + _OFFSET_AND_SIZE[bits >> 30].size + len(record.iv)
+    count = bits >> _COUNT_SHIFT & _MOST_ENCODED_BLOCKS
+    if record.method:
+        length += _STORED_SIZE[bits >> 29 & 1].size + 4 * count * (count > 1 or record.encrypted)
+    return int(length)
 
 
 def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> Record:

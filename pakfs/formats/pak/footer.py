@@ -1,5 +1,6 @@
 """The footer (`FPakInfo`), at the end of a pak: its version, and where the index lies."""
 
+import re
 import struct
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from pakfs.unreal.binary import ZERO_GUID, Reader, guid_bytes, guid_text
 MAGIC = b"\xe1\x12\x6f\x5a"
 CORE = struct.Struct("<4sIqq20s")  # magic, version, index offset, index size, index SHA-1
 _METHOD_NAME = 32
+_CLEAN_NAME = re.compile(rb"[ -~]*\0+")
 _CIPHERS = {0: Mode.ECB, 1: Mode.ECB, 2: Mode.CTR}
 
 
@@ -28,6 +30,23 @@ class Footer:
     chunk: int | None = None
     mode: Mode = Mode.ECB
     ivs: tuple[bytes, ...] = (b"", b"", b"")  # of the primary index, path hashes and directories
+    # As they were read. A game can have its own magic and number.
+    magic: bytes = MAGIC
+    number: int = 0
+    magic_at: int = 0
+
+    @property
+    def start(self) -> int:
+        return self.magic_at - bytes_before_magic(self.version)
+
+    @property
+    def index_end(self) -> int:
+        return self.index_offset + self.index_size
+
+    @property
+    def encryption(self) -> Mode | None:
+        """How the index is encrypted."""
+        return self.mode if self.encrypted_index else None
 
 
 def method_slots(version: PakVersion) -> int:
@@ -48,6 +67,9 @@ def bytes_from_magic(version: PakVersion) -> int:
     )
 
 
+DISTANCES = sorted(set(map(bytes_from_magic, PakVersion)))  # of the magic from the pak's end
+
+
 def find_footer(tail: bytes, file_size: int) -> Footer | None:
     """Return the footer in a file's last bytes, if it has a stock one whose index is inside the file."""
     for version in reversed(PakVersion):
@@ -58,14 +80,29 @@ def find_footer(tail: bytes, file_size: int) -> Footer | None:
         magic, number, offset, size, _ = CORE.unpack_from(tail, magic_at)
         inside = offset >= 0 and 0 <= size <= file_size - (len(tail) - start) - offset
         if magic == MAGIC and number == version.number and inside:
-            return _read_footer(Reader(tail, "the footer", start), version)
+            return read_footer(tail, file_size - len(tail), file_size - len(tail) + magic_at, version)
     return None
 
 
-def _read_footer(reader: Reader, version: PakVersion) -> Footer:
+def has_clean_fields(data: bytes, magic_at: int, version: PakVersion) -> bool:
+    """Tell whether the bytes around a magic have room for this version's flags and names, and look so."""
+    if not bytes_before_magic(version) <= magic_at <= len(data) - bytes_from_magic(version):
+        return False
+    at = magic_at + CORE.size
+    flags = data[magic_at - 1 : magic_at] if version >= PakVersion.INDEX_ENCRYPTION else b""
+    if version == PakVersion.FROZEN_INDEX:
+        flags += data[at : at + 1]
+        at += 1
+    names = range(at, at + _METHOD_NAME * method_slots(version), _METHOD_NAME)
+    return set(flags) <= {0, 1} and all(_CLEAN_NAME.fullmatch(data, at, at + _METHOD_NAME) for at in names)
+
+
+def read_footer(data: bytes, data_at: int, magic_at: int, version: PakVersion) -> Footer:
+    """Read a footer as `version`, whatever its number. Both positions are in the file."""
+    reader = Reader(data, "the footer", magic_at - data_at - bytes_before_magic(version))
     key_guid = guid_text(reader.take(16)) if version >= PakVersion.KEY_GUID else None
     encrypted = version >= PakVersion.INDEX_ENCRYPTION and reader.take(1) != b"\0"
-    _, _, offset, size, digest = reader.unpack(CORE)
+    magic, number, offset, size, digest = reader.unpack(CORE)
     frozen = version == PakVersion.FROZEN_INDEX and reader.take(1) != b"\0"
     names = [reader.take(_METHOD_NAME).partition(b"\0")[0] for _ in range(method_slots(version))]
     methods = tuple(codecs.canonical(name.decode("latin-1")) for name in names if name)
@@ -75,7 +112,22 @@ def _read_footer(reader: Reader, version: PakVersion) -> Footer:
         raise UnsupportedError(f"the pak uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
     mode = _CIPHERS[cipher]
     ivs = tuple(reader.take(IV_SIZE if mode is Mode.CTR else 0) for _ in range(3))
-    return Footer(version, offset, size, digest, encrypted, key_guid, frozen, methods, chunk, mode, ivs)
+    return Footer(
+        version=version,
+        index_offset=offset,
+        index_size=size,
+        index_hash=digest,
+        encrypted_index=encrypted,
+        key_guid=key_guid,
+        frozen=frozen,
+        methods=methods,
+        chunk=chunk,
+        mode=mode,
+        ivs=ivs,
+        magic=magic,
+        number=number,
+        magic_at=magic_at,
+    )
 
 
 def pack_footer(footer: Footer) -> bytes:

@@ -13,7 +13,36 @@ from pakfs.unreal.binary import Reader
 NOT_UNDERSTOOD = "the index holds data but no file that pakfs can find; the game has its own layout"
 
 
+class MalformedIndexError(CorruptError):
+    """The index does not parse. If its hash is good, that is another layout and no damage."""
+
+
+class IndexReader(Reader):
+    __slots__ = ()
+
+    def malformed(self, cause: str = "ends too early") -> CorruptError:
+        return MalformedIndexError(str(super().malformed(cause)))
+
+    def count(self, item_size: int, limit: int | None = None) -> int:
+        """In another layout any bytes can stand here, so only a count that has room is past a limit."""
+        count = super().count(item_size)
+        if limit is not None and count > limit:
+            raise CorruptError(f"{self.what} claims {count} items, past the limit of {limit}")
+        return count
+
+    def entry_count(self) -> int:
+        """Read the count that follows the mount point in every layout."""
+        count = self.i32()
+        if not 0 <= count <= MAX_ENTRIES:
+            raise CorruptError(f"the index claims {count} entries, past the limit of {MAX_ENTRIES}")
+        return count
+
+    def is_used_up(self, encrypted: bool) -> bool:
+        return self.remaining < (16 if encrypted else 1)
+
+
 class Index(ABC):
+    form: PlainForm
     mount_point: str
     listings: list[Listing]
     unnamed = 0
@@ -25,6 +54,14 @@ class Index(ABC):
     @abstractmethod
     def record(self, ref: int, blocks: bool = True) -> Record:
         """Return an entry's record. Without `blocks`, that takes no longer for a huge file."""
+
+    @abstractmethod
+    def is_exact(self, thorough: bool) -> bool:
+        """Tell whether no byte was left over or looked like another version's. If not `thorough`, quickly."""
+
+    def entries_are_evident(self) -> bool:
+        """Tell whether an exact parse shows that the entries were understood, with no look at the data."""
+        return True
 
     def check(self) -> Iterator[PakError]:
         """Yield each way in which the parts of the index disagree."""
@@ -40,44 +77,63 @@ class Index(ABC):
 class SingleIndex(Index):
     """A list of paths with plain records. A ref is the place of a path in the index."""
 
-    def __init__(self, data: bytes, form: PlainForm) -> None:
+    def __init__(self, data: bytes, form: PlainForm, encrypted: bool) -> None:
         self._data = data
-        self._form = form
-        reader = Reader(data, "the index")
+        self.form = form
+        reader = IndexReader(data, "the index")
         self.mount_point = reader.string()
-        count = reader.count(4 + form.head.size, MAX_ENTRIES)
+        count = reader.entry_count()
         if not count and reader.remaining >= 16:
             raise UnsupportedError(NOT_UNDERSTOOD)
         directories: dict[str, array[int]] = {}
         deleting = set()
+        self._compressed: list[int] = []  # the first two, since one of them lies past offset 0
+        wanted = 2
         for _ in range(count):
             ref = reader.position
             directory = _split(reader.string())[0]
-            if form.skip(reader) == DELETED:
-                deleting.add(directory)
+            start = reader.position
+            if (size := form.skip(reader)) <= 0:
+                if size == DELETED:
+                    deleting.add(directory)
+            elif wanted and reader.position - start > form.fixed_size:
+                self._compressed.append(ref)
+                wanted -= 1
             if directory not in directories:
                 if len(directories) == MAX_FOLDERS:
                     raise CorruptError(f"the index has more folders than the limit of {MAX_FOLDERS}")
                 directories[directory] = array("I")
             directories[directory].append(ref)
+        self._used_up = reader.is_used_up(encrypted)
         self._refs = list(directories.values())
         self.listings = [
             Listing(directory, len(refs), directory in deleting, number)
             for number, (directory, refs) in enumerate(directories.items())
         ]
 
+    def is_exact(self, thorough: bool) -> bool:
+        return self._used_up and all(map(self._blocks_follow_record, self._compressed))
+
+    def _blocks_follow_record(self, ref: int) -> bool:
+        """Versions 4 and 5 differ only in where they count a block's position from."""
+        try:
+            record = self.record(ref)
+        except CorruptError:
+            return True  # reading the entry reports this
+        return not record.starts or record.starts[0] == self.form.length(record.method, len(record.starts))
+
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
         reader = Reader(self._data, "the index")
         found = []
         for ref in self._refs[listing.start]:
             reader.position = ref
-            found.append((_split(reader.string())[1], self._form.skip(reader), ref))
+            found.append((_split(reader.string())[1], self.form.skip(reader), ref))
         return found
 
     def record(self, ref: int, blocks: bool = True) -> Record:
         reader = Reader(self._data, "the index", ref)
         reader.string()
-        return self._form.read(reader, None, blocks)
+        return self.form.read(reader, None, blocks)
 
 
 def _split(path: str) -> tuple[str, str]:

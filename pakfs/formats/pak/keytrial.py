@@ -1,6 +1,5 @@
 """Choose the key of a pak whose index is plain. No hash can tell, so the data has to."""
 
-import logging
 from collections.abc import Iterable
 
 from pakfs import codecs
@@ -8,14 +7,13 @@ from pakfs.formats import blocks
 from pakfs.formats.archive import STORED
 from pakfs.formats.keychoice import KeyChoice
 from pakfs.formats.pak.layout import PakLayout
-from pakfs.keys.cipher import Cipher, key_error
+from pakfs.formats.pak.methods import can_start
+from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import CorruptError, UnsupportedError
 
-_log = logging.getLogger("pakfs")
 _PACKAGE = b"\xc1\x83\x2a\x9e"
 MAGICS = {".uasset": _PACKAGE, ".umap": _PACKAGE, ".png": b"\x89PNG"}
 _TEXT = bytes(range(32, 127)) + b"\t\r\n\0"
-_OODLE_MARK = 0x0C
 
 Sample = tuple[PakLayout, bytes]  # an encrypted file, and how it should start if that is known
 
@@ -39,15 +37,9 @@ def choose_cipher(path: str, key: KeyChoice, samples: Iterable[Sample]) -> tuple
                 return cipher, False
             if not likely and layout.method == STORED and _looks_plain(layout, cipher):
                 likely = cipher
-    if not likely:
-        guess = None if tested else key.ring.best_guess(key.guid)
-        if guess is None:
-            raise key_error("the data", key.guid, len(ciphers) if tested else 0)
-        likely = Cipher(guess, key.mode)
-    _log.warning(
-        "%s: the key cannot be tested on this pak's data; if it is wrong, encrypted files read as noise", path
-    )
-    return likely, True
+    if tested and not likely:
+        raise key.none_fits("the data")
+    return key.guess(path, likely), True
 
 
 def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
@@ -66,8 +58,8 @@ def _block_opens(layout: PakLayout, number: int, magic: bytes, cipher: Cipher) -
         data = _decrypt_block(layout, number, cipher)
         if layout.method == STORED:
             return data.startswith(magic)
-        if layout.method == "Oodle" and data[0] & 0x0F != _OODLE_MARK:
-            return False  # noise can crash a worker, so keep most of it away
+        if not can_start(layout.method, data):
+            return False  # noise can crash an Oodle worker, so keep most of it away
         (block,) = layout.blocks(number, number + 1)
         codecs.decoder(layout.method)([(data[: block.stored_size], block.size)])
     except (CorruptError, UnsupportedError):

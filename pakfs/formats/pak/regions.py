@@ -50,6 +50,6 @@ def _checked(data: bytes, region: Region) -> bytes:
     if region.digest not in (ZERO_HASH, hashlib.sha1(data, usedforsecurity=False).digest()):
         raise CorruptError(
             f"{region.name} does not match its hash: the pak is damaged, or the game has its own layout;"
-            " download or copy it again"
+            " compare it with the original"
         )
     return data

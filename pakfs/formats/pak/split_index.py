@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from pakfs.formats.archive import DAMAGED, DELETED, Listing
 from pakfs.formats.pak.directories import DELETE_LOCATIONS, FlatDirectories, read_directories
-from pakfs.formats.pak.entry import PlainForm, Record, encoded_size, read_encoded
+from pakfs.formats.pak.entry import PlainForm, Record, encoded_length, encoded_size, read_encoded
 from pakfs.formats.pak.footer import Footer
-from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index
+from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index, IndexReader
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.regions import Region, read_region
 from pakfs.formats.pak.version import PakVersion
@@ -16,7 +16,7 @@ from pakfs.keys.cipher import IV_SIZE, Cipher, Mode
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
 from pakfs.support.storage import Storage
-from pakfs.unreal.binary import Reader
+from pakfs.unreal.binary import Reader, up16
 
 UNNAMED_FOLDER = "_unnamed/"
 REGION = struct.Struct("<qq20s")
@@ -32,41 +32,72 @@ class SplitIndex(Index):
         self._storage = storage
         self._cipher = cipher
         self._version = footer.version
-        self._form = PlainForm(footer.version)
+        self.form = PlainForm(footer.version)
         self._has_ivs = footer.mode is Mode.CTR
-        reader = Reader(data, "the index")
+        self._index_offset = footer.index_offset
+        reader = IndexReader(data, "the index")
         self.mount_point = reader.string()
-        self._count = reader.i32()
-        if not 0 <= self._count <= MAX_ENTRIES:
-            raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
+        self._count = reader.entry_count()
         seed = reader.u64()
         self._hashers = [PathHasher(seed)]
-        if footer.version == PakVersion.SPLIT_INDEX:  # mod tools write version 10 with the later hash
+        # Mod tools write version 10 with the later hash, and a game's own number does not say which it has.
+        if footer.version == PakVersion.SPLIT_INDEX or footer.number != footer.version.number:
             self._hashers.append(PathHasher(seed, swapped=True))
-        self._hash_region = _region(reader, "the path-hash index", footer.ivs[1])
-        directory_region = _region(reader, "the directory index", footer.ivs[2])
+        self._hash_region = self._region(reader, "the path-hash index", footer.ivs[1], footer.index_end)
+        follows = footer.index_end + (self._hash_region.size if self._hash_region else 0)
+        directory_region = self._region(reader, "the directory index", footer.ivs[2], follows)
         self._encoded_size = reader.i32()
         self._encoded_at = reader.skip(self._encoded_size)
         self._plain_at = array("I")
         plain_deletes = False
-        for _ in range(reader.count(self._form.head.size, MAX_ENTRIES)):
+        for _ in range(reader.count(self.form.head.size, MAX_ENTRIES)):
             self._plain_at.append(reader.position)
-            plain_deletes |= self._form.skip(reader) == DELETED
+            plain_deletes |= self.form.skip(reader) == DELETED
         self._ivs_at = reader.position
+        self._used_up = reader.is_used_up(cipher is not None) or (self._has_ivs and bool(self._plain_at))
         self._read_names(directory_region)
         if plain_deletes:
             self.listings = [listing._replace(may_delete=True) for listing in self.listings]
+
+    def _region(self, reader: Reader, name: str, iv: bytes, usual_offset: int) -> Region | None:
+        if not (present := reader.u32()):
+            return None
+        offset, size, digest = reader.unpack(REGION)
+        if offset == -1:
+            return None
+        # Reading a region can show damage only if it is certain that these bytes describe one.
+        inside = 0 <= offset <= offset + size <= self._storage.size
+        if offset != usual_offset and not (inside and present == 1):
+            raise reader.malformed(f"puts {name} outside the file")
+        return Region(name, offset, size, digest, iv)
+
+    def is_exact(self, thorough: bool) -> bool:
+        return self._used_up and self._directories.names_fit_version(thorough)
+
+    def entries_are_evident(self) -> bool:
+        """Tell whether the second encoded entry, or the index, starts where the first one's data ends."""
+        try:
+            first = self.record(0)
+            second = encoded_length(self._data, self._encoded_at, first)
+            following = (
+                self._index_offset if second == self._encoded_size else self.record(second, False).offset
+            )
+        except CorruptError:
+            return False
+        stored_size = up16(first.stored_size) if first.encrypted else first.stored_size
+        return first.offset + self.form.length(first.method, len(first.lengths)) + stored_size == following
 
     def _read_names(self, region: Region | None) -> None:
         pruned = self._read_hash_region()[1] if self._hash_region else None
         if region:
             del pruned  # read only to check its hash; free it before reading the next region
-            reader = Reader(read_region(self._storage, region, self._cipher), region.name)
+            reader = IndexReader(read_region(self._storage, region, self._cipher), region.name)
         elif pruned and pruned.remaining >= 4:
             reader = pruned
         else:
-            reader = Reader(bytes(4), "the index")
+            reader = IndexReader(bytes(4), "the index")
         self._directories = read_directories(reader, self._version)
+        self._used_up &= reader.is_used_up(self._cipher is not None)
         self.listings = list(self._directories.listings)
         self._unnamed: list[tuple[str, int]] = []
         if self._hash_region and sum(listing.files for listing in self.listings) < self._count:
@@ -106,10 +137,12 @@ class SplitIndex(Index):
             hasher.within(*spelling) for spelling in _spellings(directory, name) for hasher in self._hashers
         )
 
-    def _read_hash_region(self) -> tuple[slice, Reader]:
+    def _read_hash_region(self) -> tuple[slice, IndexReader]:
         """Return where the table lies, and a reader at the pruned directory index after it."""
         assert self._hash_region
-        reader = Reader(read_region(self._storage, self._hash_region, self._cipher), self._hash_region.name)
+        reader = IndexReader(
+            read_region(self._storage, self._hash_region, self._cipher), self._hash_region.name
+        )
         start = reader.skip(HASH_ITEM.size * reader.count(HASH_ITEM.size, MAX_ENTRIES))
         return slice(start, reader.position), reader
 
@@ -131,7 +164,7 @@ class SplitIndex(Index):
             return DELETED
         if not 0 < -location <= len(self._plain_at):
             return DAMAGED
-        return self._form.skip(Reader(self._data, "the index", self._plain_at[-location - 1]))
+        return self.form.skip(Reader(self._data, "the index", self._plain_at[-location - 1]))
 
     def record(self, ref: int, blocks: bool = True) -> Record:
         if 0 <= ref < self._encoded_size:
@@ -142,7 +175,7 @@ class SplitIndex(Index):
         number = -ref - 1
         if not 0 <= number < len(self._plain_at):
             raise CorruptError("the directory index points at no entry; the pak is damaged")
-        record = self._form.read(Reader(self._data, "the index", self._plain_at[number]), None, blocks)
+        record = self.form.read(Reader(self._data, "the index", self._plain_at[number]), None, blocks)
         if self._has_ivs and record.encrypted:
             record.iv = Reader(self._data, "the index", self._ivs_at + IV_SIZE * number).take(IV_SIZE)
         return record
@@ -178,10 +211,3 @@ def _spellings(directory: str, name: str) -> Iterator[tuple[str, str]]:
     yield directory.lower(), name.lower()
     yield (bare := directory.lstrip("/")), name if bare else name.lstrip("/")
     yield "/" + directory, name
-
-
-def _region(reader: Reader, name: str, iv: bytes) -> Region | None:
-    if not reader.u32():
-        return None
-    offset, size, digest = reader.unpack(REGION)
-    return None if offset == -1 else Region(name, offset, size, digest, iv)

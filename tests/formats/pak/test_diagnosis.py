@@ -19,6 +19,7 @@ def fails(path, code, words, *flags):
     assert result.err.count("\n") == 1
     assert str(path) in result.err
     assert words in result.err
+    assert "download" not in result.err
 
 
 @pytest.fixture
@@ -64,24 +65,86 @@ def test_cut_at_the_front(pak):
     fails(pak, 5, "outside the file")
 
 
-def test_newer_version(pak):
-    overwrite(pak, pak.magic + 4, struct.pack("<I", 16))
-    fails(pak, 3, "version 16")
+def test_newer_version(tmp_path):
+    fails(make_pak(tmp_path / "a.pak", FILES, "15", number=16, header_extra=b"new!"), 3, "version 16")
 
 
-def test_changed_magic(pak):
-    flip(pak, pak.magic)
+@pytest.mark.parametrize("oddity", [{"magic": 1}, {"number": 0x1000B}])
+def test_an_odd_footer_that_no_hash_confirms(tmp_path, oddity):
+    pak = make_pak(tmp_path / "a.pak", FILES, **oddity)
+    flip(pak, pak.index[20])
     fails(pak, 3, "non-standard footer")
 
 
-def test_longer_footer(pak):
-    pak.path.write_bytes(pak.path.read_bytes() + bytes(7))
-    fails(pak, 3, "non-standard footer")
+@pytest.mark.parametrize("version", ["7", "8A", "8B", "9", "11", "12", "15"])
+def test_every_cut_inside_the_footer(tmp_path, version):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"a" * 99, "b": b"b" * 99}, version, method="Zlib")
+    data, opened = pak.path.read_bytes(), []
+    for lost in range(1, len(pak.footer)):
+        try:
+            with pakfs.open(io.BytesIO(data[:-lost])) as game:
+                assert game.read_bytes("b") == b"b" * 99
+            opened.append(len(pak.footer) - lost)
+        except pakfs.CorruptError as error:
+            assert "cut short" in str(error)
+    # Only what is left can be a whole footer of an older version, under a game's own number.
+    assert opened == {"8B": [61], "9": [61], "15": [225, 221]}.get(version, [])
 
 
-def test_odd_version(pak):
-    overwrite(pak, pak.magic + 4, struct.pack("<I", 0x1000B))
-    fails(pak, 3, "non-standard footer")
+@pytest.mark.parametrize("version", ["7", "11"])
+@pytest.mark.parametrize("kept", [0, 2000])
+def test_a_pak_inside_a_cut_pak_is_not_taken_for_it(tmp_path, version, kept):
+    inner = make_pak(tmp_path / "inner", {"a": b"a"}, version).path.read_bytes()
+    pak = make_pak(tmp_path / "a.pak", {"inner.pak": inner, "more": noise(2999)}, version)
+    pak.path.write_bytes(pak.path.read_bytes()[: pak.entries["inner.pak"].payload.stop + kept])
+    fails(pak, 5, "cut short" if kept else "does not match its hash")
+
+
+@pytest.mark.parametrize("version", ["7", "11"])
+@pytest.mark.parametrize("added", [3, 3000])
+def test_bytes_in_the_middle_are_damage(tmp_path, version, added):
+    pak = make_pak(tmp_path / "a.pak", FILES, version)
+    data = pak.path.read_bytes()
+    pak.path.write_bytes(data[:999] + noise(added) + data[999:])
+    fails(pak, 5, "does not match its hash")
+
+
+@pytest.mark.parametrize("version", ["4", "11"])
+def test_lost_data_is_damage_and_no_other_layout(tmp_path, version):
+    pak = make_pak(tmp_path / "a.pak", FILES, version, gap=9)
+    overwrite(pak, 0, bytes(pak.index.start))
+    assert (invoke("list", pak).code, invoke("verify", pak).code) == (0, 5)
+
+
+@pytest.mark.parametrize("extra", [b"\0", bytes(4), b"\1\0\0\0", b"\xff" * 8, noise(20)], ids=len)
+@pytest.mark.parametrize(
+    ("version", "field"),
+    [
+        *((version, "index_extra") for version in ("2", "3", "4", "7", "8A", "8B", "9", "11")),
+        *((version, "name_extra") for version in ("10", "11", "12")),
+        *((version, field) for version in ("11", "15") for field in ("header_extra", "encoded_extra")),
+        ("11", "local_extra"),
+    ],
+)
+def test_a_good_hash_and_an_unknown_layout(tmp_path, version, field, extra):
+    files = {f"Game/{folder}/{name}.ini": name.encode() * 99 for folder in "AB" for name in "cd"}
+    pak = make_pak(tmp_path / "a.pak", files, version, non_encoded=field == "index_extra", **{field: extra})
+    with pytest.raises(pakfs.UnsupportedError, match="the game has its own layout"):
+        pakfs.open(pak)
+
+
+@pytest.mark.parametrize("flags", [2, 3, 4, 8, 0x10, 0x20, 0x40, 0x103, 0x401])
+def test_a_games_own_codec_under_an_old_flag(tmp_path, flags):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"a" * 999}, "7", method="LZ4", flags=flags)
+    result = invoke("verify", pak)
+    assert (result.code, f"method {flags}," in result.err, "damaged" in result.err) == (3, True, False)
+
+
+@pytest.mark.parametrize(("method", "flags"), [("Zlib", 1), ("Zlib", 0x11), ("Zlib", 0x101), ("Gzip", 2)])
+def test_damage_under_an_old_flag_is_no_unknown_codec(tmp_path, method, flags):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"a" * 999, "b": b"b" * 999}, "7", method=method, flags=flags)
+    flip(pak, pak.entries["a"].payload.start)
+    assert (invoke("verify", pak).code, invoke("cat", pak, "b").out) == (5, "b" * 999)
 
 
 def test_frozen_index(tmp_path):

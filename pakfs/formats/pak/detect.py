@@ -1,0 +1,147 @@
+"""Tell which version's layout an index has. Some games put a number of their own in the footer."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pakfs.formats.archive import DELETED
+from pakfs.formats.pak.diagnosis import (
+    HEAD_SIZE,
+    cut_in_footer,
+    starts_like_a_pak,
+    unknown_layout,
+)
+from pakfs.formats.pak.entry import PlainForm, Record
+from pakfs.formats.pak.footer import MAGIC, Footer, bytes_from_magic
+from pakfs.formats.pak.index import Index, MalformedIndexError, SingleIndex
+from pakfs.formats.pak.search import Primary, footers_at
+from pakfs.formats.pak.split_index import SplitIndex
+from pakfs.formats.pak.version import PakVersion
+from pakfs.support.errors import CorruptError, PakError, UnsupportedError
+from pakfs.support.storage import Storage
+from pakfs.unreal.binary import ZERO_HASH, Reader
+
+_SAMPLED_FOLDERS = 4
+_LARGEST_HASHED = 1 << 16
+_MOST_EXTRA = 64  # bytes by which a game's own local record is looked for to be longer
+
+
+def read_index(storage: Storage, primary: Primary) -> tuple[Footer, Index]:
+    """Return the index, and the footer as the version that the index turned out to have."""
+    footer = primary.footer
+    first: Index | PakError
+    try:
+        first = _parse(primary, footer)
+        if _is_proven(first, primary.pak, thorough=footer.number != footer.version.number):
+            return footer, first
+    except (CorruptError, UnsupportedError) as error:
+        first = error
+    if isinstance(first, Index | MalformedIndexError | UnsupportedError) or not _is_stock(storage, footer):
+        for other in footers_at(storage, footer.magic_at):
+            if other.version != footer.version and other.encryption == footer.encryption:
+                with suppress(CorruptError, UnsupportedError):
+                    if _is_proven(index := _parse(primary, other), primary.pak, thorough=True):
+                        return other, index
+    unhashed = footer.index_hash == ZERO_HASH
+    as_numbered = footer.number == footer.version.number
+    trusted = unhashed and _is_stock(storage, footer)  # with no hash, anything odd may be damage
+    if isinstance(first, Index) and as_numbered and (trusted or _is_usable(first, primary.pak)):
+        return footer, first
+    if _footer_is_cut(storage, primary):
+        raise cut_in_footer()
+    if isinstance(first, PakError) and (unhashed or not isinstance(first, MalformedIndexError)):
+        raise first
+    raise unknown_layout(footer.number, hashed=not unhashed)
+
+
+def quirks(storage: Storage, footer: Footer, pak: Storage) -> Iterator[str]:
+    """Say how the pak differs from a stock one."""
+    if footer.magic != MAGIC:
+        yield f"Its magic number is 0x{footer.magic[::-1].hex().upper()}, not the engine's."
+    if footer.number != footer.version.number:
+        yield f"It says version {footer.number}, but has the layout of version {footer.version.label}."
+    for count, place in ((storage.size - pak.size, "before"), (_bytes_after(storage, footer), "after")):
+        if count:
+            yield f"It has {count} extra {'byte' if count == 1 else 'bytes'} {place} the pak."
+
+
+def _bytes_after(storage: Storage, footer: Footer) -> int:
+    return storage.size - footer.magic_at - bytes_from_magic(footer.version)
+
+
+def _is_stock(storage: Storage, footer: Footer) -> bool:
+    return not any(quirks(storage, footer, storage))
+
+
+def _parse(primary: Primary, footer: Footer) -> Index:
+    if footer.version >= PakVersion.SPLIT_INDEX:
+        return SplitIndex(primary.data, primary.pak, footer, primary.cipher)
+    try:
+        return SingleIndex(primary.data, PlainForm(footer.version), footer.encrypted_index)
+    except CorruptError:
+        # When it compresses, repak gives an empty file a block count though it is stored.
+        form = PlainForm(footer.version, empty_has_table=True)
+        return SingleIndex(primary.data, form, footer.encrypted_index)
+
+
+def _footer_is_cut(storage: Storage, primary: Primary) -> bool:
+    """Tell whether the index is that of the footer's number, whose own footer would be longer."""
+    footer = primary.footer
+    for version in PakVersion:
+        if version.number == footer.number and footer.magic_at + bytes_from_magic(version) > storage.size:
+            with suppress(CorruptError, UnsupportedError):
+                if _parse(primary, replace(footer, version=version)).is_exact(thorough=False):
+                    return True
+    return False
+
+
+def _is_proven(index: Index, pak: Storage, thorough: bool) -> bool:
+    """A stock index passes this with no further read, unless its first entries have gaps between them."""
+    if not index.is_exact(thorough):
+        return False
+    evident = index.entries_are_evident() and not thorough
+    return evident or not index.listings or any(_sample_entries(index, pak))
+
+
+def _is_usable(index: Index, pak: Storage) -> bool:
+    """Judge an index that parses as its number says, but not beyond doubt."""
+    fitting = list(_sample_entries(index, pak))
+    if not index.is_exact(thorough=False):
+        return all(fitting)
+    # No entry fits. If there is just one, or the data is gone, reading will report damage.
+    return len(fitting) < 2 or not starts_like_a_pak(pak.read(0, min(HEAD_SIZE, pak.size)))
+
+
+def _sample_entries(index: Index, pak: Storage) -> Iterator[bool]:
+    """Yield, for a few entries from all over the index, whether their data lies where they say."""
+    step = len(index.listings) // _SAMPLED_FOLDERS + 1
+    for listing in index.listings[:-1:step] + index.listings[-1:]:
+        files = index.files(listing._replace(files=min(listing.files, 3)))
+        for name, size, ref in files[:2] + files[2:][-1:]:
+            try:
+                yield bool(name) and (
+                    size == DELETED or _local_record_fits(index.record(ref), index.form, pak)
+                )
+            except CorruptError:
+                yield False
+
+
+def _local_record_fits(record: Record, form: PlainForm, pak: Storage) -> bool:
+    header = form.length(record.method, len(record.lengths))
+    data = pak.read(record.offset, header)
+    digest = form.local_digest(record, data)
+    if record.digest != digest and ZERO_HASH not in (record.digest, digest):
+        return False
+    if record.method:
+        starts = form.read(Reader(data, "its local record"), record.offset).starts
+        return not starts or not header < starts[0] <= header + _MOST_EXTRA
+    if not 0 < record.size <= _LARGEST_HASHED:
+        return True
+    # A hash that fits nowhere is damage. One that fits a little further on shows a longer local record.
+    start = record.offset + header
+    payload = memoryview(pak.read(start, max(record.size, min(record.size + _MOST_EXTRA, pak.size - start))))
+    for extra in range(len(payload) - record.size + 1):
+        if hashlib.sha1(payload[extra : extra + record.size], usedforsecurity=False).digest() == digest:
+            return extra == 0
+    return True
