@@ -26,6 +26,8 @@ FORMS = [
     {"version": "15", "cipher": "ctr", "key": KEY, "encrypt": True},
     {"version": "11", "path_hash_index": False},
 ]
+# These layouts under these numbers are, byte for byte, a pak of that number that lost its end.
+LIKE_A_CUT_PAK = {"7": (8, 9), "13": (14, 15), "14": (15,)}
 each_form = pytest.mark.parametrize(
     "form", FORMS, ids=lambda form: "-".join([form["version"], *sorted(form.keys() - {"version", "key"})])
 )
@@ -64,7 +66,11 @@ def test_any_layout_under_any_number(tmp_path, form):
     pak = a_pak(tmp_path, form)
     for number in (*range(17), 0x1000B):
         overwrite(pak, pak.magic + 4, number.to_bytes(4, "little"))
-        assert contents(pak, keys=KEYS) == FILES, number
+        if number in LIKE_A_CUT_PAK.get(form["version"], ()):
+            with pytest.raises(pakfs.CorruptError, match="cut short inside its footer"):
+                loaded(pak)
+        else:
+            assert contents(pak, keys=KEYS) == FILES, number
 
 
 @pytest.mark.parametrize(

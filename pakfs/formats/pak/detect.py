@@ -13,7 +13,7 @@ from pakfs.formats.pak.diagnosis import (
     unknown_layout,
 )
 from pakfs.formats.pak.entry import PlainForm, Record
-from pakfs.formats.pak.footer import MAGIC, Footer, bytes_from_magic
+from pakfs.formats.pak.footer import MAGIC, Footer, bytes_from_magic, has_clean_fields
 from pakfs.formats.pak.index import Index, MalformedIndexError, SingleIndex
 from pakfs.formats.pak.search import Primary, footers_at
 from pakfs.formats.pak.split_index import SplitIndex
@@ -30,29 +30,40 @@ _MOST_EXTRA = 64  # bytes by which a game's own local record is looked for to be
 def read_index(storage: Storage, primary: Primary) -> tuple[Footer, Index]:
     """Return the index, and the footer as the version that the index turned out to have."""
     footer = primary.footer
+    is_stock = not any(quirks(storage, footer, storage))
+    as_numbered = footer.number == footer.version.number
+    if not is_stock:
+        _refuse_cut_footer(storage, primary)
     first: Index | PakError
     try:
         first = _parse(primary, footer)
-        if _is_proven(first, primary.pak, thorough=footer.number != footer.version.number):
+        if _is_proven(first, primary.pak, thorough=not as_numbered):
             return footer, first
     except (CorruptError, UnsupportedError) as error:
         first = error
-    if isinstance(first, Index | MalformedIndexError | UnsupportedError) or not _is_stock(storage, footer):
-        for other in footers_at(storage, footer.magic_at):
-            if other.version != footer.version and other.encryption == footer.encryption:
-                with suppress(CorruptError, UnsupportedError):
-                    if _is_proven(index := _parse(primary, other), primary.pak, thorough=True):
-                        return other, index
-    unhashed = footer.index_hash == ZERO_HASH
-    as_numbered = footer.number == footer.version.number
-    trusted = unhashed and _is_stock(storage, footer)  # with no hash, anything odd may be damage
-    if isinstance(first, Index) and as_numbered and (trusted or _is_usable(first, primary.pak)):
+    is_damaged = is_stock and not isinstance(first, Index | MalformedIndexError | UnsupportedError)
+    if not is_damaged and (found := _try_other_versions(storage, primary)):
+        return found
+    hashed = footer.index_hash != ZERO_HASH  # without a hash, anything odd may be damage
+    if (
+        isinstance(first, Index)
+        and as_numbered
+        and ((is_stock and not hashed) or _is_usable(first, primary.pak))
+    ):
         return footer, first
-    if _footer_is_cut(storage, primary):
-        raise cut_in_footer()
-    if isinstance(first, PakError) and (unhashed or not isinstance(first, MalformedIndexError)):
+    _refuse_cut_footer(storage, primary)  # 8B, cut, can end like a stock 8A
+    if isinstance(first, PakError) and not (hashed and isinstance(first, MalformedIndexError)):
         raise first
-    raise unknown_layout(footer.number, hashed=not unhashed)
+    raise unknown_layout(footer.number, hashed)
+
+
+def _try_other_versions(storage: Storage, primary: Primary) -> tuple[Footer, Index] | None:
+    for other in footers_at(storage, primary.footer.magic_at):
+        if other.version != primary.footer.version and other.encryption == primary.footer.encryption:
+            with suppress(CorruptError, UnsupportedError):
+                if _is_proven(index := _parse(primary, other), primary.pak, thorough=True):
+                    return other, index
+    return None
 
 
 def quirks(storage: Storage, footer: Footer, pak: Storage) -> Iterator[str]:
@@ -70,10 +81,6 @@ def _bytes_after(storage: Storage, footer: Footer) -> int:
     return storage.size - footer.magic_at - bytes_from_magic(footer.version)
 
 
-def _is_stock(storage: Storage, footer: Footer) -> bool:
-    return not any(quirks(storage, footer, storage))
-
-
 def _parse(primary: Primary, footer: Footer) -> Index:
     if footer.version >= PakVersion.SPLIT_INDEX:
         return SplitIndex(primary.data, primary.pak, footer, primary.cipher)
@@ -85,15 +92,25 @@ def _parse(primary: Primary, footer: Footer) -> Index:
         return SingleIndex(primary.data, form, footer.encrypted_index)
 
 
-def _footer_is_cut(storage: Storage, primary: Primary) -> bool:
-    """Tell whether the index is that of the footer's number, whose own footer would be longer."""
+def _refuse_cut_footer(storage: Storage, primary: Primary) -> None:
+    """Refuse a pak that is all as its number says, but lacks the end of that version's footer.
+
+    What is left may pass for an older footer, but the names of the codecs or the cipher would be lost.
+    """
     footer = primary.footer
     for version in PakVersion:
-        if version.number == footer.number and footer.magic_at + bytes_from_magic(version) > storage.size:
-            with suppress(CorruptError, UnsupportedError):
-                if _parse(primary, replace(footer, version=version)).is_exact(thorough=False):
-                    return True
-    return False
+        missing = footer.magic_at + bytes_from_magic(version) - storage.size
+        longer = replace(footer, version=version)
+        if version.number != footer.number or missing <= 0 or longer.start < longer.index_end:
+            continue
+        padded = storage.read(longer.start, storage.size - longer.start) + bytes(missing)
+        if has_clean_fields(padded, longer.magic_at - longer.start, version):
+            try:
+                index = _parse(primary, longer)
+            except (CorruptError, UnsupportedError):
+                continue
+            if index.is_exact(thorough=False) and index.has_usual_form:
+                raise cut_in_footer()
 
 
 def _is_proven(index: Index, pak: Storage, thorough: bool) -> bool:
@@ -115,10 +132,14 @@ def _is_usable(index: Index, pak: Storage) -> bool:
 
 def _sample_entries(index: Index, pak: Storage) -> Iterator[bool]:
     """Yield, for a few entries from all over the index, whether their data lies where they say."""
+    seen = set()
     step = len(index.listings) // _SAMPLED_FOLDERS + 1
     for listing in index.listings[:-1:step] + index.listings[-1:]:
         files = index.files(listing._replace(files=min(listing.files, 3)))
         for name, size, ref in files[:2] + files[2:][-1:]:
+            if ref in seen:
+                continue
+            seen.add(ref)
             try:
                 yield bool(name) and (
                     size == DELETED or _local_record_fits(index.record(ref), index.form, pak)

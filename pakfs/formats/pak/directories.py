@@ -30,8 +30,10 @@ class Directories(Protocol):
         """Tell whether the first name, or every name, is stored as this version stores names."""
 
 
-def read_directories(reader: Reader, version: PakVersion) -> Directories:
-    if version >= PakVersion.FLAT_DIRECTORIES and reader.data.startswith(_FLAT_MAGIC, reader.position):
+def read_directories(reader: IndexReader, version: PakVersion) -> Directories:
+    if reader.data.startswith(_FLAT_MAGIC, reader.position):
+        if version < PakVersion.FLAT_DIRECTORIES:
+            raise reader.malformed("is of a later version")
         return FlatDirectories(reader)
     return NestedDirectories(reader, version >= PakVersion.UTF8_NAMES)
 
@@ -47,12 +49,12 @@ def _may_delete(data: bytes, start: int, end: int) -> bool:
 
 
 class NestedDirectories:
-    def __init__(self, reader: Reader, utf8: bool) -> None:
+    def __init__(self, reader: IndexReader, utf8: bool) -> None:
         self._data = reader.data
         self._utf8 = utf8
         self.listings: list[Listing] = []
         total = 0
-        for _ in range(reader.count(8, MAX_FOLDERS)):
+        for _ in range(reader.leading_count(8, MAX_FOLDERS)):
             directory = reader.string()
             count = reader.count(8, MAX_ENTRIES)
             total += count

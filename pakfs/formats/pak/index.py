@@ -11,6 +11,7 @@ from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS
 from pakfs.unreal.binary import Reader
 
 NOT_UNDERSTOOD = "the index holds data but no file that pakfs can find; the game has its own layout"
+_SHORTEST_ENTRY = 12  # in any layout: a name's length and an offset
 
 
 class MalformedIndexError(CorruptError):
@@ -30,12 +31,9 @@ class IndexReader(Reader):
             raise CorruptError(f"{self.what} claims {count} items, past the limit of {limit}")
         return count
 
-    def entry_count(self) -> int:
-        """Read the count that follows the mount point in every layout."""
-        count = self.i32()
-        if not 0 <= count <= MAX_ENTRIES:
-            raise CorruptError(f"the index claims {count} entries, past the limit of {MAX_ENTRIES}")
-        return count
+    def leading_count(self, item_size: int, limit: int) -> int:
+        """Read the count that every layout starts with. A false one is damage, whatever the hash says."""
+        return Reader(self.data, self.what, self.skip(4)).count(item_size, limit)
 
     def is_used_up(self, encrypted: bool) -> bool:
         return self.remaining < (16 if encrypted else 1)
@@ -47,6 +45,7 @@ class Index(ABC):
     listings: list[Listing]
     unnamed = 0
     unnamed_deletes = 0
+    has_usual_form = True  # false if its version allows this form, but the engine writes a newer one
 
     @abstractmethod
     def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...
@@ -82,7 +81,7 @@ class SingleIndex(Index):
         self.form = form
         reader = IndexReader(data, "the index")
         self.mount_point = reader.string()
-        count = reader.entry_count()
+        count = reader.leading_count(_SHORTEST_ENTRY, MAX_ENTRIES)
         if not count and reader.remaining >= 16:
             raise UnsupportedError(NOT_UNDERSTOOD)
         directories: dict[str, array[int]] = {}

@@ -64,7 +64,7 @@ def search_footer(storage: Storage, head: bytes, tail: bytes) -> Footer | None:
         return None
     for position in _magic_positions(storage):
         core = storage.read(position, CORE.size)
-        magic, number, offset, size, digest = CORE.unpack(core)
+        magic, _, offset, size, digest = CORE.unpack(core)
         # Without the magic, only a hash that looks like one tells a footer from any other bytes.
         if not 0 <= offset < offset + size <= position or (magic != MAGIC and len(set(digest)) < 12):
             continue

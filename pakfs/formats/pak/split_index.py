@@ -37,7 +37,9 @@ class SplitIndex(Index):
         self._index_offset = footer.index_offset
         reader = IndexReader(data, "the index")
         self.mount_point = reader.string()
-        self._count = reader.entry_count()
+        self._count = reader.i32()
+        if not 0 <= self._count <= MAX_ENTRIES:
+            raise CorruptError(f"the index claims {self._count} entries; the limit is {MAX_ENTRIES}")
         seed = reader.u64()
         self._hashers = [PathHasher(seed)]
         # Mod tools write version 10 with the later hash, and a game's own number does not say which it has.
@@ -97,6 +99,8 @@ class SplitIndex(Index):
         else:
             reader = IndexReader(bytes(4), "the index")
         self._directories = read_directories(reader, self._version)
+        is_flat = isinstance(self._directories, FlatDirectories)
+        self.has_usual_form = is_flat or not region or self._version < PakVersion.FLAT_DIRECTORIES
         self._used_up &= reader.is_used_up(self._cipher is not None)
         self.listings = list(self._directories.listings)
         self._unnamed: list[tuple[str, int]] = []
@@ -143,7 +147,7 @@ class SplitIndex(Index):
         reader = IndexReader(
             read_region(self._storage, self._hash_region, self._cipher), self._hash_region.name
         )
-        start = reader.skip(HASH_ITEM.size * reader.count(HASH_ITEM.size, MAX_ENTRIES))
+        start = reader.skip(HASH_ITEM.size * reader.leading_count(HASH_ITEM.size, MAX_ENTRIES))
         return slice(start, reader.position), reader
 
     def _hash_table(self) -> dict[int, int]:

@@ -79,16 +79,10 @@ def test_an_odd_footer_that_no_hash_confirms(tmp_path, oddity):
 @pytest.mark.parametrize("version", ["7", "8A", "8B", "9", "11", "12", "15"])
 def test_every_cut_inside_the_footer(tmp_path, version):
     pak = make_pak(tmp_path / "a.pak", {"a": b"a" * 99, "b": b"b" * 99}, version, method="Zlib")
-    data, opened = pak.path.read_bytes(), []
+    data = pak.path.read_bytes()
     for lost in range(1, len(pak.footer)):
-        try:
-            with pakfs.open(io.BytesIO(data[:-lost])) as game:
-                assert game.read_bytes("b") == b"b" * 99
-            opened.append(len(pak.footer) - lost)
-        except pakfs.CorruptError as error:
-            assert "cut short" in str(error)
-    # Only what is left can be a whole footer of an older version, under a game's own number.
-    assert opened == {"8B": [61], "9": [61], "15": [225, 221]}.get(version, [])
+        with pytest.raises(pakfs.CorruptError, match="cut short"):
+            pakfs.open(io.BytesIO(data[:-lost]))
 
 
 @pytest.mark.parametrize("version", ["7", "11"])
