@@ -6,10 +6,10 @@ from pakfs.support.storage import Storage
 class StorageSlice(Storage):
     """Closing it leaves the whole open, since other slices may share that."""
 
-    def __init__(self, whole: Storage, start: int, size: int) -> None:
+    def __init__(self, whole: Storage, start: int, size: int, path: str = "") -> None:
         self._whole = whole
         self._start = start
-        self.path = whole.path
+        self.path = path or whole.path
         self.size = size
         self.mtime_ns = whole.mtime_ns
 
