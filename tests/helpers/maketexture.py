@@ -4,20 +4,22 @@
     parts  # {".uasset": ..., ".ubulk": ...}
     files("Game/Content/UI/T_Sword.uasset", parts)  # the same by path
 
-Pillow encodes the block formats, but for BC7. The product writes with another library.
+Pillow encodes the block formats, but for BC7.
 """
 
 import io
+import itertools
 import random
 import struct
+import zlib
 
 from PIL import Image, ImageDraw
 
 from tests.helpers.makeasset import PackageMaker
 from tests.helpers.wire import fstring
 
-_DDS = {"PF_DXT1": "DXT1", "PF_DXT3": "DXT3", "PF_DXT5": "DXT5", "PF_BC5": "BC5"}
-BLOCK_FORMATS = (*_DDS, "PF_BC4", "PF_BC7")
+_DDS = {"PF_DXT1": "DXT1", "PF_DXT5": "DXT5", "PF_BC5": "BC5"}
+BLOCK_FORMATS = (*_DDS, "PF_DXT3", "PF_BC4", "PF_BC7")
 _FLAGS = {"inline": 0x48, "end": 0x1, ".ubulk": 0x501, ".uptnl": 0xD01, ".m.ubulk": 0x1501}
 _SIDE_FILES = (".ubulk", ".uptnl", ".m.ubulk")
 
@@ -41,6 +43,16 @@ def png_of(image, **options):
     return file.getvalue()
 
 
+def raw_png(width, height, depth, colour_type, lines, chunks=None, interlaced=False):
+    """A PNG of any kind from its filtered lines; `chunks` are further ones by type."""
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, interlaced)
+    chunks = {b"IHDR": header, **(chunks or {}), b"IDAT": zlib.compress(lines), b"IEND": b""}
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
+        for kind, data in chunks.items()
+    )
+
+
 def encode(image, pixel_format):
     """Return the stored bytes of one slice of one mip."""
     image = image.convert("RGBA")
@@ -59,6 +71,13 @@ def encode(image, pixel_format):
             return b"".join(struct.pack("<e", value / 255) for value in image.tobytes())
         case "PF_BC4":  # the first half of a BC5 block
             return memoryview(encode(image.convert("L"), "PF_BC5")).cast("Q")[::2].tobytes()
+        case "PF_DXT3":  # Pillow gets its alpha wrong
+            colours, data = encode(image, "PF_DXT5"), bytearray()
+            for top, left in itertools.product(range(0, image.height, 4), range(0, image.width, 4)):
+                alphas = image.crop((left, top, left + 4, top + 4)).tobytes()[3::4]
+                data += struct.pack("<Q", sum(round(a / 17) << 4 * n for n, a in enumerate(alphas)))
+                data += colours[len(data) : len(data) + 8]
+            return bytes(data)
         case "PF_BC7":
             import ispc_texcomp
 
@@ -190,3 +209,31 @@ def _properties(maker, unversioned, release, width, height):
         kind = maker.name("StructProperty") + struct.pack("<ii", 8, 0) + maker.name("IntPoint") + bytes(17)
     tag = maker.name("ImportedSize") + kind + struct.pack("<ii", width, height)
     return bytes(release >= (5, 4)) + tag + maker.name("None")
+
+
+def virtual_texture(path, image, pixel_format="PF_DXT1", side=16, border=4, holes=()):
+    """A virtual texture of 5.3 with one mip, in a `.ubulk`. `holes` are absent tiles, as (across, down)."""
+    across, down, whole = -(-image.width // side), -(-image.height // side), side + 2 * border
+    tiles = {}
+    for x, y in itertools.product(range(across), range(down)):
+        if (x, y) not in holes:
+            address = sum((x >> bit & 1) << 2 * bit | (y >> bit & 1) << 2 * bit + 1 for bit in range(8))
+            left, top = x * side - border, y * side - border
+            tiles[address] = encode(image.crop((left, top, left + whole, top + whole)), pixel_format)
+    order, data = sorted(tiles), b"".join(tiles[address] for address in sorted(tiles))
+    starts = [a for a in range(order[-1] + 2) if a == 0 or (a in tiles) != (a - 1 in tiles)]
+    offsets = [order.index(a) if a in tiles else 0xFFFFFFFF for a in starts]
+
+    def words(*values):
+        return struct.pack(f"<{len(values)}I", *values)
+
+    maker = PackageMaker("/Game/" + path.rpartition("/Content/")[2].rpartition(".")[0], unversioned=True)
+    table = bytes(16) + words(*image.size, 1) + fstring(pixel_format) + words(0, 0, 1)
+    table += words(1, 1, 1, 1, side, border, 1, len(data) // len(tiles), 1, *image.size, 1, 0, 1, 0)
+    table += words(1, across, down, order[-1] + 1, len(starts), *starts, len(offsets), *offsets, 0, 0, 0)
+    table += fstring(pixel_format) + bytes(16) + words(1) + bytes(20) + words(len(data), 4) + b"\4" + words(4)
+    table += words(maker.bulk(0, len(data), 0x10501))
+    start = b"\0\1" + bytes(4) + b"\1\0\1\0" + words(1, 1) + maker.name(pixel_format)
+    export = start + struct.pack("<q", 8 + len(table)) + table + maker.name("None")
+    maker.export(maker.package_name.rpartition("/")[2], "/Script/Engine.Texture2D", export)
+    return maker.legacy("5.3") | {".ubulk": data}

@@ -10,6 +10,20 @@ from pakfs.assets.source import Asset, BytesBlob
 from pakfs.assets.texture import find_texture
 
 PATH = "Game/Content/UI/T_Sword.uasset"
+FORMS = [  # arguments of `maketexture.texture`: each layout, and each place of a mip
+    {"engine": "4.14", "bulk": "end", "split": False},
+    {"engine": "4.18", "bulk": ".ubulk"},
+    {"engine": "4.20", "bulk": "end"},
+    {"engine": "4.25", "bulk": [".uptnl", ".ubulk"], "unversioned": True},
+    {"engine": "4.27", "bulk": "inline", "flags": 0x2000},
+    {"engine": "4.27", "zen": True},
+    {"engine": "5.0", "bulk": ".m.ubulk"},
+    {"engine": "5.1", "zen": True, "unversioned": True},
+    {"engine": "5.3", "bulk": [".uptnl", ".ubulk"]},
+    {"engine": "5.5", "bulk": "inline"},
+    {"engine": "5.4", "zen": True, "bulk": ".uptnl"},
+    {"engine": "6.0", "zen": True, "first_mip": 1},
+]
 
 
 def asset_of(parts):

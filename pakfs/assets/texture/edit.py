@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from PIL import Image, ImageChops
 
@@ -16,8 +17,8 @@ from pakfs.assets.texture.user_png import UserPng
 from pakfs.support.errors import PakError
 from pakfs.unreal.packages import split_part
 
-# Mean errors, out of 255. Pure noise in BC1 is off by 50 in its pixels, but by under 10 in its blocks' means.
-_MAX_BLOCK_ERROR = 24
+# Out of 255.
+_MAX_FLAT_ERROR = 10  # of a block format, where each block has one colour
 _VISIBLE_ERROR = 12
 _MAX_BLUE_ERROR = 32  # rounding X and Y moves a flat normal's Z by up to half of this
 _MAX_TINT = 2
@@ -41,8 +42,8 @@ def _replace_pixels(loader: PackageLoader, asset: Asset, source: UserPng) -> Com
     if source.size != (view.width, view.height):
         raise EditError(
             obstacle
-            or f"is {source.size[0]}x{source.size[1]} pixels, but the texture needs "
-            f"{view.width}x{view.height}; scale the picture to that size"
+            or f"the picture is {source.size[0]}x{source.size[1]} pixels, but the texture needs "
+            f"{view.width}x{view.height}; scale it to that size"
         )
     new, old = source.image(), _whole(view)
     if new == old:
@@ -95,6 +96,9 @@ def _obstacle(data: PlatformData, asset: Asset) -> str | None:
                 f"the {mip.width}x{mip.height} mip is in {name}, which is missing or cut short, so the old"
                 " picture would stay; add the archive that holds it to the game's sources"
             )
+    for one, following in pairwise(sorted(mip.payload for mip in data.mips)):
+        if one.suffix == following.suffix and one.offset + one.size > following.offset:
+            return "the texture's mips overlap; the game's asset is damaged"
     return None
 
 
@@ -146,16 +150,24 @@ def _read_back(
         file = mip.payload.file(edited)
         assert file is not None
         image = decode(form, file.read(mip.payload.offset, mip.payload.size), *wanted[0].size)
-        pairs = list(zip(wanted, encode.kept_channels(form, image), strict=True))
-        block_error = max(_mean_error(one.reduce(form.edge), other.reduce(form.edge)) for one, other in pairs)
-        if block_error > (_MAX_BLOCK_ERROR if form.edge > 1 else 0):
+        error = max(map(_mean_error, wanted, encode.kept_channels(form, image)))
+        if error > _tolerance(form, wanted):
             raise EditError(
                 f"the {mip.width}x{mip.height} mip does not read back as the picture;"
                 " the game's asset is damaged, or this is a fault in pakfs"
             )
-        if mip.level == 0 and (error := max(_mean_error(*pair) for pair in pairs)) > _VISIBLE_ERROR:
+        if mip.level == 0 and error > _VISIBLE_ERROR:
             warnings.append(f"{form.name} loses fine detail: values are off by {error:.0f} of 255 on average")
     return warnings
+
+
+def _tolerance(form: PixelFormat, channels: list[Image.Image]) -> float:
+    """Return the mean error to allow. A block format may lose the detail within its blocks, and no more."""
+    if form.edge == 1:
+        return 0
+    flat = (one.reduce(form.edge).resize(one.size, Image.Resampling.NEAREST) for one in channels)
+    detail = max(map(_mean_error, channels, flat))
+    return _MAX_FLAT_ERROR + 2 * detail
 
 
 def _mean_error(one: Image.Image, other: Image.Image) -> float:

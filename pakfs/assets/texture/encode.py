@@ -1,13 +1,18 @@
 """Turn an RGBA picture into the stored bytes of a writable pixel format."""
 
+import functools
+import io
 import re
+from collections.abc import Sequence
 
 import ispc_texcomp
 from PIL import Image, ImageChops
 
+from pakfs.assets.texture.decode import decode
 from pakfs.assets.texture.formats import Codec, PixelFormat
 
 _NEARLY_OPAQUE = 254  # BC7 often gives this back for 255
+_CLEARLY_CLOSER = 2
 _TO_4_BITS = bytes((value + 8) // 17 for value in range(256))
 _TIMES_16 = bytes(value * 16 & 0xFF for value in range(256))
 
@@ -63,7 +68,26 @@ def encode(form: PixelFormat, channels: list[Image.Image]) -> bytes:
                 "ultrafast" if is_opaque(channels[3]) else "alpha_ultrafast"
             )
             data = ispc_texcomp.compress_blocks_bc7(surface, settings)
-    return data[: form.size_of(width, height)]  # BC1 comes back twice as long
+    data = data[: form.size_of(width, height)]  # BC1 comes back twice as long
+    return _with_best_colours(form, data, channels) if form.name.startswith("PF_DXT") else data
+
+
+def _with_best_colours(form: PixelFormat, data: bytes, channels: list[Image.Image]) -> bytes:
+    """Take Pillow's colours for the blocks where they are closer.
+
+    ispc_texcomp is mostly better, but it makes one flat colour of two whose channels have the same sum,
+    such as red on blue.
+    """
+    file = io.BytesIO()
+    Image.merge("RGB", channels[:3]).save(file, "DDS", pixel_format="DXT1")
+    second, step = memoryview(bytearray(data)).cast("Q"), form.block_size // 8
+    second[step - 1 :: step] = memoryview(file.getvalue()[-len(data) // step :]).cast("Q")
+    choices = data, second.tobytes()
+    ispc_error, pillow_error = [
+        _largest_difference(channels, decode(form, one, *channels[0].size).split()).reduce(form.edge)
+        for one in choices
+    ]
+    return _mixed(form, *choices, ImageChops.subtract(ispc_error, pillow_error, offset=-_CLEARLY_CLOSER))
 
 
 def _with_plain_alpha(bc3: bytes, alpha: Image.Image) -> bytes:
@@ -90,12 +114,18 @@ def keep_unchanged_blocks(
     new_channels: list[Image.Image],
 ) -> bytes:
     """Take the game's own block wherever no pixel changed: encoding it again would lose quality."""
-    changed = Image.new("L", new_channels[0].size)
-    for before, after in zip(old_channels, new_channels, strict=True):
-        changed = ImageChops.lighter(changed, ImageChops.difference(before, after))
-    blocks = changed.point([0] + [255] * 255).reduce(form.edge).tobytes()
-    mixed = bytearray(new)
-    for run in re.finditer(b"\0+", blocks):
+    changed = _largest_difference(old_channels, new_channels).point([0] + [255] * 255)
+    return _mixed(form, old, new, changed.reduce(form.edge))
+
+
+def _largest_difference(one: Sequence[Image.Image], other: Sequence[Image.Image]) -> Image.Image:
+    return functools.reduce(ImageChops.lighter, map(ImageChops.difference, one, other))
+
+
+def _mixed(form: PixelFormat, first: bytes, second: bytes, choice: Image.Image) -> bytes:
+    """Take each block from `first` where its pixel in `choice` is 0, and otherwise from `second`."""
+    mixed = bytearray(second)
+    for run in re.finditer(b"\0+", choice.tobytes()):
         span = slice(run.start() * form.block_size, run.end() * form.block_size)
-        mixed[span] = old[span]
+        mixed[span] = first[span]
     return bytes(mixed)

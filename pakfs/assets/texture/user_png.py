@@ -3,19 +3,22 @@
 import hashlib
 import io
 import struct
+import zlib
 from collections.abc import Iterator
 
 import deflate
 from PIL import Image, PngImagePlugin
 
 from pakfs.assets.source import EditError
-from pakfs.assets.texture.limits import MAX_PIXELS, within_limits
+from pakfs.assets.texture.limits import MAX_PIXELS, MAX_SIDE, within_limits
 from pakfs.assets.texture.png import IHDR, SIGNATURE
 
 _CHUNK_START = struct.Struct(">I4s")
 _PIXEL_CHUNKS = (b"PLTE", b"tRNS", b"IDAT")
 _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
-_BEST_DEFLATE_RATIO = 1032
+# The first column and row of each pass of an interlaced picture, and the steps to the next.
+_ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
+_INFLATE_STEP = 4096  # which cannot give much more than 4 MiB
 _STRIP_PIXELS = 1 << 20
 
 
@@ -24,28 +27,29 @@ class UserPng:
 
     def __init__(self, data: bytes) -> None:
         if not data.startswith(SIGNATURE):
-            raise EditError("is not a PNG file; export the picture as PNG")
+            raise EditError("not a PNG file; export the picture as PNG")
         chunks = _chunks(data)
         kind, header = next(chunks)
         if kind != b"IHDR" or len(header) != 12 + IHDR.size:
             raise _damaged("it has no header")
-        width, height, self._depth, colour_type, *_ = IHDR.unpack_from(header, 8)
+        width, height, self._depth, colour_type, _, _, self._interlaced = IHDR.unpack_from(header, 8)
         self.size: tuple[int, int] = width, height
+        self._pixel_bits = self._depth * _CHANNELS.get(colour_type, 1)
         # Pillow never sees the other chunks: it refuses a large comment or profile, and unpacks small ones.
-        kept = [whole for kind, whole in chunks if kind in _PIXEL_CHUNKS or kind == b"IEND"]
-        self._data = b"".join([SIGNATURE, header, *kept])
-        self._bits = width * height * self._depth * _CHANNELS.get(colour_type, 1)
+        kept = [(kind, whole) for kind, whole in chunks if kind in _PIXEL_CHUNKS or kind == b"IEND"]
+        self._stream = [whole[8:-4] for kind, whole in kept if kind == b"IDAT"]
+        self._data = b"".join([SIGNATURE, header, *(whole for _, whole in kept)])
 
     def strips(self) -> Iterator[Image.Image]:
         """Yield the picture from the top, in 8-bit RGBA."""
         width, height = self.size
         if not within_limits(width, height):
             raise EditError(
-                f"is {width}x{height} pixels, which no texture is; the limit is {MAX_PIXELS:,} pixels"
+                f"the picture is {width}x{height} pixels; no texture is empty, wider than {MAX_SIDE:,} "
+                f"or larger than {MAX_PIXELS:,} pixels"
             )
-        if self._bits > 8 * _BEST_DEFLATE_RATIO * len(self._data):
-            raise _damaged(f"it is too small for {width}x{height} pixels")
         try:
+            self._check_length()
             # Not `Image.open`, whose own pixel limit is below the largest textures.
             image = PngImagePlugin.PngImageFile(io.BytesIO(self._data))
             image.load()
@@ -54,7 +58,7 @@ class UserPng:
             rows = max(1, _STRIP_PIXELS // width)
             for top in range(0, height, rows):
                 yield self._to_rgba(image.crop((0, top, width, min(top + rows, height))))
-        except (OSError, SyntaxError, ValueError, struct.error) as error:
+        except (OSError, SyntaxError, ValueError, struct.error, zlib.error) as error:
             raise _damaged(str(error)) from None
 
     def image(self) -> Image.Image:
@@ -66,6 +70,20 @@ class UserPng:
             whole.paste(strip, (0, top))
             top += strip.height
         return whole
+
+    def _check_length(self) -> None:
+        """Pillow allocates what the header claims, and leaves black the rows that a short stream lacks."""
+        (width, height), missing = self.size, 0
+        for left, top, across, down in _ADAM7 if self._interlaced else [(0, 0, 1, 1)]:
+            if columns := len(range(left, width, across)):
+                missing += len(range(top, height, down)) * (1 + (columns * self._pixel_bits + 7) // 8)
+        inflater = zlib.decompressobj()
+        for piece in self._stream:
+            for at in range(0, len(piece), _INFLATE_STEP):
+                if missing > 0 and not inflater.eof:
+                    missing -= len(inflater.decompress(piece[at : at + _INFLATE_STEP]))
+        if missing > 0:
+            raise _damaged(f"it has too few pixels for {width}x{height}")
 
     def _to_rgba(self, image: Image.Image) -> Image.Image:
         """Of 16 bits keep the high byte, as Pillow does for colour. It would clip grey to 255 instead."""
@@ -109,4 +127,4 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 
 
 def _damaged(cause: str) -> EditError:
-    return EditError(f"is a damaged PNG ({cause}); save it again")
+    return EditError(f"the PNG is damaged ({cause}); save it again")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pakfs.assets.bulk import ExportReader, Payload
 from pakfs.assets.source import Asset, Blob
 from pakfs.assets.texture.formats import PixelFormat
-from pakfs.assets.texture.limits import MAX_MIPS, MAX_TILES, within_limits
+from pakfs.assets.texture.limits import MAX_MIPS, MAX_SPARSENESS, MAX_TILE_RUNS, within_limits
 from pakfs.assets.texture.picture import Picture, band_within
 from pakfs.support.errors import CorruptError, UnsupportedError
 
@@ -49,7 +49,10 @@ class Tiles(NamedTuple):
     def picture(self, form: PixelFormat, asset: Asset) -> Picture | None:
         """Return the largest mip that is present."""
         for mip in self.mips:
-            if mip.payload and within_limits(mip.width, mip.height) and (file := mip.payload.file(asset)):
+            if not mip.payload or not within_limits(mip.width, mip.height):
+                continue
+            stored_pixels = mip.payload.size // self.stride * self.side**2
+            if mip.width * mip.height <= MAX_SPARSENESS * stored_pixels and (file := mip.payload.file(asset)):
                 return TiledPicture(form, mip.width, mip.height, self, mip, file)
         return None
 
@@ -62,7 +65,7 @@ def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
     runs = []
     for _ in range(reader.count(_THREE.size, MAX_MIPS)):
         reader.skip(_THREE.size)  # the tiles across and down, and the address limit
-        runs.append((_array(reader, MAX_TILES), _array(reader, MAX_TILES)))
+        runs.append((_array(reader, MAX_TILE_RUNS), _array(reader, MAX_TILE_RUNS)))
     ue4_tables = reader.unpack(_THREE)
     formats = [reader.string() for _ in layer_ends]
     if not (
