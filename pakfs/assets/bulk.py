@@ -128,7 +128,7 @@ class ExportReader:
             offset += package.bulk_start
         if in_side_file:
             return Payload(_side_suffix(flags, cooked_index), offset, size, bool(flags & _DUPLICATED))
-        if any(offset < export.offset + export.size for export in package.exports):
+        if offset < package.exports_end:
             raise self._damaged("has bulk data that overlaps the package's objects")
         return self._in_package(offset, size)
 

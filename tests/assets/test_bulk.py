@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from pakfs.assets.bulk import open_only_export
-from pakfs.assets.package import PackageLoader
+from pakfs.assets.package import Package, PackageLoader
 from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, UnsupportedError
 from tests.helpers.makeasset import PackageMaker
@@ -93,7 +93,7 @@ def test_a_bad_record_is_refused(flags, size, offset, error):
 @pytest.mark.parametrize(
     ("count", "cooked", "found"), [(0, True, False), (1, True, True), (2, True, False), (1, False, False)]
 )
-def test_only_a_cooked_package_with_one_such_export_is_opened(count, cooked, found):
+def test_only_a_cooked_package_with_one_such_export_is_opened(count, cooked, found, monkeypatch):
     maker = PackageMaker()
     maker.ref(CLASS)
     maker.export("Cue", "/Script/Engine.SoundCue", b"cue")
@@ -101,9 +101,6 @@ def test_only_a_cooked_package_with_one_such_export_is_opened(count, cooked, fou
         maker.export(f"A{number}", CLASS, b"wave")
     parts = maker.legacy(versioned=True)
     if not cooked:
-        parts[".uasset"] = parts[".uasset"].replace(b"None\0\0\0\0\x80", b"None\0\0\0\0\0")
-    try:
-        reader = reader_of(maker, parts)[0]
-    except (CorruptError, UnsupportedError):
-        reader = None
+        monkeypatch.setattr(Package, "cooked", False)  # the maker has no header for the editor
+    reader = reader_of(maker, parts)[0]
     assert (reader is not None and reader.take(4) == b"wave") == found
