@@ -13,6 +13,7 @@ from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
 from pakfs.tools.packing.plan import Output, Plan, plan_build, write_outputs
 from pakfs.tools.packing.request import Request
+from pakfs.unreal.engine import parse_engine
 from pakfs.unreal.paths import prefix_of
 
 _CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
@@ -36,6 +37,11 @@ _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
 )
 @click.option("--encrypt", type=_PARTS, help="Encrypt these parts with the key.")
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out paths that match. Repeatable.")
+@click.option(
+    "--game", metavar="SOURCE", type=PATH, multiple=True, help="The game that the mod is for. Repeatable."
+)
+@click.option("--mappings", metavar="FILE", type=PATH, help="A .usmap.")
+@click.option("--engine", metavar="X.Y", type=parse_engine, help="The engine release.")
 @click.option("--force", is_flag=True, help="Replace OUTPUT.pak if it exists.")
 @key_options
 def command(keys: Sequence[str], key_files: Sequence[str], **options: Any) -> None:

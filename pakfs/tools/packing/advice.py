@@ -1,6 +1,5 @@
 """What may keep a pak that was just built from working."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
@@ -9,9 +8,8 @@ from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError
 from pakfs.tools.check import compatibility
 from pakfs.tools.check.report import compare
+from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.plan import Plan
-from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.metadata import Baseline, read_metadata
 from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import GAME_PATHS, first_of, fold, is_game_path, prefix_of
 
@@ -31,16 +29,15 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
     if known and plan.input.overlay:
-        yield from _lost_by_replacing(plan, known.merged, plan.input.overlay)
-    if known and known.merged.ranked:
-        yield from _against_game(plan, compatibility.GameSide(known.merged), known.relative)
-    elif plan.input.origin:
-        if version := BY_LABEL.get(plan.input.origin.version or ""):
-            yield from (
-                problem.message for problem in compatibility.version_problem(plan.settings.version, version)
-            )
-        if zen := _first_zen_package(plan):
-            yield compatibility.zen_problem([prefix + zen]).message
+        yield from _lost_by_replacing(plan, known)
+    if known and known.installed.ranked:
+        yield from _against_game(plan, compatibility.GameSide(known.installed))
+    elif plan.input.origin and (version := BY_LABEL.get(plan.input.origin.version or "")):
+        yield from (
+            problem.message for problem in compatibility.version_problem(plan.settings.version, version)
+        )
+    if not (known and plan.input.overlay) and (zen := _first_zen_package(plan)):
+        yield compatibility.zen_problem([prefix + zen]).message
 
 
 def _first_zen_package(plan: Plan) -> str | None:
@@ -53,17 +50,14 @@ def _first_zen_package(plan: Plan) -> str | None:
     return None
 
 
-def _lost_by_replacing(plan: Plan, merged: MergedTree, overlay: str) -> Iterator[str]:
+def _lost_by_replacing(plan: Plan, game: KnownGame) -> Iterator[str]:
     """The mount shows an installed mod's edits, but a patch has them only if this overlay made them."""
-    baseline = Baseline(merged, read_metadata(overlay))
-    name = fold(os.path.basename(plan.request.output))
     ours = {fold(path) for path in (*plan.input.files, *plan.input.deleted)}
-    for layer in merged.layers:
-        if layer.archive in baseline.own_builds or fold(os.path.basename(layer.path)) != name:
+    for layer in game.layers if plan.input.folder.metadata else ():
+        if layer.archive not in game.earlier_builds - game.recorded_builds:
             continue
-        lost = sorted(
-            one.path for one in merged.entries() if one.layer is layer and fold(one.path) not in ours
-        )
+        theirs = game.alone(layer).entries()
+        lost = sorted(one.path for one in theirs if fold(one.path) not in ours)
         if lost:
             yield (
                 f"{layer.path}: it is not a known build of this overlay, and replacing it would lose"
@@ -71,12 +65,12 @@ def _lost_by_replacing(plan: Plan, merged: MergedTree, overlay: str) -> Iterator
             )
 
 
-def _against_game(plan: Plan, game: compatibility.GameSide, relative: bool) -> Iterator[str]:
+def _against_game(plan: Plan, game: compatibility.GameSide) -> Iterator[str]:
     key = plan.settings.key
     keys = KeyRing([key] if key else [])
     with (
         open(plan.request.output, "rb") as file,
-        closing(compatibility.open_mod(file, keys, relative)) as mod,
+        closing(compatibility.open_mod(file, keys)) as mod,
     ):
         if plan.input.overlay:
             problems = [problem for problem in compare(mod, game).problems if problem.kind != "empty"]

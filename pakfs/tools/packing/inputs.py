@@ -1,44 +1,111 @@
-"""Read a build's input as the kind of folder that it is. Of an overlay, only the changes count."""
+"""Read a build's input, whatever its kind, into files and deletions by their paths in the game."""
 
-import errno
 import os
 import stat
 from dataclasses import replace
 
 from pakfs.formats.content import Content, FileContent
-from pakfs.formats.pak.version import PakVersion
+from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
-from pakfs.support.errors import UsageError, log
-from pakfs.tools.packing.mounted import list_mount
-from pakfs.tools.packing.request import Input, KnownGame, Request
+from pakfs.sources.opening import ARCHIVE_SUFFIXES
+from pakfs.support.errors import NotAnArchiveError, UsageError, log
+from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.mounted import list_archives, list_mount
+from pakfs.tools.packing.request import Input, Request
 from pakfs.tree.origin import Origin
-from pakfs.tree.overlay.metadata import Baseline, Metadata, read_metadata
 from pakfs.tree.overlay.scan import deleted_files, is_unchanged, scan
-from pakfs.unreal.paths import fold, join
+from pakfs.unreal.paths import fold, join, prefix_of
 
 
-def read_input(request: Request, keys: KeyRing, excluder: Excluder, method: str) -> Input:
-    """`method` is the output's codec."""
+def read_input(request: Request, keys: KeyRing, copied_method: str | None) -> Input:
+    """Blocks in `copied_method` can go from an archive into the output as they are."""
+    excluder = Excluder(request.exclude, request.output)
+    found = Input({}, is_patch=request.patch)
+    is_folder = stat.S_ISDIR(os.stat(request.input).st_mode)
+    if is_folder:
+        found.folder = classify(request.input)
+    _open_games(request, keys, found)
+    if not is_folder:
+        _read_archive(request, keys, found, excluder, copied_method)
+    elif found.folder.live:
+        _read_mount(request, found, excluder, copied_method)
+    elif found.folder.metadata:
+        _read_changes(request.input, found, excluder)
+    else:
+        _read_folder(request, found, excluder)
+    found.skipped += excluder.skipped
+    present = set(map(fold, [*found.files, *found.deleted]))
+    found.carried = [
+        path for path in found.carried if fold(path) not in present and _is_wanted(path, found, excluder)
+    ]
+    _start_at_root(request, found)
+    return found
+
+
+def _open_games(request: Request, keys: KeyRing, found: Input) -> None:
+    folder, output = found.folder, request.output
+    found.origin = folder.origin
+    if request.game:
+        found.game = KnownGame(request.game, keys, output=output, overlay=folder.overlay, named=True)
+    if not (folder.origin and (folder.live or folder.metadata)):
+        return
+    relative = folder.origin.relative
+    if found.game and not folder.live and not relative:
+        found.source = found.game
+    else:
+        found.source = KnownGame(
+            folder.sources, keys, output=output, overlay=folder.overlay, relative=relative
+        )
+    found.game = found.game or (
+        KnownGame(folder.sources, keys, output=output, overlay=folder.overlay) if relative else found.source
+    )
+    found.origin = _without_own_builds(folder.origin, found.source, folder)
+
+
+def _without_own_builds(origin: Origin, source: KnownGame, folder: NamedFolder) -> Origin:
+    """A game of one archive stays one after the user has installed the mod beside it."""
+    metadata = folder.metadata
+    if origin.mount_point is not None or metadata is None:
+        return origin
+    if (
+        not source.is_complete
+    ):  # as without the key; the mount that wrote the metadata could count the archives
+        same_game = metadata.sources == source.sources
+        return replace(origin, mount_point=metadata.origin.mount_point) if same_game else origin
+    archives = [layer.archive for layer in source.layers if layer.archive not in source.recorded_builds]
+    return replace(origin, mount_point=Origin.of(archives, False).mount_point)
+
+
+def _read_archive(
+    request: Request, keys: KeyRing, found: Input, excluder: Excluder, copied_method: str | None
+) -> None:
+    try:
+        found.source = KnownGame([request.input], keys, named=True)
+    except NotAnArchiveError:
+        if fold(request.input).endswith(ARCHIVE_SUFFIXES):
+            raise
+        raise UsageError(
+            f"{request.input}: INPUT must be a folder, an archive or a response file (.txt)"
+        ) from None
+    found.origin = Origin.of(found.source.installed.archives, False)
+    found.files = list_archives(found.source, excluder, copied_method)
+    found.carried = found.source.installed.open_deletions()
+
+
+def _read_folder(request: Request, found: Input, excluder: Excluder) -> None:
     top = request.input
-    if not stat.S_ISDIR(os.stat(top).st_mode):
-        raise UsageError(f"{top}: INPUT must be a folder; to repack an archive, mount or extract it first")
-    folder = classify(top)
-    if folder.origin and (folder.live or folder.metadata):
-        game = KnownGame(folder.sources, keys, folder.origin.relative, folder.overlay)
-        origin = _without_own_builds(folder.origin, game, folder.metadata)
-        if not folder.live:
-            return read_patch(top, folder.metadata, origin, game, excluder)
-        # A level is honoured by compressing everything again.
-        return _read_mount(request, folder, origin, game, excluder, method if request.level is None else None)
-    excluder.sidecar = folder.sidecar or excluder.sidecar
+    excluder.sidecar = found.folder.sidecar or excluder.sidecar
+    found.carried = list(found.folder.deleted)
     if request.patch:
-        return read_patch(top, None, folder.origin, None, excluder)
-    if folder.origin:
+        _read_changes(top, found, excluder)
+        return
+    if found.origin:
         excluder.game_has = lambda path: _is_no_backup(os.path.join(top, path))
-    listed = excluder.list_folder(top)
-    return Input({path: FileContent(file, status.st_size) for path, file, status in listed}, folder.origin)
+    found.files = {
+        path: FileContent(file, status.st_size) for path, file, status in excluder.list_folder(top)
+    }
 
 
 def _is_no_backup(file: str) -> bool:
@@ -50,108 +117,90 @@ def _is_no_backup(file: str) -> bool:
     return True
 
 
-def _read_mount(
-    request: Request,
-    mount: NamedFolder,
-    origin: Origin,
-    game: KnownGame,
-    excluder: Excluder,
-    copied_method: str | None,
-) -> Input:
+def _read_mount(request: Request, found: Input, excluder: Excluder, copied_method: str | None) -> None:
+    mount, source = found.folder, found.source
+    assert source is not None
     if request.patch and not mount.overlay:
         raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
     output = os.path.realpath(request.output)
     if mount.overlay and output.startswith(mount.mount_root + "/"):
         excluder.add_output(mount.overlay + output[len(mount.mount_root) :])
-    start = mount.subfolder and mount.subfolder + "/"
+    found.subfolder = mount.subfolder and mount.subfolder + "/"
     if request.patch and mount.overlay:
-        found = read_patch(mount.overlay, mount.metadata, origin, game, excluder, start)
-    else:
-        found = Input(list_mount(mount, game, excluder, copied_method), origin, game, subfolder=start)
-    found.is_live = True
-    return found
+        _read_changes(mount.overlay, found, excluder)
+        return
+    found.carried = source.installed.open_deletions()
+    if not getattr(mount.live, "views", ()):
+        found.files = list_mount(mount, source, excluder, copied_method)
+        return
+    # Views add files that are no part of the game, and hide or convert some that are.
+    changes = Input({}, folder=mount, source=source, subfolder=found.subfolder)
+    if mount.overlay:
+        _read_changes(mount.overlay, changes, excluder)
+    hidden = set(map(fold, [*changes.files, *changes.deleted]))
+    packed = list_archives(source, excluder, copied_method, mount.subfolder)
+    found.files = {
+        path: content for path, content in packed.items() if fold(path) not in hidden
+    } | changes.files
+    respell(found)
 
 
-def _without_own_builds(origin: Origin, game: KnownGame, metadata: Metadata | None) -> Origin:
-    """A game of one archive stays one after the user has installed the mod beside it."""
-    if origin.mount_point is not None or metadata is None:
-        return origin
-    if not game.is_complete:  # as without the key; the mount that wrote the metadata could count the archives
-        same_game = metadata.sources == game.sources
-        return replace(origin, mount_point=metadata.origin.mount_point) if same_game else origin
-    return replace(origin, mount_point=Origin.of(Baseline(game.merged, metadata).archives, False).mount_point)
+def _is_wanted(path: str, found: Input, excluder: Excluder) -> bool:
+    return fold(path).startswith(fold(found.subfolder)) and not excluder.by_user(path)
 
 
-def refuse_source_as_output(request: Request, found: Input) -> None:
-    sources = [request.like] if request.like else []
-    if found.game:
-        # Allow overwriting a pak that this overlay built earlier.
-        metadata = read_metadata(found.overlay) if found.overlay and not found.is_live else None
-        own = {archive.path for archive in Baseline(found.game.merged, metadata).own_builds}
-        sources += [path for path in found.game.files() if path not in own]
-    if os.path.exists(request.output) and any(
-        os.path.exists(source) and os.path.samefile(source, request.output) for source in sources
-    ):
-        way_out = "write the pak elsewhere, and move it there once nothing is mounted"
-        raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", request.output)
-
-
-def read_patch(
-    overlay: str,
-    metadata: Metadata | None,
-    origin: Origin | None,
-    game: KnownGame | None,
-    excluder: Excluder,
-    subfolder: str = "",
-) -> Input:
-    def wanted(path: str) -> bool:
-        return fold(path).startswith(fold(subfolder)) and not excluder.by_user(path)
-
+def _read_changes(overlay: str, found: Input, excluder: Excluder) -> None:
+    """Read an overlay, or any folder as if it were one."""
+    metadata = found.folder.metadata
+    # The game's paths are a plain folder's too, unless they start elsewhere.
+    source = found.source or (None if found.origin and found.origin.relative else found.game)
     recorded = metadata.originals if metadata else {}
-    excluder.game_has = lambda path: fold(path) in recorded or bool(game and game.has(path))
+    excluder.game_has = lambda path: fold(path) in recorded or bool(source and source.has(path))
     changes = scan(overlay)
     changes.deleted = [path for path in changes.deleted if not excluder.by_user(path)]
-    files: dict[str, Content] = {}
     for path, file in changes.files.items():
         status = os.stat(file)
         if (
-            not wanted(path)
-            or excluder.is_tool_file(path, path.rpartition("/")[2])
-            or excluder.is_git_setting(path)
+            _is_wanted(path, found, excluder)
+            and not excluder.is_tool_file(path, path.rpartition("/")[2])
+            and not excluder.is_git_setting(path)
+            and not excluder.is_output(path, status)
         ):
-            continue
-        if is_unchanged(path, file, metadata):
-            excluder.skipped.append((path, "unchanged"))
-        elif not excluder.is_output(path, status):
-            files[path] = FileContent(file, status.st_size)
-    merged = game.merged if game and game.merged.layers else None
-    deleted = filter(wanted, deleted_files(changes, merged, metadata, complete=not game or game.is_complete))
+            found.files[path] = FileContent(file, status.st_size)
+            if is_unchanged(path, file, metadata):
+                found.untouched.add(fold(path))
+    merged = source.installed if source and source.layers else None
+    deleted = deleted_files(changes, merged, metadata, complete=not source or source.is_complete)
+    found.deleted = [path for path in deleted if _is_wanted(path, found, excluder)]
+    found.overlay, found.is_patch = overlay, True
+    respell(found)
+
+
+def _start_at_root(request: Request, found: Input) -> None:
+    """Put the mount point in front of paths that lack it."""
+    if found.origin is None and request.mount_point is not None:
+        found.origin = Origin(with_slash(request.mount_point), relative=True)
+    if found.origin is None or not found.origin.relative:
+        return
+    found.origin = replace(found.origin, relative=False)
+    prefix = prefix_of(found.origin.mount_point)
+    found.files = {prefix + path: content for path, content in found.files.items()}
+    found.deleted = [prefix + path for path in found.deleted]
+    found.carried = [prefix + path for path in found.carried]
+    found.untouched = {fold(prefix) + path for path in found.untouched}
+    found.subfolder = found.subfolder and prefix + found.subfolder
+
+
+def respell(found: Input) -> None:
+    """A loose folder overrides whatever its case, but an archive must have one spelling of each."""
     spellings: dict[str, str] = {}
-    deleted_paths = [_respell(path, spellings) for path in deleted]
-    files = {_respell(path, spellings): content for path, content in files.items()}
-    return Input(files, origin, game, deleted_paths, overlay, subfolder)
 
+    def spelled(path: str) -> str:
+        folder, _, name = path.rpartition("/")
+        if folder and fold(folder) not in spellings:
+            spellings[fold(folder)] = spelled(folder)
+        return join(folder and spellings[fold(folder)], name)
 
-def needed_deletions(found: Input, output: str, version: PakVersion) -> list[str]:
-    """A file that the user added and took back needs a record only if an older build of it stays."""
-    metadata = read_metadata(found.overlay) if found.overlay and found.deleted else None
-    if not (metadata and found.game):
-        return found.deleted
-    baseline = Baseline(found.game.merged, metadata)
-    recorded = set(map(fold, metadata.games_paths()))
-
-    def is_needed(path: str) -> bool:
-        if fold(path) in recorded or not baseline.is_only_own(path):
-            return True
-        builds = {fold(os.path.basename(entry.layer.path)) for entry in baseline.merged.claims(path)}
-        return version >= PakVersion.DELETE_RECORDS and builds != {fold(os.path.basename(output))}
-
-    return list(filter(is_needed, found.deleted))
-
-
-def _respell(path: str, spellings: dict[str, str]) -> str:
-    """A loose folder overrides whatever its case, but a pak must have one spelling of each."""
-    folder, _, name = path.rpartition("/")
-    if folder and fold(folder) not in spellings:
-        spellings[fold(folder)] = _respell(folder, spellings)
-    return join(folder and spellings[fold(folder)], name)
+    found.deleted = list(map(spelled, found.deleted))
+    files: dict[str, Content] = {spelled(path): content for path, content in found.files.items()}
+    found.files = files

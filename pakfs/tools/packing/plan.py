@@ -1,25 +1,26 @@
 """A build in two steps. All that can be refused is refused in the first, before a byte is written."""
 
+import errno
+import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pakfs.formats.names import Names, with_slash
-from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
+from pakfs.formats.names import Names
+from pakfs.formats.pak.writing.settings import Settings
 from pakfs.formats.pak.writing.writer import PakWriter, check_deletion
 from pakfs.formats.writer import ArchiveWriter, NewFile, Totals
 from pakfs.keys import KeyRing
-from pakfs.sources.exclude import Excluder
 from pakfs.support.atomic import Target, check_target, commit
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import log
 from pakfs.support.processes import Advance
-from pakfs.tools.packing.inputs import needed_deletions, read_input, refuse_source_as_output
+from pakfs.tools.packing.changes import add_missing_parts, leave_out_unchanged
+from pakfs.tools.packing.deletions import settle_deletions
+from pakfs.tools.packing.edits import compile_sources
+from pakfs.tools.packing.inputs import read_input
+from pakfs.tools.packing.placing import place
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tools.packing.settings import choose_settings, require_use_for_keys
 from pakfs.tree.overlay.metadata import record_build
-from pakfs.unreal.paths import fold, is_machine_path, prefix_of
-
-_MOVED = "which the game moves when it runs, so a patch under it would do nothing"
-_REAL_PLACE = "--mount-point with the files' real place, such as ../../../<Project>/Content/Data/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +41,34 @@ class Plan:
 
 
 def plan_build(request: Request, keys: KeyRing) -> Plan:
+    settings, _ = choose_settings(request, keys)
+    found = read_input(request, keys, settings.method if request.level is None else None)
+    if live := found.folder.live:
+        mappings, engine = getattr(live, "mappings", None), getattr(live, "engine", None)
+        request = replace(request, mappings=request.mappings or mappings, engine=request.engine or engine)
+    return plan_outputs(request, found, keys)
+
+
+def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
+    """The stages after the input, for a caller that has gathered the files itself."""
     settings, used_key = choose_settings(request, keys)
-    excluder = Excluder(request.exclude, request.output)
-    found = read_input(request, keys, excluder, settings.method)
-    found.deleted = needed_deletions(found, request.output, settings.version)
-    refuse_source_as_output(request, found)
+    _refuse_source_as_output(request, found)
     check_target(request.output, request.force)
     if keys.given and not used_key:
-        require_use_for_keys(found.game)
+        require_use_for_keys(found.source or found.game)
+    if found.is_patch:
+        leave_out_unchanged(found)
+    if found.game and found.game.layers:
+        compiled = compile_sources(
+            found.files, found.game, found.folder, request.input, request.mappings, request.engine
+        )
+        found.files = compiled.files
+        found.skipped += compiled.skipped
+        for warning in compiled.warnings:
+            log.warning("%s", warning)
+        if found.is_patch:
+            add_missing_parts(found, found.game.merged, None)
+    settle_deletions(found, request.output, settings.version)
     mount_point, cut = place(request, found)
     files = sorted((path[cut:], content) for path, content in found.files.items())
     deleted = sorted(path[cut:] for path in found.deleted)
@@ -63,8 +84,23 @@ def plan_build(request: Request, keys: KeyRing) -> Plan:
         settings,
         mount_point,
         [Output(request.output, files, deleted)],
-        sorted(excluder.skipped),
+        sorted(found.skipped),
     )
+
+
+def _refuse_source_as_output(request: Request, found: Input) -> None:
+    sources = [request.like] if request.like else []
+    for game in filter(None, {found.game, found.source}):
+        # An earlier build may be replaced, unless its files are being packed or it may hold another's edits.
+        spared = game.earlier_builds if game is not found.source else set()
+        if found.overlay and found.folder.metadata:
+            spared = game.recorded_builds
+        sources += game.files(without=spared)
+    if os.path.exists(request.output) and any(
+        os.path.exists(source) and os.path.samefile(source, request.output) for source in sources
+    ):
+        way_out = "write the pak elsewhere, and move it there once nothing is mounted"
+        raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", request.output)
 
 
 def write_outputs(plan: Plan, advance: Advance) -> list[Totals]:
@@ -86,47 +122,3 @@ def _fill(writer: ArchiveWriter, output: Output, advance: Advance) -> Totals:
     for path in output.deleted:
         writer.delete(path)
     return writer.finish()
-
-
-def place(request: Request, found: Input) -> tuple[str, int]:
-    """Return the mount point, and how many characters to cut from each path."""
-    given = None if request.mount_point is None else with_slash(request.mount_point)
-    if found.origin is None or (found.subfolder and given is not None):
-        return DEFAULT_MOUNT_POINT if given is None else given, len(found.subfolder)
-    own = found.origin.mount_point
-    paths = [*found.files, *found.deleted]
-    if own is None:
-        if given is not None:
-            raise UsageError(
-                f"{request.input}: its files come from several archives, so there is no one mount point"
-                " to replace; drop --mount-point, or start from just one archive"
-            )
-        if found.overlay:
-            _refuse_moved_archives(found, paths)
-        return DEFAULT_MOUNT_POINT, 0
-    if found.overlay and given is None and is_machine_path(own):
-        raise UsageError(
-            f"{request.input}: the game's mount point {own} is a build machine's path, {_MOVED};"
-            f" pass {_REAL_PLACE}"
-        )
-    prefix = "" if found.origin.relative else fold(prefix_of(own))
-    outside = min((path for path in paths if not fold(path).startswith(prefix)), default=None)
-    if outside is None:
-        return own if given is None else given, len(prefix)
-    if given is not None:
-        raise UsageError(
-            f"{outside}: it lies outside the mount point {own}, which --mount-point would replace;"
-            " move it inside or --exclude it"
-        )
-    return DEFAULT_MOUNT_POINT, 0
-
-
-def _refuse_moved_archives(found: Input, paths: list[str]) -> None:
-    for layer in found.game.merged.layers if found.game else ():
-        own = layer.archive.mount_point
-        prefix = fold(prefix_of(own))
-        if prefix and is_machine_path(own) and any(fold(path).startswith(prefix) for path in paths):
-            raise UsageError(
-                f"{layer.path}: its mount point {own} is a build machine's path, {_MOVED};"
-                f" mount that archive alone, and pass {_REAL_PLACE}"
-            )

@@ -1,42 +1,13 @@
 """What the user asks for, and what an input turns out to hold."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pakfs.formats.content import Content
-from pakfs.keys import KeyRing
-from pakfs.sources.session import OpenOptions, open_archives
-from pakfs.support.errors import UsageError, describe, log
-from pakfs.tree.merged.tree import MergedTree
+from pakfs.sources.kinds import NamedFolder
+from pakfs.tools.packing.game import KnownGame
 from pakfs.tree.origin import Origin
-
-
-class KnownGame:
-    """The archives that an input came from, opened as far as the keys at hand allow."""
-
-    def __init__(self, sources: Sequence[str], keys: KeyRing, relative: bool, overlay: str | None) -> None:
-        self.sources = [source for source in sources if os.path.exists(source)]
-        self.relative = relative
-        try:
-            self.merged = open_archives(self.sources, OpenOptions(keys, overlay, relative))
-        except (FileNotFoundError, UsageError):  # no archive is left, or --relative now finds several
-            self.merged = MergedTree([])
-        self._has_all_sources = len(self.sources) == len(sources)
-        for failure in self.merged.failures:
-            log.info("%s", describe(failure.error))
-
-    @property
-    def is_complete(self) -> bool:
-        return self._has_all_sources and not self.merged.errors
-
-    def has(self, path: str) -> bool:
-        return self.merged.get(path) is not None
-
-    def files(self) -> list[str]:
-        """Return every file on disk that the archives consist of."""
-        storages = [storage for archive in self.merged.archives for storage in archive.storages()]
-        return [storage.path for storage in storages] + [failure.path for failure in self.merged.failures]
+from pakfs.unreal.engine import Engine
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +16,9 @@ class Request:
 
     input: str
     output: str
+    game: Sequence[str] = ()
+    mappings: str | None = None
+    engine: Engine | None = None
     mount_point: str | None = None
     compression: str | None = None
     level: int | None = None
@@ -58,10 +32,17 @@ class Request:
 
 @dataclass(slots=True)
 class Input:
+    """Files and deletions by their paths in the game. Each stage of a build changes it in place."""
+
     files: dict[str, Content]
-    origin: Origin | None = None  # None for a plain folder
-    game: KnownGame | None = None
     deleted: list[str] = field(default_factory=list)
-    overlay: str | None = None  # set for a patch
+    game: KnownGame | None = None
+    origin: Origin | None = None  # None for a plain folder that is the game's root
+    is_patch: bool = False  # whether what equals the game's stays out
+    folder: NamedFolder = field(default_factory=NamedFolder)
+    source: KnownGame | None = None  # the archives that the files come from, which may be the game's
+    overlay: str | None = None  # the folder that a patch was read from
     subfolder: str = ""  # of a mount, with its slash; the paths begin with it
-    is_live: bool = False
+    untouched: set[str] = field(default_factory=set)  # folded; they equal their recorded originals
+    carried: list[str] = field(default_factory=list)  # the delete records of the archives that it came from
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # path and reason

@@ -15,7 +15,8 @@ from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about
 from pakfs.support.storage import FileStorage, sibling_path
 from pakfs.tools.check.compatibility import packings
-from pakfs.tools.packing.request import KnownGame, Request
+from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.request import Request
 from pakfs.unreal.binary import ZERO_GUID
 
 _WRITABLE_METHODS = ("Zlib", "Gzip", "Zstd", "LZ4")
@@ -94,8 +95,8 @@ def _key_of(pak: PakArchive, keys: KeyRing) -> Key:
 
 def require_use_for_keys(game: KnownGame | None) -> None:
     """Raise unless a key opens something of the game's."""
-    errors: list[BaseException] = [failure.error for failure in game.merged.failures] if game else []
-    for layer in game.merged.layers if game else ():
+    errors: list[BaseException] = [failure.error for failure in game.failures] if game else []
+    for layer in game.layers if game else ():
         try:
             if any(_opened_with_key(layer.archive)):
                 return

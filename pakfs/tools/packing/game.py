@@ -1,0 +1,114 @@
+"""The game that a mod is built for."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+
+from pakfs.formats.archive import Archive
+from pakfs.keys import KeyRing
+from pakfs.sources.opening import open_layers
+from pakfs.support.errors import UsageError, describe, log
+from pakfs.tools.conflicts import is_mod
+from pakfs.tree.merged.layers import FailedArchive, Layer, listed_folders
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.unreal.paths import fold
+
+
+class KnownGame:
+    """A game's archives, opened as far as the keys at hand allow.
+
+    An earlier build of the mod may be installed among them, and is no part of the game. It is one that
+    `overlay` has recorded, or a mod with the name of `output`, which the new build is about to replace.
+    `named` says that the user has just typed the sources, so that a fault in them is worth a word.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[str],
+        keys: KeyRing,
+        *,
+        output: str = "",
+        overlay: str | None = None,
+        relative: bool = False,
+        named: bool = False,
+    ) -> None:
+        self.sources = [source for source in sources if named or os.path.exists(source)]
+        self._relative = relative
+        self._has_all_sources = len(self.sources) == len(sources)
+        try:
+            self._ranked = open_layers(self.sources, keys, relative, overlay)
+        except (FileNotFoundError, UsageError):  # no archive is left, or --relative now finds several
+            if named:
+                raise
+            self._ranked = []
+        self.failures = [one for one in self._ranked if isinstance(one, FailedArchive)]
+        self.layers = [one for one in self._ranked if isinstance(one, Layer)]  # earlier builds included
+        if named and not self.layers:
+            raise self.failures[-1].error
+        for failure in self.failures:
+            if named:
+                log.warning("%s", failure.warning)
+            else:
+                log.info("%s", describe(failure.error))
+        self.recorded_builds = _recorded_builds(self.layers, read_metadata(overlay) if overlay else None)
+        namesakes = {one.archive for one in self.layers if is_mod(one) and same_stem(one.path, output)}
+        self.earlier_builds = self.recorded_builds | namesakes
+
+    @cached_property
+    def merged(self) -> MergedTree:
+        """The game without the mod's earlier builds."""
+        if not self.earlier_builds:
+            return self.installed
+        return self._merge([one for one in self._ranked if one.archive not in self.earlier_builds])
+
+    @cached_property
+    def installed(self) -> MergedTree:
+        """All that is installed, as a mount shows it."""
+        return self._merge(self._ranked)
+
+    def alone(self, layer: Layer) -> MergedTree:
+        return self._merge([layer])
+
+    def _merge(self, ranked: list[Layer | FailedArchive]) -> MergedTree:
+        for layer in ranked:
+            if isinstance(layer, Layer) and not layer.folders:  # an earlier merge has used them up
+                mount_point = "" if self._relative else layer.archive.mount_point or ""
+                layer.folders.extend(listed_folders(layer.archive, mount_point))
+        return MergedTree(ranked)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._has_all_sources and not self.failures and not any(one.missing for one in self.layers)
+
+    def has(self, path: str) -> bool:
+        return self.merged.get(path) is not None
+
+    def own_archives(self) -> list[Archive]:
+        """Return the locked ones too, but no mod, since that proves nothing about what the game loads."""
+        layers = [Layer(one.archive, one.rank) for one in self._ranked if one.archive]
+        layers = [layer for layer in layers if layer.archive not in self.earlier_builds]
+        return [layer.archive for layer in [layer for layer in layers if not is_mod(layer)] or layers]
+
+    def files(self, without: set[Archive]) -> list[str]:
+        """Return every file on disk that the archives consist of."""
+        archives = [layer.archive for layer in self.layers if layer.archive not in without]
+        paths = [storage.path for archive in archives for storage in archive.storages()]
+        return paths + [failure.path for failure in self.failures]
+
+
+def same_stem(path: str, other: str) -> bool:
+    """Tell whether two archives have one name, but for their folders, extensions and case."""
+    first, second = (fold(os.path.splitext(os.path.basename(one))[0]) for one in (path, other))
+    return first == second
+
+
+def _recorded_builds(layers: list[Layer], metadata: Metadata | None) -> set[Archive]:
+    recorded = {layer.archive for layer in layers if metadata and metadata.is_own_build(layer.archive)}
+    # The empty paks beside containers are all alike, so such a pak goes with its container.
+    others = {
+        os.path.splitext(layer.path)[0]
+        for layer in layers
+        if layer.archive.toc_version and layer.archive not in recorded
+    }
+    return {archive for archive in recorded if os.path.splitext(archive.path)[0] not in others}
