@@ -70,7 +70,10 @@ def test_the_daily_loop(mount, paks, overlay, pak, encrypted):
         assert read_tree(mounted) == edited
         write_tree(mounted, {"Game/Config/DefaultInput.ini": b"day %d" % day})
         os.utime(mounted / "Game/Content/New.bin")
-    assert "reads this archive" in refused(mounted, paks / pak.name, "--patch", "--force", code=7)
+    edited = read_tree(mounted)
+    assert "reads this archive" in refused(mounted, paks / pak.name, "--force", code=7)
+    build(mounted, paks / pak.name, "--patch", "--force")
+    assert read_tree(mounted) == contents(paks) == edited
     mount.unmount(mounted)
     assert "reads this archive" in refused(overlay, base.path, "--force", code=7)
     build(overlay, paks / pak.name, "--force")
