@@ -7,6 +7,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from typing import IO
+from weakref import WeakSet
 
 from pakfs.support.errors import CorruptError, NotAnArchiveError
 
@@ -25,6 +26,9 @@ class Storage(ABC):
     def sibling(self, suffix: str) -> "Storage":
         """Open the file whose name is this one's with `suffix` in place of the extension."""
         return FileStorage(sibling_path(self.path, suffix))
+
+    def pin(self) -> None:  # noqa: B027
+        """Hold the file open until `close`, so that it still reads after another has taken its name."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of the file."""
@@ -133,12 +137,13 @@ else:
 # O_NONBLOCK keeps a FIFO that is named like an archive from hanging the open.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _holders: dict["_Slot", None] = {}
+_pinned: "WeakSet[_Slot]" = WeakSet()
 _holders_lock = threading.Lock()
 
 
 def held_descriptors() -> list[int]:
     """Return the descriptors that a forked child must leave to this module to close."""
-    return [descriptor.number for slot in list(_holders) if (descriptor := slot.descriptor)]
+    return [descriptor.number for slot in [*_holders, *_pinned] if (descriptor := slot.descriptor)]
 
 
 if hasattr(os, "register_at_fork"):
@@ -152,7 +157,7 @@ if hasattr(os, "register_at_fork"):
 class _Slot:
     """Where a file keeps its descriptor. The oldest slots are emptied when too many are full."""
 
-    __slots__ = ("descriptor",)
+    __slots__ = ("__weakref__", "descriptor")
 
     def __init__(self) -> None:
         self.descriptor: _Descriptor | None = None
@@ -165,6 +170,12 @@ class _Slot:
                 oldest = next(iter(_holders))
                 del _holders[oldest]
                 oldest.descriptor = None
+
+    def pin(self, descriptor: _Descriptor) -> None:
+        with _holders_lock:
+            self.descriptor = descriptor
+            _holders.pop(self, None)
+            _pinned.add(self)
 
 
 class FileStorage(Storage):
@@ -197,6 +208,9 @@ class FileStorage(Storage):
         if len(data) != size:
             raise self._changed()
         return data
+
+    def pin(self) -> None:
+        self._slot.pin(self._slot.descriptor or self._reopen())
 
     def close(self) -> None:
         self._slot.descriptor = None

@@ -3,19 +3,15 @@
 import contextlib
 import errno
 import fcntl
-import hashlib
 import os
 import secrets
 import stat
-import threading
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from pakfs.support.atomic import replace_file, sync_and_close, temporary_name
 from pakfs.support.errors import log
-from pakfs.tree.base import Node, os_error
+from pakfs.tree.base import os_error
 from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import METADATA, UNLINKED, WHITEOUT
 
@@ -76,6 +72,7 @@ class Disk:
                 if make:
                     with contextlib.suppress(FileExistsError):
                         os.mkdir(name, 0o755, dir_fd=parent)
+                        self._unsynced.add("/".join(steps[: -left - 1]))
                 descriptor = os.open(name, _PASSAGE if left else flags, dir_fd=parent)
             finally:
                 if parent != self._root:
@@ -113,7 +110,7 @@ class Disk:
     def status(self, path: str) -> os.stat_result | None:
         try:
             return os.lstat(path, dir_fd=self._root)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
     def create(self, path: str, flags: int, mode: int) -> int:
@@ -124,19 +121,29 @@ class Disk:
             os.fchmod(descriptor, mode)  # the caller's umask counts, not the daemon's
         return descriptor
 
-    def draft(self) -> tuple[str, int]:
-        """Make a file that shows nowhere until it is renamed, and that the next mount removes if not."""
+    @contextlib.contextmanager
+    def draft(self, shown_as: str) -> Iterator[tuple[str, int]]:
+        """Yield the path and descriptor of a file that shows nowhere, and is removed unless it is renamed."""
         path = f"{WORK}/{secrets.token_hex(8)}"
-        return path, self.create(path, os.O_RDWR, 0o644)
+        descriptor = self.create(path, os.O_RDWR, 0o644)
+        try:
+            yield path, descriptor
+        except OSError as error:
+            error.filename = error.filename or os.path.join(self.directory, shown_as)
+            raise
+        finally:
+            os.close(descriptor)
+            with contextlib.suppress(OSError):
+                self.unlink(path)
 
-    def put(self, path: str, data: bytes = b"") -> None:
+    def put(self, path: str, data: bytes = b"", make_folder: bool = False) -> None:
         """Make a small file in one step."""
         if not data:
             with contextlib.suppress(FileExistsError):
                 os.close(self.create(path, os.O_WRONLY, 0o644))
             return
         folder, _, name = path.rpartition("/")
-        with self.folder(WORK, make=True) as work, self.folder(folder) as parent:
+        with self.folder(WORK, make=True) as work, self.folder(folder, make_folder) as parent:
             replace_file(name, [data], f"/proc/self/fd/{work}/{temporary_name()}", parent, sync=True)
 
     def mkdir(self, path: str, mode: int) -> None:
@@ -218,55 +225,3 @@ def through(pinned: int) -> Iterator[str]:
         yield f"/proc/self/fd/{pinned}"
     finally:
         os.close(pinned)
-
-
-class Draft(NamedTuple):
-    path: str
-    descriptor: int
-    sha256: str | None  # of the packed file, if all of it was read
-
-
-class Copier:
-    """Copies a packed file to a draft, which shows nowhere until it is whole and on disk."""
-
-    def __init__(self, disk: Disk) -> None:
-        self._disk = disk
-        self._lock = threading.Lock()
-        self._locks: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()
-
-    def lock_for(self, original: Node) -> threading.RLock:
-        """Return the lock that lets one thread copy a file while others wait for that file alone."""
-        with self._lock:
-            return self._locks.setdefault(original.inode, threading.RLock())
-
-    @contextlib.contextmanager
-    def draft(self, original: Node, keep: int | None) -> Iterator[Draft]:
-        """Copy a file, or only its first `keep` bytes. The draft is removed unless it gets renamed."""
-        path, descriptor = self._disk.draft()
-        try:
-            sha256 = None if keep == 0 else self._copy(original, keep, descriptor)
-            if keep is None:
-                os.utime(descriptor, ns=(original.mtime_ns, original.mtime_ns))
-            yield Draft(path, descriptor, sha256)
-        except OSError as error:
-            error.filename = error.filename or os.path.join(self._disk.directory, original.path)
-            raise
-        finally:
-            os.close(descriptor)
-            with contextlib.suppress(OSError):
-                self._disk.unlink(path)
-
-    def _copy(self, original: Node, keep: int | None, descriptor: int) -> str | None:
-        whole = keep is None or keep >= original.size
-        left = original.size if keep is None else keep
-        hasher = hashlib.sha256()
-        for piece in original.stream(verify=whole):
-            hasher.update(piece)
-            data = memoryview(piece)[:left]
-            left -= len(data)
-            while data:
-                data = data[os.write(descriptor, data) :]
-            if not (left or whole):
-                break
-        os.fsync(descriptor)
-        return hasher.hexdigest() if whole else None

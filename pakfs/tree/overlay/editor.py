@@ -42,8 +42,8 @@ class Editor:
         self._note_added(entry, path, is_dir=True, inode=None)
 
     def install(self, entry: DirEntry, draft: str) -> None:
-        """Put a finished copy over the packed file."""
-        inode = self._inodes.of(entry)
+        """Put a finished copy over the packed file, or at a free name."""
+        inode = self._inodes.of(entry) if entry.exists else None
         path = self._free_path(entry)
         self._disk.rename(draft, path)
         self._note_added(entry, path, is_dir=False, inode=inode)

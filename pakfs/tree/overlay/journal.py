@@ -1,75 +1,62 @@
-"""Keep a writable overlay's metadata: its sources, and each packed file that it shadows."""
+"""Decide what a writable overlay records of each packed file that it shadows."""
 
 import contextlib
 import hashlib
-import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
-from pakfs.tree.origin import Origin
-from pakfs.tree.overlay import metadata as stored
-from pakfs.tree.overlay.disk import Disk
-from pakfs.tree.overlay.metadata import Baseline, JsonRecord, Metadata, Original, stored_hash
-from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.metadata import Baseline, Original, stored_hash
+from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.unreal.paths import fold
 
 _HASHED_AT_ONCE = 4 << 20  # a larger file is hashed in the background
-_GITIGNORE = f"/*\n!/.gitignore\n!/{stored.ORIGINALS}\n".encode()
 
 
 class Journal:
-    def __init__(self, disk: Disk, baseline: Baseline, metadata: Metadata) -> None:
-        self._disk = disk
+    def __init__(self, log: RecordLog, baseline: Baseline) -> None:
+        self._log = log
         self._baseline = baseline
-        self._metadata = metadata
-        self._lock = threading.Lock()
         self._hasher = ThreadPoolExecutor(1)
         self._closed = False
-        self._unsynced = False
-
-    def start(self, sources: list[str]) -> None:
-        """Record what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
-        origin = Origin.of(self._baseline.archives, self._metadata.origin.relative)
-        known = self._metadata
-        is_new = not self._disk.status(f"{METADATA}/{stored.ORIGINALS}")
-        if not self._disk.status(f"{METADATA}/.gitignore"):
-            self._disk.put(f"{METADATA}/.gitignore", _GITIGNORE)
-        if is_new or origin != known.origin:
-            self._append({"mount_point": origin.mount_point, "pak_version": origin.version})
-        if sources != known.sources:
-            header = {"format_version": stored.FORMAT_VERSION}
-            self._disk.put(f"{METADATA}/{stored.SOURCES}", stored.encode(header, {"sources": sources}))
 
     def knows(self, path: str) -> bool:
         """Tell whether something packed was once shadowed here, perhaps with other sources mounted."""
-        return fold(path) in self._metadata.originals or fold(path) in self._metadata.hidden
+        metadata = self._log.current()
+        return fold(path) in metadata.originals or fold(path) in metadata.hidden
 
     def shadow(self, file: Node, sha256: str | None = None) -> None:
-        """Record a packed file that is about to be replaced or deleted. Its contents are not read."""
+        """Record a packed file that is about to be replaced or deleted. Its contents are not read.
+
+        It is recorded even if it was before: that record may be in a commit that this edit will not follow.
+        """
+        old = self._original(file.path)
         if file.archive in self._baseline.own_builds:  # an earlier edit, installed
             games = self._baseline.file(file.path)
-            if games is None or fold(file.path) in self._metadata.originals:
+            if games is None or old:
                 return
             file, sha256 = games, None
-        self._record(Original(file.size, sha256, stored_hash(file), file.path))
+        new = Original(file.size, sha256, stored_hash(file), file.path)
+        self._record(old if old and new.stored_hash and replace(old, sha256=None) == new else new)
 
     def hide(self, path: str) -> None:
         """Record what a new marker hides, for a build that cannot open the game."""
-        originals, baseline = self._metadata.originals, self._baseline
-        if fold(path) in originals and not baseline.merged.folder(path):
+        metadata, baseline = self._log.current(), self._baseline
+        if fold(path) in metadata.originals and not baseline.merged.folder(path):
             return
         paths = (file.path for file in baseline.merged.files_at(path))
-        hid = {one for one in paths if fold(one) not in originals and baseline.file(one)}
-        before = self._metadata.hidden.get(fold(path))
+        hid = {one for one in paths if fold(one) not in metadata.originals and baseline.file(one)}
+        before = metadata.hidden.get(fold(path))
         if before is None or not hid.issubset(before):
-            self._append({"marker": path, "hid": sorted(hid.union(before or ()))})
+            self._log.add({"marker": path, "hid": sorted(hid)})
+
+    def _original(self, path: str) -> Original | None:
+        return self._log.current().originals.get(fold(path))
 
     def complete(self, path: str) -> None:
         """Hash the original of a path that now has a loose file, if no copy-up has read it."""
-        original = self._metadata.originals.get(fold(path))
+        original = self._original(path)
         if original and not original.sha256:
             if original.size <= _HASHED_AT_ONCE:
                 self._hash(original)
@@ -83,33 +70,15 @@ class Journal:
                 return
             hasher = hashlib.sha256()
             for piece in file.stream():
-                if self._closed or self._metadata.originals[fold(original.path)] != original:
+                if self._closed or self._original(original.path) != original:
                     return
                 hasher.update(piece)
             self._record(replace(original, sha256=hasher.hexdigest()))
 
     def _record(self, new: Original) -> None:
-        old = self._metadata.originals.get(fold(new.path))
-        if old == new or (old and new.stored_hash and replace(old, sha256=None) == new):
-            return
-        self._append(
+        self._log.add(
             {"original": new.path, "size": new.size, "sha256": new.sha256, "stored_hash": new.stored_hash}
         )
-
-    def _append(self, record: JsonRecord) -> None:
-        with self._lock, self._disk.folder(METADATA, make=True) as folder:
-            try:
-                stored.append(stored.ORIGINALS, [record], folder, relative=self._metadata.origin.relative)
-            except OSError as error:
-                error.filename = os.path.join(self._disk.directory, METADATA, stored.ORIGINALS)
-                raise
-            self._metadata.apply(record)
-            self._unsynced = True
-
-    def sync(self) -> None:
-        if self._unsynced:
-            self._unsynced = False
-            self._disk.sync(f"{METADATA}/{stored.ORIGINALS}")
 
     def close(self) -> None:
         self._closed = True

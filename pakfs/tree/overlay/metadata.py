@@ -1,33 +1,38 @@
 """What an overlay folder records of itself, in `.pakfs/`. It holds no key.
 
-Each file is JSON, one record a line, and starts with its format's version. Records are only appended,
-and a later one replaces an earlier one of the same path.
+A later record replaces an earlier one of the same path. The files that git tracks have names that no other
+branch, stash or clone can have made, or that only an edit of the same path makes, so they never conflict.
 """
 
 import contextlib
-import json
+import hashlib
 import os
-import stat
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field, replace
 from types import NoneType
-from typing import Any
 
 from pakfs.formats.archive import Archive
-from pakfs.support.errors import CorruptError, PakError, check_format_version
+from pakfs.support.atomic import replace_file, temporary_name
+from pakfs.support.errors import CorruptError, PakError
 from pakfs.tree.base import Node
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
+from pakfs.tree.overlay import records
 from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.records import FORMAT_VERSION, JsonRecord
 from pakfs.unreal.paths import fold
 
-FORMAT_VERSION = 1
-ORIGINALS = "originals.jsonl"  # belongs in git; the other two are about this machine
+# These three belong in git; the others are about this machine.
+ORIGINALS = "originals.jsonl"  # of format 1, and only read
+RECORDS = "records"
+BASES = "bases"
 SOURCES = "sources.jsonl"
 BUILDS = "builds.jsonl"
+GITIGNORE = ".gitignore"
 
-JsonRecord = dict[str, Any]
+_RECORD_FILE = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}\.jsonl")  # a time, and a random part
+_UPDATE = re.compile(r"(_[0-9]+)?_p$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +52,7 @@ class Metadata:
     originals: dict[str, Original] = field(default_factory=dict)  # by folded path
     # By the folded path of a marker: the packed files that it hid, less those in `originals`.
     hidden: dict[str, list[str]] = field(default_factory=dict)
-    builds: set[tuple[str, int]] = field(default_factory=set)  # index hash and size of each pak made of it
+    builds: set[tuple[str, int]] = field(default_factory=set)  # identity and size of each archive made of it
 
     def games_paths(self) -> list[str]:
         """Return the game's files that an edit or a marker was recorded to shadow."""
@@ -56,114 +61,123 @@ class Metadata:
 
     def is_own_build(self, archive: Archive) -> bool:
         """Tell whether an archive is the user's mod, built from this overlay, and so not the game's."""
-        return (archive.facts.index_sha1, archive.disk_size) in self.builds
+        identity = (
+            archive.facts.index_sha1 if archive.container_id is None else f"{archive.container_id:016x}"
+        )
+        return (identity, archive.disk_size) in self.builds
 
     def apply(self, record: JsonRecord) -> None:
         """Take in one record. Raises TypeError if a field is malformed."""
-        if "format_version" in record:
+        get = records.field
+        if "format_version" in record or "mount_point" in record:
             if "relative" in record:
-                self.origin = replace(self.origin, relative=_field(record, "relative", bool))
+                self.origin = replace(self.origin, relative=get(record, "relative", bool))
+            if "mount_point" in record:
+                point, version = (get(record, name, str, NoneType) for name in ("mount_point", "pak_version"))
+                self.origin = Origin(point, self.origin.relative, version)
         elif "original" in record:
-            path = _field(record, "original", str)
-            sha256, stored = (_field(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
-            self.originals[fold(path)] = Original(_field(record, "size", int), sha256, stored, path)
+            path = get(record, "original", str)
+            sha256, stored = (get(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
+            self.originals[fold(path)] = Original(get(record, "size", int), sha256, stored, path)
         elif "marker" in record:
-            self.hidden[fold(_field(record, "marker", str))] = _texts(record, "hid")
-        elif "mount_point" in record:
-            point, version = (_field(record, name, str, NoneType) for name in ("mount_point", "pak_version"))
-            self.origin = Origin(point, self.origin.relative, version)
+            hid = self.hidden.setdefault(fold(get(record, "marker", str)), [])
+            hid[:] = sorted({*hid, *records.texts(record, "hid")})
         elif "sources" in record:
-            self.sources = _texts(record, "sources")
+            self.sources = records.texts(record, "sources")
         else:
-            self.builds.add((_field(record, "built", str), _field(record, "size", int)))
+            self.builds.add((get(record, "built", str), get(record, "size", int)))
 
 
 def read_metadata(directory: str | os.PathLike[str]) -> Metadata | None:
     """Return what an overlay folder records, or None if it has never been mounted for writing."""
     metadata = Metadata()
-    found = False
-    for name in (ORIGINALS, SOURCES, BUILDS):
-        file = os.path.join(directory, METADATA, name)
-        for number, line in enumerate(_lines(file), 1):
-            try:
-                record = json.loads(line)
-                if number == 1 or "format_version" in record:
-                    check_format_version(file, _field(record, "format_version", int), FORMAT_VERSION)
-                metadata.apply(record)
-            except (ValueError, TypeError, AttributeError, RecursionError):
-                if line.endswith(b"\n"):  # or else a crash cut the last record short
-                    way_out = "remove that line or the file; the edits themselves are not in it"
-                    raise CorruptError(f"{file}: line {number} is damaged; {way_out}") from None
-            else:
-                found = True
-    return metadata if found else None
+    names = [SOURCES, BUILDS, ORIGINALS, *(os.path.join(RECORDS, name) for name in record_files(directory))]
+    found = [records.read(os.path.join(directory, METADATA, name), metadata.apply) for name in names]
+    return metadata if any(found) else None
 
 
-def record_build(directory: str | os.PathLike[str], index_sha1: str, size: int) -> None:
+def record_files(directory: str | os.PathLike[str]) -> list[str]:
+    """Return the names in the folder of records, oldest first."""
+    try:
+        return sorted(filter(_RECORD_FILE.fullmatch, os.listdir(os.path.join(directory, METADATA, RECORDS))))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def record_build(directory: str | os.PathLike[str], identity: str, size: int) -> None:
     """Note a patch that was built from an overlay, so that once installed it is not taken for the game's.
 
-    Call it with the pak's index hash, as hex, and its size on disk. It does nothing to a folder that has
-    no metadata or cannot be written.
+    `identity` is a pak's index hash or a container's id (16 digits), as hex; `size` is `Archive.disk_size`.
+    It does nothing to a folder that has no metadata or cannot be written.
     """
     folder = os.path.join(directory, METADATA)
     if not os.path.islink(folder):
         with contextlib.suppress(OSError):
-            append(os.path.join(folder, BUILDS), [{"built": index_sha1, "size": size}])
+            if not os.path.lexists(os.path.join(folder, GITIGNORE)):  # as in a fresh clone
+                _update_gitignore(directory)
+            records.append(os.path.join(folder, BUILDS), [{"built": identity.lower(), "size": size}])
 
 
-def encode(*records: JsonRecord) -> bytes:
-    return b"".join(json.dumps(record).encode() + b"\n" for record in records)
+def new_gitignore(directory: str | os.PathLike[str]) -> bytes | None:
+    """Return what `.pakfs/.gitignore` must become, or None if it will do.
+
+    A new one ignores itself too, so that no stash takes it away.
+    """
+    old = records.read_plain_file(os.path.join(directory, METADATA, GITIGNORE))
+    lines = [b"/*", f"!/{ORIGINALS}".encode()] if old is None else old.splitlines()
+    missing = [line for name in (RECORDS, BASES) if (line := f"!/{name}/".encode()) not in lines]
+    return b"\n".join([*lines, *missing, b""]) if missing else None
 
 
-def append(file: str, records: list[JsonRecord], dir_fd: int | None = None, **header: object) -> None:
-    """Add whole records or none. The file is opened each time, as git may have replaced it."""
-
-    def opener(path: str, flags: int) -> int:
-        return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o644, dir_fd=dir_fd)
-
-    with open(file, "a+b", buffering=0, opener=opener) as out:
-        end = out.seek(0, os.SEEK_END)
-        out.seek(max(end - 1, 0))
-        data = encode(*records)
-        if end and out.read(1) != b"\n":
-            out.seek(0)
-            last = out.readall().rpartition(b"\n")[2]
-            try:
-                json.loads(last)
-                data = b"\n" + data
-            except ValueError:
-                end = out.truncate(end - len(last))
-        if not end:
-            data = encode({"format_version": FORMAT_VERSION, **header}) + data
-        try:
-            while data:
-                data = data[out.write(data) :]
-        except OSError:
-            out.truncate(end)
-            raise
+def _update_gitignore(directory: str | os.PathLike[str]) -> None:
+    if text := new_gitignore(directory):
+        _replace(directory, GITIGNORE, text)
 
 
-def _lines(file: str) -> Iterator[bytes]:
-    try:
-        if not stat.S_ISREG(os.lstat(file).st_mode):
-            raise CorruptError(f"{file}: it is not a plain file; remove it")
-    except (FileNotFoundError, NotADirectoryError):
+def _replace(directory: str | os.PathLike[str], name: str, data: bytes) -> None:
+    folder = os.path.join(directory, METADATA)
+    replace_file(os.path.join(folder, name), [data], os.path.join(folder, temporary_name()), sync=True)
+
+
+def base_file(path: str) -> str:
+    """Return where in `.pakfs/` the base of the view at `path` is kept."""
+    digest = hashlib.sha256(fold(path).encode("utf-8", "surrogatepass")).hexdigest()
+    return f"{BASES}/{digest[:32]}.json"
+
+
+def encode_base(path: str, text: bytes) -> bytes:
+    """Inside a JSON string, the text comes through git's conversion of line endings unharmed."""
+    quoted = text.decode("utf-8", "surrogateescape")
+    return records.encode({"format_version": FORMAT_VERSION, "base": path, "text": quoted})
+
+
+def read_base(overlay: str | os.PathLike[str], path: str) -> bytes | None:
+    """Return the text that the edit of a view started from. `path` may be in any ASCII case."""
+    file, texts = os.path.join(overlay, METADATA, base_file(path)), set()
+
+    def take(record: JsonRecord) -> None:
+        texts.add(records.field(record, "text", str).encode("utf-8", "surrogateescape"))
+
+    records.read(file, take)
+    if len(texts) > 1:
+        cause = f"a merge left two texts that the edit of {path} started from"
+        raise CorruptError(f"{file}: {cause}; keep the line of the branch whose edit you kept")
+    return texts.pop() if texts else None
+
+
+def write_base(overlay: str | os.PathLike[str], path: str, text: bytes | None) -> None:
+    """Do what `Tree.keep_base` does, with no mount."""
+    folder = os.path.join(overlay, METADATA)
+    for step in (folder, os.path.join(folder, BASES)):
+        if os.path.islink(step):
+            raise CorruptError(f"{step}: it is a link, and not a folder; remove it")
+    if text is None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, base_file(path)))
         return
-    with open(file, "rb") as lines:
-        yield from lines
-
-
-def _field(record: JsonRecord, name: str, *kinds: type) -> Any:
-    if type(record.get(name)) not in kinds:
-        raise TypeError(name)
-    return record.get(name)
-
-
-def _texts(record: JsonRecord, name: str) -> list[str]:
-    texts: list[str] = _field(record, name, list)
-    if not all(isinstance(text, str) for text in texts):
-        raise TypeError(name)
-    return texts
+    os.makedirs(os.path.join(folder, BASES), exist_ok=True)
+    _update_gitignore(overlay)
+    _replace(overlay, base_file(path), encode_base(path, text))
 
 
 class Baseline:
@@ -173,14 +187,26 @@ class Baseline:
         self.merged = merged
         self.own_builds = {one for one in merged.archives if metadata and metadata.is_own_build(one)}
         self.archives = [archive for archive in merged.archives if archive not in self.own_builds]
+        self._stems = {_stem(layer.path) for layer in merged.layers if not layer.rank.is_patch}
 
     def file(self, path: str) -> Entry | None:
         return self.merged.winner(path, without=self.own_builds)
+
+    def is_surely_games(self, entry: Entry) -> bool:
+        """Tell whether a file is no mod's. A fresh clone does not know the builds that were made elsewhere.
+
+        The engine's tools name an update after the archive that it updates.
+        """
+        return not entry.layer.rank.is_patch or _UPDATE.sub("", _stem(entry.layer.path)) in self._stems
 
     def is_only_own(self, path: str) -> bool:
         """Tell whether the overlay's builds have a path, and the game does not."""
         claims = self.merged.claims(path)
         return bool(claims) and all(entry.archive in self.own_builds for entry in claims)
+
+
+def _stem(archive: str) -> str:
+    return fold(os.path.splitext(os.path.basename(archive))[0])
 
 
 def stored_hash(file: Node) -> str | None:

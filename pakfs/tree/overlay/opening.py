@@ -22,7 +22,7 @@ def open_overlay(
     if not writable:
         if not os.path.isdir(real):
             raise FileNotFoundError(errno.ENOENT, "no such overlay folder", directory)
-        _metadata(directory, relative)
+        _pin_own_builds(merged, _metadata(directory, relative))
         return Overlay(merged, real)
 
     from pakfs.tree.overlay.disk import Disk
@@ -32,7 +32,7 @@ def open_overlay(
         if os.path.realpath(archive).startswith(os.path.join(real, "")):
             cause = f"this archive lies in the overlay {directory}, where an edit could reach it"
             raise UsageError(f"{archive}: {cause}; choose another folder for the overlay")
-    _metadata(directory, relative)  # before anything is written
+    _pin_own_builds(merged, _metadata(directory, relative))  # before anything is written
     os.makedirs(real, exist_ok=True)
     disk = Disk(real)
     try:
@@ -40,6 +40,13 @@ def open_overlay(
     except BaseException:
         disk.close()
         raise
+
+
+def _pin_own_builds(merged: MergedTree, metadata: Metadata) -> None:
+    """The next build may replace them while they are in use."""
+    for archive in filter(metadata.is_own_build, merged.archives):
+        for storage in archive.storages():
+            storage.pin()
 
 
 def _metadata(directory: str, relative: bool) -> Metadata:

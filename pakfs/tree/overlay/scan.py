@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pakfs.support.errors import UnsupportedError, UsageError, log
+from pakfs.support.errors import PakError, UnsupportedError, UsageError, log
+from pakfs.tree.base import Node
+from pakfs.tree.merged import merge
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.listing import LooseListing, attribute, read_listing
-from pakfs.tree.overlay.metadata import Metadata
+from pakfs.tree.overlay.metadata import Baseline, Metadata, Original
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import first_of, fold, join
 
@@ -116,9 +118,34 @@ def deletions(
     return Deletions(sorted(path for key, path in found.items() if key not in files), unknown, opaque)
 
 
-def is_unchanged(path: str, file: str, metadata: Metadata | None) -> bool:
-    """Tell whether the loose `file`, which shows at `path`, still equals its recorded original."""
+def is_unchanged(path: str, file: str, metadata: Metadata | None, baseline: Baseline | None = None) -> bool:
+    """Tell whether the loose `file`, which shows at `path`, equals its recorded original or the game's."""
     original = metadata.originals.get(fold(path)) if metadata else None
+    return _equals_record(file, original) or bool(baseline and _equals_game(path, file, original, baseline))
+
+
+def _equals_game(path: str, file: str, original: Original | None, baseline: Baseline) -> bool:
+    """A patch that has this very file may be the user's own, so the archives below must have it too."""
+    claims = [entry for entry in baseline.merged.claims(path) if entry.archive not in baseline.own_builds]
+    while (games := merge.winner(claims)) and _equals_packed(file, games):
+        is_edit = original is not None and games.layer.rank.is_patch
+        if baseline.is_surely_games(games) and not is_edit:
+            return True
+        claims = claims[: claims.index(games)]
+    return False
+
+
+def _equals_packed(file: str, packed: Node) -> bool:
+    if os.path.getsize(file) != packed.size:
+        return False
+    try:
+        with open(file, "rb") as data:
+            return all(data.read(len(piece)) == piece for piece in packed.stream())
+    except PakError:
+        return False  # as without its key: the file then counts as an edit, which loses nothing
+
+
+def _equals_record(file: str, original: Original | None) -> bool:
     if original is None or os.path.getsize(file) != original.size:
         return False
     if original.sha256:

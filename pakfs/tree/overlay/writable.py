@@ -5,18 +5,21 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
 from pakfs.tree.base import WRITING, Handle, Node, os_error
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import names
+from pakfs.tree.overlay.copier import Copier, write_all
 from pakfs.tree.overlay.directories import DirEntry
-from pakfs.tree.overlay.disk import Copier, Disk, through
+from pakfs.tree.overlay.disk import Disk, through
 from pakfs.tree.overlay.editor import Editor
 from pakfs.tree.overlay.files import LooseNode, OpenFile
 from pakfs.tree.overlay.journal import Journal
 from pakfs.tree.overlay.metadata import Baseline, Metadata
+from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.tree.overlay.tree import Overlay
 
 
@@ -28,10 +31,11 @@ class WritableOverlay(Overlay):
         baseline = Baseline(merged, metadata)
         self._disk = disk
         self._copier = Copier(disk)
-        self._journal = Journal(disk, baseline, metadata)
+        self._log = RecordLog(disk, metadata, Origin.of(baseline.archives, metadata.origin.relative))
+        self._journal = Journal(self._log, baseline)
         self._editor = Editor(disk, self._dirs, self._inodes, merged, self._journal)
         self._syncing = threading.Lock()
-        self._journal.start(sources)
+        self._log.start(sources)
 
     def open(self, path: str, flags: int) -> Handle:
         if not (flags & WRITING or self._unlinked(path)):
@@ -59,12 +63,24 @@ class WritableOverlay(Overlay):
         file.keeps_cache = False
         return file
 
+    def install(self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int) -> None:
+        with self._lock:
+            self._free(path)  # before the work of making the pieces
+        with self._disk.draft(path) as (draft, descriptor):
+            for piece in pieces:
+                write_all(descriptor, memoryview(piece))
+            os.utime(descriptor, ns=(mtime_ns, mtime_ns))
+            os.fsync(descriptor)
+            with self._lock:
+                self._editor.install(self._free(path), draft)
+        self._journal.complete(path)
+
+    def keep_base(self, path: str, text: bytes | None) -> None:
+        self._log.keep_base(path, text)
+
     def mkdir(self, path: str, mode: int) -> None:
         with self._lock:
-            entry = self._new(path)
-            if entry.exists:
-                raise os_error(errno.EEXIST, path)
-            self._editor.mkdir(entry, stat.S_IMODE(mode))
+            self._editor.mkdir(self._free(path), stat.S_IMODE(mode))
 
     def unlink(self, path: str) -> None:
         if self._unlinked(path):
@@ -162,7 +178,7 @@ class WritableOverlay(Overlay):
         with self._syncing:
             with self._lock:
                 folders = self._disk.take_unsynced()
-            self._journal.sync()
+            self._log.sync()
             for folder in folders:
                 self._disk.sync(folder)
 
@@ -185,6 +201,12 @@ class WritableOverlay(Overlay):
         ):
             return DirEntry(entry.directory, entry.key, name, None, None)
         raise os_error(errno.EEXIST, path)
+
+    def _free(self, path: str) -> DirEntry:
+        entry = self._new(path)
+        if entry.exists:
+            raise os_error(errno.EEXIST, path)
+        return entry
 
     def _check_name(self, path: str) -> None:
         steps = path.split("/")

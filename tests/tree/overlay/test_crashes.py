@@ -49,7 +49,7 @@ class Faults:
     def _wrap(self, name, real):
         def call(*arguments, **options):
             idle = (name == "open" and not arguments[1] & os.O_CREAT) or (
-                name == "mkdir" and arguments[0] in (".pakfs", "work")
+                name == "mkdir" and arguments[0] in (".pakfs", "work", "records")
             )
             self.left -= not idle
             if not idle and (self.left == -1 or (self.left < 0 and self.for_good)):
@@ -188,5 +188,12 @@ def test_a_sync_reaches_the_folders_that_a_copy_up_made(tmp_path, monkeypatch):
         tree.rename("Game/Config", "Game/Settings")
         monkeypatch.setattr(os, "fsync", lambda number: synced.add(os.readlink(f"/proc/self/fd/{number}")))
         tree.open("Game/Settings/Input.ini", os.O_RDWR).sync()
-    paths = ["", "Game", "Game/Settings", "Game/Settings/Input.ini", ".pakfs/originals.jsonl"]
+    paths = [
+        "",
+        "Game",
+        "Game/Settings",
+        "Game/Settings/Input.ini",
+        ".pakfs/records",
+        max(overlay.glob(".pakfs/records/*")),
+    ]
     assert {str(overlay / path) for path in paths} <= synced

@@ -18,7 +18,7 @@ MAPS = ["Game/Content/Maps/A.umap", "Game/Content/Maps/B.umap"]
 def log(tmp_path):
     with editing(make_game(tmp_path), tmp_path / "overlay") as tree:
         write(tree, "Readme.txt", b"edited", flags=0)
-    return tmp_path / "overlay/.pakfs/originals.jsonl"
+    return max((tmp_path / "overlay/.pakfs/records").iterdir())
 
 
 def test_it_records_the_sources_and_no_key(tmp_path):
@@ -58,12 +58,12 @@ def test_a_record_cut_at_any_length_is_passed_over(log, tmp_path):
 )
 def test_a_damaged_record_is_named_with_a_way_out(log, tmp_path, line):
     log.write_bytes(log.read_bytes() + line + b"\n")
-    with pytest.raises(pakfs.CorruptError, match=r"originals\.jsonl: line 4 is damaged; remove that line"):
+    with pytest.raises(pakfs.CorruptError, match=r"\.jsonl: line 3 is damaged; remove that line"):
         read_metadata(tmp_path / "overlay")
 
 
 def test_a_newer_format_is_refused(log, tmp_path):
-    log.write_bytes(log.read_bytes().replace(b'"format_version": 1', b'"format_version": 2'))
+    log.write_bytes(log.read_bytes().replace(b'"format_version": 2', b'"format_version": 3'))
     with pytest.raises(pakfs.UnsupportedError, match="upgrade pakfs"):
         pakfs.open(tmp_path / "Paks", overlay=tmp_path / "overlay")
 
