@@ -4,6 +4,7 @@ import errno
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,9 +13,12 @@ from pakfs.keys import load_keys
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support.errors import PakError
+from pakfs.support.text import decode_text
 from pakfs.tree.base import FileAtPath, Node, Tree, os_error
+from pakfs.tree.decoded.kinds import parse_views
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.unreal import paths
+from pakfs.unreal.engine import parse_engine
 
 StrPath = str | os.PathLike[str]
 _BUFFER = 1 << 16
@@ -53,6 +57,9 @@ class Game:
     def exists(self, path: StrPath) -> bool:
         return self._tree.get(os.fspath(path)) is not None
 
+    def __contains__(self, path: StrPath) -> bool:
+        return self.exists(path)
+
     def stat(self, path: StrPath) -> FileInfo:
         return file_info(*self._tree.find(os.fspath(path)))
 
@@ -84,6 +91,13 @@ class Game:
     def read_bytes(self, path: StrPath, *, verify: bool = True) -> bytes:
         return b"".join(self._file(path)[1].stream(verify))
 
+    def read_text(
+        self, path: StrPath, encoding: str | None = None, errors: str = "strict", *, verify: bool = True
+    ) -> str:
+        """Return a file as text. With no `encoding`, it may be UTF-8 or UTF-16, with or without a mark."""
+        data = self.read_bytes(path, verify=verify)
+        return decode_text(data, errors) if encoding is None else data.decode(encoding, errors)
+
     def open(self, path: StrPath) -> io.BufferedReader:
         """Return a seekable binary file. It reads only what is asked for, so it checks no hash."""
         path, node = self._file(path)
@@ -111,7 +125,7 @@ class Game:
         return path, node
 
     def _file(self, path: StrPath) -> FileAtPath:
-        return self._open_session.file(os.fspath(path))
+        return self._open_session.file(self._open_session.path_of(os.fspath(path)))
 
 
 def open(
@@ -123,14 +137,23 @@ def open(
     relative: bool = False,
     strict: bool = False,
     cache_size: int = DEFAULT_CACHE_SIZE,
+    views: str | Iterable[str] | None = None,
+    mappings: StrPath | None = None,
+    engine: str | None = None,
 ) -> Game:
     """Open paks, containers, folders of them or binary file objects as one tree.
 
     An archive that will not open is logged, put in `Game.errors` and skipped, unless `strict` is set
-    or no archive opens.
+    or no archive opens. `views` names the kinds of view to show, such as `["raw", "json"]`.
     """
     ring = load_keys(_several(keys), _several(key_files))
     options = OpenOptions(ring, None if overlay is None else os.fspath(overlay), relative, strict, cache_size)
+    options = replace(
+        options,
+        views=parse_views(views),
+        mappings=None if mappings is None else os.fspath(mappings),
+        engine=None if engine is None else parse_engine(str(engine)),
+    )
     return Game(open_session(_several(sources), options))
 
 

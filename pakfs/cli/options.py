@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import click
@@ -15,7 +15,9 @@ from pakfs.keys import load_keys
 from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
 from pakfs.support.errors import log
 from pakfs.tree.base import FileAtPath
+from pakfs.tree.decoded.kinds import DECODE, NAMES, parse_views
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.engine import Engine, parse_engine
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -58,10 +60,12 @@ class Opener:
     key_files: Sequence[str]
     overlay: str | None
     relative: bool
+    decoding: dict[str, Any] = field(default_factory=dict)  # the views, mappings and engine of `OpenOptions`
 
     def options(self, **changes: Any) -> OpenOptions:
         return replace(
-            OpenOptions(load_keys(self.keys, self.key_files), self.overlay, self.relative), **changes
+            OpenOptions(load_keys(self.keys, self.key_files), self.overlay, self.relative),
+            **self.decoding | changes,
         )
 
     def open(self, sources: Sequence[str], **changes: Any) -> Session:
@@ -107,6 +111,45 @@ def source_options(function: Function) -> Function:
         return function(opener=Opener(keys, key_files, overlay, relative), **others)
 
     return with_opener
+
+
+def asset_options(function: Function) -> Function:
+    """Add `mappings` and `engine`."""
+    function = click.option(
+        "--engine", metavar="X.Y", type=parse_engine,
+        help="The engine release, where the files do not tell.",
+    )(function)  # fmt: skip
+    return click.option(
+        "--mappings", metavar="FILE", type=PATH, help="A .usmap. Default: the only one in a SOURCE folder."
+    )(function)
+
+
+def view_options(function: Function) -> Function:
+    """Like `source_options`, with the options that choose views."""
+
+    @source_options
+    @click.option(
+        "--view", "views", metavar="KIND[,KIND...]", multiple=True, help=f"What to show: {', '.join(NAMES)}."
+    )
+    @click.option("--decode", is_flag=True, help="Short for --view raw,json,png,audio,po.")
+    @asset_options
+    @functools.wraps(function)
+    def with_views(
+        opener: Opener,
+        views: Sequence[str],
+        decode: bool,
+        mappings: str | None,
+        engine: Engine | None,
+        **others: Any,
+    ) -> Any:
+        decoding = {
+            "views": parse_views([*views, *(DECODE if decode else ())]),
+            "mappings": mappings,
+            "engine": engine,
+        }
+        return function(opener=replace(opener, decoding=decoding), **others)
+
+    return with_views
 
 
 sources_argument = click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)

@@ -100,7 +100,11 @@ def _check_place(directory: str, request: MountRequest) -> None:
 
 def _describe(request: MountRequest, session: Session) -> LiveMount:
     sources, overlay = sorted(map(os.path.abspath, request.sources)), request.opening.overlay
-    return LiveMount(os.getpid(), sources, overlay and os.path.abspath(overlay), session.origin)
+    options = session.options
+    overlay = overlay and os.path.abspath(overlay)
+    return LiveMount(
+        os.getpid(), sources, overlay, session.origin, session.kinds, options.mappings, options.engine
+    )
 
 
 def _options(request: MountRequest, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:

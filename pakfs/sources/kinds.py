@@ -11,6 +11,7 @@ from pakfs.sources.sidecar import FOREIGN_SIDECAR_NAME, SIDECAR_NAME, read_forei
 from pakfs.support.errors import check_format_version
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.unreal.engine import Engine, parse_engine
 
 ATTRIBUTE = "user.pakfs.mount"
 _VERSION = 1
@@ -26,6 +27,9 @@ class LiveMount:
     sources: list[str]  # absolute, as are the other paths
     overlay: str | None
     origin: Origin
+    views: Sequence[str] = ()  # empty if it shows the files as they are stored
+    mappings: str | None = None
+    engine: Engine | None = None
 
     def encode(self) -> bytes:
         """Return JSON; compressed if a thousand sources make it too long for an attribute."""
@@ -35,7 +39,12 @@ class LiveMount:
             "sources": self.sources,
             "overlay": self.overlay,
         }
-        text = json.dumps(fields | asdict(self.origin)).encode()
+        decoding = {
+            "views": self.views,
+            "mappings": self.mappings,
+            "engine": self.engine and str(self.engine),
+        }
+        text = json.dumps(fields | asdict(self.origin) | decoding).encode()
         return text if len(text) <= _LARGEST_ATTRIBUTE else zlib.compress(text, 9)
 
 
@@ -53,7 +62,16 @@ def read_live_mount(directory: str) -> LiveMount | None:
         fields = json.loads(data)
         check_format_version(directory, fields["format_version"], _VERSION)
         origin = Origin(fields["mount_point"], fields["relative"], fields["version"])
-        return LiveMount(fields["pid"], fields["sources"], fields["overlay"], origin)
+        engine = parse_engine(fields["engine"]) if fields.get("engine") else None
+        return LiveMount(
+            fields["pid"],
+            fields["sources"],
+            fields["overlay"],
+            origin,
+            fields.get("views", ()),
+            fields.get("mappings"),
+            engine,
+        )
     except (ValueError, KeyError, TypeError, zlib.error):
         return None
 
@@ -93,7 +111,8 @@ def classify(directory: str) -> NamedFolder:
         return NamedFolder(live.origin, live.overlay, metadata, live, root, subfolder)
     if metadata := read_metadata(directory):
         return NamedFolder(metadata.origin, directory, metadata)
-    if origin := read_sidecar(directory):
-        return NamedFolder(origin, sidecar=SIDECAR_NAME)
+    if sidecar := read_sidecar(directory):
+        deleted = [path for path in sidecar.deleted if not os.path.lexists(os.path.join(directory, path))]
+        return NamedFolder(sidecar.origin, sidecar=SIDECAR_NAME, deleted=deleted)
     origin = read_foreign_sidecar(directory)
     return NamedFolder(origin, sidecar=FOREIGN_SIDECAR_NAME if origin else None)

@@ -3,18 +3,28 @@
 import errno
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from pakfs.keys import KeyRing
+from pakfs.sources.mappings import check_mappings
+from pakfs.sources.mappings import find_mappings as find_mappings
 from pakfs.sources.opening import Source, open_layers
 from pakfs.support.errors import log
 from pakfs.support.processes import Advance, Result, map_files, no_progress
 from pakfs.tree.base import FileAtPath, Tree
+from pakfs.tree.decoded.kinds import AS_STORED, DECODE, KINDS, asset_of_view
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.unreal import globs
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import split_part
+
+if TYPE_CHECKING:
+    from pakfs.tree.decoded.resolver import TreeResolver
+    from pakfs.tree.decoded.tree import DecodedTree
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,20 +34,83 @@ class OpenOptions:
     relative: bool = False
     strict: bool = False  # an archive that does not open is an error, and not a warning
     cache_size: int = DEFAULT_CACHE_SIZE
+    views: frozenset[str] = AS_STORED
+    mappings: str | None = None
+    engine: Engine | None = None
     writable: bool = False  # this and the next two are for a mount
     verify_on_open: bool = False
     prefetch: bool = False
 
 
 class Session:
-    def __init__(self, merged: MergedTree, tree: Tree, options: OpenOptions) -> None:
-        self.merged = merged  # the archives alone
-        self.tree = tree  # what the user sees
+    def __init__(
+        self, sources: Sequence[Source], merged: MergedTree, stored: Tree, options: OpenOptions
+    ) -> None:
         self.options = options
+        self.merged = merged  # the archives alone
+        self.stored = stored  # with the overlay
+        # Absolute, as a mount leaves its working folder.
+        self._folders = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+        self.tree = (
+            stored if options.views == AS_STORED else self.decoded(options.views)
+        )  # what the user sees
+
+    @cached_property
+    def mappings(self) -> str | None:
+        return self.options.mappings or find_mappings(self._folders)
+
+    @cached_property
+    def resolver(self) -> "TreeResolver":
+        from pakfs.tree.decoded.resolver import TreeResolver
+        from pakfs.tree.overlay.metadata import Baseline, read_metadata
+
+        options = self.options
+        own = Baseline(self.merged, read_metadata(options.overlay)).own_builds if options.overlay else ()
+        settings: dict[str, Any] = {"ignored": own, "relative": options.relative, "keys": options.keys}
+        return TreeResolver(self.stored, self.merged, lambda: self.mappings, options.engine, **settings)
+
+    def decoded(self, views: frozenset[str]) -> "DecodedTree":
+        from pakfs.tree.decoded.tree import DecodedTree
+        from pakfs.tree.decoded.writable import WritableDecodedTree
+
+        kind = WritableDecodedTree if self.stored.writable else DecodedTree
+        return kind(self.stored, views, self.resolver, self.options.cache_size // 2)
+
+    @cached_property
+    def _every_view(self) -> "DecodedTree":
+        return self.decoded(DECODE)
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of view that show; empty if the files show as they are stored."""
+        return sorted(self.options.views) if self.options.views != AS_STORED else []
 
     @property
     def origin(self) -> Origin:
         return Origin.of(self.merged.archives, self.options.relative)
+
+    def path_of(self, text: str) -> str:
+        """Turn a package name, such as `/Game/Items/DT_Items.DT_Items`, into its path. Other text stays."""
+        # As the editor copies a reference: DataTable'/Game/Items/DT_Items.DT_Items'
+        name = text.split("'")[1] if text.count("'") == 2 and text.endswith("'") else text
+        if not name.startswith("/") or ((found := self.tree.get(text)) and not found.is_dir):
+            return text
+        package, dot, ending = name.rpartition("/")[2].partition(".")
+        path = self.resolver.path_of(f"{name.rpartition('/')[0]}/{package}")
+        if path and (asset_of_view(name) or split_part(name)[1]):
+            return split_part(path)[0] + dot + ending
+        return path or text
+
+    def named_file(self, text: str) -> FileAtPath:
+        """Like `file`, for what a user typed: a package name, or a view of any kind."""
+        path = self.path_of(text)
+        if not self.tree.get(path):
+            if asset_of_view(path):
+                return self._every_view.find(path)
+            if self.stored.get(path):  # a package that the options hide: its view is meant
+                views = (path + suffix for kind in KINDS.values() for suffix in kind.suffixes)
+                path = next(filter(self.tree.get, views), path)
+        return self.file(path)
 
     def file(self, path: str) -> FileAtPath:
         path, node = self.tree.find(path)
@@ -50,10 +123,15 @@ class Session:
         matches = globs.matcher(patterns)
         return (file for file in self.tree.files() if matches(file[0]))
 
+    def deletions(self) -> list[str]:
+        """Return the paths that these archives delete from a game that is not among them."""
+        return [path for path in self.merged.open_deletions() if not self.stored.get(path)]
+
     def prepare_workers(self) -> None:
         """Choose each archive's key now, or every worker would try the keys, and warn, for itself."""
         for archive in self.merged.archives:
             archive.resolve_key()
+        self.tree.prepare_workers()
 
     def map_files(
         self,
@@ -75,16 +153,18 @@ class Session:
 
 
 def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
+    if options.mappings is not None:
+        options = replace(options, mappings=check_mappings(options.mappings))
     merged = open_archives(sources, options)
     try:
         _report_failures(merged, options.strict)
         if options.overlay is None:
-            return Session(merged, merged, options)
+            return Session(sources, merged, merged, options)
         from pakfs.tree.overlay.opening import open_overlay
 
         named = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
         overlay = open_overlay(merged, options.overlay, named, options.relative, options.writable)
-        return Session(merged, overlay, options)
+        return Session(sources, merged, overlay, options)
     except BaseException:
         merged.close()
         raise
@@ -93,7 +173,8 @@ def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
 def open_archives(sources: Sequence[Source], options: OpenOptions) -> MergedTree:
     """The first step of `open_session`, for a tool that reports on locked and damaged archives itself."""
     layers = open_layers(sources, options.keys, options.relative, options.overlay)
-    return MergedTree(layers, options.cache_size, options.verify_on_open, options.prefetch)
+    cache_size = options.cache_size // (1 if options.views == AS_STORED else 2)  # views get the other half
+    return MergedTree(layers, cache_size, options.verify_on_open, options.prefetch)
 
 
 def _report_failures(merged: MergedTree, strict: bool) -> None:

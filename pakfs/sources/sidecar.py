@@ -1,11 +1,13 @@
-"""The sidecar: a file that `extract` leaves in its folder, from which a build restores the origin."""
+"""The sidecar: a file that `extract` leaves in its folder, from which a build learns where the files came from."""
 
+import hashlib
 import json
 import os
 import re
 import stat
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from pakfs.support.errors import CorruptError, UsageError, check_format_version
 from pakfs.support.limits import MAX_PATH_BYTES
@@ -16,12 +18,33 @@ SIDECAR_NAME = ".pakfs.json"
 FOREIGN_SIDECAR_NAME = ".unrealpak.json"
 NOTES = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)  # what packing tools keep at the top of a folder
 _FORMAT_VERSION = 1
-_LARGEST = 64 << 10
+_LARGEST = 256 << 20  # it has a line for each view
+_OPTIONAL: dict[str, type] = {"deleted": list, "kinds": list, "mappings": str, "engine": str, "views": dict}
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 
-def encode_sidecar(origin: Origin, indent: int | None = 2) -> bytes:
-    return json.dumps({"format_version": _FORMAT_VERSION, **asdict(origin)}, indent=indent).encode() + b"\n"
+@dataclass(frozen=True, slots=True)
+class Sidecar:
+    """It is also the header of a snapshot. All but the origin is written only where there is any."""
+
+    origin: Origin
+    deleted: Sequence[str] = ()  # the paths of delete records
+    kinds: Sequence[str] = ()  # of views, unless the files were taken as they are stored
+    mappings: str | None = None
+    engine: str | None = None
+    views: Mapping[str, str] = field(default_factory=dict)  # by path, the `view_digest` of each as extracted
+
+    def encode(self, indent: int | None = 2) -> bytes:
+        optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}
+        fields = {"format_version": _FORMAT_VERSION, **asdict(self.origin), **optional}
+        return json.dumps(fields, indent=indent).encode() + b"\n"
+
+
+def view_digest(pieces: Iterable[bytes | bytearray]) -> str:
+    hasher = hashlib.sha256()
+    for piece in pieces:
+        hasher.update(piece)
+    return hasher.hexdigest()[:16]
 
 
 def join_origins(earlier: Origin, later: Origin, directory: str) -> Origin:
@@ -42,7 +65,7 @@ def newest_version(labels: Iterable[str | None]) -> str | None:
     return max(matches, key=lambda match: (int(match[1]), match[2]))[0] if matches else None
 
 
-def read_sidecar(directory: str | os.PathLike[str]) -> Origin | None:
+def read_sidecar(directory: str | os.PathLike[str]) -> Sidecar | None:
     """Return a folder's sidecar. A link, or anything else that is not a plain file, is not one."""
     path = os.path.join(directory, SIDECAR_NAME)
     try:
@@ -51,7 +74,7 @@ def read_sidecar(directory: str | os.PathLike[str]) -> Origin | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     with open(path, "rb") as file:
-        return parse_sidecar(file.read(_LARGEST + 1), path)
+        return parse_sidecar(file.read(min(os.fstat(file.fileno()).st_size, _LARGEST + 1)), path)
 
 
 def read_foreign_sidecar(directory: str) -> Origin | None:
@@ -61,7 +84,7 @@ def read_foreign_sidecar(directory: str) -> Origin | None:
         return None
     with open(path, "rb") as file:
         try:
-            mount_point = json.loads(file.read(_LARGEST))["mountPoint"]
+            mount_point = json.loads(file.read(MAX_PATH_BYTES * 16))["mountPoint"]
         except (ValueError, KeyError, TypeError, RecursionError):
             mount_point = None
     if not isinstance(mount_point, str):
@@ -69,7 +92,7 @@ def read_foreign_sidecar(directory: str) -> Origin | None:
     return Origin(mount_point, True, None)
 
 
-def parse_sidecar(data: bytes, name: str) -> Origin:
+def parse_sidecar(data: bytes, name: str) -> Sidecar:
     def damaged(cause: str) -> CorruptError:
         return CorruptError(f"{name}: {cause}; mend or remove this file")
 
@@ -90,4 +113,13 @@ def parse_sidecar(data: bytes, name: str) -> Origin:
         raise damaged("its relative is not true or false")
     if version is not None and not (isinstance(version, str) and _VERSION_LABEL.fullmatch(version)):
         raise damaged('its version is not a pak version such as "11" or "8B"')
-    return Origin(point, relative, version)
+    optional = {key: fields[key] for key in _OPTIONAL if fields.get(key) is not None}
+    for key, value in optional.items():
+        if not (isinstance(value, _OPTIONAL[key]) and _holds_only_text(value)):
+            raise damaged(f"its {key} is malformed")
+    return Sidecar(Origin(point, relative, version), **optional)
+
+
+def _holds_only_text(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    return all(isinstance(item, str) and "\0" not in item for item in items)

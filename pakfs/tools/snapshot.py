@@ -18,14 +18,13 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from pakfs.sources.session import Session
-from pakfs.sources.sidecar import encode_sidecar, parse_sidecar
+from pakfs.sources.sidecar import Sidecar, parse_sidecar
 from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
 from pakfs.support.processes import Advance, no_progress
 from pakfs.support.text import as_text
 from pakfs.tree.base import FileAtPath, Node
-from pakfs.tree.origin import Origin
 
 LARGEST_TEXT = 8 << 20
 STORED_HASH_BYTES = 10
@@ -67,7 +66,7 @@ def save_snapshot(
     except OSError as error:
         raise OSError(describe(error)) from None  # plain, as a missing folder here is no missing source
     with target, closing(session.map_files(partial(_record_batch, with_text), files, advance)) as results:
-        for piece in encode_snapshot(session.origin, records(results)):
+        for piece in encode_snapshot(Sidecar(session.origin, kinds=session.kinds), records(results)):
             target.write(piece)
         commit(target)
     return target.position
@@ -130,10 +129,10 @@ def encode_record(record: SnapshotEntry, text: bytes | None) -> bytes:
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n" + (text or b"")
 
 
-def encode_snapshot(origin: Origin, records: Iterable[bytes]) -> Iterator[bytes]:
+def encode_snapshot(header: Sidecar, records: Iterable[bytes]) -> Iterator[bytes]:
     yield b"%s%d\n" % (_MAGIC, _FORMAT_VERSION)
     packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
-    yield packer.compress(encode_sidecar(origin, indent=None))
+    yield packer.compress(header.encode(indent=None))
     yield from filter(None, map(packer.compress, records))
     yield packer.flush()
 
@@ -147,7 +146,7 @@ class Snapshot:
         size = file.seek(0, io.SEEK_END)
         self._rewind()
         with self._damage_named():
-            self.origin = self._read_origin()
+            self.header = self._read_header()
             self.records = self._read_records(min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size))
         self.files = [_SavedFile(self, entry) for entry in self.records]
 
@@ -168,7 +167,7 @@ class Snapshot:
         check_format_version(self.name, int(first_line[1]), _FORMAT_VERSION)
         self._stream = gzip.GzipFile(fileobj=self._file, mode="rb")
 
-    def _read_origin(self) -> Origin:
+    def _read_header(self) -> Sidecar:
         try:
             return parse_sidecar(self._stream.readline(_LONGEST_LINE), self.name)
         except CorruptError:

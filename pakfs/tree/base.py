@@ -8,10 +8,11 @@ import hashlib
 import os
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
 from pakfs.formats.archive import STORED, Archive, Packing
+from pakfs.support.errors import PakError
 from pakfs.unreal import paths
 
 FILE_MODE = stat.S_IFREG | 0o644
@@ -36,6 +37,7 @@ class Node:
     links: int
     is_dir: bool
     path: str  # in the tree, but for ASCII case
+    is_view = False
     has_size = True  # false if `size` takes a decode, which a listing must not wait for
 
     @property
@@ -51,6 +53,14 @@ class Node:
         """Yield a whole file in pieces. HashMismatchError comes after the last piece."""
         return (self.read(offset, _PIECE) for offset in range(0, self.size, _PIECE))
 
+    def extracted(self, verify: bool = True) -> Iterator[bytes | bytearray]:
+        """Like `stream`, for a copy on disk, whose size need not be known beforehand."""
+        return self.stream(verify)
+
+    def problem(self) -> PakError | None:
+        """Return what a file that could be read says is missing from it."""
+        return None
+
     def open(self) -> "Handle":
         """Open a file that cannot change, for reading."""
         return _NodeHandle(self)
@@ -61,6 +71,11 @@ class Node:
 
     def packing(self) -> Packing:
         return Packing(self.size, STORED, False)
+
+    @property
+    def version(self) -> Hashable:
+        """It differs once a file's contents may."""
+        return self.inode, self.size, self.mtime_ns, self.archive
 
     @property
     def weight(self) -> int:
@@ -152,6 +167,9 @@ class Tree(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def prepare_workers(self) -> None:  # noqa: B027
+        """Do now what each forked worker would otherwise do for itself."""
+
     def find(self, path: str) -> tuple[str, Node]:
         """Return a path as it is listed, and its node. Takes any ASCII case, and either slash."""
         node = self.root
@@ -192,7 +210,7 @@ class Tree(ABC):
         self._refuse(path)
 
     def keep_base(self, path: str, text: bytes | None) -> None:
-        """Store the text that the edit of a view starts from, for a later three-way merge; None forgets it."""
+        """Store the text that the edit of a view starts from, for a three-way merge; None forgets it."""
         self._refuse(path)
 
     def mkdir(self, path: str, mode: int) -> None:

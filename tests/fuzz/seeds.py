@@ -7,7 +7,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from pakfs.sources.sidecar import encode_sidecar
+from pakfs.sources.sidecar import Sidecar
 from pakfs.tools.snapshot import SnapshotEntry, encode_record, encode_snapshot
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import metadata
@@ -83,7 +83,7 @@ def _key_files(_):
 
 
 def _sidecars(_):
-    return [encode_sidecar(Origin("../../../G/", True, "8B")), encode_sidecar(Origin(None, False, None))]
+    return [Sidecar(Origin("../../../G/", True, "8B")).encode(), Sidecar(Origin(None, False, None)).encode()]
 
 
 def _snapshots(_):
@@ -92,7 +92,7 @@ def _snapshots(_):
         encode_record(SnapshotEntry("G/b", 9, b"", b""), None),
         encode_record(SnapshotEntry("G/é.txt", 2, bytes(32), b""), b"hi"),
     ]
-    whole = b"".join(encode_snapshot(Origin("../../../", False, "11"), records))
+    whole = b"".join(encode_snapshot(Sidecar(Origin("../../../", False, "11")), records))
     return [whole, gzip.decompress(whole.removeprefix(SNAPSHOT_LINE))]
 
 

@@ -13,7 +13,7 @@ import tempfile
 import pakfs
 from pakfs.formats.pak.signature import check_signature
 from pakfs.keys import parse_key, parse_key_file
-from pakfs.sources.sidecar import encode_sidecar, parse_sidecar
+from pakfs.sources.sidecar import parse_sidecar
 from pakfs.support.errors import PakError, UsageError
 from pakfs.support.limits import MAX_NAME_BYTES
 from pakfs.support.storage import StreamStorage
@@ -121,7 +121,7 @@ def sidecar(data):
         found = parse_sidecar(data, "sidecar")
     except PakError:
         return False
-    assert parse_sidecar(encode_sidecar(found), "sidecar") == found
+    assert parse_sidecar(found.encode(), "sidecar").encode() == found.encode()
     return True
 
 

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pakfs import CorruptError, PakError, UnsupportedError
-from pakfs.sources.sidecar import encode_sidecar, newest_version, parse_sidecar, read_sidecar
+from pakfs.sources.sidecar import newest_version, parse_sidecar, read_sidecar
 from pakfs.tree.origin import Origin
 
 VERSION_1 = b'{"format_version": 1, "mount_point": "../../../Game/", "relative": true, "version": "8B"}'
 
 
 def test_version_1_stays_readable():
-    assert parse_sidecar(VERSION_1, "x") == Origin("../../../Game/", True, "8B")
+    assert parse_sidecar(VERSION_1, "x").origin == Origin("../../../Game/", True, "8B")
 
 
 def test_a_newer_version_is_refused():
@@ -29,7 +29,8 @@ def test_a_newer_version_is_refused():
         b"\xff",
         b"[" * 50_000,
         b"1" * 5000,
-        b" " * 70_000 + VERSION_1,
+        VERSION_1.replace(b"{", b'{"deleted": [1], '),
+        VERSION_1.replace(b"{", b'{"views": ["a"], '),
         VERSION_1.replace(b"8B", b"x"),
     ],
     ids=lambda data: repr(data[:8]),
@@ -46,7 +47,7 @@ def test_damage_is_named(data):
 def test_any_field_gives_a_sidecar_or_our_error(name, value):
     with contextlib.suppress(PakError):
         sidecar = parse_sidecar(json.dumps(json.loads(VERSION_1) | {name: value}).encode(), "x")
-        assert parse_sidecar(encode_sidecar(sidecar), "x") == sidecar
+        assert parse_sidecar(sidecar.encode(), "x") == sidecar
 
 
 def test_a_link_is_no_sidecar(tmp_path):

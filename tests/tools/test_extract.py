@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from pakfs.tools import extract as destination
+from pakfs.tools.extract import destination
 from tests.helpers.cli import PAKFS, invoke, run
 from tests.helpers.corpus import ARCHIVES, expected_hashes, hashes, key_flags, label
 from tests.helpers.makepak import KEY, Sparse, flip, make_pak

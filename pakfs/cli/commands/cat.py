@@ -3,8 +3,8 @@ from collections.abc import Sequence
 import click
 
 from pakfs.cli import outcome, output
-from pakfs.cli.options import PATH, Command, Opener, source_options, verify_option
-from pakfs.support.errors import PakError
+from pakfs.cli.options import PATH, Command, Opener, verify_option, view_options
+from pakfs.support.errors import PakError, about
 from pakfs.tools.which import with_suggestion
 
 
@@ -12,21 +12,26 @@ from pakfs.tools.which import with_suggestion
 @click.argument("source", type=PATH)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @verify_option
-@source_options
+@view_options
 def command(source: str, paths: Sequence[str], no_verify: bool, opener: Opener) -> None:
-    """Print files.
+    """Print files, or views of assets.
 
     A file that does not match its hash is printed all the same, and the exit code is 5.
 
     \b
-    Example:
+    Examples:
       pakfs cat game.pak Game/Config/DefaultGame.ini
+      pakfs cat ~/Games/X Game/Content/Items/DT_Items.uasset.json
+      pakfs cat ~/Games/X /Game/Items/DT_Items --view json
     """
     session = opener.open([source])
     for path in paths:
         try:
-            for piece in session.file(path)[1].stream(verify=not no_verify):
+            listed, file = session.named_file(path)
+            for piece in file.stream(verify=not no_verify):
                 output.write(piece)
+            if problem := file.problem():
+                outcome.fail(about(listed, problem))
         except FileNotFoundError:
             outcome.fail(with_suggestion(session.tree, path))
         except (PakError, IsADirectoryError) as error:

@@ -10,7 +10,9 @@ from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, warn_of_no_match
 from pakfs.cli.progress import progress
 from pakfs.support.errors import PakError, UsageError
-from pakfs.tools.diff import Change, Comparison, open_side, unified_diff
+from pakfs.tools.diff.compare import Change, Comparison
+from pakfs.tools.diff.sides import open_side
+from pakfs.tools.diff.unified import unified_diff
 
 _KIND_COLOURS = {"added": Style.GREEN, "removed": Style.RED, "changed": Style.YELLOW}
 _LINE_COLOURS = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
@@ -23,7 +25,7 @@ _LINE_COLOURS = {"+": Style.GREEN, "-": Style.RED, "@": Style.CYAN}
 @click.option("--text", is_flag=True, help="Add unified diffs of text files.")
 @click.option("--deep", is_flag=True, help="Read every file, even where the stored hashes are equal.")
 @options.json_option
-@options.source_options
+@options.view_options
 def command(
     old: str, new: str, filters: Sequence[str], text: bool, deep: bool, as_json: bool, opener: Opener
 ) -> int:
@@ -36,12 +38,12 @@ def command(
     Examples:
       pakfs diff old.pak new.pak
       pakfs diff before.snapshot ~/Games/X --text --filter '*.ini'
+      pakfs diff old/ new/ --view json --text
     """
     stack = click.get_current_context().with_resource(ExitStack())
-    before = open_side(
-        old, opener.relative, lambda path: opener.open([path], strict=True, overlay=None), stack
-    )
-    after = open_side(new, opener.relative, lambda path: opener.open([path], strict=True), stack)
+    settings = opener.options(overlay=None)
+    before = open_side(old, settings, lambda path: opener.open([path], strict=True, overlay=None), stack)
+    after = open_side(new, settings, lambda path: opener.open([path], strict=True), stack)
     if opener.overlay is not None and not after.session:
         raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
     comparison = Comparison(before, after, filters, outcome.fail)
@@ -54,7 +56,7 @@ def command(
         _print_json(changes, shown if text else None)
     else:
         for change, lines in shown:
-            output.line(f"{change.kind:<7} {change.path}", _KIND_COLOURS[change.kind])
+            output.line(f"{change.kind:<7} {change.path}", _KIND_COLOURS.get(change.kind, Style.RED))
             _print_diff(lines)
     return outcome.FOUND if changes else 0
 
@@ -78,7 +80,8 @@ def _print_diff(lines: list[str]) -> None:
 
 
 def _print_json(changes: list[Change], diffs: Iterator[tuple[Change, list[str]]] | None) -> None:
-    lists = {kind: [change.path for change in changes if change.kind == kind] for kind in _KIND_COLOURS}
+    kinds = dict.fromkeys([*_KIND_COLOURS, *(change.kind for change in changes)])
+    lists = {kind: [change.path for change in changes if change.kind == kind] for kind in kinds}
     if diffs is None:
         output.as_json(lists)
         return

@@ -6,20 +6,24 @@ from pakfs.cli import messages, options, outcome
 from pakfs.cli.options import PATH, Command, Opener, selected, total_size
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.tools.extract import extract
+from pakfs.sources.exclude import Excluder
+from pakfs.tools.extract.files import extract, warn_of_hidden_files
+from pakfs.unreal import globs
 
 
 @click.command("extract", cls=Command)
 @options.sources_argument
 @click.argument("directory", metavar="DIR", type=PATH)
 @options.filter_option
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out paths that match. Repeatable.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @options.verify_option
-@options.source_options
+@options.view_options
 def command(
     sources: Sequence[str],
     directory: str,
     filters: Sequence[str],
+    exclude: Sequence[str],
     force: bool,
     no_verify: bool,
     opener: Opener,
@@ -32,14 +36,28 @@ def command(
     Examples:
       pakfs extract game.pak out
       pakfs extract ~/Games/X out --filter '*.ini'
+      pakfs extract ~/Games/X out --view json,png,po
     """
     session = opener.open(sources)
-    files = selected(session, filters)
+    matches, excluded = globs.matcher(filters), Excluder(exclude).by_user
+    files = [file for file in selected(session, filters) if not excluded(file[0])]
     if filters and not files:
         return
+    warn_of_hidden_files(session.merged)
+
+    def wanted(path: str) -> bool:
+        return matches(path) and not excluded(path)
+
     with progress("extracting", lambda: total_size(files)) as advance:
         done = extract(
-            session, files, directory, outcome.fail, force=force, verify=not no_verify, advance=advance
+            session,
+            files,
+            directory,
+            outcome.fail,
+            force=force,
+            verify=not no_verify,
+            advance=advance,
+            wanted=wanted,
         )
     messages.notice(f"extracted {count_text(done.written, 'file')} ({size_text(done.size)}) to {directory}")
     if done.kept:

@@ -27,7 +27,7 @@ _PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
 )
 @click.option("-n", "--line-number", "numbered", is_flag=True, help="Print line numbers.")
 @click.option("--text", "as_text", is_flag=True, help="Print the matching lines of binary files too.")
-@options.source_options
+@options.view_options
 def command(
     pattern: str, sources: Sequence[str], filters: Sequence[str], opener: Opener, **flags: bool
 ) -> int:

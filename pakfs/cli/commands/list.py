@@ -5,7 +5,7 @@ import click
 
 from pakfs import FileInfo, Game
 from pakfs.cli import output
-from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
+from pakfs.cli.options import Command, Opener, filter_option, json_option, sources_argument, view_options
 from pakfs.support.errors import UsageError
 
 _JSON_KEYS = ("path", "size", "stored_size", "compression", "encrypted", "archive")
@@ -17,7 +17,7 @@ _JSON_KEYS = ("path", "size", "stored_size", "compression", "encrypted", "archiv
 @click.option("-l", "--long", is_flag=True, help="Show size, stored size, codec, encryption and archive.")
 @json_option
 @click.option("-0", "--null", is_flag=True, help="End each line with NUL, for xargs -0.")
-@source_options
+@view_options
 def command(
     sources: Sequence[str], filters: Sequence[str], long: bool, as_json: bool, null: bool, opener: Opener
 ) -> None:

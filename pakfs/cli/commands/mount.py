@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from pakfs.cli import messages
-from pakfs.cli.options import PATH, Command, Opener, byte_size, source_options, sources_argument
+from pakfs.cli.options import PATH, Command, Opener, byte_size, sources_argument, view_options
 from pakfs.support.errors import UsageError, log
 
 
@@ -29,7 +29,7 @@ from pakfs.support.errors import UsageError, log
     "--read-only", is_flag=True, help="With --overlay: loose files override, but nothing is written."
 )
 @click.option("--log-file", metavar="FILE", type=PATH, help="The default is syslog, or stderr with -f.")
-@source_options
+@view_options
 def command(
     sources: Sequence[str],
     directory: str,

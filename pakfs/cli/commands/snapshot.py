@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from pakfs.cli import messages, outcome
-from pakfs.cli.options import PATH, Command, Opener, selected, source_options, sources_argument, total_size
+from pakfs.cli.options import PATH, Command, Opener, selected, sources_argument, total_size, view_options
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
 from pakfs.tools.snapshot import save_snapshot
@@ -13,7 +13,7 @@ from pakfs.tools.snapshot import save_snapshot
 @sources_argument
 @click.argument("file", type=PATH)
 @click.option("--text", is_flag=True, help="Keep the text files too, for diff --text.")
-@source_options
+@view_options
 def command(sources: Sequence[str], file: str, text: bool, opener: Opener) -> None:
     """Save paths, sizes and hashes, to diff after an update.
 

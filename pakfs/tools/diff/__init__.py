@@ -1,0 +1,1 @@
+"""What an update changed: compare archives, folders of loose files and snapshots."""

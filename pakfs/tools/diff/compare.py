@@ -1,0 +1,117 @@
+"""Sort the paths of two sides into added, removed and changed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Literal
+
+from pakfs.support.errors import PakError, ReadError
+from pakfs.support.processes import Advance, map_files, no_progress
+from pakfs.tools.diff.sides import Side
+from pakfs.tools.snapshot import STORED_HASH_BYTES
+from pakfs.tree.base import FileAtPath, Node
+from pakfs.unreal import globs
+from pakfs.unreal.globs import PathTest
+from pakfs.unreal.paths import fold
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    kind: Literal["added", "removed", "changed", "deleted", "restored"]  # the last two are of delete records
+    path: str
+    old: FileAtPath | None
+    new: FileAtPath | None
+
+
+class Comparison:
+    def __init__(
+        self, old: Side, new: Side, filters: Iterable[str], report: Callable[[ReadError], None]
+    ) -> None:
+        self._report = report
+        self._ambiguous: set[str] = set()
+        wanted = globs.matcher(filters)
+        self._old, self._new = (
+            self._by_folded_path(files, wanted) for files in (old.files(new.has), new.files(old.has))
+        )
+        for key in self._ambiguous:
+            self._old.pop(key, None)
+            self._new.pop(key, None)
+        self._records: list[Change] = []
+        if old.deleted is not None and new.deleted is not None:
+            before, after = (
+                {fold(path): path for path in side if wanted(path)} for side in (old.deleted, new.deleted)
+            )
+            others = self._old.keys() | self._new.keys()  # a file that gave way to a record counts as removed
+            self._records += (
+                Change("deleted", after[key], None, None) for key in after.keys() - before.keys() - others
+            )
+            self._records += (
+                Change("restored", before[key], None, None) for key in before.keys() - after.keys() - others
+            )
+        self._pairs = [(self._old[key], file) for key, file in self._new.items() if key in self._old]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._old or self._new or self._ambiguous or self._records)
+
+    def size(self) -> int:
+        """Return the sum of what `changes` will give to `advance`."""
+        return sum(new.weight for _, (_, new) in self._pairs)
+
+    def changes(self, deep: bool, advance: Advance = no_progress) -> list[Change]:
+        """Return the differences, sorted by path. A pair that cannot be read is reported, and left out."""
+        old, new = self._old, self._new
+        found = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
+        found += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
+        judge = partial(self._judge_batch, deep)
+        with closing(map_files(judge, self._pairs, lambda pair: pair[1][1].weight, advance)) as results:
+            for (before, after), verdict in zip(self._pairs, chain.from_iterable(results), strict=True):
+                if not isinstance(verdict, bool):
+                    self._report(verdict)
+                elif verdict:
+                    found.append(Change("changed", after[0], before, after))
+        return sorted(found + self._records, key=lambda change: change.path)
+
+    def _by_folded_path(self, listed: Iterable[FileAtPath], wanted: PathTest) -> dict[str, FileAtPath]:
+        files: dict[str, FileAtPath] = {}
+        for file in listed:
+            if wanted(file[0]) and (twin := files.setdefault(fold(file[0]), file)) is not file:
+                self._ambiguous.add(fold(file[0]))
+                self._report(
+                    FileExistsError(f"{file[0]}: a game cannot tell it from {twin[0]}; remove one of them")
+                )
+        return files
+
+    def _judge_batch(
+        self, deep: bool, pairs: list[tuple[FileAtPath, FileAtPath]]
+    ) -> Iterator[list[bool | ReadError]]:
+        verdicts: list[bool | ReadError] = []
+        for before, after in pairs:
+            try:
+                verdicts.append(_differ(before[1], after[1], deep))
+            except (PakError, OSError) as error:
+                verdicts.append(error)
+        yield verdicts
+
+
+def _differ(old: Node, new: Node, deep: bool) -> bool:
+    if not deep:
+        old_hash, new_hash = old.stored_hash(), new.stored_hash()  # these fail if even the size is in doubt
+        same_hash = bool(old_hash) and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]
+        if same_hash and (old.is_view or new.is_view or old.size == new.size):
+            return False  # a view is then not even made
+    if (not deep and old.size != new.size) or old.sha256() != new.sha256():
+        return old.is_view == new.is_view or not _same_picture(old, new)
+    return False
+
+
+def _same_picture(old: Node, new: Node) -> bool:
+    """`extract` compresses a PNG view, and a mount does not."""
+    if fold(old.path).endswith(".uasset.png"):
+        from pakfs.assets.texture import pixel_digest
+
+        with suppress(PakError):
+            return pixel_digest(b"".join(old.stream())) == pixel_digest(b"".join(new.stream()))
+    return False

@@ -1,0 +1,106 @@
+"""The things that can be compared. Each gives file nodes."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from pakfs.sources.exclude import Excluder
+from pakfs.sources.kinds import NamedFolder, classify
+from pakfs.sources.session import OpenOptions, Session
+from pakfs.sources.sidecar import NOTES
+from pakfs.support.errors import UsageError
+from pakfs.tools.snapshot import Snapshot, is_snapshot
+from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.decoded.kinds import AS_STORED, kind_of_view, shows_stored
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.origin import Origin
+from pakfs.tree.overlay.files import LooseNode
+from pakfs.tree.overlay.scan import deletions, scan
+from pakfs.tree.overlay.tree import Overlay
+from pakfs.unreal import paths
+from pakfs.unreal.globs import PathTest
+from pakfs.unreal.paths import prefix_of
+
+
+class Side(NamedTuple):
+    # A folder gives what a build would pack of it, and any file of a tool's name that the other side `has`.
+    files: Callable[[PathTest], Iterable[FileAtPath]]
+    has: PathTest = lambda path: False  # whether an archive had this file or folder
+    deleted: Sequence[str] | None = None  # the paths of its delete records; None if it cannot tell
+    session: Session | None = None
+
+
+def open_side(
+    source: str, options: OpenOptions, open_game: Callable[[str], Session], stack: ExitStack
+) -> Side:
+    """A folder is loose if it is a mount or an overlay, was extracted into, or holds no archive."""
+    if os.path.isfile(source) and is_snapshot(source):
+        return _snapshot_side(Snapshot(stack.enter_context(open(source, "rb")), source), options)
+    if os.path.isdir(source) and (folder := classify(source)).origin and not folder.subfolder:
+        return _folder_side(source, folder, options)
+    try:
+        session = open_game(source)
+    except FileNotFoundError as error:
+        if error.filename != source or not os.path.isdir(source):
+            raise
+        return _folder_side(source, NamedFolder(), options)
+    session.prepare_workers()
+    has = session.tree.get
+    return Side(lambda _: session.files(), lambda path: has(path) is not None, session.deletions(), session)
+
+
+def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
+    recorded = frozenset(snapshot.header.kinds) or AS_STORED
+    if not options.views <= recorded:
+        cause = f"the snapshot was made with --view {','.join(sorted(recorded))}"
+        raise UsageError(f"{snapshot.name}: {cause}, and can be compared only in those views")
+
+    def is_wanted(path: str) -> bool:
+        kind = kind_of_view(path)
+        return (
+            kind.name in options.views
+            if kind and kind.name in recorded
+            else shows_stored(path, options.views)
+        )
+
+    respell = _respeller(snapshot.name, snapshot.header.origin, options.relative)
+    files = [(respell(file.path), file) for file in snapshot.files if is_wanted(file.path)]
+    return Side(lambda _: files, lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files))
+
+
+def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> Side:
+    respell = _respeller(directory, folder.origin or Origin(relative=options.relative), options.relative)
+
+    def files(other_has: PathTest) -> Iterable[FileAtPath]:
+        excluder = Excluder()
+        excluder.game_has = lambda path: path not in NOTES and other_has(respell(path))
+        found: dict[str, Node] = {}
+        for path, file, status in excluder.list_folder(directory):
+            if shows_stored(path, options.views):
+                parent, name = os.path.split(os.path.realpath(file) if os.path.islink(file) else file)
+                found[path] = LooseNode(name, parent, name, 0, status)
+        if options.views != AS_STORED:
+            nothing = MergedTree([])
+            session = Session([directory], nothing, Overlay(nothing, os.path.realpath(directory)), options)
+            found |= {path: file for path, file in session.files() if file.is_view}
+        return [(respell(path), file) for path, file in found.items()]
+
+    deleted = folder.deleted if folder.sidecar else None
+    if folder.metadata and not folder.live:
+        deleted = deletions(scan(directory), None, folder.metadata).files
+    return Side(files, deleted=None if deleted is None else list(map(respell, deleted)))
+
+
+def _respeller(source: str, origin: Origin, relative: bool) -> Callable[[str], str]:
+    """Return what puts the mount point before a side's paths, or takes it off, to match `relative`."""
+    if origin.relative == relative:
+        return lambda path: path
+    if origin.mount_point is None and relative:
+        raise UsageError(f"{source}: --relative needs one archive, and this was made from several")
+    prefix = prefix_of(origin.mount_point)
+    if not relative:
+        return lambda path: prefix + path
+    folded = paths.fold(prefix)
+    up = "../" * prefix.count("/")
+    return lambda path: path[len(prefix) :] if paths.fold(path).startswith(folded) else up + path

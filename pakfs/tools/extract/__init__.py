@@ -1,0 +1,1 @@
+"""Write a game's files into a folder."""

@@ -1,0 +1,240 @@
+"""Extract on all cores: small files in worker processes, large ones here, with threads."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from pakfs.formats.blocks import Data
+from pakfs.sources.session import Session
+from pakfs.sources.sidecar import SIDECAR_NAME, Sidecar, join_origins, read_sidecar, view_digest
+from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log
+from pakfs.support.processes import Advance, no_progress
+from pakfs.tools.conflicts import find_conflicts, is_mod
+from pakfs.tools.extract.destination import BlockedFolderError, Destination
+from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.globs import PathTest
+from pakfs.unreal.paths import first_of, fold
+
+_LARGE = 16 << 20
+_MOST_NAMED = 10  # of the views that lack the same thing
+_WRITE_BYTES = 1 << 20
+# After one of these, every other file would fail too.
+_FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
+
+
+@dataclass(slots=True)
+class Tally:
+    written: int = 0
+    size: int = 0  # of the files written
+    kept: int = 0
+
+
+@dataclass(slots=True)
+class _Outcome(Tally):
+    failures: list[ReadError] = field(default_factory=list)
+    views: dict[str, str] = field(default_factory=dict)  # the digest of each that was written
+    incomplete: list[tuple[str, PakError]] = field(default_factory=list)  # views that say what they lack
+
+
+def extract(
+    session: Session,
+    files: Sequence[FileAtPath],
+    directory: str,
+    report: Callable[[ReadError], None],
+    *,
+    force: bool = False,
+    verify: bool = True,
+    advance: Advance = no_progress,
+    wanted: PathTest = lambda path: True,
+) -> Tally:
+    """Write files and the sidecar. A file that fails goes to `report`; a full disk is raised.
+
+    `wanted` chooses the delete records that the sidecar carries.
+    """
+    files = [file for file in files if not _shadows_sidecar(file[0])]
+    sidecar = _start_folder(session, directory, force, wanted)
+    views: dict[str, str] = {}
+    incomplete: dict[tuple[type[PakError], str], list[str]] = defaultdict(list)
+    writer = _Writer(directory, force, verify, _identities(session))
+    total = Tally()
+    blocked: set[str] = set()
+
+    def add(outcome: _Outcome) -> None:
+        total.written += outcome.written
+        total.size += outcome.size
+        total.kept += outcome.kept
+        views.update(outcome.views)
+        for path, problem in outcome.incomplete:
+            incomplete[type(problem), str(problem)].append(path)
+        for failure in outcome.failures:
+            if isinstance(failure, BlockedFolderError):
+                if failure.filename in blocked:
+                    continue
+                blocked.add(failure.filename)
+            report(failure)
+
+    small = (file for file in files if file[1].weight < _LARGE)
+    try:
+        with contextlib.closing(
+            session.map_files(lambda batch: [writer.write(batch)], small, advance)
+        ) as done:
+            for outcome in done:
+                add(outcome)
+        for file in files:
+            if file[1].weight >= _LARGE:
+                add(writer.write([file], advance))
+    finally:
+        if views:  # so that a build can tell which of them were edited, even after a game update
+            _write_sidecar(directory, replace(sidecar, views={**sidecar.views, **views}))
+    for (kind, cause), paths in incomplete.items():
+        others = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
+        report(about(", ".join(paths[:_MOST_NAMED]) + others, kind(cause)))
+    return total
+
+
+def warn_of_hidden_files(merged: MergedTree) -> None:
+    """Extracting several mods looks like merging them, but of each path only one mod's file comes out."""
+    if len(merged.layers) < 2:
+        return
+    # Archives that are named with no game are mods, whatever their names.
+    no_game = not any("paks" in fold(os.path.abspath(layer.path)).split(os.sep) for layer in merged.layers)
+    clashes = find_conflicts(merged, with_base=no_game and not any(map(is_mod, merged.layers))).clashes
+    for (winner, loser), files in clashes.items():
+        if hidden := [clash.path for clash in files if not clash.identical]:
+            names = map(os.path.basename, (winner, loser))
+            log.warning("%s hides %s's %s; `pakfs merge` combines mods", *names, first_of(hidden))
+
+
+def _shadows_sidecar(path: str) -> bool:
+    """A build would take such a file for ours, and so let the archive choose its settings."""
+    if not path.startswith(".") or fold(path.partition("/")[0]) != SIDECAR_NAME:
+        return False
+    log.warning("%s: left out, as pakfs keeps its own note under this name; `pakfs cat` reads it", path)
+    return True
+
+
+def _start_folder(session: Session, directory: str, force: bool, wanted: PathTest) -> Sidecar:
+    """The sidecar goes first, so that even a part of the files builds to the right paths."""
+    try:
+        earlier = read_sidecar(directory)
+    except CorruptError:
+        if not force:
+            raise
+        earlier = None
+    options, known = session.options, earlier or Sidecar(session.origin)
+    deleted = {path for path in known.deleted if not session.stored.get(path)}
+    deleted.update(path for path in session.deletions() if wanted(path))
+    sidecar = Sidecar(
+        join_origins(known.origin, session.origin, directory),
+        deleted=sorted(deleted) or (),
+        mappings=options.mappings or known.mappings,
+        engine=str(options.engine) if options.engine else known.engine,
+        views=known.views,
+    )
+    if os.path.lexists(directory) and not os.path.isdir(directory):
+        raise FileExistsError(
+            errno.EEXIST, "is not a folder; name the folder to extract into last", directory
+        )
+    if sidecar != earlier:
+        os.makedirs(directory, exist_ok=True)
+        _write_sidecar(directory, sidecar)
+    return sidecar
+
+
+def _write_sidecar(directory: str, sidecar: Sidecar) -> None:
+    with Destination(directory) as destination:
+        try:
+            destination.write(SIDECAR_NAME, [sidecar.encode()])
+        except OSError as error:
+            raise _named(error, destination.full_path(SIDECAR_NAME)) from None
+
+
+def _identities(session: Session) -> set[tuple[int, int]]:
+    """Return the device and inode of each archive's files, and of the links that name them."""
+    paths = [storage.path for archive in session.merged.archives for storage in archive.storages()]
+    statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
+    return {(status.st_dev, status.st_ino) for status in statuses}
+
+
+def _named(error: OSError | UnicodeEncodeError, path: str) -> OSError:
+    if isinstance(error, UnicodeEncodeError):
+        return OSError(errno.EILSEQ, "the locale cannot spell this name; use a UTF-8 one", path)
+    if isinstance(error, BlockedFolderError):
+        return error
+    way_out = (
+        "; make room and run it again to extract the rest" if error.errno in _FATAL - {errno.EROFS} else ""
+    )
+    named = OSError(f"{path}: {error.strerror}{way_out}")  # plain, as no errno here means a missing source
+    named.errno = error.errno
+    return named
+
+
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    directory: str
+    force: bool
+    verify: bool
+    archives: set[tuple[int, int]]
+
+    def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
+        outcome = _Outcome()
+        with Destination(self.directory) as destination:
+            for path, node in files:
+                try:
+                    if self._keeps(destination.status(path)):
+                        outcome.kept += 1
+                        continue
+                    self._write_one(destination, path, node, outcome, advance)
+                except PakError as error:
+                    outcome.failures.append(error)
+                except (OSError, UnicodeEncodeError) as error:
+                    failure = _named(error, destination.full_path(path))
+                    if failure.errno in _FATAL:
+                        raise failure from None
+                    outcome.failures.append(failure)
+        return outcome
+
+    def _write_one(
+        self, destination: Destination, path: str, file: Node, outcome: _Outcome, advance: Advance
+    ) -> None:
+        pieces = self._pieces(file, outcome, advance)
+        # Reading starts first, so that a file which cannot be read leaves no folder either.
+        read = list(pieces) if file.is_view else [next(pieces)]
+        destination.write(path, chain(read, pieces))
+        outcome.written += 1
+        outcome.size += sum(map(len, read)) if file.is_view else file.size
+        if file.is_view:
+            outcome.views[path] = view_digest(read)
+        if problem := file.problem():
+            outcome.incomplete.append((path, problem))
+
+    def _keeps(self, existing: os.stat_result | None) -> bool:
+        if existing is None:
+            return False
+        if stat.S_ISDIR(existing.st_mode):
+            raise OSError(errno.EEXIST, "a folder has this file's name; move it away")
+        if self.force and (existing.st_dev, existing.st_ino) in self.archives:
+            raise OSError(errno.EEXIST, "is an archive that is being read; extract into another folder")
+        return not self.force
+
+    def _pieces(self, node: Node, outcome: _Outcome, advance: Advance) -> Iterator[Data]:
+        """Yield a file in one or more pieces that are worth a system call each."""
+        waiting: list[Data] = []
+        size = 0
+        try:
+            for piece in node.extracted(self.verify):
+                waiting.append(piece)
+                size += len(piece)
+                if size >= _WRITE_BYTES:
+                    yield b"".join(waiting)
+                    advance(size)
+                    waiting, size = [], 0
+        except HashMismatchError as error:
+            outcome.failures.append(error)
+        yield waiting[0] if len(waiting) == 1 else b"".join(waiting)

@@ -1,0 +1,1 @@
+"""Views over a tree: assets shown as ordinary files."""

@@ -1,0 +1,71 @@
+"""What the views of one game share: the asset layer's state, the cache of their bytes, and notices."""
+
+import mmap
+import threading
+import zlib
+from collections import deque
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from pakfs.assets.package import PackageLoader
+from pakfs.assets.source import Resolver
+from pakfs.support.cache import Cache
+from pakfs.support.errors import log
+from pakfs.tree.decoded.view import Made, WholeView
+from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
+
+if TYPE_CHECKING:
+    from pakfs.assets.json_view import JsonCodec
+
+_NOTICE_SLOTS = 1 << 16
+_KEPT_PAST_THE_CACHE = 2  # or a view that is larger than the cache would be made anew for each read
+
+
+class Decoder:
+    def __init__(self, resolver: Resolver, cache_size: int = DEFAULT_CACHE_SIZE) -> None:
+        self.loader = PackageLoader(resolver, cache_size // 4)
+        self.bands: Cache[bytes] = Cache(max(cache_size // 4, 4 << 20))  # of pictures; a read needs two
+        self._made: Cache[Made] = Cache(cache_size // 2)
+        self._oversized: deque[tuple[WholeView, Made]] = deque(maxlen=_KEPT_PAST_THE_CACHE)
+        self._making: WeakKeyDictionary[WholeView, threading.Lock] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+        self._said = mmap.mmap(-1, _NOTICE_SLOTS)  # shared with forked workers
+
+    @cached_property
+    def json(self) -> "JsonCodec":
+        from pakfs.assets.json_view import JsonCodec
+
+        return JsonCodec(self.loader)
+
+    def made(self, view: WholeView) -> Made:
+        """Return a view's bytes. Threads that want the same view wait for one of them to make it."""
+        if made := self._cached(view):
+            return made
+        with self._lock:
+            making = self._making.setdefault(view, threading.Lock())
+        with making:
+            if not (made := self._cached(view)):
+                made = view.make()
+                self._made.put(view, made, len(made.data))
+                if not self._made.get(view):
+                    self._oversized.append((view, made))
+        with self._lock:
+            self._making.pop(view, None)
+        return made
+
+    def _cached(self, view: WholeView) -> Made | None:
+        return self._made.get(view) or next((made for of, made in tuple(self._oversized) if of is view), None)
+
+    def say_once(self, notice: str) -> None:
+        slot = zlib.crc32(notice.encode(errors="replace")) % _NOTICE_SLOTS
+        if not self._said[slot]:
+            self._said[slot] = 1
+            log.warning("%s", notice)
+
+    def forget(self) -> None:
+        """Drop all that was learnt from packages, after one that others import has changed."""
+        self.loader.forget()
+        vars(self).pop("json", None)
+        self._made.clear()
+        self._oversized.clear()

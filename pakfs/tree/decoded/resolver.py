@@ -1,0 +1,187 @@
+"""Answer the asset layer's questions from a tree: a package's files, imports, script objects, mappings."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property, partial
+
+from pakfs.assets.package import store_facts
+from pakfs.assets.source import Asset, Blob, Resolver, ScriptObjectChunks
+from pakfs.formats.archive import Archive
+from pakfs.formats.iostore import chunk_id
+from pakfs.formats.iostore.archive import Container
+from pakfs.formats.iostore.header import ContainerHeader, read_container_header
+from pakfs.keys import KeyRing
+from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.storage import FileStorage
+from pakfs.tree.base import Node, Tree
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import HEADER_SUFFIXES
+from pakfs.unreal.paths import fold, prefix_of
+
+MOST_MAPPINGS_BYTES = 256 << 20
+_FOLDERS_UP_TO_PAKS = 3
+
+
+class TreeResolver(Resolver):
+    """`mappings` is the path of a `.usmap`, or a function that finds it on first need.
+
+    The files of `ignored` archives, the user's installed builds, give way to the game's own.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        merged: MergedTree,
+        mappings: str | Callable[[], str | None] | None = None,
+        engine: Engine | None = None,
+        *,
+        ignored: Collection[Archive] = (),
+        relative: bool = False,
+        keys: KeyRing | None = None,
+    ) -> None:
+        self.engine = engine
+        self._tree = tree
+        self._merged = merged
+        self._mappings = mappings
+        self._ignored = ignored
+        self._keys = keys or KeyRing()
+        points = (archive.mount_point for archive in merged.archives if relative and archive.listings)
+        self._prefix = prefix_of(next(points, None))  # what the tree's paths lack of the game's
+        self._headers: dict[Archive, ContainerHeader | None] = {}
+
+    def file(self, path: str) -> Node | None:
+        """Return the file that views of this path are made from."""
+        return self.in_game(self._tree.get(path))
+
+    def in_game(self, file: Node | None) -> Node | None:
+        if file is None or file.is_dir:
+            return None
+        if self._ignored and file.archive in self._ignored:
+            return self._merged.winner(file.path, without=self._ignored) or file
+        return file
+
+    def asset(self, path: str) -> Asset | None:
+        header = self.file(path)
+        return self.asset_of(header) if header else None
+
+    def asset_of(self, header: Node) -> Asset:
+        path, archive = header.path, header.archive
+        stem = path.rpartition(".")[0]
+
+        def part(suffix: str) -> Blob | None:
+            return self.file(stem + suffix)
+
+        # A loose package is most likely of the same release as the game.
+        like = archive or next(iter(self._merged.archives), None)
+        engines = like.engines if like else ()
+        return Asset(self._prefix + path, header, part, engines, archive, partial(self._imports_of, path))
+
+    def path_of(self, name: str) -> str | None:
+        """Return the path of the package with a name such as `/Game/Items/DT_Items`."""
+        root, _, rest = name.removeprefix("/").partition("/")
+        for content in self._content_folders(fold(root)) if rest and name.startswith("/") else ():
+            stem = f"{content}/{rest}"
+            if fold(stem).startswith(fold(self._prefix)):
+                for suffix in HEADER_SUFFIXES:
+                    if file := self.file(stem[len(self._prefix) :] + suffix):
+                        return file.path
+        return None
+
+    def by_name(self, name: str) -> Asset | None:
+        path = self.path_of(name)
+        return self.asset(path) if path else None
+
+    def by_id(self, package_id: int) -> Asset | None:
+        for archive in reversed(self._merged.archives):
+            for ue4 in (False, True) if archive.toc_version else ():
+                wanted = chunk_id.make_chunk_id(package_id, chunk_id.ChunkType.PACKAGE, ue4=ue4)
+                with suppress(PakError):  # in the other numbering, this id is that of bulk data
+                    if data := archive.read_chunk(wanted):
+                        # By its name, an overlay can replace it, and its bytes need not stay in memory.
+                        named = self.by_name(store_facts(data).name)
+                        return named or Asset.of("unnamed.uasset", {".uasset": data}, archive.engines)
+        return None
+
+    def script_objects(self) -> ScriptObjectChunks | None:
+        containers = [archive for archive in self._merged.archives if archive.toc_version]
+        for archive in reversed(containers):
+            if not archive.listings and (found := _script_objects_in(archive)):
+                return found
+        for path in dict.fromkeys(path for archive in containers for path in _global_tocs_near(archive.path)):
+            with suppress(OSError), closing(Container(FileStorage(path))) as container:
+                container.load(self._keys)
+                return _script_objects_in(container)
+        return None
+
+    def mappings(self) -> tuple[str, bytes] | None:
+        path = self._mappings() if callable(self._mappings) else self._mappings
+        if path is None:
+            return None
+        try:
+            with open(path, "rb") as file:
+                return os.path.basename(path), file.read(MOST_MAPPINGS_BYTES)
+        except OSError as error:
+            raise CorruptError(f"{path}: {error.strerror}; pass the game's .usmap with --mappings") from None
+
+    def _imports_of(self, path: str) -> Sequence[int]:
+        entry = self._merged.winner(path, without=self._ignored)
+        own_id = entry and entry.archive.chunk_id(entry.ref)
+        if not (entry and own_id):
+            return ()
+        if entry.archive not in self._headers:
+            self._headers[entry.archive] = read_container_header(entry.archive)
+        header = self._headers[entry.archive]
+        stored = header.entries.get(chunk_id.ChunkId.unpack(own_id).owner) if header else None
+        return stored.imported_packages if stored else ()
+
+    def _content_folders(self, root: str) -> Sequence[str]:
+        if root == "engine":
+            return ["Engine/Content"]
+        if root != "game":
+            return self._plugins.get(root, ())
+        if self._prefix:
+            return [self._prefix.partition("/")[0] + "/Content"]
+        tops = self._tree.children(self._tree.root).values()
+        return [
+            *(f"{top.name}/Content" for top in tops if top.is_dir and fold(top.name) != "engine"),
+            "Content",
+        ]
+
+    @cached_property
+    def _plugins(self) -> dict[str, list[str]]:
+        """Each plugin's `Content`, by the names of its `.uplugin` file and of the two folders above."""
+        found = defaultdict(list)
+        folders = [(self._prefix + folder.path, folder) for folder in self._merged.folders]
+        for above in (2, 3):
+            for path, folder in [(self._prefix, None), *folders]:
+                names = fold(path).split("/")
+                if "content" not in names[2:] or (folder and names.index("content") != len(names) - 1):
+                    continue
+                depth = names.index("content")
+                content = "/".join(path.split("/")[: depth + 1])
+                found[names[depth + 1 - above]].append(content)
+                beside = (
+                    self._merged.children(folder.parent) if folder and folder.parent and above == 2 else ()
+                )
+                for name in map(fold, beside):
+                    if name.endswith(".uplugin"):
+                        found[name.removesuffix(".uplugin")].insert(0, content)
+        return dict(found)
+
+
+def _script_objects_in(archive: Archive) -> ScriptObjectChunks | None:
+    if table := archive.read_chunk(chunk_id.UE4_SCRIPT_OBJECTS_ID):
+        return ScriptObjectChunks(table, archive.read_chunk(chunk_id.UE4_GLOBAL_NAMES_ID))
+    table = archive.read_chunk(chunk_id.SCRIPT_OBJECTS_ID)
+    return ScriptObjectChunks(table) if table else None
+
+
+def _global_tocs_near(container: str) -> Iterator[str]:
+    """A container that is named alone has the game's `global.utoc` beside it, or above it if it is a mod."""
+    folder = os.path.abspath(container)
+    for _ in range(_FOLDERS_UP_TO_PAKS):
+        folder = os.path.dirname(folder)
+        yield os.path.join(folder, "global.utoc")

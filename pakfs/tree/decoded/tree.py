@@ -1,0 +1,203 @@
+"""A tree with views beside its assets. This part only reads."""
+
+import errno
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from pakfs.assets.package import may_have_class
+from pakfs.support.cache import Cache
+from pakfs.support.errors import PakError, about, describe
+from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
+from pakfs.tree.decoded.decoder import Decoder
+from pakfs.tree.decoded.imports import WatchedImports
+from pakfs.tree.decoded.kinds import KINDS, LEGACY, Kind, kind_of_view, shows_stored
+from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.view import View
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.paths import fold
+
+_SIDE_SUFFIXES = (".uexp", ".ubulk", ".uptnl", ".m.ubulk")
+_NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
+_BYTES_A_VIEW = 1200
+Beside = Callable[[str], Node | None]  # finds a file in a folder, in any ASCII case
+
+
+class DecodedTree(Tree):
+    """A view shows only where the tree below has no file of its name."""
+
+    is_slow = True
+
+    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, cache_size: int) -> None:
+        self.lower = lower
+        self.changes = lower.changes
+        self._views = views
+        self._kinds = [kind for kind in KINDS.values() if kind.name in views]
+        self._resolver = resolver
+        self._imports = WatchedImports(resolver) if lower.changes else None
+        self.decoder = Decoder(self._imports or resolver, cache_size)
+        self._nodes: Cache[Sequence[View]] = Cache(_NODE_BYTES)
+        self._lock = threading.Lock()
+
+    @property
+    def root(self) -> Node:
+        return self.lower.root
+
+    def prepare_workers(self) -> None:
+        for kind in self._kinds:
+            _ = kind.module
+        if "json" in self._views:
+            with suppress(PakError):  # each view that needs the mappings says what is wrong with them
+                self.decoder.json.prepare()
+            self.decoder.loader.script_objects()
+
+    def children(self, folder: Node) -> Mapping[str, Node]:
+        stored = self.lower.children(folder)
+        by_key = {fold(name): node for name, node in stored.items()}
+        shown = {
+            name: node for name, node in stored.items() if node.is_dir or shows_stored(name, self._views)
+        }
+        for key, node in by_key.items():
+            kinds = [kind for kind in self._kinds if key.endswith(kind.applies_to)]
+            for view in self._views_of(node, kinds, lambda name: by_key.get(fold(name))) if kinds else ():
+                if by_key.get(fold(view.name), node) is node:
+                    shown[view.name] = view
+        return {name: shown[name] for name in sorted(shown)}
+
+    def child(self, folder: Node, name: str) -> Node | None:
+        return self._shown(name, partial(self.lower.child, folder))
+
+    def lookup(self, path: str) -> Node:
+        parent, _, name = path.rpartition("/")
+        if not (kind_of_view(name) or split_part(name)[1]):
+            return self.lower.lookup(path)
+        folder = self.lower.lookup(parent)
+        node = self.child(folder, name) if folder.is_dir else None
+        if node is None or node.name != name:
+            raise os_error(errno.ENOENT, path)
+        return node
+
+    def open(self, path: str, flags: int) -> Handle:
+        if flags & WRITING:
+            self._refuse(path)
+        view = self.view_at(path)
+        if view is None:
+            return self.lower.open(path, flags)
+        return FollowingHandle(self, path, view) if self.changes else view.open()
+
+    def space(self) -> Space:
+        return self.lower.space()
+
+    def close(self) -> None:
+        self.lower.close()
+
+    def view_at(self, path: str) -> View | None:
+        """Return the view that shows at a path, and None if a stored or loose file does."""
+        node = self.lookup(path)
+        return node if isinstance(node, View) else None
+
+    def _shown(self, name: str, beside: Beside) -> Node | None:
+        stored = beside(name)
+        if stored and stored.is_dir:
+            return stored
+        if view := self._view_named(name, beside, stored):
+            return view
+        return stored if shows_stored(name, self._views) else None
+
+    def _view_named(self, name: str, beside: Beside, stored: Node | None = None) -> View | None:
+        stem, suffix = split_part(name)
+        asset = None
+        if (kind := kind_of_view(name)) and kind.name in self._views and not stored:
+            asset = beside(name.rpartition(".")[0])
+        elif LEGACY in self._views and suffix in HEADER_SUFFIXES:
+            kind, asset = KINDS[LEGACY], stored
+        elif LEGACY in self._views and suffix == ".uexp" and not stored:
+            kind, asset = KINDS[LEGACY], beside(stem + ".uasset") or beside(stem + ".umap")
+        views = self._views_of(asset, [kind], beside) if kind and asset else ()
+        return next((view for view in views if fold(view.name) == fold(name)), None)
+
+    def _views_of(self, listed: Node, kinds: Sequence[Kind], beside: Beside) -> Iterator[View]:
+        header = self._resolver.in_game(listed)
+        if header is None:
+            return
+        if self._imports and self._imports.have_changed():
+            self.decoder.forget()
+            self._nodes.clear()
+        parts = self._parts(header, beside) if self.changes else None
+        state = (listed.path, *(part.version for part in parts)) if parts else listed.inode
+        known = {kind: self._nodes.get((kind.name, state)) for kind in kinds}
+        if missing := [kind for kind, views in known.items() if views is None]:
+            found = self._find(listed, parts or self._parts(header, beside), missing)
+            with self._lock:  # all threads must get the same nodes, which key the cache of their bytes
+                for kind, views in found.items():
+                    self._nodes.put((kind.name, state), views, _BYTES_A_VIEW * len(views))
+                    known[kind] = self._nodes.get((kind.name, state))
+        for cached in known.values():
+            yield from cached or ()
+
+    def _parts(self, header: Node, beside: Beside) -> list[Node]:
+        stem, suffix = split_part(header.name)
+        others = (self._resolver.in_game(beside(stem + side)) for side in _SIDE_SUFFIXES if suffix)
+        return [header, *filter(None, others)]
+
+    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
+        asset = self._resolver.asset_of(parts[0])
+        found: dict[Kind, Sequence[View]] = dict.fromkeys(kinds, ())
+        # One look at the header rules most packages out, for all the kinds that go by class.
+        classes = [name for kind in kinds for name in kind.module.CLASSES]
+        try:
+            has_class = bool(classes) and may_have_class(asset, classes)
+            for kind in kinds:
+                if has_class or not kind.module.CLASSES:
+                    found[kind] = kind.module.find(self.decoder, asset)
+        except PakError as error:
+            self.decoder.say_once(describe(about(listed.path, error)))
+        for kind, views in found.items():
+            # Bulk data is no part of a package's JSON, nor of its legacy pair.
+            used = [
+                part
+                for part in parts
+                if kind.module.CLASSES or not fold(part.name).endswith(_SIDE_SUFFIXES[1:])
+            ]
+            for number, view in enumerate(views, 1 + 2 * list(KINDS).index(kind.name)):
+                view.place(listed, used, number)
+        return found
+
+
+class FollowingHandle(Handle):
+    """An open view, in a tree that changes.
+
+    The kernel has one page cache for a name. So that an old handle cannot refill it with old bytes, each read
+    is of what the name shows now, and the handle stays with a loose file once there is one.
+    """
+
+    keeps_cache = False
+
+    def __init__(self, tree: DecodedTree, path: str, view: View) -> None:
+        self.path = path
+        self._tree = tree
+        self._handle = view.open()
+        self._follows = True
+        self._lock = threading.Lock()
+
+    def follow(self) -> Handle:
+        with self._lock, suppress(FileNotFoundError, NotADirectoryError):
+            if self._follows:
+                view = self._tree.view_at(self.path)
+                if view is None:
+                    self._handle, self._follows = self._tree.lower.open(self.path, 0), False
+                elif view is not self._handle.node():
+                    self._handle = view.open()
+        return self._handle
+
+    def node(self) -> Node:
+        return self.follow().node()
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self.follow().read(offset, size)
+
+    def close(self) -> None:
+        with self._lock:
+            self._follows = False
+            self._handle.close()

@@ -1,0 +1,45 @@
+"""A package's objects, properties and table rows, as JSON."""
+
+from pakfs.assets.json_view import parse_document
+from pakfs.assets.merge import rebase
+from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.tree.decoded.decoder import Decoder
+from pakfs.tree.decoded.view import Made, View, WholeView
+
+CLASSES = ()
+
+
+class JsonView(WholeView):
+    def make(self) -> Made:
+        rendered = self.decoder.json.render(self.asset)
+        for note in rendered.notes:
+            self.decoder.say_once(note)
+        return Made(rendered.data, rendered.error)
+
+
+def find(decoder: Decoder, asset: Asset) -> list[View]:
+    return [JsonView(decoder, asset, ".json")]
+
+
+def base_of(view: View) -> bytes:
+    return view.read(0, view.size)
+
+
+def compile(decoder: Decoder, asset: Asset, source: bytes, base: bytes | None) -> Compiled:
+    document = parse_document(source)
+    if base is None:
+        return decoder.json.compile(asset, document)
+    current = decoder.json.render(asset)
+    if current.data == base:
+        return decoder.json.compile(asset, document)
+    before = parse_document(base)
+    if before == document:
+        return Compiled({})
+    rebased = rebase(before, document, parse_document(current.data))
+    if rebased.errors:
+        # With no mappings every row seems to be gone, and the cause is of more use than each of them.
+        raise EditError(
+            *([f"the asset cannot be edited: {current.error}"] if current.error else rebased.errors)
+        )
+    compiled = decoder.json.compile(asset, rebased.document)
+    return Compiled(compiled.parts, [*rebased.warnings, *compiled.warnings])

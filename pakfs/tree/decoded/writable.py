@@ -1,0 +1,223 @@
+"""Edits to views. The first one copies the view into the overlay, where it is a plain file from then on."""
+
+import errno
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+from weakref import WeakSet
+
+from pakfs.support.atomic import temporary_name
+from pakfs.support.errors import PakError
+from pakfs.tree.base import FILE_MODE, WRITING, Handle, Node, Tree, os_error
+from pakfs.tree.decoded.kinds import KINDS, asset_of_view, kind_of_view, shows_stored
+from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.tree import DecodedTree, FollowingHandle
+from pakfs.tree.decoded.view import View
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.paths import join
+
+# `mv` from another disk, and some editors, remove a file and then create it with O_EXCL.
+_GONE_SECONDS = 0.5
+# `rm *` comes to a view after its asset, and would complain that the view is gone.
+_LINGER_SECONDS = 0.4
+
+
+class _Removal(NamedTuple):
+    until: float
+    was_edited: bool
+
+
+class _Lingering(Node):
+    """A view whose asset has just been removed."""
+
+    is_dir, mode, links, size = False, FILE_MODE, 1, 0
+
+    def __init__(self, view: Node) -> None:
+        self.name, self.path, self.inode, self.mtime_ns = view.name, view.path, view.inode, view.mtime_ns
+
+    def read(self, offset: int, size: int) -> bytes:
+        raise os_error(errno.ENOENT, self.path)
+
+
+class WritableDecodedTree(DecodedTree):
+    """Removing a view takes an edit back, and never deletes the asset: the game's view soon shows again."""
+
+    writable = True
+
+    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, cache_size: int) -> None:
+        super().__init__(lower, views, resolver, cache_size)
+        self._editing = threading.RLock()
+        self._handles: WeakSet[FollowingHandle] = WeakSet()
+        self._removed: dict[str, _Removal] = {}
+        self._lingering: dict[str, _Lingering] = {}
+        self._linger_until = 0.0
+
+    def children(self, folder: Node) -> Mapping[str, Node]:
+        """Views come first, so that `rm -r` meets each while its asset is still there."""
+        nodes = super().children(folder)
+        views = {name: node for name, node in nodes.items() if isinstance(node, View)}
+        stored = {name: node for name, node in nodes.items() if name not in views}
+        return {name: view for name, view in views.items() if not self._is_gone(view.path)} | stored
+
+    def lookup(self, path: str) -> Node:
+        try:
+            node = super().lookup(path)
+        except FileNotFoundError:
+            if time.monotonic() < self._linger_until and (lingering := self._lingering.get(path)):
+                return lingering
+            raise
+        if self._removed and isinstance(node, View) and self._is_gone(path):
+            raise os_error(errno.ENOENT, path)
+        return node
+
+    def open(self, path: str, flags: int) -> Handle:
+        if flags & WRITING:
+            self._copy_up(path)
+            return self.lower.open(path, flags)
+        handle = super().open(path, flags)
+        if isinstance(handle, FollowingHandle):
+            with self._lock:
+                self._handles.add(handle)
+        return handle
+
+    def create(self, path: str, flags: int, mode: int) -> Handle:
+        with self._editing:
+            self._expect_file(path)
+            return self.lower.create(path, flags, mode)
+
+    def mkdir(self, path: str, mode: int) -> None:
+        self.lower.mkdir(path, mode)
+
+    def rmdir(self, path: str) -> None:
+        self.lower.rmdir(path)
+
+    def unlink(self, path: str) -> None:
+        with self._editing:
+            self._forget_removals()
+            node = self.lookup(path)
+            if self._lingering.pop(path, None) is node:
+                self._linger([])
+            elif isinstance(node, View) and kind_of_view(path):
+                self._note_removal(path, was_edited=False)
+            else:
+                views = self._views_beside(path)
+                self._copy_up(path)  # of a legacy pair, the other half must stay
+                self.lower.unlink(path)
+                self._note_removal(path, was_edited=True)
+                self._linger(views)
+
+    def rename(self, old: str, new: str, replace: bool = True) -> None:
+        with suppress(FileNotFoundError):
+            if not replace and self.lookup(new):
+                raise os_error(errno.EEXIST, new)
+        self._copy_up(old)
+        if kind_of_view(old) or kind_of_view(new) or split_part(new)[1]:
+            with self._editing:
+                if not self.lookup(old).is_dir:
+                    self._expect_file(new)
+                self.lower.rename(old, new, replace)
+                self._note_removal(old, was_edited=True)
+        else:  # a folder can take long, and others need not wait
+            self.lower.rename(old, new, replace)
+
+    def truncate(self, path: str, size: int) -> None:
+        self._copy_up(path)
+        self.lower.truncate(path, size)
+
+    def chmod(self, path: str, mode: int) -> None:
+        if not self.view_at(path) or mode & 0o7777 != FILE_MODE & 0o7777:
+            self._copy_up(path)
+            self.lower.chmod(path, mode)
+
+    def set_times(self, path: str, atime_ns: int | None, mtime_ns: int | None) -> None:
+        if mtime_ns is not None:
+            self._copy_up(path)
+            self.lower.set_times(path, atime_ns, mtime_ns)
+
+    def sync_folder(self, path: str) -> None:
+        self.lower.sync_folder(path)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._forget_removals(all_of_them=True)
+        super().close()
+
+    def _copy_up(self, path: str) -> None:
+        """Make the view at a path a file of the overlay. Both halves of a legacy pair go together."""
+        if not (path and self.view_at(path)):
+            return
+        with self._editing:
+            stem, suffix = split_part(path)
+            paths = [stem + one for one in (".uexp", *HEADER_SUFFIXES)] if suffix else [path]
+            views = [view for one in paths if isinstance(view := self.get(one), View)]
+            contents = [b"".join(view.stream()) for view in views]
+            for view, content in zip(views, contents, strict=True):
+                self._keep_base(view)
+                if self.lower.get(view.path):  # the Zen package
+                    draft = join(view.path.rpartition("/")[0], temporary_name())
+                    self.lower.install(draft, [content], view.mtime_ns)
+                    self.lower.rename(draft, view.path)
+                else:
+                    self.lower.install(view.path, [content], view.mtime_ns)
+            with self._lock:
+                handles = list(self._handles)
+            for handle in handles:
+                if any(handle.path == view.path for view in views):
+                    handle.follow()
+
+    def _expect_file(self, path: str) -> None:
+        """Get ready for a new file that may take a view's place."""
+        if not shows_stored(path, self._views):
+            raise PermissionError(errno.EPERM, "this mount hides packages; add raw to its --view", path)
+        self._forget_removals()
+        removal = self._removed.pop(path, None)
+        self._lingering.pop(path, None)
+        view = None
+        with suppress(FileNotFoundError):
+            view = self.view_at(path)
+        if view and not kind_of_view(path):
+            self._copy_up(path)
+        elif view and not (removal and removal.was_edited):  # or else it goes on from the same base
+            self._keep_base(view)
+
+    def _keep_base(self, view: View) -> None:
+        if kind := kind_of_view(view.path):
+            base = None
+            with suppress(PakError):  # a view that cannot be read can still be replaced
+                base = kind.module.base_of(view)
+            self.lower.keep_base(view.path, base)
+
+    def _is_gone(self, path: str) -> bool:
+        removal = self._removed.get(path)
+        return removal is not None and time.monotonic() < removal.until
+
+    def _note_removal(self, path: str, was_edited: bool) -> None:
+        if asset_of_view(path):
+            self._removed.pop(path, None)  # which keeps them in order of time
+            self._removed[path] = _Removal(time.monotonic() + _GONE_SECONDS, was_edited)
+
+    def _forget_removals(self, all_of_them: bool = False) -> None:
+        """Drop the bases of the edits that were taken back for good."""
+        while self._removed and (all_of_them or not self._is_gone(next(iter(self._removed)))):
+            path = next(iter(self._removed))
+            if self._removed.pop(path).was_edited and not self.lower.get(path):
+                self.lower.keep_base(path, None)
+
+    def _views_beside(self, path: str) -> list[View]:
+        """Return the views that may vanish with a stored file."""
+        folder, _, name = path.rpartition("/")
+        stem, suffix = split_part(name)
+        beside = partial(self.lower.child, self.lower.lookup(folder))
+        assets = [stem + one for one in HEADER_SUFFIXES] if suffix else [name]
+        names = (asset + added for asset in assets for kind in KINDS.values() for added in kind.suffixes)
+        return [view for one in names if (view := self._view_named(one, beside, beside(one)))]
+
+    def _linger(self, views: list[View]) -> None:
+        """They stay for as long as removals keep coming, since `rm` may take files in any order."""
+        if time.monotonic() >= self._linger_until:
+            self._lingering = {}
+        self._lingering |= {view.path: _Lingering(view) for view in views if not self._is_gone(view.path)}
+        self._linger_until = time.monotonic() + _LINGER_SECONDS
