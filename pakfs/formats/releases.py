@@ -1,5 +1,6 @@
 """The engine releases that write one version of a format."""
 
+from functools import cache
 from typing import NamedTuple
 
 from pakfs.unreal.engine import RELEASES, Engine, parse_engine
@@ -10,6 +11,7 @@ class ReleaseRange(NamedTuple):
     last: str
     between: bool = False  # no release writes the version: it came after the first, and before the last
 
+    @cache  # noqa: B019 (the ranges are constants)
     def engines(self) -> tuple[Engine, ...]:
         return RELEASES[
             RELEASES.index(parse_engine(self.first)) : RELEASES.index(parse_engine(self.last)) + 1

@@ -88,6 +88,13 @@ def test_another_magic(tmp_path, form):
     assert_sound(a_pak(tmp_path, form, magic=0x1B6A32F1), "0x1B6A32F1")
 
 
+@pytest.mark.parametrize("version", ["4", "8B", "11"])
+def test_a_plain_index_that_is_marked_as_encrypted(tmp_path, version):
+    pak = a_pak(tmp_path, {"version": version})
+    overwrite(pak, pak.magic - 1, b"\1")
+    assert_sound(pak, "index is plain")
+
+
 @each_form
 def test_bytes_after(tmp_path, form):
     for after in (bytes(4), bytes(32), bytes(160), noise(7), b"\xe1\x12\x6f\x5a" + noise(4092)):

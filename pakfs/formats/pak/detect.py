@@ -72,6 +72,8 @@ def quirks(storage: Storage, footer: Footer, pak: Storage) -> Iterator[str]:
         yield f"Its magic number is 0x{footer.magic[::-1].hex().upper()}, not the engine's."
     if footer.number != footer.version.number:
         yield f"It says version {footer.number}, but has the layout of version {footer.version.label}."
+    if footer.falsely_encrypted:
+        yield "Its index is plain, though its footer says that it is encrypted."
     for count, place in ((storage.size - pak.size, "before"), (_bytes_after(storage, footer), "after")):
         if count:
             yield f"It has {count} extra {'byte' if count == 1 else 'bytes'} {place} the pak."

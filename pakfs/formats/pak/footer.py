@@ -3,6 +3,7 @@
 import re
 import struct
 from dataclasses import dataclass
+from functools import cache
 
 from pakfs import codecs
 from pakfs.formats.pak.version import PakVersion
@@ -34,6 +35,7 @@ class Footer:
     magic: bytes = MAGIC
     number: int = 0
     magic_at: int = 0
+    falsely_encrypted: bool = False  # the footer says that the index is encrypted, but it is plain
 
     @property
     def start(self) -> int:
@@ -53,10 +55,12 @@ def method_slots(version: PakVersion) -> int:
     return 0 if version < PakVersion.METHOD_NAMES else 4 if version < PakVersion.WIDE_METHOD else 5
 
 
+@cache
 def bytes_before_magic(version: PakVersion) -> int:
     return 16 * (version >= PakVersion.KEY_GUID) + (version >= PakVersion.INDEX_ENCRYPTION)
 
 
+@cache
 def bytes_from_magic(version: PakVersion) -> int:
     return (
         CORE.size

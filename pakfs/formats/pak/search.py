@@ -6,6 +6,7 @@ What is found here is a guess until the index's hash confirms it.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -151,7 +152,10 @@ def _other_places(storage: Storage, first: Footer, keys: KeyRing) -> Iterator[tu
     limit = _SHORTEST_RECORD - 1 if is_pak else MOST_BYTES_BEFORE
     tried = {(first.encryption, 0)}
     scanned = set()
-    for footer in footers_at(storage, first.magic_at):
+    footers = footers_at(storage, first.magic_at)
+    if first.encrypted_index:
+        footers.insert(0, replace(first, encrypted_index=False, falsely_encrypted=True))
+    for footer in footers:
         starts = [0, footer.start - footer.index_end]
         if footer.version >= PakVersion.SPLIT_INDEX and footer.encryption not in scanned:
             scanned.add(footer.encryption)
@@ -159,7 +163,11 @@ def _other_places(storage: Storage, first: Footer, keys: KeyRing) -> Iterator[tu
         for start in starts:
             if start <= limit and (footer.encryption, start) not in tried:
                 tried.add((footer.encryption, start))
-                if not (start and is_pak) or starts_like_a_pak(_head(storage, start)):
+                if start and is_pak and not starts_like_a_pak(_head(storage, start)):
+                    continue
+                if footer.encrypted_index or starts_like_an_index(
+                    _head(storage, start + footer.index_offset)
+                ):
                     yield footer, start
 
 
