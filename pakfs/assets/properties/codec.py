@@ -51,6 +51,9 @@ class Codec(ABC):
         read = self.read
         return [read(cursor) for _ in range(count)]
 
+    def check_many(self, editor: "Editor", values: list[Json]) -> None:  # noqa: B027
+        """Object to an edited list of these, each of which is valid."""
+
     def stored(self, cursor: Cursor) -> Stored:
         start = cursor.position
         value = self.read(cursor)

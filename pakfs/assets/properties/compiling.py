@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from pakfs.assets.package import NameMapBuilder, rewrite
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.properties.codec import Json, same, show
-from pakfs.assets.properties.cursor import LimitError, Since
+from pakfs.assets.properties.cursor import LimitError
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.editor import Editor, Place, place_text
-from pakfs.assets.properties.exports import write_export
+from pakfs.assets.properties.exports import PROPERTIES, write_export
 from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
 from pakfs.support.errors import PakError
 from pakfs.unreal.packages import split_part
@@ -48,6 +48,10 @@ def encode(editor: Editor, decoded: DecodedPackage, index: int, data: bytes, new
     return write_export(editor, decoded.exports[index].parts, new)
 
 
+def _row_struct(export: Json) -> Json:
+    return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
+
+
 class _Compiler:
     def __init__(self, decoded: DecodedPackage, document: Json) -> None:
         self._decoded = decoded
@@ -56,7 +60,6 @@ class _Compiler:
         self._shown = decoded.document()
         self._names = NameMapBuilder(self._package.names)
         self._editor = make_editor(decoded, self._names)
-        self._assumed: list[Since] = []
 
     def compile(self, decode: Callable[[Asset], DecodedPackage]) -> Compiled:
         if not isinstance(self._document, list) or len(self._document) != len(self._shown):
@@ -73,8 +76,9 @@ class _Compiler:
         if not data:
             return Compiled({})
         compiled = rewrite(self._package, data, self._names.texts[len(self._package.names) :], ends)
-        self._verify(decode(self._patched(compiled.parts)).document())
-        warnings = [*self._lines(self._editor.warnings), *self._release_warning(), *compiled.warnings]
+        result = decode(self._patched(compiled.parts))
+        self._verify(result.document())
+        warnings = [*self._lines(self._editor.warnings), *self._release_warning(result), *compiled.warnings]
         return Compiled(compiled.parts, warnings)
 
     def _edited_parts(self, index: int, new: Json) -> Json:
@@ -100,6 +104,8 @@ class _Compiler:
             editor.problem(
                 f"cannot be {'added' if key not in old else 'changed' if key in new else 'removed'}", key
             )
+        if "Rows" in old and PROPERTIES in new and _row_struct(new) != _row_struct(old):
+            editor.problem("cannot be changed, since the rows are of that type", PROPERTIES, "RowStruct")
         return {key: new.get(key, old[key]) for key in export.parts} if changed != fixed else None
 
     def _encode(self, index: int, new: Json) -> tuple[bytes, int] | None:
@@ -115,8 +121,15 @@ class _Compiler:
             editor.problem(f"cannot be edited safely: {cause}{hint}")
             return None
         encoded = encode(editor, self._decoded, index, data, new)
-        self._assumed.append(editor.cursor.since)
-        return None if encoded[0] == data else encoded
+        if encoded[0] == data:
+            return None
+        if self._package.class_name(index) in ("CompositeDataTable", "CompositeCurveTable"):
+            editor.warn("the game may merge this table again from its ParentTables; edit those too")
+        if self._decoded.has_misfit:
+            editor.warn(
+                "the mappings do not fit other objects of the package, so this one may be misread too"
+            )
+        return encoded
 
     def _patched(self, parts: dict[str, bytes]) -> Asset:
         asset = self._package.asset
@@ -149,14 +162,14 @@ class _Compiler:
         else:
             yield place, shown
 
-    def _release_warning(self) -> list[str]:
+    def _release_warning(self, result: DecodedPackage) -> list[str]:
         """Warn if the edit has a layout that the package gives no evidence for."""
         engine, hints = self._decoded.engine, self._package.asset.engines
         rivals = [
             other
             for other in self._package.engines
             if (other in hints or engine not in hints)
-            and not all(assumed.holds_for(other) for assumed in self._assumed)
+            and not result.reads_alike(other)
             and self._decoded.reads_alike(other)
         ]
         if not rivals:

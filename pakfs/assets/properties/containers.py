@@ -37,11 +37,17 @@ class Array(Codec):
             cursor = editor.reread(old)
             stored = [self.element.stored(cursor) for _ in range(self._count(cursor))]
         origins = range(len(new)) if editor.rebuild else match([one.value for one in stored], new)
+        problems = len(editor.problems)
         elements = [
             editor.write(self.element, value, None if origin is None else stored[origin], position)
             for position, (value, origin) in enumerate(zip(new, origins, strict=True))
         ]
+        if not editor.rebuild and len(editor.problems) == problems:
+            self._check(editor, new, old.value if old else [])
         return I32.pack(len(new)) + b"".join(elements)
+
+    def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
+        self.element.check_many(editor, news)
 
     def zero(self, cursor: Cursor) -> Json:
         return []
@@ -61,13 +67,9 @@ class Set(Array):
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         removed = editor.bytes_of(self._removed.stored(editor.reread(old))) if old else bytes(4)
-        problems = len(editor.problems)
-        elements = super().write(editor, new, old)
-        if not editor.rebuild and len(editor.problems) == problems:
-            self._refuse_repeats(editor, new, old.value if old else [])
-        return removed + elements
+        return removed + super().write(editor, new, old)
 
-    def _refuse_repeats(self, editor: Editor, news: Sequence[Json], olds: Sequence[Json]) -> None:
+    def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
         def key_of(element: Json, *place: int) -> str:
             key = element["Key"] if self._is_map else element
             key = (

@@ -95,7 +95,7 @@ class Cursor:
         *("since", "soft_paths", "tag_types", "tagged", "undecoded"),
     )
 
-    def __init__(self, schemas: "Schemas", budget: int) -> None:
+    def __init__(self, schemas: "Schemas") -> None:
         package = schemas.package
         self.schemas = schemas
         self.names = Names(package.names)
@@ -103,7 +103,7 @@ class Cursor:
         self.tagged = not package.unversioned
         self.cooked: bool = package.cooked
         self.soft_paths: Sequence[str | None] = ()  # the table that an uncooked package has
-        self.budget = budget  # the values that may still be read
+        self.budget = 0  # the values that may still be read
         self.tag_types: dict[Any, TagType] = {}
         self.siblings: dict[str, dict[str, Tag]] | None = None  # if set, collects the tags of each struct
 

@@ -15,20 +15,23 @@ from pakfs.assets.properties.cursor import (
     Since,
     most_values,
 )
-from pakfs.assets.properties.exports import PROPERTIES, read_export
+from pakfs.assets.properties.exports import PROPERTIES, class_of, read_export
 from pakfs.assets.properties.scalars import SOFT_PATH
 from pakfs.assets.properties.schemas import SchemaLibrary, Schemas
 from pakfs.assets.properties.tags import Tag
+from pakfs.assets.properties.unversioned import OTHER_VERSION
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.unreal.engine import Engine
 
 _HEAD_BYTES = 64 << 10
+_READ_AT_ONCE = 256 << 10
 _FAILED_EXPORT = 1 << 32  # weighs more than any number of undecoded values
 
 
 class DecodedExport(NamedTuple):
     parts: dict[str, Stored]
     error: PakError | None
+    is_misfit: bool  # whether the error is that a schema does not fit
     failures: int
     values: int
     since: Since  # what it took for granted about the release
@@ -43,8 +46,10 @@ class DecodedPackage:
 
     def __init__(self, library: SchemaLibrary, package: Package) -> None:
         self.package = package
-        self._budget = most_values(sum(export.size for export in package.exports))
-        self.cursor = Cursor(Schemas(library, package), self._budget)
+        size = max((one.offset + one.size for one in package.exports), default=0) - package.header_size
+        self._body = package.read(package.header_size, size) if 0 < size <= _READ_AT_ONCE else b""
+        self._budget = most_values(min(max(size, 0), package.size))
+        self.cursor = Cursor(Schemas(library, package))
         self._tried: list[list[DecodedExport]] = [[] for _ in package.exports]
         self._is_past_limit = False
         self._read_soft_paths()
@@ -55,6 +60,10 @@ class DecodedPackage:
                 self.failures = sum(export.failures for export in exports)
             if not self.failures or self._is_past_limit:
                 break
+
+    @property
+    def has_misfit(self) -> bool:
+        return OTHER_VERSION in self.cursor.schemas.notes or any(export.is_misfit for export in self.exports)
 
     def reads_alike(self, engine: Engine) -> bool:
         """Tell whether the data allows this release as well as the chosen one."""
@@ -88,6 +97,9 @@ class DecodedPackage:
 
     def _decode(self, index: int, engine: Engine, budget: int) -> DecodedExport:
         export = self.package.exports[index]
+        if self._body:
+            start = export.offset - self.package.header_size
+            return self._decode_data(index, self._body[start : start + export.size], engine, budget)
         if export.size > _HEAD_BYTES and export.offset + export.size <= self.package.size:
             # Most of a large export is pixels or vertices, which need not be read.
             head = self._decode_data(index, self.package.read(export.offset, _HEAD_BYTES), engine, budget)
@@ -101,6 +113,7 @@ class DecodedPackage:
         cursor.budget = budget
         parts: dict[str, Stored] = {}
         error: PakError | None = None
+        is_misfit = False
         try:
             read_export(cursor, index, parts)
         except MissingSchemaError as missing:
@@ -110,12 +123,12 @@ class DecodedPackage:
             if cursor.tagged:
                 error = CorruptError(f"{cause}; the package is damaged, or the game has its own layout")
             else:
-                error = UnsupportedError(cursor.schemas.misfit(cause))
+                error, is_misfit = UnsupportedError(cursor.schemas.misfit(cause)), True
         except LimitError as limit:
             error = CorruptError(str(limit))
             self._is_past_limit |= cursor.budget < 0
         failures = _FAILED_EXPORT if error else cursor.undecoded
-        return DecodedExport(parts, error, failures, budget - cursor.budget, cursor.since)
+        return DecodedExport(parts, error, is_misfit, failures, budget - cursor.budget, cursor.since)
 
     def _read_soft_paths(self) -> None:
         package, cursor = self.package, self.cursor
@@ -133,7 +146,7 @@ class DecodedPackage:
 
     def shown(self, index: int, decoded: DecodedExport) -> Json:
         export = self.package.exports[index]
-        shown: dict[str, Json] = {"Type": self.package.class_name(index), "Name": export.name}
+        shown: dict[str, Json] = {"Type": class_of(self.cursor, index).name, "Name": export.name}
         if export.outer_ref:
             shown["Outer"] = self.package.object_path(export.outer_ref)
         for key, part in decoded.parts.items():

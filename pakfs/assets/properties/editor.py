@@ -81,9 +81,14 @@ class Editor:
         """Return the stored form of a reference, and the package's spelling of it."""
         refs = self.cursor.refs
         if not self._refs:
-            self._refs = {known.lower(): ref for ref in refs.valid if (known := refs[ref])}
+            # An import with no object in its path is a package, which no property means.
+            paths = ((refs[ref] or "", ref) for ref in refs.valid)
+            self._refs = {known.lower(): ref for known, ref in paths if "." in known or "#" in known}
         ref = self._refs.get(path.lower())
         if ref is None:
+            whole = self._refs.get(f"{path}.{path.rpartition('/')[2]}".lower())
+            if whole:
+                raise BadValueError(f"{show(path)} is a package; did you mean {show(refs[whole])}?")
             raise BadValueError(
                 f"the package does not import {show(path)}; a hard reference can only point to an object "
                 "that this asset already uses"

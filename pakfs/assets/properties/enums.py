@@ -3,7 +3,7 @@
 from pakfs.assets.mappings import PropertyType
 from pakfs.assets.properties.codec import BadValueError, Json, Stored, expected, show
 from pakfs.assets.properties.cursor import Cursor
-from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.assets.properties.editor import Editor
 from pakfs.assets.properties.scalars import Integer, Scalar
 
 
@@ -14,18 +14,17 @@ class Enum(Scalar):
     def zero(self, cursor: Cursor) -> Json:
         return cursor.schemas.labels(self.type).get(0, 0)
 
-    def _value(self, labels: dict[int, str], new: Json) -> int:
-        """Find a member by its label, with or without the enum's name in front."""
-        if not isinstance(new, str):
-            raise expected(f"a member of {self.type.name}", new)
-        for value, label in labels.items():
-            if new.lower() in (label.lower(), label.lower().rpartition("::")[2]):
-                return value
-        some = ", ".join(label for _, label in sorted(labels.items())[:8])
-        hint = f"; it has {some}{', ...' if len(labels) > 8 else ''}" if labels else "; give its number"
-        raise BadValueError(
-            f"{self.type.name} has no member {show(new)}{suggestion(new, labels.values()) or hint}"
-        )
+
+def _value(enum: PropertyType, labels: dict[int, str], new: Json) -> int:
+    """Find a member by its label, with or without the enum's name in front."""
+    if not isinstance(new, str):
+        raise expected(f"a member of {enum.name}", new)
+    for value, label in labels.items():
+        if new.lower() in (label.lower(), label.lower().rpartition("::")[2]):
+            return value
+    some = ", ".join(label for _, label in sorted(labels.items())[:8]) + ", ..." * (len(labels) > 8)
+    hint = f"it has {some}" if labels else "give its number, since its members are not known"
+    raise BadValueError(f"{enum.name} has no member {show(new)}; {hint}")
 
 
 class NumberedEnum(Enum):
@@ -41,8 +40,8 @@ class NumberedEnum(Enum):
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         labels = editor.cursor.schemas.labels(self.type)
-        value = new if type(new) in (int, float) else self._value(labels, new)
-        if isinstance(new, str) and editor.cursor.schemas.guesses_values(self.type):
+        value = new if type(new) in (int, float) else _value(self.type, labels, new)
+        if isinstance(new, str) and labels and editor.cursor.schemas.guesses_values(self.type):
             editor.warn(f"the mappings lack the values of enums, so {show(new)} is taken to be {value}")
         data = self._number.write(editor, value, None)
         editor.will_show(labels.get(value, value))
@@ -55,21 +54,26 @@ class NamedEnum(Enum):
     read = staticmethod(Cursor.name)  # type: ignore[assignment]
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
-        schemas = editor.cursor.schemas
         if not isinstance(new, str):
             raise expected("the name of an enum's member", new)
-        # Only some enums have their own name in front of their members'; the stored one tells.
-        prefix, separator, _ = (old.value if old and old.value != "None" else new).rpartition("::")
+        model = old.value if old and old.value != "None" else new
+        # An enum of flags stores all that are set, as `A | B`.
+        members = (self._spelled(editor, one.strip(), model.partition(" | ")[0]) for one in new.split("|"))
+        name = " | ".join(members)
+        editor.will_show(name)
+        return editor.name(name)
+
+    def _spelled(self, editor: Editor, member: str, model: str) -> str:
+        """Only some enums have their own name in front of their members'; `model` tells."""
+        schemas = editor.cursor.schemas
+        prefix, separator, _ = model.rpartition("::")
         enum = self.type if self.type.name else PropertyType("Enum", prefix)
         labels = schemas.labels(schemas.located(enum)) if enum.name else {}
         if labels:
-            label = labels[NamedEnum(enum)._value(labels, new)]
-        else:
-            label = new
-            if "::" in new and not new.lower().startswith(f"{prefix}::".lower()):
-                raise expected(f"a member of {prefix or enum.name}", new)
-        label = prefix + separator + label.rpartition("::")[2]
-        if not labels and label not in editor.cursor.names.values():
-            editor.warn(f"{show(label)} was not checked against its enum; --mappings would allow that")
-        editor.will_show(label)
-        return editor.name(label)
+            member = labels[_value(enum, labels, member)]
+        elif not member or ("::" in member and not member.lower().startswith(f"{prefix}::".lower())):
+            raise expected(f"a member of {prefix or enum.name or 'the enum'}", member)
+        name = prefix + separator + member.rpartition("::")[2]
+        if not labels and name not in schemas.package.names:
+            editor.warn(f"{show(name)} was not checked against its enum; --mappings would allow that")
+        return name

@@ -59,10 +59,14 @@ _STRING_TABLE = _Table("StringTable", _StringTable())
 _ENUM_MEMBERS = Dictionary(NAME, Changed(U8, (4, 15), I64))
 
 
-def read_properties(cursor: Cursor, index: int, parts: dict[str, Stored]) -> None:
-    """Read up to the data that the export's class adds."""
+def class_of(cursor: Cursor, index: int) -> PropertyType:
+    return type_at(cursor.schemas.package.class_path(index))
+
+
+def read_properties(cursor: Cursor, index: int, parts: dict[str, Stored]) -> str:
+    """Read up to the data that the export's class adds, and return the class's name."""
     package = cursor.schemas.package
-    type_ = type_at(package.class_path(index))
+    type_ = class_of(cursor, index)
     is_default = package.exports[index].is_default_object
     if type_.name in _OWN_DATA_FIRST and not is_default:
         raise MissingSchemaError(f"a {type_.name} has a layout of its own, which pakfs does not read")
@@ -83,6 +87,7 @@ def read_properties(cursor: Cursor, index: int, parts: dict[str, Stored]) -> Non
     if cursor.position > cursor.end:
         raise DecodeError("the data ends too early")
     parts[PROPERTIES] = properties
+    return type_.name
 
 
 def _check_default_object_end(cursor: Cursor) -> None:
@@ -96,10 +101,10 @@ def _check_default_object_end(cursor: Cursor) -> None:
 
 def read_export(cursor: Cursor, index: int, parts: dict[str, Stored]) -> None:
     """Put what the export shows into `parts`, which keeps what was read before any failure."""
-    read_properties(cursor, index, parts)
+    class_name = read_properties(cursor, index, parts)
     if cursor.schemas.package.exports[index].is_default_object:
         return
-    if table := _table(cursor, index, parts[PROPERTIES].value):
+    if table := _table(cursor, index, class_name, parts[PROPERTIES].value):
         stored = table.codec.stored(cursor)
         left = cursor.end - cursor.position
         if left < 0 or table.trailing not in (None, left):
@@ -107,9 +112,8 @@ def read_export(cursor: Cursor, index: int, parts: dict[str, Stored]) -> None:
         parts[table.key] = stored
 
 
-def _table(cursor: Cursor, index: int, properties: Json) -> _Table | None:
+def _table(cursor: Cursor, index: int, class_name: str, properties: Json) -> _Table | None:
     package = cursor.schemas.package
-    class_name = package.class_name(index)
     if class_name == "StringTable":
         return _STRING_TABLE
     if class_name == "UserDefinedEnum":

@@ -1,5 +1,7 @@
 """Structs whose type is stored with them. They show as their members, and `$struct` for the type."""
 
+import functools
+
 from pakfs.assets.mappings import PropertyType
 from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, expected, read_sized, same
 from pakfs.assets.properties.cursor import Cursor, DecodeError
@@ -8,6 +10,7 @@ from pakfs.assets.properties.scalars import REF, STRING
 from pakfs.unreal.binary import I32
 
 
+@functools.lru_cache(4096)
 def type_at(path: str, kind: str = "Struct") -> PropertyType:
     """Return the type that an object such as `/Script/Engine.Actor` or `/Game/S_Item.S_Item` defines."""
     name = path.replace(":", ".").rpartition(".")[2]

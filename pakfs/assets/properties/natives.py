@@ -1,7 +1,8 @@
 """The structs that have a binary form of their own. Nothing marks them, so they are known by name."""
 
-from pakfs.assets.properties.codec import Codec, Undecoded
+from pakfs.assets.properties.codec import Codec, Json, Undecoded
 from pakfs.assets.properties.containers import Array, Optional
+from pakfs.assets.properties.editor import Editor
 from pakfs.assets.properties.instanced import InlineStruct, InstancedStruct, Properties
 from pakfs.assets.properties.records import (
     Changed,
@@ -37,6 +38,13 @@ _COOKED = constant("_cooked", I32.pack(1))
 _COLOR = Numbers(U8, "B G R A")
 _LINEAR_COLOR = Numbers(F32, "R G B A")
 _FRAME_RATE = Numbers(INT, "Numerator Denominator")
+
+
+class _CurveKey(Record):
+    def check_many(self, editor: Editor, values: list[Json]) -> None:
+        times = [float(key["Time"]) for key in values]
+        if times != sorted(times):
+            editor.warn("the keys are not in order of Time, which the engine takes for granted")
 
 
 def _geometry(real: Float) -> dict[str, Codec]:
@@ -147,13 +155,13 @@ NATIVE_STRUCTS: dict[str, Codec] = {
         ("SoftObjectPath", "SoftClassPath", "StringAssetReference", "StringClassReference"), SOFT_PATH
     ),
     "GameplayTagContainer": Array(NAME),
-    "RichCurveKey": Record(
+    "RichCurveKey": _CurveKey(
         *fields(U8, "InterpMode TangentMode TangentWeightMode"),
         *fields(F32, "Time Value ArriveTangent ArriveTangentWeight LeaveTangent LeaveTangentWeight"),
     ),
-    "SimpleCurveKey": Numbers(F32, "Time Value"),
-    "NameCurveKey": Record(Field("Time", F32), Field("Value", NAME)),
-    "StringCurveKey": Record(Field("Time", F32), Field("Value", STRING)),
+    "SimpleCurveKey": _CurveKey(*fields(F32, "Time Value")),
+    "NameCurveKey": _CurveKey(Field("Time", F32), Field("Value", NAME)),
+    "StringCurveKey": _CurveKey(Field("Time", F32), Field("Value", STRING)),
     "KeyHandleMap": Record(),
     "PerPlatformFloat": Record(_COOKED, Field("Default", F32)),
     "PerPlatformInt": Record(_COOKED, Field("Default", INT)),

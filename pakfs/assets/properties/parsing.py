@@ -6,6 +6,7 @@ from typing import Any
 
 from pakfs.assets.properties.codec import show
 from pakfs.assets.source import EditError
+from pakfs.support.text import decode_text
 
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]')
 
@@ -17,7 +18,7 @@ class _RepeatedKeyError(Exception):
 def parse_document(data: bytes) -> list[Any]:
     """Return the list of exports in a JSON file, or raise EditError with the line."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = decode_text(data)
         # Python writes NaN bare; the view has it as a string.
         document = json.loads(text, object_pairs_hook=_object, parse_constant=str)
     except UnicodeDecodeError as error:

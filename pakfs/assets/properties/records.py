@@ -85,6 +85,7 @@ class Record(Codec):
         for name, codec, when, _ in self.fields:
             if not name.startswith("_") and (when is None or when(cursor, values)):
                 values[name] = codec.zero(cursor)
+        cursor.budget -= len(values)
         return values
 
 

@@ -1,5 +1,6 @@
 """Find the members of a struct or an enum: in the mappings, or in the package of a blueprint."""
 
+import contextlib
 import functools
 import threading
 import weakref
@@ -74,6 +75,10 @@ class Schemas:
         self._slot_numbers: dict[PropertyType, dict[str, int]] = {}
         self._labels: dict[PropertyType, dict[int, str]] = {}
         self._members: dict[PropertyType, dict[str, Member]] = {}
+        self._located_members: set[PropertyType] = set()
+        self._missing: set[PropertyType] = set()
+        self._failed: dict[tuple[str, object], str] = {}
+        self._cursors: dict[Package, Cursor] = {}  # for the packages that define types
         self._slots_left = MAX_PACKAGE_SLOTS
 
     def note(self, sentence: str) -> None:
@@ -88,12 +93,14 @@ class Schemas:
     def properties(self, type_: PropertyType) -> Codec:
         return properties_of(type_, self._tagged)
 
-    def knows(self, type_: PropertyType) -> bool:
-        try:
-            self.slots(type_)
-        except MissingSchemaError:
-            return False
-        return True
+    def slot_count(self, type_: PropertyType) -> int | None:
+        """Return None if the schema is missing."""
+        if type_ not in self._missing:
+            try:
+                return len(self.slots(type_))
+            except MissingSchemaError:
+                self._missing.add(type_)
+        return None
 
     def slots(self, type_: PropertyType) -> tuple[Slot, ...]:
         """Return a struct's own slots, then those of its parents."""
@@ -147,8 +154,19 @@ class Schemas:
             self._members[type_] = members
         return self._members[type_]
 
+    def locate_members(self, type_: PropertyType) -> None:
+        """Learn where the types of a blueprint's members are, which a package need not import."""
+        if type_ not in self._located_members and self.located(type_).path:
+            self._located_members.add(type_)
+            with contextlib.suppress(MissingSchemaError):
+                for member in self.members(type_).values():
+                    for one in (member.type, *member.type.inner):
+                        if one.path:
+                            self._blueprint_paths.setdefault(one.name, one.path)
+
     def _lineage(self, type_: PropertyType, partial: bool = False) -> list[Schema]:
         """Return a struct and its parents; with `partial`, those of them that can be found."""
+        self._spend(0)
         lineage = [self._schema(type_)]
         while parent := lineage[-1].parent:
             if len(lineage) == MAX_PARENTS:
@@ -159,10 +177,9 @@ class Schemas:
                 if not partial:
                     raise
                 break
-        if (
-            sum(max(schema.slot_count, sum(one.array_size for one in schema.members)) for schema in lineage)
-            > MAX_SLOTS
-        ):
+        size = sum(max(one.slot_count, sum(member.array_size for member in one.members)) for one in lineage)
+        if size > MAX_SLOTS:
+            self._spend(size)
             raise LimitError(f"{type_.name} has more than the limit of {MAX_SLOTS} properties")
         return lineage
 
@@ -240,6 +257,8 @@ class Schemas:
         """Return what a blueprint's package defines, or why it cannot be had."""
         if path.startswith("#"):
             return f"the type {path} cannot be named; add the game's archives, with global.utoc, as a source"
+        if (path, read) in self._failed:
+            return self._failed[path, read]
         where = self._locate(path)
         if where is None:
             return f"the type {path} is in another package; add the game's archives as a source"
@@ -250,8 +269,9 @@ class Schemas:
         if self._nesting == _MOST_NESTED_DEFINITIONS:
             return f"the type {path} is needed to read itself"
         found = self._read_defined(where, read, path)
-        # A failure further in may be due to the limit above, and must not depend on who asked first.
-        if not (isinstance(found, str) and self._nesting):
+        if isinstance(found, str):
+            self._failed[path, read] = found
+        else:
             known[where.export, read] = found
         return found
 
@@ -259,7 +279,12 @@ class Schemas:
         problems = []
         try:
             data = where.package.export_data(where.export)
-            cursor = Cursor(Schemas(self._library, where.package, self._nesting + 1), most_values(len(data)))
+            if where.package not in self._cursors:
+                self._cursors[where.package] = Cursor(
+                    Schemas(self._library, where.package, self._nesting + 1)
+                )
+            cursor = self._cursors[where.package]
+            cursor.budget = most_values(len(data))
             for engine in where.package.engines:
                 cursor.start(data, engine, MAX_DEPTH - 20)
                 try:

@@ -74,6 +74,8 @@ class Tagged(Codec):
         if old:
             self.read(editor.reread(old), tags)
         editor.refuse_repeats(new, tags)
+        if not editor.rebuild:
+            editor.cursor.schemas.locate_members(self.type)
         added = [key for key in new if key not in tags]
         if added:  # in the order that the engine gave them elsewhere
             order = {key: rank for rank, key in enumerate(editor.siblings().get(self.type.name, ()))}
@@ -119,12 +121,13 @@ class Tagged(Codec):
         sibling = editor.siblings().get(self.type.name, {}).get(key)
         if sibling and sibling.value and sibling.type.type == type_ and not _is_empty(sibling):
             return (sibling.value.codec,)
-        if is_partial:
-            codecs = self._declared(editor.cursor, key, tag.type) or (codecs if new == [] else ())
-        if not codecs:
+        is_vague = not editor.cursor.since[5, 4] and any(one == PropertyType("Byte") for one in type_.inner)
+        if (is_partial or is_vague) and (declared := self._declared(editor.cursor, key, tag.type)):
+            return declared[:1]
+        if is_partial and new != []:
             raise BadValueError("nothing in the package tells the type of its elements; try --mappings")
-        # A byte may be a number or an enum's name, which the value tells. For a struct it does not.
-        return codecs[:1] if any(one.kind == "Struct" for one in (type_, *type_.inner)) else codecs[::-1]
+        # An old tag does not say whether bytes are numbers or the names of an enum, but the value does.
+        return codecs[::-1] if is_vague else codecs[:1]
 
     def _new_tag(self, editor: Editor, key: str) -> Tag:
         siblings = editor.siblings().get(self.type.name, {})

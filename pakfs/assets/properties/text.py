@@ -40,7 +40,7 @@ class Text(Codec):
                 flags, stored = old_flags, _HISTORIES[history].stored(cursor)
             elif "$history" in new:
                 raise BadValueError('"$history" cannot be changed')
-        if history == _NONE and new[_PLAIN[_NONE]] and not (stored and stored.value[_PLAIN[_NONE]]):
+        if history == _NONE and new.get(_PLAIN[_NONE]) and not (stored and stored.value[_PLAIN[_NONE]]):
             flags |= _CULTURE_INVARIANT
         return _HEAD.pack(flags, history) + editor.write(_HISTORIES[history], members, stored)
 

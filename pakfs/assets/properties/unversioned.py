@@ -9,6 +9,10 @@ from pakfs.assets.properties.cursor import Cursor, DecodeError
 from pakfs.assets.properties.editor import Editor, suggestion
 from pakfs.unreal.binary import U16
 
+OTHER_VERSION = "the mappings are of another version of the game, so some values may be wrong"
+
+_MASKED = -1  # as the start of a stored value
+_NO_BITS: Iterator[str] = iter(())
 _MOST = 0x7F  # slots that a fragment skips, and values that it has
 _HAS_ZEROS, _IS_LAST, _COUNT_SHIFT = 0x80, 0x100, 9
 _u16 = U16.unpack_from
@@ -24,8 +28,13 @@ class Unversioned(Codec):
         self.type = type_
 
     def read(self, cursor: Cursor, stored: dict[str, Stored] | None = None) -> Json:
+        start = cursor.position
         runs, mask = _read_header(cursor)
         if not runs:
+            # With no values the header still counts the slots, and no schema is needed to show that.
+            known = cursor.schemas.slot_count(self.type)
+            if known is not None and cursor.data[start : cursor.position] != _pack_header({}, known):
+                cursor.schemas.note(OTHER_VERSION)
             return {}
         slots = cursor.schemas.slots(self.type)
         if runs[-1][1] > len(slots):
@@ -58,7 +67,7 @@ class Unversioned(Codec):
         stored: dict[str, Stored] = {}
         if old:
             self.read(editor.reread(old), stored)
-            if not new and not stored and not editor.cursor.schemas.knows(self.type):
+            if not new and not stored and editor.cursor.schemas.slot_count(self.type) is None:
                 return editor.bytes_of(old)
         slots = editor.cursor.schemas.slots(self.type)
         numbers = editor.cursor.schemas.slot_numbers(self.type)
@@ -77,9 +86,6 @@ class Unversioned(Codec):
                     editor.write(codec, new[key], was if was and was.start != _MASKED else None, key)
                 )
         return _pack_header(masks, len(slots)) + b"".join(pieces)
-
-
-_MASKED = -1  # as the start of a stored value
 
 
 def _read_header(cursor: Cursor) -> tuple[list[tuple[int, int, int]], Iterator[str]]:
@@ -102,9 +108,6 @@ def _read_header(cursor: Cursor) -> tuple[list[tuple[int, int, int]], Iterator[s
     if not bits:
         return runs, _NO_BITS
     return runs, reversed(f"{int.from_bytes(cursor.take(_mask_size(bits)), 'little'):0{bits}b}")
-
-
-_NO_BITS: Iterator[str] = iter(())
 
 
 def _mask_size(bits: int) -> int:

@@ -1,0 +1,352 @@
+import copy
+import json
+import random
+import struct
+import subprocess
+
+import pytest
+
+from pakfs.assets.json_view import parse_document
+from pakfs.assets.source import EditError
+from tests.helpers.json_cases import (
+    ROWS,
+    TYPES,
+    case_of,
+    edit_randomly,
+    every_form,
+    one_value,
+    table,
+    table_maker,
+)
+from tests.helpers.makeprops import PropertyMaker, Types
+from tests.helpers.needs import need_program
+from tests.helpers.wire import counted, fstring
+
+
+def with_rows(case, **changes):
+    """Return the case's document with some members of its rows replaced."""
+    document = case.document()
+    for name, members in changes.items():
+        document[0]["Rows"].setdefault(name, {}).update(copy.deepcopy(members))
+    return document
+
+
+@every_form
+def test_an_unedited_view_changes_nothing(form):
+    case = table(**form)
+    assert case.compile(case.document()) == ({}, ())
+
+
+@pytest.mark.parametrize("engine", ["4.27", "5.5"])
+@pytest.mark.parametrize("unversioned", [False, True])
+def test_an_edit_gives_the_bytes_of_a_table_made_that_way(engine, unversioned):
+    rows = copy.deepcopy(ROWS)
+    rows["Sword"] |= {"Damage": 3.25, "Label": "longer than before", "Kind": "EKind::Ranged", "Limit": None}
+    rows["Sword"]["Upgrades"].insert(0, {"Power": 4, "Note": "new", "Rare": True})
+    rows["Sword"]["Prices"].append({"Key": "Metal", "Value": 2})
+    rows["Sword"]["Extra"]["Note"] = "more"
+    rows["Row_7"] |= {"Sharp": True, "Damage": 1.0, "Bonuses": [{"Key": 2, "Value": {"Power": 1}}]}
+    del rows["Sword"]["Weight"]
+    rows["Metal"] = {"Damage": 2.0, "Upgrades": [{"Power": 3}]}
+    form = {"engine": engine, "unversioned": unversioned}
+    maker, wanted = table_maker(**form), PropertyMaker(TYPES, **form)
+    wanted.package.names, wanted.package.imports = maker.package.names, maker.package.imports
+    values = {"RowStruct": "/Script/Game.ItemRow"}
+    wanted.export("DT_Items", "/Script/Engine.DataTable", values, wanted.rows("ItemRow", rows))
+    case = case_of(maker)
+    document = case.document()
+    document[0]["Rows"] = rows
+    assert case.compile(document).parts[".uexp"] == wanted.parts()[".uexp"]
+
+
+@every_form
+def test_every_kind_of_value_can_be_changed_added_and_removed(form):
+    case = table(**form)
+    changes = {
+        "Level": 0,
+        "Sharp": False,
+        "Slots[2]": -300,
+        "Socket": "Füße_12",
+        "Kinds": ["EKind::Magic", "EKind::Melee"],
+        "Title": {"TableId": "/Game/ST.ST", "Key": "K"},
+        "Icon": "/Game/New/T_Axe.T_Axe",
+        "Class": "/Script/Game.ItemRow",
+        "Offset": {"X": "NaN", "Y": "-Infinity", "Z": 0.25},
+        "Guid": "0" * 31 + "1",
+        "Tags": ["New"],
+        "Extra": None,
+        "Id": -(2**63),
+    }
+    seventh = {"Title": {"CultureInvariantString": "Plain"}, "Limit": 0, "Extra": ROWS["Sword"]["Extra"]}
+    document = with_rows(case, Sword=changes, Row_7=seventh, Copy=ROWS["Sword"])
+    assert case.patched(document).document() == document
+    document[0]["Rows"] = {}
+    assert case.patched(document).document() == document
+
+
+@every_form
+def test_mappings_give_the_type_of_a_property_that_no_row_has(form):
+    case = table({"A": {}}, mappings=TYPES.usmap(), **form)
+    members = {key: value for key, value in ROWS["Sword"].items() if key not in ("Class", "Extra")}
+    members |= {
+        "Unused": [ROWS["Sword"]["Offset"]],
+        "Places": [{"Key": "A", "Value": {"Pitch": 1, "Yaw": 2, "Roll": 3}}],
+    }
+    document = with_rows(case, A=members)
+    assert case.patched(document).document() == document
+
+
+def test_with_no_sibling_and_no_mappings_a_new_property_is_refused():
+    case = table({"A": {"Damage": 1.0, "Upgrades": [], "Bonuses": []}})
+    new = {"Weight": 1.0, "Damge": 1.0, "Upgrades": [{"Power": 1}], "Bonuses": [{"Key": 1, "Value": {}}]}
+    unknown = "in the package has this property, so its type is unknown"
+    mappings = "mappings are needed; give the game's .usmap file with --mappings"
+    assert case.problems(with_rows(case, A=new)) == [
+        f"Rows.A.Upgrades[0].Power: no other Stats {unknown}: {mappings}",
+        "Rows.A.Bonuses: nothing in the package tells the type of its elements; try --mappings",
+        f'Rows.A.Damge: no other ItemRow {unknown}; did you mean "Damage"?',
+        f"Rows.A.Weight: no other ItemRow {unknown}: {mappings}",
+    ]
+
+
+@every_form
+def test_all_problems_come_at_once_with_their_places(form):
+    case = table(mappings=TYPES.usmap(), **form)
+    wrong = {
+        "Damage": ("high", ': expected a number, got "high"'),
+        "Weight": (True, ": expected a number, got true"),
+        "Level": (256, ": expected a number from 0 to 255, got 256"),
+        "Sharp": (1, ": expected true or false, got 1"),
+        "Slots": (1.5, ": expected a whole number, got 1.5"),
+        "Slots[3]": (1, ": ItemRow has no such property"),
+        "Label": (None, ": expected a string, got null"),
+        "Socket": ("", ": a name cannot be empty"),
+        "Kind": ("EKind::Blunt", ': EKind has no member "EKind::Blunt"; it has EKind::Melee, EKind::Ranged'),
+        "Title": ("Words", ": expected a text, such as"),
+        "Icon": ("T_Axe", ": expected a path such as"),
+        "Class": ("/Game/B.B_C", ': the package does not import "/Game/B.B_C"'),
+        "Offset": ({"X": 0, "Y": 0}, ".Z: is missing"),
+        "Guid": ("12", ": expected 32 hex digits"),
+        "Stats": ([], ": expected an object, got a list"),
+        "Upgrades": ([{"Power": "1"}], '[0].Power: expected a number, got "1"'),
+        "Tags": (["Metal", "METAL"], '[1]: repeats "METAL" of element 0'),
+        "Prices": (
+            [{"Key": "a", "Value": 1}, {"Key": "A", "Value": 2}],
+            '[1]: repeats the key "A" of element 0',
+        ),
+        "Extra": ({"$struct": "/Script/Game.ItemRow"}, ': "$struct" cannot be changed'),
+    }
+    document = with_rows(
+        case, Sword={key: value for key, (value, _) in wrong.items()}, Row_7={"Damage": 1e39}, SWORD={}
+    )
+    document[0]["Name"] = "Other"
+    starts = [f"Rows.Sword.{key}{message}" for key, (_, message) in wrong.items()]
+    starts += [
+        "Name: cannot be changed",
+        'Rows.SWORD: repeats "Sword"',
+        "Rows.Row_7.Damage: expected a number that fits",
+    ]
+    problems = case.problems(document)
+    assert [start for start in starts if not any(problem.startswith(start) for problem in problems)] == []
+    assert len(problems) == len(starts)
+
+
+def test_exports_and_their_parts_cannot_be_added_or_removed():
+    case = table()
+    assert "cannot be added or removed" in case.problems(case.document() * 2)[0]
+    assert case.problems([3]) == ["DT_Items: expected an object, got 3"]
+    assert case.problems([case.document()[0] | {"Properties": {}}])[0].startswith(
+        "Properties.RowStruct: cannot"
+    )
+    export = case.document()[0]
+    export["rows"] = export.pop("Rows")
+    assert case.problems([export]) == ["Rows: cannot be removed", "rows: cannot be added"]
+
+
+@every_form
+def test_other_spellings_of_a_value_are_taken(form):
+    case = table(mappings=TYPES.usmap(), **form)
+    guid = "deadbeef-0123-4567-89ab-cdef13579bd0"
+    given = {
+        "Damage": 0.123456789,
+        "Level": 5.0,
+        "Kind": "magic",
+        "Guid": guid,
+        "Icon": "",
+        "Class": "/script/game.itemrow",
+    }
+    shown = {"Damage": 0.12345679, "Level": 5, "Kind": "EKind::Magic", "Guid": guid.replace("-", "").upper()}
+    shown |= {"Icon": None, "Class": "/Script/Game.ItemRow"}
+    assert case.patched(with_rows(case, Sword=given)).document() == with_rows(case, Sword=shown)
+    assert case.compile(with_rows(case, Sword={"Damage": 12.30000001})).parts == {}
+
+
+def test_an_unversioned_enum_takes_a_number():
+    case = table(unversioned=True)
+    rows = case.patched(with_rows(case, Sword={"Kind": 9}, Row_7={"Kind": 3})).document()[0]["Rows"]
+    assert [row["Kind"] for row in rows.values()] == ["EKind::Magic", 3]
+
+
+def test_what_cannot_be_checked_is_warned_about():
+    case = table({"A": {"Kind": "EKind::Melee", "Places": [{"Key": "A", "Value": {"P": 1, "Y": 2, "R": 3}}]}})
+    document = with_rows(case, A={"Kind": "EKind::Magic"})
+    document[0]["Rows"]["A"]["Places"][0]["Value"]["X"] = 5
+    enum, guess = case.compile(document).warnings
+    assert "not checked against its enum" in enum and "guessed from their size" in guess
+    assert "expected a member of EKind" in case.problems(with_rows(case, A={"Kind": "EOther::Magic"}))[0]
+
+
+def test_a_layout_that_the_package_gives_no_evidence_for_is_warned_about():
+    case = one_value(("Array", "SoftObject"), [], engine="4.17")
+    document = case.document()
+    document[0]["Properties"]["Next"] = 8
+    assert case.compile(document).warnings == []
+    document[0]["Properties"]["Value"] = ["/Game/A.A"]
+    assert case.compile(document).warnings == [
+        "the edit is written for Unreal Engine 4.27; if the game is of 4.16 to 4.17, say so with --engine"
+    ]
+
+
+@every_form
+def test_jq_changes_nothing(form):
+    case = table(**form)
+
+    def through_jq(program):
+        command = [need_program("jq"), "--sort-keys", "--compact-output", program]
+        return parse_document(
+            subprocess.run(command, input=case.render().data, capture_output=True, check=True).stdout
+        )
+
+    assert case.compile(through_jq(".")).parts == {}
+    edited = through_jq(".[0].Rows.Sword.Damage = 2 | .[0].Rows.Axe = .[0].Rows.Row_7")
+    assert case.compile(edited) == case.compile(with_rows(case, Sword={"Damage": 2.0}, Axe=ROWS["Row_7"]))
+
+
+def test_a_rounded_integer_is_no_edit_but_its_neighbour_is():
+    case = table()
+    for rounded in (1234605616436508700, 1.2346056164365087e18, int(float(ROWS["Sword"]["Id"]))):
+        assert case.compile(with_rows(case, Sword={"Id": rounded})).parts == {}
+    document = with_rows(case, Sword={"Id": ROWS["Sword"]["Id"] + 1})
+    assert case.patched(document).document() == document
+
+
+def test_odd_encodings_and_hidden_data_stay_with_their_values():
+    types = Types(
+        {"Part": {"Id": "Int", "Blob": ("Struct", "Own"), "Odd": "Str", "NaN": "Float", "Words": "Text"}}
+    )
+    odd = {"Odd": struct.pack("<ib", 1, 0), "NaN": b"\x01\x02\xc0\xff"}
+    parts = [
+        {"Id": n, "Blob": bytes([0xF0 + n]) * 9, **odd, "Words": {"CultureInvariantString": f"w{n}"}}
+        for n in range(3)
+    ]
+    case = one_value(("Array", ("Struct", "Part")), parts, types)
+    document = case.document()
+    value = document[0]["Properties"]["Value"]
+    del value[:2]
+    value[0]["Id"] = 9
+    data = case.compile(document).parts[".uexp"]
+    assert [piece in data for piece in (b"\xf0" * 9, b"\xf1" * 9, b"\xf2" * 9, *odd.values())] == [
+        False
+    ] * 2 + [True] * 3
+    value.append(copy.deepcopy(value[0]))
+    value[0]["Blob"]["$bytes"] = 1
+    assert any("Blob: this Own is not decoded" in problem for problem in case.problems(document))
+
+
+def test_an_export_that_would_not_come_back_the_same_is_refused():
+    case = table({"A": b"\x00\x02\x00\x03" + struct.pack("<fd", 1, 2)}, unversioned=True)
+    assert case.document()[0]["Rows"] == {"A": {"Damage": 1.0, "Weight": 2.0}}
+    assert "does not encode back to its own bytes" in case.problems(with_rows(case, A={"Damage": 3}))[0]
+
+
+def test_an_export_that_does_not_decode_stays_and_cannot_be_edited():
+    known, unknown = (table(unversioned=True, mappings=mappings) for mappings in (None, False))
+    assert unknown.compile(unknown.document()).parts == known.compile(unknown.document()).parts == {}
+    assert "--mappings" in unknown.problems(known.document())[0]
+
+
+@every_form
+def test_string_tables(form):
+    maker = PropertyMaker(Types({"StringTable": {}}), **form)
+    entries = (
+        fstring("NS") + counted([fstring("a") + fstring("One"), fstring("b") + fstring("Two")]) + bytes(4)
+    )
+    maker.export("ST", "/Script/Engine.StringTable", {}, entries)
+    case = case_of(maker, mappings=False)
+    document = case.document()
+    assert document[0]["StringTable"] == {"TableNamespace": "NS", "KeysToEntries": {"a": "One", "b": "Two"}}
+    document[0]["StringTable"] |= {
+        "KeysToEntries": {"b": "Zwö", "B": ""},
+        "KeysToMetaData": {"b": {"Comment": "x"}},
+    }
+    assert case.patched(document).document() == document
+
+
+@every_form
+def test_curve_tables(form):
+    types = Types({"CurveTable": {}, "SimpleCurve": {"Keys": ("Array", ("Struct", "SimpleCurveKey"))}})
+    maker = PropertyMaker(types, **form)
+    rows = maker.rows("SimpleCurve", {"Up": {"Keys": [{"Time": 1.0, "Value": 2.0}]}})
+    maker.export("CT", "/Script/Engine.CurveTable", {}, rows[:4] + b"\x01" + rows[4:])
+    case = case_of(maker)
+    document = case.document()
+    document[0]["Rows"]["Up"]["Keys"].append({"Time": 2.0, "Value": 0.5})
+    document[0]["Rows"]["Down"] = {"Keys": [{"Time": 3.0, "Value": 0.0}, {"Time": 0.0, "Value": 1.0}]}
+    assert case.patched(document).document() == document
+    (warning,) = case.compile(document).warnings
+    assert warning.startswith("Rows.Down.Keys: the keys are not in order of Time")
+
+
+@every_form
+def test_random_edits_read_back_equal(form):
+    chance, case, taken = random.Random(str(form)), table(**form), 0
+    for _ in range(40):
+        document = case.document()
+        edit_randomly(document[0]["Rows"], chance)
+        try:
+            patched = case.patched(document)
+        except EditError as error:
+            assert "would read back" not in str(error) and "safely" not in str(error)
+            continue
+        assert patched.document() == document
+        case = patched if document[0]["Rows"].get("Sword") else case
+        taken += 1
+    assert taken > 20
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_json_is_taken_as_people_save_it(encoding):
+    case = table()
+    assert (
+        parse_document(case.render().data.decode().replace("\n", "\r\n").encode(encoding)) == case.document()
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "problems"),
+    [
+        (b'[\n{"a": 1\n"b": 2}]', ["line 3, column 1: not valid JSON: Expecting ',' delimiter"]),
+        (b'[\n{"a": 1,\n}]', ["line 2: not valid JSON: a comma after the last element"]),
+        (b"[\n// why\n]", ["line 2, column 1: not valid JSON: JSON has no comments"]),
+        (b'[\n"\xe9"]', ["line 2: not UTF-8 text; save the file as UTF-8"]),
+        (b"", ["the file is empty; remove it to get the unedited view back"]),
+        (b"{}", ["expected a list of the package's objects, got an object"]),
+        (b"[" * 100_000, ["the JSON nests too deeply, or has a number with thousands of digits"]),
+        (
+            b'[{"a": "}",\n"b": {"a": 1,\n"a": 2},\n"\\u0061": 3}]',
+            ['line 3: the key "a" is already on line 2', 'line 4: the key "a" is already on line 1'],
+        ),
+    ],
+    ids=range(8),
+)
+def test_bad_json_is_refused_with_its_line(text, problems):
+    with pytest.raises(EditError) as caught:
+        parse_document(text)
+    assert list(caught.value.problems) == problems
+
+
+def test_a_deep_document_is_refused():
+    case = table()
+    document = case.document()
+    document[0]["Rows"]["Sword"]["Upgrades"] = json.loads("[" * 800 + "]" * 800)
+    assert len(case.problems(document)) == 1

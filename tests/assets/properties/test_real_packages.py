@@ -1,0 +1,118 @@
+"""The JSON view against other readers' answers, and the writer against the engine's bytes."""
+
+import functools
+import json
+import random
+
+import pytest
+
+from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.package import NameMapBuilder, PackageLoader
+from pakfs.assets.properties.compiling import encode, make_editor
+from pakfs.assets.source import EditError
+from tests.helpers import real_assets
+from tests.helpers.corpus import CORPUS
+from tests.helpers.json_cases import Case, edit_randomly
+from tests.helpers.judges import judge, shared
+
+pytestmark = pytest.mark.usefixtures("corpus")
+
+
+@pytest.fixture(autouse=True)
+def _oodle():
+    pytest.importorskip("ooz")
+
+
+@functools.cache
+def _codec(resolver):
+    return JsonCodec(PackageLoader(resolver))
+
+
+def case(entry):
+    resolver, asset = real_assets.open_package(entry)
+    return Case(_codec(resolver), asset)
+
+
+def fixtures(name):
+    return [entry for entry in real_assets.PACKAGES if entry.get("path", "").endswith(f"/{name}.uasset")]
+
+
+def test_every_answer_holds():
+    assert len(real_assets.PACKAGES) >= 620
+    for entry in real_assets.PACKAGES:
+        rendered = case(entry).render()
+        assert judge("compare_json").mismatches(json.loads(rendered.data), entry) == [], real_assets.label(
+            entry
+        )
+        assert not (entry["fully_decoded"] and rendered.error) and not rendered.notes, real_assets.label(
+            entry
+        )
+
+
+@pytest.mark.parametrize("name", ["DA_AllProperties", "DT_AllProperties", "ST_Fixed"])
+def test_tagged_and_unversioned_twins_show_the_example(name):
+    example = json.loads(shared(f"assets/packages/examples/{name}.json").read_bytes())
+    entries = [entry for entry in fixtures(name) if entry["engine"] == "5.8"]
+    assert {entry["unversioned_properties"] for entry in entries} == {False, True}
+    for entry in entries:
+        assert json.loads(case(entry).render().data.replace(b'"float":', b'"Float":')) == example
+
+
+def test_every_export_encodes_back_to_its_own_bytes():
+    count = 0
+    cases = list(map(case, real_assets.PACKAGES))
+    media = (
+        real_assets.open_media(entry) for entry in real_assets.MEDIA if entry["kind"] in ("texture", "sound")
+    )
+    cases += [Case(_codec(resolver), asset) for resolver, asset in media]
+    for codec, asset in cases:
+        decoded = codec._decode(asset)
+        editor = make_editor(decoded, NameMapBuilder(()))
+        editor.rebuild = True
+        for index, shown in enumerate(decoded.document()):
+            if "$error" not in shown:
+                data = decoded.package.export_data(index)
+                assert encode(editor, decoded, index, data, shown)[0] == data, (asset.path, index)
+                count += 1
+        assert editor.problems == []
+    assert count > 4500
+
+
+@pytest.mark.parametrize("form", ["pak", "iostore"])
+@pytest.mark.parametrize("engine", ["5.8", "6.0"])
+def test_the_base_asset_given_the_patched_ones_json_gives_that_json(engine, form):
+    def target(archive):
+        files = real_assets.archive_resolver(CORPUS / f"ue{engine}/patch-{form}/{archive}.{suffix}")
+        (path,) = (path for path in files.files if path.endswith("DA_PatchTarget.uasset"))
+        return Case(codec, files.asset(path))
+
+    suffix = "pak" if form == "pak" else "utoc"
+    codec = case(
+        next(e for e in fixtures("DT_AllProperties") if e["engine"] == engine and e.get("usmap"))
+    ).codec
+    base, patched = target("CUE4ParseFixtures-PatchBase"), target("CUE4ParseFixtures-PatchBase_0_P")
+    assert base.document() == json.loads(shared("assets/packages/examples/DA_PatchTarget.json").read_bytes())
+    assert base.document() != patched.document()
+    assert base.patched(patched.document()).render() == patched.render()
+
+
+def test_random_edits_of_real_packages_read_back_equal():
+    chance, taken = random.Random(14), 0
+    entries = [
+        entry for entry in real_assets.PACKAGES if entry["fully_decoded"] and len(entry["exports"]) < 20
+    ]
+    for entry in chance.sample(entries, 120) + 5 * (
+        fixtures("DA_AllProperties") + fixtures("DT_AllProperties")
+    ):
+        real = case(entry)
+        document = real.document()
+        export = chance.choice(document)
+        edit_randomly(export[chance.choice(sorted(export.keys() - {"Type", "Name", "Outer"}))], chance)
+        try:
+            assert real.patched(document).document() == document, real_assets.label(entry)
+            taken += 1
+        except EditError as error:
+            assert "would read back" not in str(error) and "safely" not in str(error), real_assets.label(
+                entry
+            )
+    assert taken > 120
