@@ -9,7 +9,7 @@ from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.parsing import parse_document
 from pakfs.assets.properties.printing import most_json_bytes, print_json
 from pakfs.assets.properties.schemas import SchemaLibrary
-from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.source import Asset, Compiled
 from pakfs.support.errors import PakError
 
 __all__ = ["JsonCodec", "Rendered", "parse_document", "print_json"]
@@ -50,13 +50,9 @@ class JsonCodec:
 
     def compile(self, asset: Asset, document: list[Any]) -> Compiled:
         """Patch the asset so that its view is `document`, or raise EditError with every problem."""
-        try:
-            decoded = self._decode(asset)
-        except PakError as error:
-            if document == _failed(error):
-                return Compiled({})
-            raise EditError(f"the asset cannot be edited: {error}") from None
-        return compile_document(decoded, document, self._decode)
+        if len(document) == 1 and isinstance(document[0], dict) and document[0].keys() == {"$error"}:
+            return Compiled({})  # the view of a package that did not decode, which has nothing to edit
+        return compile_document(asset, document, self._decode)
 
     def _decode(self, asset: Asset) -> DecodedPackage:
         return DecodedPackage(self._library, self._library.loader.load(asset))

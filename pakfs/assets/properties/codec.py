@@ -135,12 +135,18 @@ def _roundings(number: float) -> tuple[float, int]:
     return float(number), int(whole + fraction) * 10 ** int(exponent or 0) // 10 ** len(fraction)
 
 
+def one_line(message: str) -> str:
+    """Escape the control characters that a name from a package or a user may have brought in."""
+    if message.isprintable():
+        return message
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message)
+
+
 def show(value: Json) -> str:
     """Return a value as an error message names it."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
-    text = json.dumps(value[:200] if isinstance(value, str) else value, ensure_ascii=False)
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    text = one_line(json.dumps(value[:200] if isinstance(value, str) else value, ensure_ascii=False))
     return text if len(text) <= 100 else f"{text[:97]}..."
 
 

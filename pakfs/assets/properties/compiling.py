@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from pakfs.assets.package import NameMapBuilder, rewrite
 from pakfs.assets.package.versions import describe_releases
-from pakfs.assets.properties.codec import Json, same, show
+from pakfs.assets.properties.codec import Json, one_line, same, show
 from pakfs.assets.properties.cursor import LimitError
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.editor import Editor, Place, place_text
@@ -22,14 +22,14 @@ _ABSENT = object()
 
 
 def compile_document(
-    decoded: DecodedPackage, document: Json, decode: Callable[[Asset], DecodedPackage]
+    asset: Asset, document: list[Json], decode: Callable[[Asset], DecodedPackage]
 ) -> Compiled:
     try:
-        return _Compiler(decoded, document).compile(decode)
+        return _Compiler(decode(asset), document).compile(decode)
     except EditError:
         raise
     except (LimitError, PakError) as error:
-        raise EditError(f"the asset cannot be edited: {error}") from None
+        raise EditError(one_line(f"the asset cannot be edited: {error}")) from None
     except RecursionError:
         raise EditError("the JSON nests too deeply") from None
 
@@ -188,5 +188,5 @@ class _Compiler:
         for (index, *steps), message in messages:
             name = place_text([self._package.exports[int(index)].name])
             places = [name] * (len(self._shown) > 1 or not steps) + [place_text(steps)] * bool(steps)
-            lines.append(": ".join([*places, message]))
+            lines.append(one_line(": ".join([*places, message])))
         return list(dict.fromkeys(lines))

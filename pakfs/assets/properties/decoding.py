@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pakfs.assets.package import Package
 from pakfs.assets.package.legacy import LegacyPackage
-from pakfs.assets.properties.codec import Json, Stored
+from pakfs.assets.properties.codec import Json, Stored, one_line
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     Cursor,
@@ -163,7 +163,6 @@ class DecodedPackage:
         if not failed:
             return None
         name, error = min(failed, key=lambda pair: not isinstance(pair[1], UnsupportedError))
-        if len(self.exports) == 1 or len(failed) == len(self.exports):
-            return error
         others = f" and {len(failed) - 1} more of its objects" if len(failed) > 1 else ""
-        return type(error)(f"{name}{others}: {error}")
+        which = "" if len(failed) == len(self.exports) else f"{name}{others}: "
+        return type(error)(one_line(f"{which}{error}"))

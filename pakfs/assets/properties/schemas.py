@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings
 from pakfs.assets.package import Located, Package, PackageLoader
-from pakfs.assets.properties.codec import Codec, Stored, Undecoded
+from pakfs.assets.properties.codec import Codec, Stored, Undecoded, one_line
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     MAX_DEPTH,
@@ -82,7 +82,7 @@ class Schemas:
         self._slots_left = MAX_PACKAGE_SLOTS
 
     def note(self, sentence: str) -> None:
-        self.notes[sentence] = None
+        self.notes[one_line(sentence)] = None
 
     def codecs(self, type_: PropertyType) -> tuple[Codec, ...]:
         return layouts_of(type_, self._tagged)

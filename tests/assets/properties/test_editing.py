@@ -7,10 +7,11 @@ import subprocess
 import pytest
 
 from pakfs.assets.json_view import parse_document
-from pakfs.assets.source import EditError
+from pakfs.assets.source import Asset, EditError
 from tests.helpers.json_cases import (
     ROWS,
     TYPES,
+    Case,
     case_of,
     edit_randomly,
     every_form,
@@ -343,6 +344,19 @@ def test_bad_json_is_refused_with_its_line(text, problems):
     with pytest.raises(EditError) as caught:
         parse_document(text)
     assert list(caught.value.problems) == problems
+
+
+def test_a_package_that_is_none_keeps_its_view_and_takes_no_edit():
+    case = Case(table().codec, Asset.of("a.uasset", {".uasset": b"junk" * 99}))
+    assert case.compile(case.document()).parts == {}
+    assert case.problems(table().document())[0].startswith("the asset cannot be edited: ")
+
+
+def test_names_cannot_break_a_message_into_lines():
+    case = one_value("Own\n\x1b", b"abc")
+    document = case.document()
+    document[0]["Properties"]["Value"] = 1
+    assert case.problems(document)[0].startswith("Properties.Value: this Own\\n\\x1bProperty is not decoded")
 
 
 def test_a_deep_document_is_refused():
