@@ -3,20 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pakfs.formats.archive import DELETED
-from pakfs.support.errors import PakError
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.layers import Layer
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.chunks import is_package_data
+from pakfs.tree.merged.layers import Layer, is_mod
+from pakfs.tree.merged.nodes import NAMELESS, Entry, Folder, nameless_entry
+from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import globs
 from pakfs.unreal.packages import split_part
-from pakfs.unreal.paths import fold, join
+from pakfs.unreal.paths import join
 
-_MOD_FOLDERS = {"mods", "logicmods", "workshop"}
+__all__ = ["Clash", "Conflicts", "SplitAsset", "find_conflicts", "is_mod"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,36 +38,65 @@ class Conflicts:
     split_assets: list[SplitAsset] = field(default_factory=list)
 
 
-def is_mod(layer: Layer) -> bool:
-    """A patch by its name, or any archive in a folder such as `~mods`."""
-    folders = fold(os.path.dirname(os.path.abspath(layer.path))).split(os.sep)
-    depth = folders[::-1].index("paks") if "paks" in folders else 2
-    inner = folders[len(folders) - depth :]
-    return layer.rank.is_patch or any(name.startswith("~") or name in _MOD_FOLDERS for name in inner)
-
-
 def find_conflicts(merged: MergedTree, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
     wanted = globs.matcher(filters)
-    mods = {layer for layer in merged.layers if is_mod(layer)}
+    mods = set(filter(is_mod, merged.layers))
     found = Conflicts()
-    for folder in sorted(merged.folders, key=lambda folder: folder.path):
-        layers = {part.layer for part in folder.parts}
-        if len(layers if with_base else layers & mods) < 2:
-            continue
+    contests: list[tuple[Entry, Entry]] = []
+    for folder in sorted(_contested_folders(merged, mods, with_base), key=lambda folder: folder.path):
         claims = merge.claims(folder)
         winners = merge.winners(claims)
-        for winner, loser in _contests(claims, winners, None if with_base else mods):
-            if wanted(winner.path):
-                clash = Clash(winner.path, _identical(winner, loser), winner.size == DELETED)
-                found.clashes.setdefault((winner.layer.path, loser.layer.path), []).append(clash)
+        contests += _contests(claims, winners, None if with_base else mods)
         for asset, parts in _split_assets(winners, mods, with_base):
             if any(wanted(part.path) for part in parts):
                 sources = {part.path: part.layer.path for part in parts}
                 found.split_assets.append(SplitAsset(join(folder.path, asset), sources))
+    for winner, loser in _once_each([*contests, *_nameless_contests(merged, mods)], merged, mods):
+        if wanted(winner.path):
+            clash = Clash(winner.path, winner.same_bytes(loser), winner.size == DELETED)
+            found.clashes.setdefault((winner.layer.path, loser.layer.path), []).append(clash)
     found.clashes = {
         pair: sorted(clashes, key=lambda clash: clash.path) for pair, clashes in sorted(found.clashes.items())
     }
     return found
+
+
+def _contested_folders(merged: MergedTree, mods: set[Layer], with_base: bool) -> set[Folder]:
+    """Return those in which two archives may meet, so that most of a game's folders stay closed."""
+    by_id = set(merged.root.mod_chunks.layers)
+    base = set(merged.layers) - mods - by_id
+    found = {entry.folder for entry in replaced_by_id(merged, base, merged, by_id).values()}
+    for folder in merged.folders:
+        layers = {part.layer for part in folder.parts}
+        if len(layers if with_base else layers & mods) > 1 or layers & by_id:
+            found.add(folder)
+    return found
+
+
+def _nameless_contests(merged: MergedTree, mods: set[Layer]) -> Iterator[tuple[Entry, Entry]]:
+    """Yield the mods' contests for each chunk id, which also finds those that no archive has a path for."""
+    for chunk_id, holders in merged.root.mod_chunks.by_id.items():
+        chunks = [chunk for chunk in holders if chunk.layer in mods]
+        if len(chunks) > 1 and is_package_data(chunk_id):
+            *losers, winner = (nameless_entry(chunk_id, chunk, merged.root) for chunk in chunks)
+            yield from ((winner, loser) for loser in losers)
+
+
+def _once_each(
+    contests: list[tuple[Entry, Entry]], merged: MergedTree, mods: set[Layer]
+) -> Iterator[tuple[Entry, Entry]]:
+    """A chunk can lose under several paths. Keep the game's, or else one that a mod gives it."""
+
+    def preference(contest: tuple[Entry, Entry]) -> tuple[bool, bool]:
+        winner, loser = contest
+        claims = merged.claims(winner.path) if loser.chunk_id else ()
+        return winner.inode == NAMELESS, all(one.layer in mods for one in claims)
+
+    seen = set()
+    for winner, loser in sorted(contests, key=preference):
+        if not loser.chunk_id or (loser.layer, loser.ref) not in seen:
+            seen.add((loser.layer, loser.ref))
+            yield winner, loser
 
 
 def _contests(
@@ -82,17 +111,6 @@ def _contests(
             for loser in rivals:
                 if loser.layer is not winner.layer and (winner.size, loser.size) != (DELETED, DELETED):
                     yield winner, loser
-
-
-def _identical(one: Entry, other: Entry) -> bool:
-    """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
-    if one.size != other.size or one.size < 0:
-        return False
-    with suppress(PakError):
-        return one.sha256(verify=False) == other.sha256(verify=False)
-    with suppress(PakError):
-        return b"" != one.stored_hash() == other.stored_hash()
-    return False
 
 
 def _split_assets(

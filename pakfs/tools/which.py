@@ -7,13 +7,15 @@ from itertools import islice
 from pakfs.formats.archive import DELETED
 from pakfs.tree.base import Tree
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.layers import Layer
+from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import paths
 from pakfs.unreal.paths import split
 
 OVERLAY = "(overlay)"
 _MOST_SEARCHED = 200_000
+_MOST_SAMPLED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
         deleted = entry.size == DELETED
         size = None if deleted else max(entry.size, 0)
         wins = entry is top and not overlaid
+        outcome += ", by its chunk id" * entry.by_id
         reason = f"{outcome} (rank {rank.reason})"
         found.append(Candidate(entry.layer.path, rank.value, size, deleted, wins, reason))
     return PathClaims(listed, None if found[0].deleted else found[0].archive, found)
@@ -90,9 +93,41 @@ def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
 def with_suggestion(tree: Tree, path: str) -> FileNotFoundError:
     """Return the error for a path that the tree lacks."""
     names = paths.split(path)
-    guess = _by_ending(tree, names) or _by_spelling(tree, names)
-    way_out = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
+    way_out = _relative_hint(tree, "/".join(names))
+    if not way_out:
+        guess = _by_ending(tree, names) or _by_spelling(tree, names)
+        way_out = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
     return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {way_out}", path)
+
+
+def _relative_hint(tree: Tree, path: str) -> str | None:
+    """Tell if the path would be right with `--relative` switched, which takes a single archive."""
+    nodes = (node for _, node in islice(tree.files(), _MOST_SAMPLED))
+    entry = next((node for node in nodes if isinstance(node, Entry)), None)
+    if entry is None or not (prefix := paths.prefix_of(entry.archive.mount_point)):
+        return None
+    root = entry.folder
+    while root.parent:
+        root = root.parent
+    if _layers_in(root) != {entry.layer}:
+        return None
+    listing = entry.folder.parts[0].listing
+    if len(paths.folder_names("", listing.directory)) < len(split(entry.folder.path)):
+        if tree.get(prefix + path):
+            return f"did you mean {tree.find(prefix + path)[0]}? With --relative, the path is right as it is"
+    elif paths.fold(path).startswith(paths.fold(prefix)) and tree.get(rest := path[len(prefix) :]):
+        return f"did you mean {tree.find(rest)[0]}? Without --relative, the path is right as it is"
+    return None
+
+
+def _layers_in(top: Folder) -> set[Layer]:
+    found: set[Layer] = set()
+    pending = [top]
+    while pending:
+        folder = pending.pop()
+        found.update(part.layer for part in folder.parts)
+        pending += folder.folders.values()
+    return found
 
 
 def _by_spelling(tree: Tree, names: list[str]) -> str | None:

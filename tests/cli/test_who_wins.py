@@ -26,12 +26,12 @@ def test_which(paks):
         " under the project's Content", ""
     ).splitlines() == [
         "CLASH",
-        "*   103  ./b_P.pak: wins the tie, as its path sorts last (rank 3, +100 for _P)",
-        "    103  ./a_P.pak: loses the tie, as its path sorts earlier (rank 3, +100 for _P)",
-        "      3  ./base.pak: outranked (rank 3)",
+        "*   103  b_P.pak: wins the tie, as its path sorts last (rank 3, +100 for _P)",
+        "    103  a_P.pak: loses the tie, as its path sorts earlier (rank 3, +100 for _P)",
+        "      3  base.pak: outranked (rank 3)",
         "gone (deleted)",
-        "*   103  ./a_P.pak: a delete record, which hides the path in lower ranks (rank 3, +100 for _P)",
-        "      3  ./base.pak: hidden by the delete record (rank 3)",
+        "*   103  a_P.pak: a delete record, which hides the path in lower ranks (rank 3, +100 for _P)",
+        "      3  base.pak: hidden by the delete record (rank 3)",
     ]
     assert invoke("which", paks, "nothing").code == 6
 
@@ -74,3 +74,25 @@ def test_conflicts_says_when_nothing_counts_as_a_mod(tmp_path):
     for name in ("a.pak", "b.pak"):
         make_pak(tmp_path / name, {"f": b"x"})
     assert "--all" in invoke("conflicts", tmp_path).err
+
+
+def test_text_names_archives_by_the_shortest_ending_that_differs(tmp_path):
+    for name in ("One/v/a_P.pak", "Two/v/a_P.pak", "Two/b_P.pak"):
+        make_pak(tmp_path / name, {"f": name.encode()})
+    assert invoke("conflicts", tmp_path).out.splitlines()[::2] == [
+        "Two/v/a_P.pak wins over One/v/a_P.pak:",
+        "Two/v/a_P.pak wins over b_P.pak:",
+    ]
+    assert str(tmp_path) not in invoke("which", tmp_path, "f").out
+    assert str(tmp_path / "Two/b_P.pak") in invoke("which", tmp_path, "f", "--json").out
+
+
+@pytest.mark.parametrize("command", ["which", "cat"])
+def test_a_path_that_is_right_only_with_or_without_relative(tmp_path, command):
+    pak = make_pak(tmp_path / "a.pak", {"Config/a.ini": b""}, mount_point="../../../Game/")
+    assert "did you mean Game/Config/a.ini? With --relative" in invoke(command, pak, "config/a.ini").err
+    without = invoke(command, pak, "Game/Config/a.ini", "--relative")
+    assert (without.code, "did you mean Config/a.ini? Without --relative" in without.err) == (6, True)
+    assert "--relative" not in invoke(command, pak, "a.ini").err
+    make_pak(tmp_path / "b.pak", {"Game/z": b""})
+    assert "--relative" not in invoke(command, tmp_path, "Config/a.ini").err

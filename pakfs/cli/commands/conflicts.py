@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import click
@@ -37,7 +37,11 @@ def command(
         ]
         output.as_json({"conflicts": groups, "split_assets": [asdict(asset) for asset in found.split_assets]})
     elif anything:
-        _print(found)
+        _print(found, merged.short_names)
+        if not with_base and _can_be_merged(found):
+            messages.notice(
+                "to keep the edits of several mods, try: pakfs merge MOD... Merged_P.pak --game GAME"
+            )
     elif with_base or len(merged.layers) < 2 or any(map(is_mod, merged.layers)):
         messages.notice("no conflicts")
     else:
@@ -45,9 +49,13 @@ def command(
     return outcome.FOUND if anything else 0
 
 
-def _print(found: Conflicts) -> None:
+def _can_be_merged(found: Conflicts) -> bool:
+    return any(not (one.identical or one.deleted) for clashes in found.clashes.values() for one in clashes)
+
+
+def _print(found: Conflicts, names: Mapping[str, str]) -> None:
     for (winner, loser), clashes in found.clashes.items():
-        output.line(f"{winner} wins over {loser}:", style=Style.BOLD)
+        output.line(f"{names[winner]} wins over {names[loser]}:", style=Style.BOLD)
         output.lines(
             f"  {clash.path}{' (identical)' * clash.identical}{' (deleted)' * clash.deleted}"
             for clash in clashes
@@ -56,4 +64,4 @@ def _print(found: Conflicts) -> None:
         output.line(
             f"{asset.asset}: its parts come from different archives, which can crash the game:", Style.ALERT
         )
-        output.lines(f"  {path} from {archive}" for path, archive in asset.parts.items())
+        output.lines(f"  {path} from {names[archive]}" for path, archive in asset.parts.items())

@@ -37,5 +37,6 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
         output.line(verdict.path + ("" if verdict.winner else " (deleted)"), style=Style.BOLD)
         for one in verdict.archives:
             rank = "-" if one.rank is None else one.rank
-            text = f"{'*' if one.wins else ' '} {rank:>5}  {one.archive}: {one.reason}"
+            name = session.merged.short_names.get(one.archive, one.archive)
+            text = f"{'*' if one.wins else ' '} {rank:>5}  {name}: {one.reason}"
             output.line(text, style=Style.GREEN if one.wins else None)

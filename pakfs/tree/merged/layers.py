@@ -18,6 +18,7 @@ DEFAULT_BASE = 3
 PATCH_STEP = 100
 _PATCH_NUMBER = re.compile(r"_([0-9]+)(?:\.[0-9]*)?_p$")
 _PAKS_FOLDER = re.compile(r"(.*)/(?:content|saved)/paks/")
+_MOD_FOLDERS = {"mods", "logicmods", "workshop"}
 _LEVEL_COST = 8  # a place in a list
 
 
@@ -115,6 +116,15 @@ class Layer:
     @property
     def missing(self) -> list[PakError]:
         return [about(self.archive.path, error) for error in self.archive.missing]
+
+
+def is_mod(layer: Layer) -> bool:
+    """A patch by its name, or any archive in a folder such as `~mods`."""
+    if layer.rank.is_patch:
+        return True
+    folders = fold(os.path.dirname(os.path.abspath(layer.path))).split(os.sep)
+    depth = folders[::-1].index("paks") if "paks" in folders else 2
+    return any(name.startswith("~") or name in _MOD_FOLDERS for name in folders[len(folders) - depth :])
 
 
 @dataclass(frozen=True, slots=True)

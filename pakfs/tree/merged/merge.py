@@ -1,14 +1,15 @@
 """Merge archives into one tree. Which archive wins a path is decided here and nowhere else."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, repeat
 from operator import attrgetter
 
 from pakfs.formats.archive import DAMAGED, DELETED
 from pakfs.support.errors import CorruptError
 from pakfs.tree.base import Node
+from pakfs.tree.merged.chunks import ModChunks
 from pakfs.tree.merged.layers import Layer
-from pakfs.tree.merged.nodes import Entry, Folder, Part
+from pakfs.tree.merged.nodes import ChunkEntry, Entry, Folder, Part
 from pakfs.tree.merged.reader import EntryReader
 from pakfs.unreal.paths import fold, safe_name, safe_names
 
@@ -21,7 +22,8 @@ def merge_folders(layers: list[Layer], reader: EntryReader) -> list[Folder]:
 
     A folder is spelled as in the lowest archive that has it, so that a mod cannot rename it.
     """
-    root = Folder("", None, 1, reader)
+    mod_chunks = ModChunks(layers, first_inode=_most_nodes(layers) + 1)
+    root = Folder("", None, 1, reader, mod_chunks)
     folders = [root]
     next_inode = 2
     for layer in layers:
@@ -32,7 +34,7 @@ def merge_folders(layers: list[Layer], reader: EntryReader) -> list[Folder]:
             for name in names:
                 inner = folder.folders.get(key := fold(name))
                 if inner is None:
-                    inner = folder.folders[key] = Folder(name, folder, next_inode, reader)
+                    inner = folder.folders[key] = Folder(name, folder, next_inode, reader, mod_chunks)
                     inner.mtime_ns = mtime_ns
                     folders.append(inner)
                     next_inode += 1
@@ -44,6 +46,11 @@ def merge_folders(layers: list[Layer], reader: EntryReader) -> list[Folder]:
         folder.links += sum(inner.shown for inner in folder.folders.values())
         folder.shown = folder.links > 2 or _has_files(folder)
     return folders
+
+
+def _most_nodes(layers: list[Layer]) -> int:
+    files = sum(listing.files for layer in layers for listing in layer.archive.listings)
+    return 1 + files + sum(sum(map(len, layer.folders)) for layer in layers)
 
 
 def _has_files(folder: Folder) -> bool:
@@ -58,7 +65,31 @@ def claims(folder: Folder) -> list[Entry]:
     for layer, listing, first_inode in folder.parts:
         names, sizes, refs = zip(*layer.archive.files(listing), strict=True)
         found += map(Entry, safe_names(names), sizes, count(first_inode), repeat(layer), refs, repeat(folder))
+    if _may_be_overridden_by_id(folder) and (by_id := list(_claims_by_id(folder, found))):
+        return sorted(found + by_id, key=lambda entry: entry.layer.rank)
     return found
+
+
+def _may_be_overridden_by_id(folder: Folder) -> bool:
+    mods = folder.mod_chunks
+    return (
+        bool(mods.layers)
+        and any(part.layer.archive.toc_version for part in folder.parts)
+        and bool(mods.by_id)
+    )
+
+
+def _claims_by_id(folder: Folder, named: list[Entry]) -> Iterator[Entry]:
+    """Yield the mods' chunks that have the id of one of these files, and no path or another one."""
+    table = folder.mod_chunks.by_id
+    wanted = [(entry, chunks) for entry in named if (chunks := table.get(entry.chunk_id or b""))]
+    seen = {(entry.layer, entry.ref, fold(entry.name)) for entry, _ in wanted}
+    for entry, chunks in wanted:
+        for chunk in chunks:
+            if (key := (*chunk, fold(entry.name))) not in seen and chunk.layer is not entry.layer:
+                seen.add(key)
+                inode = folder.mod_chunks.inode(chunk.layer, entry.inode)
+                yield ChunkEntry(entry.name, chunk.size, inode, chunk.layer, chunk.ref, folder)
 
 
 def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -84,6 +115,27 @@ def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
 def winner(claims: Iterable[Entry]) -> Entry | None:
     """Return the file that shows, of the claims on one path."""
     return next(iter(winners(claims).values()), None)
+
+
+def plain_files(folder: Folder) -> list[Entry] | None:
+    """Return a folder's files, unsorted and not kept; None if `children` has something to report."""
+    files = winners(claims(folder))
+    if files.keys().isdisjoint(folder.folders) and all(entry.size != DAMAGED for entry in files.values()):
+        return list(files.values())
+    return None
+
+
+def plain_names(folder: Folder) -> Sequence[str] | None:
+    """Return the names of `plain_files`. Where one archive has the folder to itself, no node is made."""
+    if len(folder.parts) == 1 and not _may_be_overridden_by_id(folder):
+        layer, listing, _ = folder.parts[0]
+        names, sizes, _ = zip(*layer.archive.files(listing), strict=True)
+        safe = safe_names(names)
+        keys = set(fold("/".join(safe)).split("/"))
+        if min(sizes) >= 0 and len(keys) == len(safe) and keys.isdisjoint(folder.folders):
+            return safe
+    files = plain_files(folder)
+    return None if files is None else list(map(_NAME, files))
 
 
 def children(

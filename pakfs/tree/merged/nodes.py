@@ -1,16 +1,20 @@
 """The files and folders of the merged archives."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pakfs.formats.archive import Archive, Listing, Packing
 from pakfs.support.errors import PakError, about
 from pakfs.tree.base import FILE_MODE, FOLDER_MODE, Handle, Node
+from pakfs.tree.merged.chunks import Chunk, ModChunks
 from pakfs.tree.merged.layers import Layer
 from pakfs.unreal.paths import join
 
 if TYPE_CHECKING:
     from pakfs.tree.merged.reader import EntryReader
+
+NAMELESS = 0  # in place of an inode
 
 
 class Part(NamedTuple):
@@ -26,9 +30,12 @@ class Folder(Node):
     mode = FOLDER_MODE
     size = 0
 
-    def __init__(self, name: str, parent: "Folder | None", inode: int, reader: "EntryReader") -> None:
+    def __init__(
+        self, name: str, parent: "Folder | None", inode: int, reader: "EntryReader", mod_chunks: ModChunks
+    ) -> None:
         self.name = name
         self.reader = reader
+        self.mod_chunks = mod_chunks
         self.parent = parent
         self.path: str = join(parent.path, name) if parent else ""
         self.inode = inode
@@ -49,6 +56,7 @@ class Entry(Node):
     is_dir: Literal[False] = False
     mode = FILE_MODE
     links = 1
+    by_id = False  # whether it has this path only through its chunk id
 
     def __init__(self, name: str, size: int, inode: int, layer: Layer, ref: int, folder: Folder) -> None:
         self.name = name
@@ -76,6 +84,20 @@ class Entry(Node):
     def archive(self) -> Archive:
         return self.layer.archive
 
+    @property
+    def chunk_id(self) -> bytes | None:
+        return self.layer.archive.chunk_id(self.ref)
+
+    def same_bytes(self, other: "Entry") -> bool:
+        """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
+        if self.size != other.size or self.size < 0:
+            return False
+        with suppress(PakError):
+            return self.sha256(verify=False) == other.sha256(verify=False)
+        with suppress(PakError):
+            return b"" != self.stored_hash() == other.stored_hash()
+        return False
+
     def read(self, offset: int, size: int) -> bytes:
         return self.folder.reader.read(self, offset, size)
 
@@ -94,3 +116,15 @@ class Entry(Node):
 
     def packing(self) -> Packing:
         return self.layer.archive.packing(self.ref)
+
+
+class ChunkEntry(Entry):
+    """A container's chunk, at the path that another container gives to its id."""
+
+    __slots__ = ()
+    by_id = True
+
+
+def nameless_entry(chunk_id: bytes, chunk: Chunk, root: Folder) -> ChunkEntry:
+    """Stand for a chunk that no archive has a path for, in a report. It can be streamed, but not read."""
+    return ChunkEntry(f"chunk {chunk_id.hex()}", chunk.size, NAMELESS, chunk.layer, chunk.ref, root)

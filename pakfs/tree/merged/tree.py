@@ -2,17 +2,21 @@
 
 import errno
 import threading
-from collections.abc import Container, Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.support import threads
 from pakfs.support.errors import PakError, ReadError, about, log
-from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
+from pakfs.tree.base import WRITING, FileAtPath, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE, EntryReader
-from pakfs.unreal import paths
+from pakfs.tree.merged.short_names import short_names
+from pakfs.unreal.paths import first_of, fold
 
 _QUICK_LOOK = 20_000  # entries
 
@@ -53,13 +57,29 @@ class MergedTree(Tree):
         """Why each archive or data file did not open, and each damaged index entry that was met so far."""
         return tuple(self._errors)
 
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        """For each archive's path, the shortest name that tells it from the others."""
+        return short_names(one.path for one in self.ranked)
+
     def children(self, folder: Node) -> Mapping[str, Node]:
         own = self._by_path[folder.path]
         if own.children is None:
             with self._lock:
                 if own.children is None:
                     own.children = merge.children(own, log.warning, self._report)
+                    if own is self.root:
+                        self._explain_no_paths()
         return own.children
+
+    def _explain_no_paths(self) -> None:
+        nameless = [archive.path for archive in self.archives if archive.unnamed]
+        if nameless and not any(archive.listings for archive in self.archives):
+            log.warning(
+                "%s: the container has no directory index, so its chunks have no paths and nothing shows;"
+                " if it is a mod, open it together with the game, whose containers give the paths",
+                first_of(nameless),
+            )
 
     def _report(self, error: PakError) -> None:
         log.warning("%s", error)
@@ -67,11 +87,11 @@ class MergedTree(Tree):
 
     def child(self, folder: Node, name: str) -> Node | None:
         own = self._by_path[folder.path]
-        inner = own.folders.get(key := paths.fold(name))
+        inner = own.folders.get(key := fold(name))
         if inner and inner.shown:
             return inner
         if own.folded is None:
-            own.folded = {paths.fold(name): node for name, node in self.children(own).items()}
+            own.folded = {fold(name): node for name, node in self.children(own).items()}
         return own.folded.get(key)
 
     def lookup(self, path: str) -> Node:
@@ -86,10 +106,47 @@ class MergedTree(Tree):
             raise os_error(errno.ENOENT, path)
         return node
 
+    def files(self, path: str = "", folder: Node | None = None, keep: bool = True) -> Iterator[FileAtPath]:
+        """Without `keep`, the nodes are not stored for later look-ups, so one pass takes little memory."""
+        if keep:
+            return super().files(path, folder)
+        return self._stream_files(
+            f"{path}/" if path else "", self._by_path[folder.path] if folder else self.root
+        )
+
+    def _stream_files(self, prefix: str, folder: Folder) -> Iterator[FileAtPath]:
+        files = merge.plain_files(folder) if _worth_streaming(folder) else None
+        nodes: dict[str, Entry | Folder] = {**_subfolders(folder)}
+        nodes.update((entry.name, entry) for entry in (self._kept_files(folder) if files is None else files))
+        for name in sorted(nodes):
+            if (node := nodes[name]).is_dir:
+                yield from self._stream_files(prefix + name, node)
+            else:
+                yield prefix + name, node
+
+    def paths(self) -> Iterator[str]:
+        """Yield the paths of `files`, in its order, quickly and in little memory."""
+        return chain.from_iterable(self._runs_of_paths("", self.root))
+
+    def _runs_of_paths(self, prefix: str, folder: Folder) -> Iterator[Iterable[str]]:
+        plain = merge.plain_names(folder) if _worth_streaming(folder) else None
+        names = sorted((entry.name for entry in self._kept_files(folder)) if plain is None else plain)
+        start = 0
+        for name, inner in sorted(_subfolders(folder).items()):
+            stop = bisect_left(names, name, start)
+            yield map(prefix.__add__, names[start:stop])
+            yield from self._runs_of_paths(prefix + name, inner)
+            start = stop
+        yield map(prefix.__add__, names[start:])
+
+    def _kept_files(self, folder: Folder) -> list[Entry]:
+        self.children(folder)
+        return folder.files
+
     def folder(self, path: str) -> Folder | None:
         """Return a folder without regard to ASCII case, even if all its files are deleted."""
         folder: Folder | None = self.root
-        for key in paths.fold(path).split("/") if path else ():
+        for key in fold(path).split("/") if path else ():
             folder = folder and folder.folders.get(key)
         return folder
 
@@ -97,7 +154,7 @@ class MergedTree(Tree):
         """Return each archive's file or delete record at a path, in any ASCII case, lowest rank first."""
         parent, _, name = path.rpartition("/")
         folder = self.folder(parent)
-        return self._claims_in(folder).get(paths.fold(name), []) if folder else []
+        return self._claims_in(folder).get(fold(name), []) if folder else []
 
     def winner(self, path: str, without: Container[Archive] = ()) -> Entry | None:
         """Return the file that shows at a path, or that would if some archives were not there."""
@@ -169,6 +226,15 @@ class MergedTree(Tree):
         self._reader.close()
         for archive in self.archives:
             archive.close()
+
+
+def _worth_streaming(folder: Folder) -> bool:
+    return folder.children is None and bool(folder.parts)
+
+
+def _subfolders(folder: Folder) -> dict[str, Folder]:
+    """The slash makes a name sort as the paths below it do."""
+    return {inner.name + "/": inner for inner in folder.folders.values() if inner.shown}
 
 
 def _last_file(claims: list[Entry]) -> Entry | None:

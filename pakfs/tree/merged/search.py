@@ -1,0 +1,54 @@
+"""Find the game's files that mods replace by chunk id alone, for tools that must know them all."""
+
+from collections.abc import Collection, Iterator
+
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.chunks import package_chunks
+from pakfs.tree.merged.layers import Layer
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+
+
+def replaced_by_id(
+    game: MergedTree, theirs: Collection[Layer], mods: MergedTree, ours: Collection[Layer]
+) -> dict[bytes, Entry]:
+    """Return the files of `theirs` whose chunks `ours` hold with no path or another one, by chunk id.
+
+    Where several of `theirs` list a chunk, the file is that of the lowest.
+    """
+    in_place = {
+        (entry.layer, entry.chunk_id)
+        for entry in _named_chunks(mods, ours)
+        if any(
+            one.layer in theirs and not one.by_id and one.chunk_id == entry.chunk_id
+            for one in game.claims(entry.path)
+        )
+    }
+    wanted = {one for layer in ours for one, _ in package_chunks(layer) if (layer, one) not in in_place}
+    found = sorted(_files_with_ids(game, theirs, wanted), key=lambda entry: entry.layer.rank, reverse=True)
+    return {entry.chunk_id or b"": entry for entry in found}
+
+
+def _named_chunks(tree: MergedTree, layers: Collection[Layer]) -> Iterator[Entry]:
+    for folder in tree.folders:
+        if any(part.layer in layers and part.layer.archive.toc_version for part in folder.parts):
+            claims = merge.claims(folder)
+            yield from (one for one in claims if one.layer in layers and one.chunk_id and not one.by_id)
+
+
+def _files_with_ids(tree: MergedTree, layers: Collection[Layer], wanted: set[bytes]) -> Iterator[Entry]:
+    """A container's names are parsed only if it has one of the ids, and only until all are found."""
+    refs = {
+        layer: {ref for ref, chunk_id in enumerate(layer.archive.chunk_ids()) if chunk_id in wanted}
+        for layer in layers
+        if wanted and layer.archive.listings
+    }
+    for folder in tree.folders:
+        for layer, listing, _ in folder.parts:
+            left = refs.get(layer)
+            if left and (found := left.intersection(ref for _, _, ref in layer.archive.files(listing))):
+                left -= found
+                claims = merge.claims(folder)
+                yield from (
+                    one for one in claims if one.layer is layer and one.ref in found and not one.by_id
+                )
