@@ -4,8 +4,8 @@ import errno
 import json
 import os
 import zlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 from pakfs.sources.sidecar import FOREIGN_SIDECAR_NAME, SIDECAR_NAME, read_foreign_sidecar, read_sidecar
 from pakfs.support.errors import check_format_version
@@ -97,6 +97,11 @@ class NamedFolder:
     subfolder: str = ""  # the folder's path in the mount
     sidecar: str | None = None  # the name of the file that gave the origin
     deleted: Sequence[str] = ()  # the delete records of what was extracted into it
+    digests: Mapping[str, str] = field(
+        default_factory=dict
+    )  # of its files as extracted, if that was with views
+    mappings: str | None = None  # as given when its views were made, if that file is still there
+    engine: Engine | None = None
 
     @property
     def sources(self) -> list[str]:
@@ -104,15 +109,35 @@ class NamedFolder:
         return self.live.sources if self.live else self.metadata.sources if self.metadata else []
 
 
+def _if_there(path: str | None) -> str | None:
+    return path if path and os.path.isfile(path) else None
+
+
 def classify(directory: str) -> NamedFolder:
     if mount := find_mount(directory):
         live, root, subfolder = mount
         metadata = read_metadata(live.overlay) if live.overlay else None
-        return NamedFolder(live.origin, live.overlay, metadata, live, root, subfolder)
+        return NamedFolder(
+            live.origin,
+            live.overlay,
+            metadata,
+            live,
+            root,
+            subfolder,
+            mappings=_if_there(live.mappings),
+            engine=live.engine,
+        )
     if metadata := read_metadata(directory):
         return NamedFolder(metadata.origin, directory, metadata)
     if sidecar := read_sidecar(directory):
         deleted = [path for path in sidecar.deleted if not os.path.lexists(os.path.join(directory, path))]
-        return NamedFolder(sidecar.origin, sidecar=SIDECAR_NAME, deleted=deleted)
+        return NamedFolder(
+            sidecar.origin,
+            sidecar=SIDECAR_NAME,
+            deleted=deleted,
+            digests=sidecar.digests,
+            mappings=_if_there(sidecar.mappings),
+            engine=parse_engine(sidecar.engine) if sidecar.engine else None,
+        )
     origin = read_foreign_sidecar(directory)
     return NamedFolder(origin, sidecar=FOREIGN_SIDECAR_NAME if origin else None)

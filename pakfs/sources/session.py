@@ -37,6 +37,7 @@ class OpenOptions:
     views: frozenset[str] = AS_STORED
     mappings: str | None = None
     engine: Engine | None = None
+    report_problems: bool = True  # whether to warn of incomplete views, once for each cause
     writable: bool = False  # this and the next two are for a mount
     verify_on_open: bool = False
     prefetch: bool = False
@@ -74,7 +75,9 @@ class Session:
         from pakfs.tree.decoded.writable import WritableDecodedTree
 
         kind = WritableDecodedTree if self.stored.writable else DecodedTree
-        return kind(self.stored, views, self.resolver, self.options.cache_size // 2)
+        return kind(
+            self.stored, views, self.resolver, self.options.cache_size // 2, self.options.report_problems
+        )
 
     @cached_property
     def _every_view(self) -> "DecodedTree":

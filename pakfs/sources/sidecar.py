@@ -1,14 +1,15 @@
-"""The sidecar: a file that `extract` leaves in its folder, from which a build learns where the files came from."""
+"""The sidecar: a file that `extract` leaves in its folder, which tells a build where the files came from."""
 
 import hashlib
 import json
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from pakfs.support.atomic import Buffer
 from pakfs.support.errors import CorruptError, UsageError, check_format_version
 from pakfs.support.limits import MAX_PATH_BYTES
 from pakfs.tree.origin import Origin
@@ -17,9 +18,10 @@ from pakfs.tree.overlay.names import METADATA
 SIDECAR_NAME = ".pakfs.json"
 FOREIGN_SIDECAR_NAME = ".unrealpak.json"
 NOTES = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)  # what packing tools keep at the top of a folder
+Piece = TypeVar("Piece", bound=Buffer)
 _FORMAT_VERSION = 1
-_LARGEST = 256 << 20  # it has a line for each view
-_OPTIONAL: dict[str, type] = {"deleted": list, "kinds": list, "mappings": str, "engine": str, "views": dict}
+_LARGEST = 256 << 20  # it has a line for each file
+_OPTIONAL: dict[str, type] = {"deleted": list, "kinds": list, "mappings": str, "engine": str, "digests": dict}
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 
@@ -32,7 +34,8 @@ class Sidecar:
     kinds: Sequence[str] = ()  # of views, unless the files were taken as they are stored
     mappings: str | None = None
     engine: str | None = None
-    views: Mapping[str, str] = field(default_factory=dict)  # by path, the `view_digest` of each as extracted
+    # With views, the `digest_of` each file as it was extracted, so that a build can tell the edited ones.
+    digests: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self, indent: int | None = 2) -> bytes:
         optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}
@@ -40,11 +43,26 @@ class Sidecar:
         return json.dumps(fields, indent=indent).encode() + b"\n"
 
 
-def view_digest(pieces: Iterable[bytes | bytearray]) -> str:
-    hasher = hashlib.sha256()
-    for piece in pieces:
-        hasher.update(piece)
-    return hasher.hexdigest()[:16]
+class Digest:
+    """A short hash of what passes through it."""
+
+    def __init__(self) -> None:
+        self._hasher = hashlib.sha256()
+
+    def watch(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            self._hasher.update(piece)
+            yield piece
+
+    def __str__(self) -> str:
+        return self._hasher.hexdigest()[:16]
+
+
+def digest_of(pieces: Iterable[Buffer]) -> str:
+    digest = Digest()
+    for _ in digest.watch(pieces):
+        pass
+    return str(digest)
 
 
 def join_origins(earlier: Origin, later: Origin, directory: str) -> Origin:

@@ -47,6 +47,11 @@ def about(subject: str, error: PakError) -> PakError:
     return type(error)(f"{subject}: {error}")
 
 
+def root_cause(error: PakError) -> str:
+    """Return an error's line without the subjects in front, so that like errors can be told as one."""
+    return str(error).rpartition(": ")[2]
+
+
 def describe(error: BaseException) -> str:
     """Return an error's line, without the `[Errno n]` and quoting that Python gives an OSError."""
     if isinstance(error, OSError) and error.strerror:

@@ -4,14 +4,18 @@ import errno
 import os
 from dataclasses import dataclass, field
 
+from pakfs.formats.content import FileContent
 from pakfs.keys import KeyRing
 from pakfs.sources.kinds import classify
-from pakfs.sources.session import OpenOptions, open_session
+from pakfs.sources.mappings import check_mappings
+from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support.errors import PakError, UsageError, describe, log
+from pakfs.tree.decoded.kinds import kind_of_view
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.overlay.metadata import Baseline, Metadata, Original, stored_hash
 from pakfs.tree.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
+from pakfs.unreal.engine import Engine
 from pakfs.unreal.paths import fold
 
 
@@ -23,11 +27,15 @@ class Status:
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)  # a folder whose files are not known ends in `/`
-    unchanged: list[str] = field(default_factory=list)  # loose, but equal to their recorded originals
+    unchanged: list[str] = field(
+        default_factory=list
+    )  # loose, but equal to the game's or to their recorded originals
     game_changed: list[str] = field(default_factory=list)
+    views: list[str] = field(default_factory=list)  # the edited ones, which are among `changed` too
+    errors: list[dict[str, str]] = field(default_factory=list)  # why views would not compile: path and reason
 
 
-def status(place: str, keys: KeyRing) -> Status:
+def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engine | None = None) -> Status:
     """Report on an overlay folder, or on the overlay of a live mount."""
     if os.path.isfile(place):
         raise UsageError(f"{place}: it is not a folder; name an overlay folder or its mount")
@@ -44,21 +52,48 @@ def status(place: str, keys: KeyRing) -> Status:
     if not (folder.sources and folder.origin):
         log.warning("%s: it records no game to compare with; mount one with this overlay first", place)
         return _fill(report, changes, metadata, None)
+    mappings = check_mappings(mappings) if mappings else folder.mappings
     try:
-        session = open_session(folder.sources, OpenOptions(keys, directory, folder.origin.relative))
+        session = open_session(
+            folder.sources,
+            OpenOptions(
+                keys, directory, folder.origin.relative, mappings=mappings, engine=engine or folder.engine
+            ),
+        )
     except (PakError, OSError) as error:
         log.warning("%s (so the overlay is not compared with the game)", describe(error))
         return _fill(report, changes, metadata, None)
     with session:
         report.compared = not session.merged.errors
-        return _fill(report, changes, metadata, Baseline(session.merged, metadata))
+        _fill(report, changes, metadata, Baseline(session.merged, metadata))
+        if any(map(kind_of_view, report.added)):
+            _try_sources(report, changes, session)
+        return report
+
+
+def _try_sources(report: Status, changes: Changes, session: Session) -> None:
+    """Compile the edited views as a build would, and keep only the verdicts."""
+    from pakfs.tools.compiling import Compiler, History, find_sources
+
+    files = {path: changes.files[path] for path in find_sources(report.added, session.merged)}
+    sources = {path: FileContent(file, os.path.getsize(file)) for path, file in files.items()}
+    for asset in Compiler(session.resolver, History(report.overlay)).compile_all(sources):
+        report.views += {*asset.edited, *(path for path, _ in asset.problems)}
+        report.unchanged += asset.unchanged
+        report.errors += ({"path": path, "reason": reason} for path, reason in asset.problems)
+        for path, warning in asset.warnings:
+            log.warning("%s: %s", path, warning)
+    report.added = [path for path in report.added if path not in sources]
+    report.changed = sorted(report.changed + report.views)
+    report.views.sort()
+    report.unchanged.sort()
 
 
 def _fill(report: Status, changes: Changes, metadata: Metadata, baseline: Baseline | None) -> Status:
     for path, file in changes.files.items():
         original = metadata.originals.get(fold(path))
         current = _original_file(baseline, path, file, original) if baseline else None
-        if is_unchanged(path, file, metadata):
+        if is_unchanged(path, file, metadata, baseline):
             report.unchanged.append(path)
         elif original or current:
             report.changed.append(path)

@@ -30,7 +30,7 @@ def test_a_newer_version_is_refused():
         b"[" * 50_000,
         b"1" * 5000,
         VERSION_1.replace(b"{", b'{"deleted": [1], '),
-        VERSION_1.replace(b"{", b'{"views": ["a"], '),
+        VERSION_1.replace(b"{", b'{"digests": ["a"], '),
         VERSION_1.replace(b"8B", b"x"),
     ],
     ids=lambda data: repr(data[:8]),

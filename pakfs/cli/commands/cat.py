@@ -24,7 +24,7 @@ def command(source: str, paths: Sequence[str], no_verify: bool, opener: Opener) 
       pakfs cat ~/Games/X Game/Content/Items/DT_Items.uasset.json
       pakfs cat ~/Games/X /Game/Items/DT_Items --view json
     """
-    session = opener.open([source])
+    session = opener.open([source], report_problems=False)
     for path in paths:
         try:
             listed, file = session.named_file(path)

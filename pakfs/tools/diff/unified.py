@@ -44,7 +44,7 @@ def unified_diff(change: Change) -> list[str]:
 
 
 def _name_hunks(lines: list[str], view: list[str]) -> None:
-    """Head each hunk with the place of its first change, such as `Rows.Sword`, which its context seldom shows."""
+    """Head each hunk with the place of its first change, such as `Rows.Sword`."""
     enclosing: list[tuple[int, str]] = []  # the indentation and the name of each open member
     position = 0
     for number, line in enumerate(lines):

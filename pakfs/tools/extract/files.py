@@ -11,13 +11,15 @@ from itertools import chain
 
 from pakfs.formats.blocks import Data
 from pakfs.sources.session import Session
-from pakfs.sources.sidecar import SIDECAR_NAME, Sidecar, join_origins, read_sidecar, view_digest
-from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log
+from pakfs.sources.sidecar import SIDECAR_NAME, Digest, Sidecar, join_origins, read_sidecar
+from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log, root_cause
 from pakfs.support.processes import Advance, no_progress
 from pakfs.tools.conflicts import find_conflicts, is_mod
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
 from pakfs.tree.base import FileAtPath, Node
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import write_base
+from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import first_of, fold
 
@@ -38,7 +40,7 @@ class Tally:
 @dataclass(slots=True)
 class _Outcome(Tally):
     failures: list[ReadError] = field(default_factory=list)
-    views: dict[str, str] = field(default_factory=dict)  # the digest of each that was written
+    digests: dict[str, str] = field(default_factory=dict)  # of the files that were written
     incomplete: list[tuple[str, PakError]] = field(default_factory=list)  # views that say what they lack
 
 
@@ -59,9 +61,9 @@ def extract(
     """
     files = [file for file in files if not _shadows_sidecar(file[0])]
     sidecar = _start_folder(session, directory, force, wanted)
-    views: dict[str, str] = {}
-    incomplete: dict[tuple[type[PakError], str], list[str]] = defaultdict(list)
-    writer = _Writer(directory, force, verify, _identities(session))
+    digests: dict[str, str] = {}
+    incomplete: dict[tuple[type[PakError], str], list[tuple[str, PakError]]] = defaultdict(list)
+    writer = _Writer(directory, force, verify, _identities(session), bool(session.kinds or sidecar.digests))
     total = Tally()
     blocked: set[str] = set()
 
@@ -69,9 +71,9 @@ def extract(
         total.written += outcome.written
         total.size += outcome.size
         total.kept += outcome.kept
-        views.update(outcome.views)
+        digests.update(outcome.digests)
         for path, problem in outcome.incomplete:
-            incomplete[type(problem), str(problem)].append(path)
+            incomplete[type(problem), root_cause(problem)].append((path, problem))
         for failure in outcome.failures:
             if isinstance(failure, BlockedFolderError):
                 if failure.filename in blocked:
@@ -90,11 +92,14 @@ def extract(
             if file[1].weight >= _LARGE:
                 add(writer.write([file], advance))
     finally:
-        if views:  # so that a build can tell which of them were edited, even after a game update
-            _write_sidecar(directory, replace(sidecar, views={**sidecar.views, **views}))
-    for (kind, cause), paths in incomplete.items():
-        others = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-        report(about(", ".join(paths[:_MOST_NAMED]) + others, kind(cause)))
+        if digests:  # so that a build can tell which files were edited, even after a game update
+            _write_sidecar(directory, replace(sidecar, views={**sidecar.views, **digests}))
+    for path in digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
+        write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
+    for (kind, cause), found in incomplete.items():
+        others = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
+        names = ", ".join(path for path, _ in found[:_MOST_NAMED]) + others
+        report(about(names, kind(cause) if len(found) > 1 else found[0][1]))
     return total
 
 
@@ -135,7 +140,7 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
         deleted=sorted(deleted) or (),
         mappings=options.mappings or known.mappings,
         engine=str(options.engine) if options.engine else known.engine,
-        views=known.views,
+        digests=known.digests,
     )
     if os.path.lexists(directory) and not os.path.isdir(directory):
         raise FileExistsError(
@@ -181,6 +186,7 @@ class _Writer:
     force: bool
     verify: bool
     archives: set[tuple[int, int]]
+    with_digests: bool
 
     def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
         outcome = _Outcome()
@@ -206,11 +212,13 @@ class _Writer:
         pieces = self._pieces(file, outcome, advance)
         # Reading starts first, so that a file which cannot be read leaves no folder either.
         read = list(pieces) if file.is_view else [next(pieces)]
-        destination.write(path, chain(read, pieces))
+        if self.with_digests:
+            destination.write(path, (digest := Digest()).watch(chain(read, pieces)))
+            outcome.digests[path] = str(digest)
+        else:
+            destination.write(path, chain(read, pieces))
         outcome.written += 1
         outcome.size += sum(map(len, read)) if file.is_view else file.size
-        if file.is_view:
-            outcome.views[path] = view_digest(read)
         if problem := file.problem():
             outcome.incomplete.append((path, problem))
 

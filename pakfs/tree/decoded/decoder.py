@@ -19,11 +19,17 @@ if TYPE_CHECKING:
     from pakfs.assets.json_view import JsonCodec
 
 _NOTICE_SLOTS = 1 << 16
+_MOST_NOTICES = 10  # mappings of another game fail in a thousand ways
 _KEPT_PAST_THE_CACHE = 2  # or a view that is larger than the cache would be made anew for each read
 
 
 class Decoder:
-    def __init__(self, resolver: Resolver, cache_size: int = DEFAULT_CACHE_SIZE) -> None:
+    """`reports_problems` is off for a caller that names each incomplete view itself."""
+
+    def __init__(
+        self, resolver: Resolver, cache_size: int = DEFAULT_CACHE_SIZE, reports_problems: bool = False
+    ) -> None:
+        self.reports_problems = reports_problems
         self.loader = PackageLoader(resolver, cache_size // 4)
         self.bands: Cache[bytes] = Cache(max(cache_size // 4, 4 << 20))  # of pictures; a read needs two
         self._made: Cache[Made] = Cache(cache_size // 2)
@@ -31,6 +37,7 @@ class Decoder:
         self._making: WeakKeyDictionary[WholeView, threading.Lock] = WeakKeyDictionary()
         self._lock = threading.Lock()
         self._said = mmap.mmap(-1, _NOTICE_SLOTS)  # shared with forked workers
+        self._said_here = 0
 
     @cached_property
     def json(self) -> "JsonCodec":
@@ -59,8 +66,9 @@ class Decoder:
 
     def say_once(self, notice: str) -> None:
         slot = zlib.crc32(notice.encode(errors="replace")) % _NOTICE_SLOTS
-        if not self._said[slot]:
+        if not self._said[slot] and self._said_here < _MOST_NOTICES:
             self._said[slot] = 1
+            self._said_here += 1
             log.warning("%s", notice)
 
     def forget(self) -> None:

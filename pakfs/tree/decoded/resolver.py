@@ -18,10 +18,11 @@ from pakfs.support.storage import FileStorage
 from pakfs.tree.base import Node, Tree
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import HEADER_SUFFIXES
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold, prefix_of
 
 MOST_MAPPINGS_BYTES = 256 << 20
+BULK_SUFFIXES = (".ubulk", ".uptnl", ".m.ubulk")
 _FOLDERS_UP_TO_PAKS = 3
 
 
@@ -62,6 +63,12 @@ class TreeResolver(Resolver):
         if self._ignored and file.archive in self._ignored:
             return self._merged.winner(file.path, without=self._ignored) or file
         return file
+
+    def parts(self, header: Node, with_bulk: bool = True) -> list[Node]:
+        """Return the files of an asset that are there, the header first."""
+        stem, suffix = split_part(header.path)
+        sides = (".uexp", *(BULK_SUFFIXES if with_bulk else ())) if suffix else ()
+        return [header, *filter(None, (self.file(stem + side) for side in sides))]
 
     def asset(self, path: str) -> Asset | None:
         header = self.file(path)

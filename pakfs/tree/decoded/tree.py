@@ -13,12 +13,11 @@ from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.imports import WatchedImports
 from pakfs.tree.decoded.kinds import KINDS, LEGACY, Kind, kind_of_view, shows_stored
-from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.resolver import BULK_SUFFIXES, TreeResolver
 from pakfs.tree.decoded.view import View
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
 
-_SIDE_SUFFIXES = (".uexp", ".ubulk", ".uptnl", ".m.ubulk")
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
 _BYTES_A_VIEW = 1200
 Beside = Callable[[str], Node | None]  # finds a file in a folder, in any ASCII case
@@ -29,14 +28,21 @@ class DecodedTree(Tree):
 
     is_slow = True
 
-    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, cache_size: int) -> None:
+    def __init__(
+        self,
+        lower: Tree,
+        views: frozenset[str],
+        resolver: TreeResolver,
+        cache_size: int,
+        reports_problems: bool,
+    ) -> None:
         self.lower = lower
         self.changes = lower.changes
         self._views = views
         self._kinds = [kind for kind in KINDS.values() if kind.name in views]
         self._resolver = resolver
         self._imports = WatchedImports(resolver) if lower.changes else None
-        self.decoder = Decoder(self._imports or resolver, cache_size)
+        self.decoder = Decoder(self._imports or resolver, cache_size, reports_problems)
         self._nodes: Cache[Sequence[View]] = Cache(_NODE_BYTES)
         self._lock = threading.Lock()
 
@@ -138,7 +144,7 @@ class DecodedTree(Tree):
 
     def _parts(self, header: Node, beside: Beside) -> list[Node]:
         stem, suffix = split_part(header.name)
-        others = (self._resolver.in_game(beside(stem + side)) for side in _SIDE_SUFFIXES if suffix)
+        others = (self._resolver.in_game(beside(stem + side)) for side in (".uexp", *BULK_SUFFIXES) if suffix)
         return [header, *filter(None, others)]
 
     def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
@@ -156,9 +162,7 @@ class DecodedTree(Tree):
         for kind, views in found.items():
             # Bulk data is no part of a package's JSON, nor of its legacy pair.
             used = [
-                part
-                for part in parts
-                if kind.module.CLASSES or not fold(part.name).endswith(_SIDE_SUFFIXES[1:])
+                part for part in parts if kind.module.CLASSES or not fold(part.name).endswith(BULK_SUFFIXES)
             ]
             for number, view in enumerate(views, 1 + 2 * list(KINDS).index(kind.name)):
                 view.place(listed, used, number)

@@ -47,8 +47,15 @@ class WritableDecodedTree(DecodedTree):
 
     writable = True
 
-    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, cache_size: int) -> None:
-        super().__init__(lower, views, resolver, cache_size)
+    def __init__(
+        self,
+        lower: Tree,
+        views: frozenset[str],
+        resolver: TreeResolver,
+        cache_size: int,
+        reports_problems: bool,
+    ) -> None:
+        super().__init__(lower, views, resolver, cache_size, reports_problems)
         self._editing = threading.RLock()
         self._handles: WeakSet[FollowingHandle] = WeakSet()
         self._removed: dict[str, _Removal] = {}

@@ -79,7 +79,9 @@ def test_several_archives_of_other_forms(mount, tmp_path, pak):
         method="Zlib",
         block_size=4096,
     )
-    make_container(paks / "c.utoc", {"Game/Content/A.uasset": bytes(4) + b"\x40\0\0\0" + WORDS}, method="Zlib")
+    make_container(
+        paks / "c.utoc", {"Game/Content/A.uasset": bytes(4) + b"\x40\0\0\0" + WORDS}, method="Zlib"
+    )
     mounted = mount(paks)
     assert "A.uasset: a Zen package" in build(mounted, pak).err
     assert (facts(pak).mount_point, contents(pak)) == ("../../../", read_tree(mounted))

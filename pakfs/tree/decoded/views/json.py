@@ -3,6 +3,7 @@
 from pakfs.assets.json_view import parse_document
 from pakfs.assets.merge import rebase
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.support.errors import root_cause
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.view import Made, View, WholeView
 
@@ -14,6 +15,8 @@ class JsonView(WholeView):
         rendered = self.decoder.json.render(self.asset)
         for note in rendered.notes:
             self.decoder.say_once(note)
+        if rendered.error and self.decoder.reports_problems:
+            self.decoder.say_once(f"some JSON views are incomplete: {root_cause(rendered.error)}")
         return Made(rendered.data, rendered.error)
 
 

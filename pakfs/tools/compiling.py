@@ -1,0 +1,184 @@
+"""Compile sources, the files that are named as views, onto a game's assets."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pakfs.assets.source import Asset, BytesBlob, EditError
+from pakfs.formats.content import Content
+from pakfs.sources.kinds import NamedFolder
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.errors import PakError
+from pakfs.support.processes import map_files
+from pakfs.tree.base import Node
+from pakfs.tree.decoded.decoder import Decoder
+from pakfs.tree.decoded.kinds import KINDS, Kind, kind_of_view
+from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.view import View
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import read_base
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.paths import fold, prefix_of
+
+MOST_SOURCE_BYTES = 1 << 30
+_WORK_PER_BYTE = 16
+_CHANGED_SINCE_EXTRACTION = (
+    "the game's asset, or the mappings, changed after this file was extracted, so building it sets back "
+    "whatever an update changed there; to keep that, extract it again and redo your edit"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """What a folder remembers of the views that its sources started from."""
+
+    directory: str | None = None  # which keeps their bases
+    prefix: str = ""  # what its paths lack of the game's
+    digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
+
+    def own_path(self, path: str) -> str:
+        return path[len(self.prefix) :]
+
+
+def history_of(folder: NamedFolder, directory: str) -> History:
+    prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
+    digests = {fold(path): digest for path, digest in folder.digests.items()}
+    return History(folder.overlay or (directory if os.path.isdir(directory) else None), prefix, digests)
+
+
+@dataclass(slots=True)
+class CompiledAsset:
+    """What became of the sources of one asset. Each message is with the path of its source."""
+
+    files: dict[str, bytes] = field(default_factory=dict)  # the parts that changed, by path
+    edited: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    problems: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+    new_bases: dict[str, bytes] = field(default_factory=dict)  # for the sources that had none
+
+
+class ContentNode(Node):
+    """A file of a mod, for the asset layer to read. It is held in memory from the first read on."""
+
+    is_dir = False
+
+    def __init__(self, path: str, content: Content) -> None:
+        self.path, self.name, self.size = path, path.rpartition("/")[2], content.size
+        self.inode = self.mtime_ns = 0
+        self._content = content
+
+    @cached_property
+    def _data(self) -> bytes:
+        return b"".join(self._content.pieces())
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+
+class ModResolver(TreeResolver):
+    """A mod's files over the game."""
+
+    def __init__(
+        self, game: MergedTree, files: Mapping[str, Content], mappings: str | None, engine: Engine | None
+    ) -> None:
+        super().__init__(game, game, mappings, engine)
+        self._files = {fold(path): (path, content) for path, content in files.items()}
+
+    def file(self, path: str) -> Node | None:
+        own = self._files.get(fold(path))
+        return ContentNode(*own) if own else super().file(path)
+
+
+def find_sources(paths: Iterable[str], game: MergedTree) -> list[str]:
+    """A file of the game's own is no source, whatever its name."""
+    return [path for path in paths if kind_of_view(path) and not game.get(path)]
+
+
+class Compiler:
+    def __init__(self, resolver: TreeResolver, history: History) -> None:
+        self._resolver = resolver
+        self._history = history
+        self._decoder = Decoder(resolver)
+
+    def compile_all(self, sources: Mapping[str, Content]) -> Iterator[CompiledAsset]:
+        """Work on all cores. The sources of one asset go together, as each builds on the one before."""
+        by_asset = defaultdict(list)
+        for path, content in sorted(sources.items()):
+            if kind := kind_of_view(path):
+                by_asset[fold(path.rpartition(".")[0])].append((kind, path, content))
+
+        def work(batch: list[list[tuple[Kind, str, Content]]]) -> Iterator[list[CompiledAsset]]:
+            yield [self._compile_asset(group) for group in batch]
+
+        def weight(group: list[tuple[Kind, str, Content]]) -> int:
+            return _WORK_PER_BYTE * sum(content.size for _, _, content in group)
+
+        with closing(map_files(work, by_asset.values(), weight)) as batches:
+            for batch in batches:
+                yield from batch
+
+    def _compile_asset(self, sources: Sequence[tuple[Kind, str, Content]]) -> CompiledAsset:
+        result = CompiledAsset()
+        order = list(KINDS.values())
+        for kind, path, content in sorted(sources, key=lambda source: order.index(source[0])):
+            try:
+                changed = self._compile_source(kind, path, content, result)
+                (result.edited if changed else result.unchanged).append(path)
+            except EditError as error:
+                result.problems += ((path, problem) for problem in error.problems)
+            except PakError as error:
+                result.problems.append((path, str(error)))
+        return result
+
+    def _compile_source(self, kind: Kind, path: str, content: Content, result: CompiledAsset) -> bool:
+        """Add a source's changes to `result`, and return whether it has any."""
+        if content.size > MOST_SOURCE_BYTES:
+            raise EditError(f"it is past the limit of {MOST_SOURCE_BYTES >> 20} MiB for a source")
+        source = b"".join(content.pieces())
+        history, own_path = self._history, self._history.own_path(path)
+        extracted_as = history.digests.get(fold(own_path))
+        if extracted_as == digest_of([source]):
+            return False
+        base = read_base(history.directory, own_path) if history.directory else None
+        header = self._resolver.file(asset_path := path.rpartition(".")[0])
+        if header is None:
+            name = asset_path.rpartition("/")[2]
+            raise EditError(
+                f"the game has no {name} there to compile it onto; move, rename or remove this file"
+            )
+        original = self._resolver.asset_of(header)
+        self._check_hashes(header, kind)
+        stem = header.path.rpartition(".")[0]
+        compiled = kind.module.compile(self._decoder, _with_parts(original, stem, result.files), source, base)
+        result.warnings += ((path, warning) for warning in compiled.warnings)
+        result.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
+        if base is None and compiled.parts and (view := self._view_of(kind, header, original)):
+            if extracted_as and extracted_as != digest_of(view.extracted(verify=False)):
+                result.warnings.append((path, _CHANGED_SINCE_EXTRACTION))
+            elif new_base := kind.module.base_of(view):
+                result.new_bases[own_path] = new_base
+        return bool(compiled.parts)
+
+    def _check_hashes(self, header: Node, kind: Kind) -> None:
+        """Damage in the game's file would otherwise go into the mod, under a fresh hash."""
+        for part in self._resolver.parts(header, with_bulk=bool(kind.module.CLASSES)):
+            for _ in part.stream() if part.archive else ():
+                pass
+
+    def _view_of(self, kind: Kind, header: Node, asset: Asset) -> View | None:
+        with suppress(PakError):
+            for view in kind.module.find(self._decoder, asset):
+                view.place(header, [header], 1)
+                return view
+        return None
+
+
+def _with_parts(asset: Asset, stem: str, files: Mapping[str, bytes]) -> Asset:
+    """Return an asset as an earlier source has left it."""
+    blobs = {fold(path.removeprefix(stem)): BytesBlob(data) for path, data in files.items()}
+    header = blobs.get(fold(asset.path[asset.path.rindex(".") :]), asset.header)
+    return replace(asset, header=header, part=lambda suffix: blobs.get(suffix) or asset.part(suffix))

@@ -1,0 +1,56 @@
+"""A small game with a table, a texture, a sound and a translation, in a pak or in a container."""
+
+import json
+
+import pakfs
+from tests.helpers import makeprops, makesound, maketexture
+from tests.helpers.makelocres import locres
+from tests.helpers.makepak import make_pak
+
+TABLE = "Game/Content/Items/DT_Items.uasset"
+TEXTURE = "Game/Content/UI/T_Sword.uasset"
+SOUND = "Game/Content/Audio/S_Hit.uasset"
+TRANSLATION = "Game/Content/Localization/Game/de/Game.locres"
+INI = "Game/Config/DefaultGame.ini"
+ROWS = {
+    "Sword": {"Damage": 12.5, "MaxHealth": 100, "Title": "A sword"},
+    "Shield": {"Damage": 1.0, "MaxHealth": 300, "Title": "A shield"},
+}
+TEXTS = {("UI", "Greeting"): "Guten Tag", ("UI", "Farewell"): "Tschüss"}
+
+
+def table_files(rows=ROWS, path=TABLE, **options):
+    return maketexture.files(path, makeprops.data_table(path, rows, **options))
+
+
+def game_files(rows=ROWS, texts=TEXTS, seed=0, **options):
+    picture = maketexture.picture(128, 128, seed)
+    return {
+        INI: b"MaxHealth=100\n",
+        TRANSLATION: locres(texts),
+        **table_files(rows, **options),
+        **maketexture.files(TEXTURE, maketexture.texture(TEXTURE, picture, **options)),
+        **maketexture.files(SOUND, makesound.sound(SOUND, **options)),
+    }
+
+
+def make_game(folder, files=None, **options):
+    """Return the game's folder. Making it again is a game update."""
+    path = folder / "Game/Content/Paks/pakchunk0-Windows.pak"
+    path.unlink(missing_ok=True)
+    make_pak(path, game_files(**options) if files is None else files, method="Zlib")
+    return folder
+
+
+def rows_of(*sources, path=TABLE, **options):
+    with pakfs.open(sources, views=["json"], **options) as game:
+        return json.loads(game.read_bytes(path + ".json"))[0]["Rows"]
+
+
+def changed(rows=ROWS, **values):
+    """`changed(Sword_Damage=9.0)` is the rows with that one value changed."""
+    rows = {name: dict(row) for name, row in rows.items()}
+    for place, value in values.items():
+        row, member = place.split("_")
+        rows[row][member] = value
+    return rows

@@ -1,0 +1,109 @@
+"""Extract views, edit them and build, with no mount."""
+
+import io
+import json
+
+import pytest
+from PIL import Image
+
+import pakfs
+from tests.helpers import makeprops, maketexture
+from tests.helpers.cli import invoke
+from tests.helpers.games import ROWS, TABLE, TEXTURE, changed, make_game, rows_of, table_files
+from tests.helpers.samples import contents
+
+VIEW = TABLE + ".json"
+
+
+class Modder:
+    def __init__(self, folder, game, *flags):
+        self.game, self.folder, self.mod = game, folder / "work", folder / "Mod_P.pak"
+        assert invoke("extract", game, self.folder, "--view", "json,png,audio,po", *flags).code == 0
+
+    def edit(self, old, new, path=VIEW):
+        (self.folder / path).write_bytes((self.folder / path).read_bytes().replace(old, new))
+
+    def build(self, *flags):
+        result = invoke("build", "--force", "--patch", self.folder, self.mod, "--game", self.game, *flags)
+        assert result.code == 0, result.err
+        return result
+
+
+@pytest.fixture
+def modder(tmp_path):
+    return Modder(tmp_path, make_game(tmp_path / "X"))
+
+
+def test_only_edited_views_enter_the_mod_even_after_an_update(modder):
+    modder.edit(b"12.5", b"99.5")
+    make_game(modder.game, seed=3, texts={("UI", "Greeting"): "Hallo"})
+    modder.build()
+    assert contents(modder.mod).keys() == table_files().keys()
+    assert rows_of(modder.mod) == changed(Sword_Damage=99.5)
+
+
+def test_a_reformatted_view_is_no_edit(modder):
+    file = modder.folder / VIEW
+    file.write_bytes(json.dumps(json.loads(file.read_bytes()), sort_keys=True).encode("utf-16"))
+    modder.build()
+    assert contents(modder.mod) == {}
+
+
+def test_an_edit_that_was_built_once_survives_an_update(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.build("--dry-run")
+    assert not (modder.folder / ".pakfs").exists()
+    modder.build()
+    make_game(modder.game, rows=changed(Shield_MaxHealth=350))
+    assert "warning" not in modder.build().err
+    assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
+    assert invoke("extract", modder.game, modder.folder, "--view", "json", "--force").code == 0
+    modder.edit(b"350", b"300")
+    modder.build()
+    assert rows_of(modder.mod) == ROWS
+
+
+def test_an_update_before_the_first_build_is_not_undone_silently(modder):
+    modder.edit(b"12.5", b"99.5")
+    make_game(modder.game, rows=changed(Shield_MaxHealth=350))
+    assert "changed after this file was extracted" in modder.build().err
+
+
+def test_two_views_of_one_asset_both_count(tmp_path):
+    red = Image.new("RGB", (128, 128), "red")
+    modder = Modder(tmp_path, make_game(tmp_path / "X"))
+    (modder.folder / (TEXTURE + ".png")).write_bytes(maketexture.png_of(red))
+    modder.edit(b"\n", b"\r\n", TEXTURE + ".json")
+    modder.build()
+    assert sorted(contents(modder.mod)) == [
+        TEXTURE.replace(".uasset", one) for one in (".uasset", ".ubulk", ".uexp")
+    ]
+    assert Image.open(io.BytesIO(invoke("cat", modder.mod, TEXTURE + ".png").raw)).tobytes() == red.tobytes()
+
+
+def test_the_folder_remembers_its_mappings(tmp_path):
+    (usmap := tmp_path / "X.usmap").write_bytes(makeprops.table_mappings(ROWS))
+    modder = Modder(tmp_path, make_game(tmp_path / "X", table_files(unversioned=True)), "--mappings", usmap)
+    modder.edit(b"12.5", b"99.5")
+    modder.build()
+    assert rows_of(modder.mod, mappings=usmap) == changed(Sword_Damage=99.5)
+    usmap.unlink()
+    result = invoke("build", "--force", "--patch", modder.folder, modder.mod, "--game", modder.game)
+    assert (result.code, "--mappings" in result.err) == (5, True)
+
+
+def test_delete_records_survive_extract_and_show_in_diff(tmp_path):
+    for name, deleted in ("A_P.pak", "Game/Content/a.txt"), ("B_P.pak", "Game/Content/b.txt"):
+        with pakfs.create(tmp_path / name) as pak:
+            pak.add("Game/Content/kept.txt", b"x")
+            pak.delete(deleted)
+    assert invoke("extract", tmp_path / "A_P.pak", tmp_path / "out").code == 0
+    assert invoke("build", tmp_path / "out", tmp_path / "C_P.pak").code == 0
+    assert invoke("diff", tmp_path / "A_P.pak", tmp_path / "C_P.pak").code == 0
+    result = invoke("diff", tmp_path / "C_P.pak", tmp_path / "B_P.pak", "--json")
+    found = json.loads(result.out)
+    assert (result.code, found["restored"], found["deleted"]) == (
+        1,
+        ["Game/Content/a.txt"],
+        ["Game/Content/b.txt"],
+    )
