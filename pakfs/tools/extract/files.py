@@ -93,7 +93,7 @@ def extract(
                 add(writer.write([file], advance))
     finally:
         if digests:  # so that a build can tell which files were edited, even after a game update
-            _write_sidecar(directory, replace(sidecar, views={**sidecar.views, **digests}))
+            _write_sidecar(directory, replace(sidecar, digests={**sidecar.digests, **digests}))
     for path in digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
         write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
     for (kind, cause), found in incomplete.items():
