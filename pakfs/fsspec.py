@@ -2,19 +2,21 @@
 
 import contextlib
 import errno
-import io
 import os
-import posixpath
 import threading
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import IO, Any, NoReturn
+from glob import has_magic
+from itertools import takewhile
+from typing import Any, NoReturn
 
 import fsspec
 
 import pakfs
 from pakfs.api.game import StrPath
-from pakfs.sources.opening import ARCHIVE_SUFFIXES, Source
+from pakfs.sources.opening import Source
+from pakfs.sources.remote import Store
+from pakfs.tree.base import FileAtPath
 from pakfs.unreal import paths
 
 __all__ = ["PakFileSystem"]
@@ -43,6 +45,9 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         relative: bool = False,
         strict: bool = False,
         cache_size: int | None = None,
+        views: str | Iterable[str] | None = None,
+        mappings: StrPath | None = None,
+        engine: str | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
@@ -57,6 +62,9 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             "overlay": overlay,
             "relative": relative,
             "strict": strict,
+            "views": views,
+            "mappings": mappings,
+            "engine": engine,
         }
         if cache_size is not None:
             self._options["cache_size"] = cache_size
@@ -92,8 +100,21 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             store, path = fsspec.core.url_to_fs(os.fspath(source), **self._target[1])
         if isinstance(store, fsspec.get_filesystem_class("file")):
             return [path]
-        streams.callback(lambda: store)  # a zip or tar store closes its file once nothing refers to it
-        return list(_open_remote(store, path, streams))
+        return list(Store(store, streams).find(path))
+
+    def _find(self, path: str) -> FileAtPath:
+        """Unlike `Game.stat`, this asks for no size, which a view has only once it is decoded."""
+        return self._game._tree.find(self._strip_protocol(path))
+
+    def _as_listed(self, path: Any) -> Any:
+        """Respell a path, or a pattern up to its first wildcard, as `ls` does."""
+        if isinstance(path, list):
+            return [self._as_listed(one) for one in path]
+        names = paths.split(self._strip_protocol(path))
+        fixed = names if self.exists(path) else list(takewhile(lambda name: not has_magic(name), names))
+        if fixed and self.exists(known := "/".join(fixed)):
+            names[: len(fixed)] = [self._find(known)[0]]
+        return "/".join(names) + ("/" if os.fspath(path).endswith("/") else "")
 
     def close(self) -> None:
         """Let go of the archives. The next use opens them afresh."""
@@ -117,20 +138,48 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         return self._game.exists(self._strip_protocol(path))
 
     def isdir(self, path: str) -> bool:
-        return self.exists(path) and self.info(path)["type"] == "directory"
+        return self.exists(path) and self._find(path)[1].is_dir
 
     def isfile(self, path: str) -> bool:
-        return self.exists(path) and self.info(path)["type"] == "file"
+        return self.exists(path) and not self._find(path)[1].is_dir
 
-    def ls(self, path: str, detail: bool = True, **_: Any) -> list[Any]:
-        found = self._game.stat(self._strip_protocol(path))
-        names = self._game.listdir(found.path) if found.is_dir else None
-        listed = [found.path] if names is None else [paths.join(found.path, name) for name in names]
-        return [self.info(one) for one in listed] if detail else listed
+    def ls(self, path: str, detail: bool = True, *, _sizes: bool = True, **_: Any) -> list[Any]:
+        path, node = self._find(path)
+        listed = [paths.join(path, name) for name in self._game.listdir(path)] if node.is_dir else [path]
+        if not detail:
+            return listed
+        if _sizes:
+            return [self.info(one) for one in listed]
+        return [{"name": one, "type": "directory" if self._find(one)[1].is_dir else "file"} for one in listed]
 
+    # fsspec's own versions of these mix the caller's spelling with the listed one, show a missing archive
+    # as an empty one, and ask for every size though only names are wanted.
     def walk(self, path: str, *arguments: Any, **options: Any) -> Any:
-        self._game  # noqa: B018 - fsspec's walk would show a missing archive as an empty one
-        return super().walk(path, *arguments, **options)
+        options.setdefault("_sizes", options.get("detail", False))
+        return super().walk(self._as_listed(path), *arguments, **options)
+
+    def find(
+        self,
+        path: str,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        detail: bool = False,
+        **options: Any,
+    ) -> Any:
+        options.setdefault("_sizes", detail)
+        return super().find(self._as_listed(path), maxdepth, withdirs, detail, **options)
+
+    def glob(self, path: str, maxdepth: int | None = None, **options: Any) -> Any:
+        options.setdefault("_sizes", options.get("detail", False))
+        return super().glob(self._as_listed(path), maxdepth, **options)
+
+    def expand_path(self, path: Any, recursive: bool = False, *arguments: Any, **options: Any) -> Any:
+        # `cat` takes a single path that comes back changed for a pattern, and returns a dict.
+        path = self._as_listed(path) if recursive else path
+        return super().expand_path(path, recursive, *arguments, **options)
+
+    def get(self, rpath: Any, lpath: Any, *arguments: Any, **options: Any) -> Any:
+        return super().get(self._as_listed(rpath), lpath, *arguments, **options)
 
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(self.info(path)["mtime"], UTC)
@@ -145,9 +194,13 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
             file.seek(first)
             return file.read(max(0, stop - first))
 
-    def _open(self, path: str, mode: str = "rb", **_: Any) -> io.BufferedReader:
+    def _open(self, path: str, mode: str = "rb", **options: Any) -> Any:
         if mode != "rb":
             self._refuse(path)
+        if "cache_type" in options:  # as from `blockcache::`, which works only on fsspec's own kind of file
+            self._game.open(path).close()
+            wanted = {name: options.get(name) for name in ("cache_type", "cache_options", "block_size")}
+            return _CachedFile(self, path, **wanted)
         file = self._game.open(path)
         # What fsspec's own files have, and its caches and callers look for.
         vars(file).update(fs=self, path=path, size=self._game.stat(path).size)
@@ -159,27 +212,7 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
     mkdir = makedirs = rmdir = rm = rm_file = cp_file = mv = touch = pipe_file = _refuse
 
 
-def _open_remote(store: Any, path: str, streams: contextlib.ExitStack) -> list[IO[bytes]]:
-    def open_one(name: str) -> IO[bytes]:
-        # No read-ahead: pakfs asks for just the ranges that it needs.
-        stream: IO[bytes] = streams.enter_context(store.open(name, "rb", cache_type="none"))
-        try:
-            stream.seek(1)
-            stream.read(1)
-        except ValueError:
-            cause = "the server does not serve ranges of it; download it first"
-            raise OSError(errno.ESPIPE, cause, name) from None
-        return stream
-
-    stem, suffix = posixpath.splitext(path)
-    if paths.fold(suffix) not in ARCHIVE_SUFFIXES and store.info(path)["type"] == "directory":
-        names = [name for name in store.find(path) if paths.fold(name).endswith(ARCHIVE_SUFFIXES)]
-        if not names:
-            raise FileNotFoundError(errno.ENOENT, "no Unreal .pak or .utoc file was found there", path)
-        return [open_one(name) for name in names]
-    found = [open_one(path)]
-    if paths.fold(suffix) == ".pak":
-        # Some stores answer "forbidden" for a file that does not exist.
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            found.append(open_one(stem + ".utoc"))
-    return found
+class _CachedFile(fsspec.spec.AbstractBufferedFile):  # type: ignore[misc]
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        data: bytes = self.fs.cat_file(self.path, start, end)
+        return data

@@ -13,7 +13,6 @@ from pakfs.support.inflating import InflatingStorage
 from pakfs.support.slices import StorageSlice
 from pakfs.support.storage import Storage
 
-SUFFIXES = (".zip", ".smod", ".obb", ".apk")
 MAX_MEMBERS = 200_000
 MAX_DIRECTORY_BYTES = 32 << 20
 MAX_RATIO = 200  # of what is inflated to the zip's size, beyond `FREE_BYTES`
@@ -44,6 +43,7 @@ class Zip:
         self._infos = {name: info for info in infos if (name := _file_name(info))}
         self._by_folded_name = {name.lower(): name for name in self._infos}
         self._contents: dict[str, Storage] = {}
+        self._users: set[object] = set()  # one for each member that is open
         self._inflated_size = 0  # of the members opened so far, those of inner zips too
 
     @property
@@ -97,7 +97,7 @@ class Zip:
 
 
 class ZipMember(Storage):
-    """Its path is the zip's, `/`, and its name. Closing it leaves the zip's storage open."""
+    """Its path is the zip's, `/`, and its name. Closing the last one closes the zip's storage."""
 
     def __init__(self, zip: Zip, name: str, content: Storage) -> None:
         self.zip = zip
@@ -106,6 +106,8 @@ class ZipMember(Storage):
         self.size = content.size
         self.mtime_ns = content.mtime_ns
         self._content = content
+        self._token = object()
+        zip._users.add(self._token)
 
     def read(self, position: int, size: int) -> bytes:
         return self._content.read(position, size)
@@ -115,6 +117,9 @@ class ZipMember(Storage):
 
     def close(self) -> None:
         self._content.close()
+        self.zip._users.discard(self._token)
+        if not self.zip._users:
+            self.zip.storage.close()
 
 
 def _file_name(info: zipfile.ZipInfo) -> str:

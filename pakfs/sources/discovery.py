@@ -1,0 +1,130 @@
+"""Find the files on disk that some sources name."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pakfs.sources.walk import walk
+from pakfs.support.storage import sibling_path
+from pakfs.unreal.paths import fold
+
+ARCHIVE_SUFFIXES = (".pak", ".utoc")
+ZIP_SUFFIXES = (".zip", ".smod", ".obb", ".apk")
+_MOST_ZIPS_NAMED = 5
+
+
+class Discovered(NamedTuple):
+    path: str
+    searched: str | None  # the folder whose search found it; None if it was named
+
+
+def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Discovered]:
+    """Return each archive once, whatever the order of the sources or of a folder's listing."""
+    found: list[Discovered] = []
+    for source in sorted(sources, key=os.path.abspath):
+        if os.path.isdir(source):
+            found += [Discovered(path, os.path.abspath(source)) for path in _search(source, report)]
+        elif os.path.exists(source):
+            found += [Discovered(path, None) for path in _with_companion(source)]
+        else:
+            _raise_missing(source)
+    unique: dict[object, Discovered] = {}
+    for archive in found:
+        known = unique.setdefault(key := _identity(archive.path), archive)
+        if archive.searched is None:
+            unique[key] = known._replace(searched=None)
+    return list(unique.values())
+
+
+def outside_of(overlay: str, found: list[Discovered]) -> list[Discovered]:
+    """Leave out the archives that a search from outside found in an overlay: there they are only files."""
+    inside = os.path.join(os.path.realpath(overlay), "")
+
+    def is_inside(folder: str) -> bool:
+        return os.path.join(os.path.realpath(folder), "").startswith(inside)
+
+    return [
+        one
+        for one in found
+        if not one.searched or is_inside(one.searched) or not is_inside(os.path.dirname(one.path))
+    ]
+
+
+def files_under(sources: Iterable[str]) -> list[str]:
+    folders = filter(os.path.isdir, sources)
+    return [entry.path for top in folders for _, entry in walk(top, on_error=lambda _: None, once=True)]
+
+
+def nothing_found(subject: str, seen: Sequence[str]) -> FileNotFoundError:
+    """`seen` has the files that the search came across."""
+    cause = "no Unreal .pak or .utoc file was found there"
+    if zips := sorted(filter(is_zip, seen)):
+        more = f" and {len(zips) - _MOST_ZIPS_NAMED} more" if len(zips) > _MOST_ZIPS_NAMED else ""
+        cause += f"; a zip is opened only if you name it: {', '.join(zips[:_MOST_ZIPS_NAMED])}{more}"
+    return FileNotFoundError(errno.ENOENT, cause, subject)
+
+
+def _raise_missing(source: str) -> None:
+    """Raise what stands in the way: a missing file, with a guess at the one meant, or a closed folder."""
+    try:
+        os.stat(source)
+    except FileNotFoundError as error:
+        from difflib import get_close_matches
+
+        folder, name = os.path.split(source.rstrip(os.sep))
+        with suppress(OSError), os.scandir(folder or os.curdir) as scan:
+            names = {fold(one.name): one.name for one in scan if _is_source(one)}
+            for close in get_close_matches(fold(name), names, n=1, cutoff=0.7):
+                error.strerror = f"no such file or folder; did you mean {os.path.join(folder, names[close])}?"
+        raise
+
+
+def is_archive(name: str) -> bool:
+    return fold(name).endswith(ARCHIVE_SUFFIXES)
+
+
+def is_zip(name: str) -> bool:
+    return fold(name).endswith(ZIP_SUFFIXES)
+
+
+def is_resource_fork(path: str) -> bool:
+    """macOS adds `__MACOSX/._X.pak` to a zip for each `X.pak`."""
+    names = fold(path).split("/")
+    return names[-1].startswith("._") or "__macosx" in names
+
+
+def _is_source(entry: os.DirEntry[str]) -> bool:
+    return is_archive(entry.name) or is_zip(entry.name) or entry.is_dir()
+
+
+def _identity(path: str) -> object:
+    """A link under another name can have another rank, so only one of the same name is a repeat."""
+    return os.path.realpath(path), os.path.basename(path)
+
+
+def _with_companion(path: str) -> list[str]:
+    suffix = fold(os.path.splitext(path)[1])
+    container = sibling_path(path, ".utoc")
+    if suffix == ".pak" and os.path.exists(container):
+        return [path, container]
+    if suffix == ".ucas":
+        if not os.path.exists(container):
+            raise FileNotFoundError(
+                errno.ENOENT, "no such file; a .ucas is read through its .utoc", container
+            )
+        return [container]
+    return [path]
+
+
+def _search(top: str, report: Callable[[OSError], None]) -> list[str]:
+    return [entry.path for _, entry in walk(top, on_error=report, once=True) if is_archive(entry.name)]
+
+
+def file_on_disk(path: str) -> str:
+    """Return the zip that an archive's path leads into, or else the path. Nothing may write over it."""
+    holder = path
+    while not os.path.lexists(holder) and (parent := os.path.dirname(holder)) != holder:
+        holder = parent
+    return holder if os.path.isfile(holder) else path

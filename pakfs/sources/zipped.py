@@ -1,0 +1,72 @@
+"""Find the archives in a zip, and in the zips that it holds."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+
+from pakfs.sources.discovery import is_archive, is_resource_fork, is_zip
+from pakfs.sources.placing import Candidate, Member
+from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
+from pakfs.support.storage import Storage
+from pakfs.support.zips import Zip, starts_like_a_zip
+from pakfs.unreal.paths import fold
+
+MAX_ARCHIVES = 10_000  # in one source, inner zips included
+_OBB_IN_APK = ".obb.png"  # named so that Android's tools leave it uncompressed
+_OTHER_PACKERS = (".rar", ".7z")
+
+
+class _TooManyError(Exception):
+    """It passes the handlers that skip one damaged member."""
+
+
+def archives_in(storage: Storage) -> list[Candidate]:
+    """Return nothing if the file is a zip only by its name."""
+    try:
+        zip = Zip(storage)
+    except PakError:
+        if starts_like_a_zip(storage):
+            raise
+        return []
+    try:
+        found = list(_search(zip, storage.path, count(1)))
+    except _TooManyError:
+        cause = f"the zip is past the limit of {MAX_ARCHIVES} archives; unzip it first"
+        raise CorruptError(cause) from None
+    if not found and starts_like_a_zip(storage):
+        raise NotAnArchiveError(f"not an Unreal pak: it is a zip archive with {_instead(zip.names)}")
+    return found
+
+
+def _search(zip: Zip, source: str, counter: Iterator[int]) -> Iterator[Candidate]:
+    unused = []
+    for name in sorted(zip.names):
+        is_inner_zip = is_zip(name) or fold(name).endswith(_OBB_IN_APK)
+        if is_resource_fork(name) or not (is_inner_zip or is_archive(name)):
+            continue
+        if next(counter) > MAX_ARCHIVES:
+            raise _TooManyError
+        path = f"{zip.storage.path}/{name}"
+        found = Candidate(path, os.path.abspath(zip.storage.path), Member(source, name))
+        try:
+            storage = zip.open(name)
+            if not is_inner_zip:
+                yield found._replace(storage=storage)
+            elif starts_like_a_zip(storage) and (inner := list(_search(Zip(storage), source, counter))):
+                yield from inner
+            else:
+                unused.append(storage)
+        except PakError as error:
+            yield found._replace(error=error)
+    for storage in unused:  # only now, as closing the last open member closes the zip
+        storage.close()
+
+
+def _instead(names: list[str]) -> str:
+    """Say what a zip has in place of an archive."""
+    for name in names:
+        if fold(name).endswith(_OTHER_PACKERS):
+            return f"no .pak or .utoc in it; unzip it, and unpack {name}"
+        if fold(name).endswith(".ucas"):
+            return f"{name} in it, but not the .utoc that this is read through"
+    return "no .pak or .utoc in it; if it holds loose files, unzip it"
