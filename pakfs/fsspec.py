@@ -51,7 +51,7 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
-        if isinstance(fo, str) and not fo:
+        if isinstance(fo, str) and not fo and target_protocol in (None, "file"):
             raise ValueError("name the archive, as in pak://Game/Config/DefaultGame.ini::game.pak")
         single = isinstance(fo, str | os.PathLike | fsspec.core.OpenFile) or hasattr(fo, "read")
         self._sources: list[Any] = [fo] if single else list(fo)  # type: ignore[arg-type]

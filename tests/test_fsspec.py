@@ -4,16 +4,20 @@ import pickle
 import random
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import pytest
 
 import pakfs
+from tests.helpers.makelocres import locres
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.maketoc import make_container
+from tests.helpers.samples import noise
 
 FILES = {"Game/a.ini": b"one\ntwo\n", "Game/Data/b.bin": bytes(range(256)) * 999, "top": b""}
+ZEN = {f"Game/{number}": noise(30_000, number) for number in range(4)}
 
 
 @pytest.fixture
@@ -200,3 +204,86 @@ def test_a_pak_inside_another_archive(pak, tmp_path, kind):
     with fsspec.open(f"pak://Game/a.ini::{kind}://a.pak::{outer}") as file:
         gc.collect()
         assert file.read() == FILES["Game/a.ini"]
+
+
+@pytest.fixture
+def game(tmp_path):
+    """By their names alone does the patch win; the container has two partitions."""
+    make_pak(tmp_path / "game/z.pak", {"top": b"base"})
+    make_pak(tmp_path / "game/a_P.pak", {"top": b"patched"})
+    make_container(tmp_path / "game/z.utoc", ZEN, block_size=4096, partition_size=1 << 16)
+    return tmp_path / "game"
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache", "blockcache"])
+def test_names_and_data_files_through_a_cache(server, game, tmp_path, cache):
+    options = {"target_protocol": "http", "cache_storage": str(tmp_path / "cache")}
+    for names in (["z.pak", "a_P.pak"], ["a_P.pak", "z.pak"]):  # the second time, from the cache
+        urls = [f"{server.url}/game/{name}" for name in names]
+        fs = fsspec.filesystem("pak", fo=urls, target_protocol=cache, target_options=options, strict=True)
+        assert (fs.cat("top"), fs.info("top")["archive"]) == (b"patched", f"{server.url}/game/a_P.pak")
+        assert fs.cat(list(ZEN)) == ZEN
+        fs.close()
+    storage = {cache: {"cache_storage": str(tmp_path / "other")}}
+    assert read(f"pak://Game/0::{cache}::{server.url}/game/z.utoc", **storage) == ZEN["Game/0"]
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_a_folder_through_a_cache(game, cache):
+    assert read(f"pak://top::{cache}::file://{game}") == b"patched"
+    assert read(f"pak://Game/0::{cache}::file://{game}") == ZEN["Game/0"]
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache", "blockcache"])
+def test_a_cache_in_front(pak, tmp_path, cache):
+    for _ in range(2):
+        url = f"{cache}::pak://Game/Data/b.bin::{pak}"
+        with fsspec.open(url, **{cache: {"cache_storage": str(tmp_path / "cache")}}) as file:
+            file.seek(70_000)
+            assert file.read(9) == FILES["Game/Data/b.bin"][70_000:][:9]
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+@pytest.mark.parametrize("inner", ["game/z.utoc", "game/z.ucas", "game/z.pak", "game", ""])
+def test_a_container_inside_another_archive(game, tmp_path, kind, inner):
+    (game / "z_s1.ucas").rename(game / "z_S1.UCAS")
+    outer = shutil.make_archive(tmp_path / "outer", kind, tmp_path, "game")
+    shutil.rmtree(game)
+    fs, _ = fsspec.core.url_to_fs(f"pak://::{kind}://{inner}::{outer}", pak={"cache_size": 0, "strict": True})
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fs.cat_file, [*ZEN] * 5)) == [*ZEN.values()] * 5
+
+
+def test_a_remote_zip_is_a_source(server, game, tmp_path):
+    shutil.make_archive(tmp_path / "mod", "zip", game)
+    assert read(f"pak://top::{server.url}/mod.zip") == b"patched"
+    assert read(f"pak://Game/3::{server.url}/mod.zip") == ZEN["Game/3"]
+
+
+def test_another_letter_case_gives_the_listed_spelling(pak, tmp_path):
+    fs = fsspec.filesystem("pak", fo=str(pak))
+    everything = ["Game", "Game/Data", "Game/Data/b.bin", "Game/a.ini"]
+    assert fs.find("GAME", withdirs=True) == fs.expand_path("gAME", recursive=True) == everything
+    assert fs.find("game/A.INI") == fs.glob("game/A.INI") == fs.glob("game/*.ini") == ["Game/a.ini"]
+    assert [folder for folder, _, _ in fs.walk("game")] == ["Game", "Game/Data"]
+    assert fs.cat("game/A.INI") == FILES["Game/a.ini"]
+    (out := tmp_path / "out").mkdir()
+    fs.get("game/data", str(out), recursive=True)
+    fs.get("game/DATA/", str(out), recursive=True)
+    fs.get("game/A.INI", str(out))
+    written = sorted(path.relative_to(out).as_posix() for path in out.rglob("*"))
+    assert written == ["Data", "Data/b.bin", "a.ini", "b.bin"]
+
+
+def test_names_of_views_cost_no_decoding(tmp_path, monkeypatch):
+    pak = make_pak(tmp_path / "a.pak", {"Game/Game.locres": locres({("Menu", "Hello"): "Hallo"})})
+    fs, view = fsspec.filesystem("pak", fo=str(pak), views=["po"], engine="5.3"), "Game/Game.locres.po"
+    with monkeypatch.context() as patch:
+        patch.setattr(type(fs._find(view)[1]), "size", property(lambda _: pytest.fail("decoded")))
+        assert fs.ls("Game", detail=False) == fs.find("") == ["Game/Game.locres", view]
+        assert fs.glob("**/*.po") == [view]
+        assert (fs.exists(view), fs.isfile(view), fs.isdir(view)) == (True, True, False)
+    assert b'msgid "Hallo"' in fs.cat(view)
+    assert fs.size(view) == fs.find("", detail=True)[view]["size"] == len(fs.cat(view))
+    with pytest.raises(FileNotFoundError, match="usmap"):
+        fsspec.filesystem("pak", fo=str(pak), mappings=tmp_path / "no.usmap").ls("")

@@ -12,6 +12,7 @@ from pakfs.formats.iostore.toc import MAGIC as TOC_MAGIC
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.formats.pak.diagnosis import ForeignFileError
 from pakfs.keys import KeyRing
+from pakfs.sources.discovery import ARCHIVE_SUFFIXES as ARCHIVE_SUFFIXES
 from pakfs.sources.discovery import discover as discover
 from pakfs.sources.discovery import files_under, is_zip, nothing_found, outside_of
 from pakfs.sources.placing import Candidate, in_load_order

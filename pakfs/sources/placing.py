@@ -45,7 +45,8 @@ def in_load_order(candidates: Sequence[Candidate]) -> list[tuple[Rank, Candidate
     ranked = []
     for one, (path, searched) in zip(candidates, places, strict=True):
         rank = order.rank(path, searched)
-        if one.member:  # unpacking would replace a file of the same place, so sort after any absolute path
+        if one.member and not (home and home.source == one.member.source):
+            # Unpacking it would replace a file in the same place, so it sorts after any absolute path.
             rank = rank._replace(tie=(rank.tie[0], "~" + os.path.abspath(one.path)))
         ranked.append((rank, one))
     return sorted(ranked, key=lambda item: item[0])

@@ -115,6 +115,9 @@ class ZipMember(Storage):
     def sibling(self, suffix: str) -> "ZipMember":
         return self.zip.open(posixpath.splitext(self.name)[0] + suffix)
 
+    def pin(self) -> None:
+        self.zip.storage.pin()
+
     def close(self) -> None:
         self._content.close()
         self.zip._users.discard(self._token)
