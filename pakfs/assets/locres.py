@@ -64,7 +64,8 @@ def is_locres(head: bytes, size: int) -> bool:
         if len(head) < _HEADER.size:
             return False
         _, version, table = _HEADER.unpack_from(head)
-        return COMPACT <= version <= LATEST and (table == _NO_TABLE or _HEADER.size < table <= size - 4)
+        table_fits = table == _NO_TABLE or _HEADER.size < table <= size - 4
+        return bool(COMPACT <= version <= LATEST and table_fits)
     namespaces = int.from_bytes(head[:4], "little")
     first_name = abs(int.from_bytes(head[4:8], "little", signed=True))
     return 4 + 8 * namespaces + first_name <= size if namespaces else size == 4

@@ -8,10 +8,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.fuzz.seeds import seeds
-from tests.fuzz.targets import TARGETS
+from fuzzing.real import real_seeds
+from tests.fuzz.all_targets import TARGETS
 
-_CAPS = ["-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"]
+# With no -max_len, an input grows to 4 KiB or to the size of the largest seed.
+_CAPS = ["-timeout=20", "-rss_limit_mb=1024"]
 _DEFAULT_FOLDER = Path(__file__).parents[2] / ".fuzz"
 
 
@@ -19,17 +20,19 @@ def fuzz(target: str, folder: Path, seconds: int) -> bool:
     """Run one target, going on from the inputs that earlier runs kept. Return whether it found nothing."""
     corpus, log = folder / target, folder / f"{target}.log"
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds(target)):
+    for number, seed in enumerate(TARGETS[target].seeds + real_seeds(target)):
         (corpus / f"seed-{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/{target}-", "-print_final_stats=1"]
-    command = [sys.executable, "-P", "-m", "fuzzing.engine", target, str(corpus), *_CAPS, *flags]
+    command = [sys.executable, "-P", "-m", "fuzzing.engine", target, str(folder), str(corpus), *_CAPS, *flags]
     without_keys = os.environ | {"XDG_CONFIG_HOME": str(folder), "PAKFS_AES_KEY": ""}
     with log.open("wb") as out:
         status = subprocess.run(command, stdout=out, stderr=out, env=without_keys).returncode
-    counts = re.findall(rb"(?m)^(?:#|stat::number_of_executed_units: )(\d+)", log.read_bytes())
-    outcome = f"FAULT, see {log}" if status else "no fault"
+    output = log.read_bytes()
+    counts = re.findall(rb"(?m)^(?:#|stat::number_of_executed_units: )(\d+)", output)
+    clean = not status and b"FAULT: " not in output
+    outcome = "no fault" if clean else f"FAULT, see {log}"
     print(f"{target}: {int(counts[-1]) if counts else 0:,} inputs, {outcome}", flush=True)
-    return not status
+    return clean
 
 
 def main() -> int:
@@ -45,7 +48,8 @@ def main() -> int:
         parser.error(f"no such target: {', '.join(sorted(unknown))}")
     if options.replay:
         for target in targets:
-            print(f"{target}: {'accepted' if TARGETS[target](options.replay.read_bytes()) else 'refused'}")
+            accepted = TARGETS[target].run(options.replay.read_bytes())
+            print(f"{target}: {'accepted' if accepted else 'refused'}")
         return 0
     with ThreadPoolExecutor(options.jobs) as pool:
         clean = list(

@@ -1,10 +1,11 @@
-"""Fuzz targets for container headers, signature sections and signing keys, in the form of `targets.py`."""
+"""Fuzz targets for container headers, signature sections and signing keys."""
 
 from pakfs.formats.iostore.header import ContainerHeader, new_header
 from pakfs.formats.iostore.signature import TocSignatures
 from pakfs.formats.iostore.store import HeaderVersion, StoreEntry
 from pakfs.keys.files import parse_signing
 from pakfs.support.errors import PakError, UsageError
+from tests.fuzz.target import Target
 from tests.helpers.signing import crypto_ini, crypto_json
 from tests.helpers.wire import counted
 
@@ -58,5 +59,8 @@ def _key_files():
     return [crypto_json().encode(), crypto_json(private=False).encode("utf-16"), crypto_ini().encode()]
 
 
-TARGETS = {target.__name__: target for target in (container_header, toc_signatures, signing_key)}
-SEEDS = {"container_header": _headers, "toc_signatures": _signatures, "signing_key": _key_files}
+TARGETS = [
+    Target(container_header, _headers),
+    Target(toc_signatures, _signatures),
+    Target(signing_key, _key_files, rounds=100),
+]

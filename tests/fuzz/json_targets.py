@@ -1,4 +1,4 @@
-"""Fuzz targets for mappings and the JSON view, in the form of `targets.py`, and their seeds."""
+"""Fuzz targets for mappings and the JSON view."""
 
 import functools
 import json
@@ -8,6 +8,7 @@ from pakfs.assets.mappings import parse_mappings
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from pakfs.support.errors import PakError
+from tests.fuzz.target import Target
 from tests.helpers.json_cases import FORMS, TYPES, Case, table, table_maker
 from tests.helpers.makeasset import script_objects
 from tests.helpers.real_assets import FilesResolver
@@ -91,9 +92,8 @@ def _edit_seeds():
     return [_tables()[0].render().data, json.dumps(document, separators=",:").encode()]
 
 
-@functools.cache
-def seeds(target):
-    return {"usmap": _usmap_seeds, "json_view": _view_seeds, "json_edit": _edit_seeds}[target]()
-
-
-TARGETS = {target.__name__: target for target in (usmap, json_view, json_edit)}
+TARGETS = [
+    Target(usmap, _usmap_seeds, rounds=150),
+    Target(json_view, _view_seeds, rounds=150),
+    Target(json_edit, _edit_seeds, rounds=150),
+]

@@ -1,6 +1,4 @@
-"""Fuzz targets for translations and sounds, in the form of `targets.py`, and their seeds."""
-
-import functools
+"""Fuzz targets for translations and sounds."""
 
 from pakfs.assets.locres import HEAD_BYTES, is_locres, read_locres, write_locres
 from pakfs.assets.package import PackageLoader
@@ -8,6 +6,7 @@ from pakfs.assets.po import compile_po, parse_po, render_po, texts
 from pakfs.assets.sound import find_sound
 from pakfs.assets.source import Asset, EditError
 from pakfs.support.errors import CorruptError, PakError
+from tests.fuzz.target import Target
 from tests.helpers import makelocres, makesound
 
 PART_MARK = b"<part>"  # an input of `sound` has it between the .uasset, the .uexp and the .ubulk
@@ -80,9 +79,8 @@ def _sound_seeds():
             yield PART_MARK.join(parts.get(suffix, b"") for suffix in _SUFFIXES)
 
 
-@functools.cache
-def seeds(target):
-    return list({"locres": _locres_seeds, "po": _po_seeds, "sound": _sound_seeds}[target]())
-
-
-TARGETS = {target.__name__: target for target in (locres, po, sound)}
+TARGETS = [
+    Target(locres, _locres_seeds),
+    Target(po, _po_seeds),
+    Target(sound, _sound_seeds),
+]

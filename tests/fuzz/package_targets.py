@@ -1,4 +1,4 @@
-"""Fuzz targets for package headers and their conversion, and their seeds; see `targets.py` for the form."""
+"""Fuzz targets for package headers and their conversion."""
 
 import struct
 
@@ -14,6 +14,7 @@ from pakfs.assets.package import (
 from pakfs.assets.package.script_objects import ScriptObjects
 from pakfs.assets.source import Asset, ScriptObjectChunks
 from pakfs.support.errors import PakError
+from tests.fuzz.target import Target
 from tests.helpers import makeasset
 from tests.helpers.real_assets import FilesResolver
 
@@ -83,7 +84,7 @@ def _house():
     return maker
 
 
-def package_seeds():
+def _package_seeds():
     for versioned in (False, True):
         for release in ("4.14", "4.27", "5.0", "5.3", "5.6", "5.8"):
             yield MARK.join([*_house().legacy(release, versioned).values(), b"mips"])
@@ -91,17 +92,20 @@ def package_seeds():
             yield _house().zen(release, versioned)[".uasset"]
 
 
-def conversion_seeds():
+def _conversion_seeds():
     for release in ("4.27", "5.1", "5.2", "5.3", "5.6"):
         zen = _house().zen(release, release == "5.6")[".uasset"]
         yield zen
         yield MARK.join([zen, *_house().legacy(release).values()])
 
 
-def script_object_seeds():
+def _script_object_seeds():
     yield makeasset.script_objects(_SCRIPT_PATHS)[0]
     yield MARK.join(makeasset.script_objects(_SCRIPT_PATHS, ue4=True))
 
 
-TARGETS = {target.__name__: target for target in (package, conversion, script_objects)}
-SEEDS = {"package": package_seeds, "conversion": conversion_seeds, "script_objects": script_object_seeds}
+TARGETS = [
+    Target(package, _package_seeds),
+    Target(conversion, _conversion_seeds),
+    Target(script_objects, _script_object_seeds),
+]

@@ -1,4 +1,4 @@
-"""Fuzz targets for textures, with their seeds. Whatever a target raises is a fault in pakfs."""
+"""Fuzz targets for textures and edited PNG files."""
 
 import functools
 import struct
@@ -8,6 +8,7 @@ from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from pakfs.assets.texture import compile_png, find_texture, pixel_digest
 from pakfs.support.errors import PakError
+from tests.fuzz.target import Target
 from tests.helpers import maketexture
 from tests.helpers.maketexture import picture, png_of, raw_png
 
@@ -89,5 +90,7 @@ def _pngs():
     ]
 
 
-TARGETS = {"texture": texture, "png": png}
-SEEDS = {"texture": _textures, "png": _pngs}  # each returns a list of inputs that its target accepts
+TARGETS = [
+    Target(texture, _textures, rounds=300),
+    Target(png, _pngs, rounds=300),
+]

@@ -9,7 +9,7 @@ import pytest
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError
-from tests.fuzz.package_targets import SEEDS, TARGETS
+from tests.fuzz.package_targets import TARGETS
 from tests.helpers.makeasset import PackageMaker
 
 EDGES = [0, 1, 2, 3, 8, 64, 999_999, 0x3FFF_FFFF, 0x4000_0000, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1]
@@ -26,16 +26,13 @@ def mutate(generator, seed):
     return bytes(data[: generator.randrange(len(data))] if generator.random() < 0.03 else data)
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_mutations(name):
-    target, seeds, generator = TARGETS[name], list(SEEDS[name]()), random.Random(name)
-    assert all(map(target, seeds))
-    accepted = [target(mutate(generator, generator.choice(seeds))) for _ in range(800)]
-    assert 0 < sum(accepted) < len(accepted)
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.run.__name__)
+def test_a_false_count_takes_little_memory(target):
+    seeds, generator = target.seeds, random.Random(target.run.__name__)
     tracemalloc.start()
     try:
         for _ in range(60):
-            target(mutate(generator, generator.choice(seeds)))
+            target.run(mutate(generator, generator.choice(seeds)))
         assert tracemalloc.get_traced_memory()[1] < 16 << 20
     finally:
         tracemalloc.stop()

@@ -1,31 +1,37 @@
-"""Small valid inputs for each fuzz target, in every form that its parser knows."""
+"""Small valid inputs for `archive_targets.py`, in every form that the parsers know."""
 
 import base64
-import functools
 import gzip
+import io
 import json
 import tempfile
+import zipfile
 from pathlib import Path
 
 from pakfs.sources.sidecar import Sidecar
 from pakfs.tools.snapshot import SnapshotEntry, encode_record, encode_snapshot
 from pakfs.tree.origin import Origin
-from pakfs.tree.overlay import metadata
-from tests.fuzz.targets import PARTITION_MARK, SIGNED_PAK, SNAPSHOT_LINE
+from pakfs.tree.overlay import records
 from tests.helpers import makepak, maketoc
 from tests.helpers.wire import KEY, OFFLINE_METHODS
 
+PARTITION_MARK = b"<ucas>"  # an input of `utoc` has it before each data file
+SIGNED_PAK = bytes(range(256)) * 600
+SNAPSHOT_LINE = b"pakfs snapshot 1\n"
 _FILES = {"G/a.uasset": b"\xc1\x83\x2a\x9e" + b"asset " * 24, "G/é/b.ini": b"[x]\n" * 5, "c": b""}
 _GUID = "0123456789ABCDEF0123456789ABCDEF"
 
 
-@functools.cache
-def seeds(target):
-    with tempfile.TemporaryDirectory() as folder:
-        return list(_MAKERS[target](Path(folder)))
+def _in_a_folder(maker):
+    def seeds():
+        with tempfile.TemporaryDirectory() as folder:
+            return list(maker(Path(folder)))
+
+    return seeds
 
 
-def _paks(folder):
+@_in_a_folder
+def paks(folder):
     forms = [{"version": version} for version in ("1", "2")]
     forms += [{"version": version, "method": {"G/a.uasset": "Zlib"}} for version in makepak.VERSIONS[2:]]
     forms += [{"method": method} for method in OFFLINE_METHODS]
@@ -46,7 +52,8 @@ def _paks(folder):
         yield makepak.make_pak(folder / "a.pak", _FILES | deletes, block_size=64, **form).path.read_bytes()
 
 
-def _containers(folder):
+@_in_a_folder
+def containers(folder):
     forms = [{"version": version, "method": "Zlib"} for version in maketoc.VERSIONS]
     forms += [{"method": method, "packed": True} for method in OFFLINE_METHODS]
     forms += [
@@ -63,13 +70,31 @@ def _containers(folder):
         yield PARTITION_MARK.join(file.read_bytes() for file in (toc.path, *toc.partitions))
 
 
-def _signatures(folder):
+def _zip(files, method, zip64=False):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", method) as archive:
+        for name, content in files.items():
+            with archive.open(name, "w", force_zip64=zip64) as member:
+                member.write(content)
+    return data.getvalue()
+
+
+def zips():
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        yield _zip(_FILES | {"G/": b"", "..\\d.pak": bytes(range(40))}, method)
+        yield b"#!/bin/sh\n" + _zip(_FILES, method, zip64=True)
+        yield _zip({"main.obb": _zip(_FILES, zipfile.ZIP_DEFLATED)}, method)
+    yield _zip({"pages.pak": b"page" * 40_000}, zipfile.ZIP_DEFLATED)
+
+
+@_in_a_folder
+def signatures(folder):
     (folder / "a.pak").write_bytes(SIGNED_PAK)
     for form in ("crc", "sha1", "old"):
         yield makepak.make_sig(folder / "a.pak", form).read_bytes()
 
 
-def _key_files(_):
+def key_files():
     digits, packed = KEY.hex(), base64.b64encode(KEY).decode()
     engine = {"EncryptionKey": {"Key": packed}, "SigningKey": {"Modulus": "AQAB"}}
     texts = [
@@ -82,11 +107,11 @@ def _key_files(_):
     return [text.encode() for text in texts] + [texts[0].encode("utf-16"), texts[1].encode("utf-16-le")]
 
 
-def _sidecars(_):
+def sidecars():
     return [Sidecar(Origin("../../../G/", True, "8B")).encode(), Sidecar(Origin(None, False, None)).encode()]
 
 
-def _snapshots(_):
+def snapshots():
     records = [
         encode_record(SnapshotEntry("G/a.ini", 4, bytes(32), bytes(10)), b"[x]\n"),
         encode_record(SnapshotEntry("G/b", 9, b"", b""), None),
@@ -96,8 +121,8 @@ def _snapshots(_):
     return [whole, gzip.decompress(whole.removeprefix(SNAPSHOT_LINE))]
 
 
-def _overlays(_):
-    yield metadata.encode(
+def overlays():
+    yield records.encode(
         {"format_version": 1, "relative": False},
         {"original": "G/a", "size": 3, "sha256": "00" * 32, "stored_hash": None},
         {"marker": "G/.wh.b", "hid": ["G/b/c"]},
@@ -105,14 +130,3 @@ def _overlays(_):
         {"sources": ["/game"]},
         {"built": "00" * 20, "size": 300},
     )
-
-
-_MAKERS = {
-    "pak": _paks,
-    "utoc": _containers,
-    "sig": _signatures,
-    "keys": _key_files,
-    "sidecar": _sidecars,
-    "snapshot": _snapshots,
-    "overlay": _overlays,
-}

@@ -1,7 +1,4 @@
-"""What the fuzzers run. A target takes any bytes; whatever it raises is a fault in pakfs.
-
-Each returns whether its input was accepted. All but `overlay` work in memory.
-"""
+"""Fuzz targets for archives and the small files around them. All but `overlay` work in memory."""
 
 import contextlib
 import errno
@@ -17,16 +14,17 @@ from pakfs.sources.sidecar import parse_sidecar
 from pakfs.support.errors import PakError, UsageError
 from pakfs.support.limits import MAX_NAME_BYTES
 from pakfs.support.storage import StreamStorage
+from pakfs.support.zips import Zip
 from pakfs.tools.snapshot import Snapshot
 from pakfs.tree.overlay import metadata
 from pakfs.tree.overlay.names import METADATA
+from tests.fuzz import archive_seeds as seeds
+from tests.fuzz.archive_seeds import PARTITION_MARK, SIGNED_PAK, SNAPSHOT_LINE
+from tests.fuzz.target import Target
 from tests.helpers.damage import repair_hashes
 from tests.helpers.samples import merged_of
 from tests.helpers.wire import KEY, OTHER_KEY
 
-PARTITION_MARK = b"<ucas>"  # an input of `utoc` has it before each data file
-SIGNED_PAK = bytes(range(256)) * 600
-SNAPSHOT_LINE = b"pakfs snapshot 1\n"
 _MOST_FILES = 12
 _MOST_BYTES = 1 << 20  # of one file: a small archive may rightly hold a huge one
 
@@ -52,6 +50,27 @@ def utoc(data):
     toc, *partitions = data.split(PARTITION_MARK)
     names = (f"/a_s{number}.ucas" if number else "/a.ucas" for number in range(len(partitions)))
     return _archive(_Folder({"/a.utoc": toc, **dict(zip(names, partitions, strict=True))}).open("/a.utoc"))
+
+
+def zips(data):
+    """A member reads the same whole and in part. One that is a zip is opened in turn."""
+    try:
+        _read_members(StreamStorage(_Folder({"/a.zip": data}).open("/a.zip")))
+    except PakError:
+        return False
+    return True
+
+
+def _read_members(storage):
+    archive = Zip(storage)
+    for name in archive.names[:_MOST_FILES]:
+        assert not name.startswith("/") and ".." not in name.split("/"), name
+        member = archive.open(name)
+        middle = member.read(member.size // 2, min(9, member.size // 2))
+        if member.size <= _MOST_BYTES:
+            assert member.read(0, member.size)[member.size // 2 :].startswith(middle), name
+        if name.endswith(".obb"):
+            _read_members(member)
 
 
 def _archive(file):
@@ -150,4 +169,13 @@ def overlay(data):
             return False
 
 
-TARGETS = {target.__name__: target for target in (pak, utoc, sig, keys, sidecar, snapshot, overlay)}
+TARGETS = [
+    Target(pak, seeds.paks),
+    Target(utoc, seeds.containers),
+    Target(zips, seeds.zips, rounds=500),
+    Target(sig, seeds.signatures),
+    Target(keys, seeds.key_files),
+    Target(sidecar, seeds.sidecars),
+    Target(snapshot, seeds.snapshots),
+    Target(overlay, seeds.overlays, rounds=300),
+]

@@ -1,0 +1,13 @@
+"""Every fuzz target by its name, for scripts/fuzz and the seeded tests."""
+
+from tests.fuzz import (
+    archive_targets,
+    container_targets,
+    json_targets,
+    media_targets,
+    package_targets,
+    texture_targets,
+)
+
+_MODULES = (archive_targets, container_targets, package_targets, json_targets, texture_targets, media_targets)
+TARGETS = {target.run.__name__: target for module in _MODULES for target in module.TARGETS}
