@@ -6,8 +6,8 @@ from itertools import count
 
 from pakfs.sources.discovery import is_archive, is_resource_fork, is_zip
 from pakfs.sources.placing import Candidate, Member
-from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
-from pakfs.support.storage import Storage
+from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
+from pakfs.support.storage import Storage, sibling_path
 from pakfs.support.zips import Zip, starts_like_a_zip
 from pakfs.unreal.paths import fold
 
@@ -27,6 +27,8 @@ def archives_in(storage: Storage) -> list[Candidate]:
     except PakError:
         if starts_like_a_zip(storage):
             raise
+        if os.path.exists(sibling_path(storage.path, ".z01")):
+            raise UnsupportedError("it is the last part of a split zip; unzip it first") from None
         return []
     try:
         found = list(_search(zip, storage.path, count(1)))

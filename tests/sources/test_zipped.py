@@ -161,6 +161,12 @@ def test_refusals(pak, save, monkeypatch, make, code, cause):
     assert cause in result.err
 
 
+def test_a_split_zip_is_named_as_one(save):
+    save("mod.z01", b"PK\7\x08")
+    with pytest.raises(pakfs.UnsupportedError, match="split"):
+        pakfs.open(save("mod.zip", noise(400)))
+
+
 def test_a_bad_zip_is_skipped_like_a_bad_pak(pak, save):
     result = invoke("list", save("a.pak", pak("base")), save("b.zip", b"PK\3\4" + bytes(99)))
     assert (result.code, result.out) == (5, "Game/a.ini\n")
@@ -170,7 +176,7 @@ def test_commands(pak, save, tmp_path):
     save(f"game/{PAKS}/base.pak", pak("base"))
     mod = save("mod.zip", zipped({"Mod/Mod_P.pak": pak("mod")}))
     assert "mod.zip/Mod/Mod_P.pak" in invoke("info", "--json", mod).out
-    assert "Mod_P.pak" in invoke("which", "game", mod, "Game/a.ini").out
+    assert "Mod_P.pak" in invoke("which", mod, "Game/a.ini").out
     assert invoke("verify", mod).code == invoke("check", mod, "game").code == 0
     assert invoke("extract", mod, "out").code == invoke("build", mod, "New_P.pak", "--game", mod).code == 0
     assert (tmp_path / "out/Game/a.ini").read_text() == winner("New_P.pak") == "mod"
