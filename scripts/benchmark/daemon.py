@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmark import mounts, work
+from benchmark import asset_work, mounts, work
 from benchmark.content import LARGE_FILE, MIB
 from benchmark.data import Dataset
 from benchmark.processes import Command, bytes_read, cpu_seconds, peak_bytes, resident_bytes, run
@@ -15,6 +15,7 @@ from benchmark.table import Figures
 IDLE_SECONDS = 5
 _CACHE_MIB = 128
 _SLACK_MIB = 64
+VIEWS_CACHE_MIB = 32  # small, so that it is full long before half of the views are read
 
 
 def ls_during(command: Command, flags: tuple[str, ...], small: Dataset, large: Dataset) -> Figures:
@@ -28,7 +29,7 @@ def ls_during(command: Command, flags: tuple[str, ...], small: Dataset, large: D
             work.check(names, sorted(os.listdir(small.tree() / folder)), "ls")
             return done.seconds
 
-        idle = [ls(folders.pop()) for _ in range(40)]
+        idle = [ls(folders.pop()) for _ in range(min(40, len(folders) // 2))]
         load = thread.submit(run, command, mount.path, discard=True)
         busy = [ls(folders.pop())]
         while folders and not load.done():
@@ -59,6 +60,21 @@ def random_reader_bytes(dataset: Dataset) -> Figures:
         before = bytes_read(mount.pid)
         work.RANDOM_READS.checked_seconds(mount.path, dataset)
         return {"read": bytes_read(mount.pid) - before, "needed": needed}
+
+
+def views_memory(dataset: Dataset) -> Figures:
+    """The daemon's peak halfway through a `grep -r` of JSON views, and at its end."""
+    flags = (*asset_work.JSON_VIEW, "--cache-size", f"{VIEWS_CACHE_MIB}M")
+    with mounts.pakfs_on(dataset.pak(), flags=flags) as mount, ThreadPoolExecutor(1) as thread:
+        pid = mount.pid
+        peaks: list[int] = []
+        search = thread.submit(run, asset_work.GREP.command, mount.path)
+        while not peaks or not search.done():
+            time.sleep(0.1)
+            peaks.append(peak_bytes(pid))
+        found = search.result().output.count(b"\n")
+    work.check(found, sum(1 for _ in dataset.tree().rglob("*.uasset")), "grep")
+    return {"memory": peaks[-1], "halfway": peaks[len(peaks) // 2]}
 
 
 def streaming_memory(dataset: Dataset) -> Figures:

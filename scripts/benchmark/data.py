@@ -22,7 +22,6 @@ from tests.helpers.maketoc import make_container
 from tests.helpers.trees import read_tree, write_tree
 
 AES_KEY = KEY.hex()
-MILLION = 1_000_000
 
 
 class UnavailableError(Exception):
@@ -32,6 +31,14 @@ class UnavailableError(Exception):
 @dataclass(frozen=True)
 class Store:
     folder: Path
+    divisor: int = 1  # of every input's size
+
+    def scaled(self, count: int) -> int:
+        return max(1, count // self.divisor)
+
+    @property
+    def million(self) -> int:
+        return self.scaled(1_000_000)
 
     def cached(self, name: str, make: Callable[[Path], object]) -> Path:
         """The folder `name`, filled by `make`. An interrupted attempt is never taken for a whole one."""
@@ -63,10 +70,10 @@ class Store:
     def million_pak(self) -> Path:
         def make(folder: Path) -> None:
             with repak.PakBuilder().writer(folder / "data.pak") as writer:
-                for number in range(MILLION):
+                for number in range(self.million):
                     writer.write_file(*content.tiny_file(number))
 
-        return self.cached("million-pak", make) / "data.pak"
+        return self.cached(f"entries-{self.million}", make) / "data.pak"
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,8 @@ class Dataset:
 
 
 def small_files(store: Store, count: int) -> Dataset:
+    count = store.scaled(count)
+
     def fill(folder: Path) -> None:
         for path, data in content.small_files(count):
             write_tree(folder, {path: data})
@@ -130,6 +139,7 @@ def small_files(store: Store, count: int) -> Dataset:
 
 
 def large_file(store: Store, mebibytes: int) -> Dataset:
+    mebibytes = store.scaled(mebibytes)
     return Dataset(
         store, f"large-{mebibytes}", lambda tree: _write_large(tree, content.large_file(mebibytes))
     )
@@ -141,10 +151,10 @@ def _write_large(tree: Path, pieces: Iterable[bytes]) -> None:
         file.writelines(pieces)
 
 
-def _oodle_blocks() -> list[bytes]:
+def _oodle_blocks(store: Store) -> list[bytes]:
     if not corpus.PRESENT:
         raise UnavailableError("Oodle blocks come from the corpus of real archives, which is not here")
-    count = 512 * content.MIB // oodle.BLOCK_SIZE
+    count = store.scaled(512) * content.MIB // oodle.BLOCK_SIZE
     return list(itertools.islice(itertools.cycle(oodle.full_oodle_blocks()), count))
 
 
@@ -152,19 +162,19 @@ def oodle_file(store: Store) -> Dataset:
     def fill(tree: Path) -> None:
         import ooz
 
-        _write_large(tree, (ooz.decompress(block, oodle.BLOCK_SIZE) for block in _oodle_blocks()))
+        _write_large(tree, (ooz.decompress(block, oodle.BLOCK_SIZE) for block in _oodle_blocks(store)))
 
-    return Dataset(store, "oodle", fill)
+    return Dataset(store, f"oodle-{store.scaled(512)}", fill)
 
 
 def oodle_pak(store: Store) -> tuple[Path, Path]:
     """The pak of `oodle_file`, and a JSON list of where its blocks lie."""
 
     def make(folder: Path) -> None:
-        blocks = _oodle_blocks()
+        blocks = _oodle_blocks(store)
         files = {LARGE_FILE: Blocks(blocks, len(blocks) * oodle.BLOCK_SIZE)}
         spans = make_pak(folder / "data.pak", files, method="Oodle").entries[LARGE_FILE].blocks
         (folder / "spans.json").write_text(json.dumps([(span.start, len(span)) for span in spans]))
 
-    folder = store.cached("oodle-pak", make)
+    folder = store.cached(f"oodle-{store.scaled(512)}-pak", make)
     return folder / "data.pak", folder / "spans.json"

@@ -1,11 +1,14 @@
 """Run and time whole processes, and read a running one's counters."""
 
+import compileall
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +17,7 @@ Command = list[str | Path]
 PAKFS = Path(sys.executable).with_name("pakfs")
 PAKFS_BUILD = Path(sys.executable).with_name("pakfs-build")
 # The C locale keeps grep at its fastest, so that it hides as little of the file system as it can.
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {"LC_ALL": "C"}
+_ENVIRONMENT = os.environ | {"LC_ALL": "C", "PYTHONPATH": ""}
 
 
 class BenchError(Exception):
@@ -26,6 +29,17 @@ class Finished:
     seconds: float
     output: bytes
     peak_bytes: int = 0
+
+
+@contextmanager
+def using(checkout: Path) -> Iterator[None]:
+    """Have the commands run the pakfs of a checkout, compiled as an installed one is."""
+    compileall.compile_dir(checkout / "pakfs", quiet=1)
+    before, _ENVIRONMENT["PYTHONPATH"] = _ENVIRONMENT["PYTHONPATH"], str(checkout)
+    try:
+        yield
+    finally:
+        _ENVIRONMENT["PYTHONPATH"] = before
 
 
 def program(name: str, *arguments: str | Path) -> Command:

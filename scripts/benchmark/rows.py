@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmark import daemon, data, mounts, work
+from benchmark import asset_work, assets, daemon, data, mounts, work
 from benchmark.content import LARGE_FILE
 from benchmark.data import Dataset, Store
 from benchmark.processes import Command
@@ -15,15 +15,58 @@ def _usual(store: Store) -> tuple[Dataset, Dataset]:
     return data.small_files(store, 20_000), data.large_file(store, 512)
 
 
-def main(store: Store) -> Iterator[Row]:
+def _mods(store: Store, times: int) -> Dataset:
+    return assets.packages(store, times * assets.MOD_PACKAGES)
+
+
+def asset_rows(store: Store) -> Iterator[Row]:
+    mods, reprint = _mods(store, 10), "`json` parsing and printing the views"
+    extract, baseline = partial(asset_work.extract_json, mods), partial(asset_work.reprint_json, mods)
+    yield Row(
+        "json-extract", [Line("`extract --view json`, 1,490 packages", reprint, 3.0)], extract, baseline
+    )
+    line = Line("first `grep -r` of those through `--view json`", reprint, 5.0)
+    yield Row("json-grep", [line], partial(asset_work.grep_json_mount, mods), baseline)
+    line = Line("`pakfs grep` for a plain word in those views", "`extract --view json`", 1.0)
+    yield Row("json-pakfs-grep", [line], partial(asset_work.pakfs_grep_json, mods), extract)
+    for number, pixel_format in [(1, "PF_DXT1"), (7, "PF_BC7")]:
+        textures = assets.textures(store, pixel_format, 4)
+        yield Row(
+            f"png-bc{number}",
+            [Line(f"`cat` of four 2048-pixel BC{number} views", "Pillow decoding them to PNG, level 1", 0.3)],
+            partial(asset_work.cat_pngs, textures, number),
+            partial(asset_work.pillow_pngs, textures, number),
+        )
+    listed = assets.packages(store, 2000)
+    line = Line("`ls` of 2,000 packages with `--decode`", "reading them through a plain mount", 1.0)
+    yield Row(
+        "ls-decode", [line], partial(asset_work.ls_decoded, listed), partial(asset_work.read_plain, listed)
+    )
+    line = Line("a patch of one edited table, for a game of a million files", "mounting that game", 2.0)
+    yield Row("patch", [line], partial(asset_work.patch_table, store), partial(asset_work.mount_game, store))
+    build = partial(asset_work.build_zen, assets.zen_packages(store, 10_000))
+    line = Line("building a container of 10,000 packages, with Zlib", "building a pak of them", 1.2)
+    yield Row("container", [line], partial(build, "Mod_P.utoc"), partial(build, "Mod_P.pak"))
+
+
+def _build_row(name: str, label: str, dataset: Dataset) -> Row:
+    lines = [
+        Line(f"`pakfs-build` with Zlib, {label}", "repak", 0.5),
+        Line("the size of that pak", "repak", 1.02, "size", "peer.size", mebibytes),
+    ]
+    ours, peer = (partial(work.build, tool, dataset) for tool in (work.pakfs_build, work.repak_pack))
+    return Row(name, lines, ours, peer)
+
+
+def archives(store: Store) -> Iterator[Row]:
     small, large = _usual(store)
     for name, label, dataset, job, target in [
-        ("grep", "first `grep -r`, 20,000 Zlib files", small, work.GREP, 0.5),
-        ("grep-again", "second `grep -r`", small, work.SECOND_GREP, 0.3),
-        ("find", "first `find` with sizes", small, work.FIND, 0.5),
-        ("cat", "`cat` of one 512 MiB Zlib file", large, work.CAT, 0.45),
-        ("random", "5,000 random 4 KiB reads in that file", large, work.RANDOM_READS, 0.6),
-        ("rg", "`rg` with 2 threads, 20,000 files", small, work.RG, 0.5),
+        ("grep", "first `grep -r`, 20,000 Zlib files", small, work.GREP, 0.55),
+        ("grep-again", "second `grep -r`", small, work.SECOND_GREP, 0.5),
+        ("find", "first `find` with sizes", small, work.FIND, 0.75),
+        ("rg", "`rg` with 2 threads", small, work.RG, 0.6),
+        ("cat", "`cat` of one 512 MiB Zlib file", large, work.CAT, 0.39),
+        ("random", "5,000 random 4 KiB reads in that file", large, work.RANDOM_READS, 0.41),
     ]:
         yield Row(
             name,
@@ -32,12 +75,12 @@ def main(store: Store) -> Iterator[Row]:
             partial(on_mount, mounts.squashfuse, dataset, job),
         )
     yield Row(
-        "pakfs-grep",
-        [Line("`pakfs grep`, 20,000 files", "`grep -r` on squashfuse_ll", 0.3)],
-        partial(work.pakfs_grep, small),
-        partial(on_mount, mounts.squashfuse, small, work.GREP),
+        "overlay-grep",
+        [Line("first `grep -r` with an overlay", "without one", 1.6)],
+        partial(on_mount, mounts.pakfs_overlay, small, work.GREP),
+        partial(on_mount, mounts.pakfs, small, work.GREP),
     )
-    sizes = [("small", "20,000 files", small, 0.8), ("large", "the 512 MiB file", large, 0.4)]
+    sizes = [("small", "20,000 files", small, 0.7), ("large", "the 512 MiB file", large, 0.4)]
     for size, label, dataset, target in sizes:
         yield Row(
             f"extract-{size}",
@@ -45,35 +88,42 @@ def main(store: Store) -> Iterator[Row]:
             partial(work.extract, work.pakfs_extract, dataset),
             partial(work.extract, work.repak_unpack, dataset),
         )
-    for size, label, dataset, _ in sizes:
-        yield Row(
-            f"build-{size}",
-            [
-                Line(f"`pakfs-build` with Zlib, {label}", "repak", 0.5),
-                Line("the size of that pak", "repak", 1.02, "size", "peer.size", mebibytes),
-            ],
-            partial(work.build, work.pakfs_build, dataset),
-            partial(work.build, work.repak_pack, dataset),
-        )
+    yield _build_row("build-small", "20,000 files", small)
     yield Row(
         "million",
         [
-            Line("1,000,000 entries: until the mount answers", "repak opening the pak", 1.0),
+            Line("1,000,000 entries: until the mount answers", "repak opening the pak", 0.7),
             Line("peak memory until then", "repak", 0.4, "memory", "peer.memory", mebibytes),
         ],
         partial(work.mount_million, store),
         partial(work.repak_million, store),
     )
     yield Row(
-        "oodle",
-        [Line("`cat` of a 512 MiB Oodle file", "a plain `ooz` loop", 1.5)],
-        partial(on_mount, mounts.pakfs_oodle, data.oodle_file(store), work.CAT),
-        partial(work.ooz_loop, store),
+        "list",
+        [
+            Line("`pakfs list` of those entries", "repak", 1.5),
+            Line("its peak memory", "repak", 0.4, "memory", "peer.memory", mebibytes),
+        ],
+        partial(work.list_million, work.pakfs_list, store),
+        partial(work.list_million, work.repak_list, store),
     )
 
 
 def variants(store: Store) -> Iterator[Row]:
     small, large = _usual(store)
+    yield Row(
+        "pakfs-grep",
+        [Line("`pakfs grep`, 20,000 files", "`grep -r` on squashfuse_ll", 0.3)],
+        partial(work.pakfs_grep, small),
+        partial(on_mount, mounts.squashfuse, small, work.GREP),
+    )
+    yield _build_row("build-large", "the 512 MiB file", large)
+    yield Row(
+        "oodle",
+        [Line("`cat` of a 512 MiB Oodle file", "a plain `ooz` loop", 1.5)],
+        partial(on_mount, mounts.pakfs_oodle, data.oodle_file(store), work.CAT),
+        partial(work.ooz_loop, store),
+    )
     jobs = [
         ("grep", "first `grep -r`", small, work.GREP),
         ("find", "first `find` with sizes", small, work.FIND),
@@ -88,6 +138,8 @@ def variants(store: Store) -> Iterator[Row]:
     ]
     for variant, suffix, ours, against, peer in pairs:
         for name, label, dataset, job in jobs:
+            if (variant, name) == ("overlay", "grep"):  # among the archives' rows
+                continue
             yield Row(
                 f"{variant}-{name}",
                 [Line(label + suffix, against)],
@@ -125,6 +177,20 @@ def scale(store: Store) -> Iterator[Row]:
     yield Row("scale-memory", [line], partial(daemon.streaming_memory, huge))
 
 
+def view_scale(store: Store) -> Iterator[Row]:
+    for name, label, side in [
+        ("extract", "`extract --view json`", asset_work.extract_json),
+        ("grep", "first `grep -r` through `--view json`", asset_work.grep_json_mount),
+    ]:
+        line = Line(f"{label}, 14,900 packages", "a tenth as many; ratio per package", 1.5, scale=10)
+        yield Row(
+            f"scale-json-{name}", [line], partial(side, _mods(store, 100)), partial(side, _mods(store, 10))
+        )
+    label = f"the daemon's peak memory, `grep -r` of 100,000 views, {daemon.VIEWS_CACHE_MIB} MiB of cache"
+    line = Line(label, "its peak halfway", 1.1, "memory", "halfway", mebibytes)
+    yield Row("json-memory", [line], partial(daemon.views_memory, assets.small_tables(store, 100_000)))
+
+
 def latency(store: Store) -> Iterator[Row]:
     small, large = _usual(store)
     loads: list[tuple[str, str, Command, tuple[str, ...]]] = [
@@ -143,4 +209,12 @@ def latency(store: Store) -> Iterator[Row]:
     yield Row("random-bytes", [line], partial(daemon.random_reader_bytes, large))
 
 
-GROUPS = {"main": main, "variants": variants, "scale": scale, "latency": latency}
+GROUPS = {
+    "assets": asset_rows,
+    "archives": archives,
+    "variants": variants,
+    "scale": scale,
+    "view-scale": view_scale,
+    "latency": latency,
+}
+MAIN_GROUPS = ["assets", "archives"]

@@ -1,5 +1,6 @@
 """A row of the benchmark: how it is measured, and how it is printed."""
 
+import math
 import os
 import platform
 import re
@@ -7,8 +8,10 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from benchmark.processes import using
 
 Figures = dict[str, float]
 Side = Callable[[], Figures]
@@ -41,7 +44,7 @@ class Line:
         if self.theirs is None:
             return [self.work, self.unit(ours), "", "", "", ""]
         theirs = medians[self.theirs]
-        ratio = ours / theirs / self.scale
+        ratio = ours / theirs / self.scale if theirs else math.nan
         target = "" if self.target is None else f"{self.target}{' (missed)' * (ratio > self.target)}"
         return [self.work, self.unit(ours), self.against, self.unit(theirs), f"{ratio:.2f}", target]
 
@@ -65,6 +68,19 @@ class Row:
         for name, values in samples.items():
             print(f"{self.name} {name}:", *(f"{value:.4g}" for value in values), file=sys.stderr)
         return {name: statistics.median(values) for name, values in samples.items()}
+
+    def against(self, checkout: Path) -> "Row":
+        """The same work, with another checkout of pakfs as the peer."""
+
+        def peer() -> Figures:
+            with using(checkout):
+                return self.ours()
+
+        lines = [
+            replace(line, against=checkout.name, target=None, theirs=f"peer.{line.ours}", scale=1)
+            for line in self.lines
+        ]
+        return Row(self.name, lines, self.ours, peer)
 
     def markdown(self, medians: Figures) -> str:
         return "\n".join(f"| {' | '.join([self.name, *line.cells(medians)])} |" for line in self.lines)

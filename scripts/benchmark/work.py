@@ -38,12 +38,12 @@ def _digest(path: Path) -> bytes:
     return digest.digest()
 
 
-def _tree_digests(root: Path) -> dict[Path, bytes]:
+def tree_digests(root: Path) -> dict[Path, bytes]:
     files = (path for path in root.rglob("*") if path.is_file() and path.name != ".pakfs.json")
     return {path.relative_to(root): _digest(path) for path in files}
 
 
-_source_digests = functools.cache(_tree_digests)
+_source_digests = functools.cache(tree_digests)
 
 
 def check(actual: object, expected: object, what: object) -> None:
@@ -125,22 +125,22 @@ def extract(tool: Tool, dataset: Dataset) -> Figures:
     with dataset.store.scratch() as scratch:
         os.sync()
         done = run(tool(dataset.pak(), scratch / "out"))
-        check(_tree_digests(scratch / "out"), _source_digests(dataset.tree()), tool.__name__)
+        check(tree_digests(scratch / "out"), _source_digests(dataset.tree()), tool.__name__)
     return {"time": done.seconds}
 
 
 def build(tool: Tool, dataset: Dataset) -> Figures:
-    expected = _tree_digests(dataset.tree())  # Not cached: reading the input warms it.
+    expected = tree_digests(dataset.tree())  # Not cached: reading the input warms it.
     with dataset.store.scratch() as scratch:
         os.sync()
         done = run(tool(dataset.tree(), scratch / "out.pak"))
         run(repak_unpack(scratch / "out.pak", scratch / "out"))
-        check(_tree_digests(scratch / "out"), expected, tool.__name__)
+        check(tree_digests(scratch / "out"), expected, tool.__name__)
         return {"time": done.seconds, "size": (scratch / "out.pak").stat().st_size}
 
 
 def mount_million(store: Store) -> Figures:
-    path, expected = content.tiny_file(data.MILLION - 1)
+    path, expected = content.tiny_file(store.million - 1)
     with mounts.pakfs_on(store.million_pak()) as mount:
         seconds = mount.launch.seconds + run(["ls", mount.path]).seconds
         # The launcher may do some of the work before it forks the daemon.
@@ -150,10 +150,30 @@ def mount_million(store: Store) -> Figures:
 
 
 def repak_million(store: Store) -> Figures:
-    path, expected = content.tiny_file(data.MILLION - 1)
+    path, expected = content.tiny_file(store.million - 1)
     mounts.warm(store.million_pak())
     done = run_with_memory(program("repak_peer", "get", store.million_pak(), path))
     check(done.output, expected, "repak")
+    return {"time": done.seconds, "memory": done.peak_bytes}
+
+
+def pakfs_list(pak: Path) -> Command:
+    return [PAKFS, "list", pak]
+
+
+def repak_list(pak: Path) -> Command:
+    return program("repak_peer", "list", pak)
+
+
+@functools.cache
+def _tiny_paths(count: int) -> list[bytes]:
+    return sorted(content.tiny_file(number)[0].encode() for number in range(count))
+
+
+def list_million(tool: Callable[[Path], Command], store: Store) -> Figures:
+    mounts.warm(store.million_pak())
+    done = run_with_memory(tool(store.million_pak()))
+    check(sorted(done.output.splitlines()), _tiny_paths(store.million), tool.__name__)
     return {"time": done.seconds, "memory": done.peak_bytes}
 
 

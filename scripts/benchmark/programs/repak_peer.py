@@ -1,4 +1,4 @@
-"""repak_peer.py unpack PAK DIR | pack DIR PAK | get PAK ENTRY"""
+"""repak_peer.py unpack PAK DIR | pack DIR PAK | get PAK ENTRY | list PAK"""
 
 import os
 import sys
@@ -10,6 +10,8 @@ match sys.argv[1:]:
         repak.PakBuilder().reader(pak).unpack(folder)
     case ["get", pak, entry]:
         sys.stdout.buffer.write(repak.PakBuilder().reader(pak).get(entry))
+    case ["list", pak]:
+        print("\n".join(repak.PakBuilder().reader(pak).files()))
     case ["pack", folder, pak]:
         with repak.PakBuilder().compression([repak.Compression.ZLIB]).writer(pak) as writer:
             for parent, _, names in os.walk(folder):
