@@ -10,6 +10,7 @@ from typing import TextIO
 
 import click
 
+from pakfs.cli.windows import shows_colour
 from pakfs.support.errors import describe, log
 
 NOTICE = 25  # what a command did; shown unless -q
@@ -38,7 +39,8 @@ def printable(text: str) -> str:
 
 
 def styled(text: str, style: Style | None, stream: TextIO) -> str:
-    if style and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    if style and wanted and stream.isatty() and shows_colour(stream):
         return click.style(text, fg=style.value[0], bold=style.value[1])
     return text
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from pakfs.cli import outcome
+from pakfs.cli import outcome, windows
 from pakfs.keys import load_keys
 from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
-from pakfs.support.errors import log
+from pakfs.support.errors import UsageError, log
 from pakfs.tree.base import FileAtPath
 from pakfs.tree.decoded.kinds import DECODE, NAMES, parse_views
 from pakfs.tree.merged.tree import MergedTree
@@ -21,6 +21,7 @@ from pakfs.unreal.engine import Engine, parse_engine
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
+_SESSIONS = "pakfs.sessions"  # in a context's `meta`: all that the command has opened
 
 
 class Command(click.Command):
@@ -29,6 +30,26 @@ class Command(click.Command):
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
         self.params += self.shared_options()
+
+    def given(self, ctx: click.Context, args: list[str]) -> dict[str, Any]:
+        """Return what the arguments hold for each parameter, unchecked."""
+        return self.make_parser(ctx).parse_args(list(args))[0]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """For `SOURCE... DIR` click takes a single argument as DIR, though it is DIR that was forgotten."""
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.MissingParameter as error:
+            last = [one for one in self.params if isinstance(one, click.Argument)][-1:]
+            if last and error.param is not last[0] and isinstance(self.given(ctx, args)[last[0].name], str):
+                raise click.MissingParameter(ctx=ctx, param=last[0]) from None
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for parameter in self.params if windows.IS_WINDOWS else ():
+            if isinstance(parameter.type, click.Path) and (value := ctx.params.get(parameter.name)):
+                ctx.params[parameter.name] = _expanded(value)
+        return super().invoke(ctx)
 
     @staticmethod
     def shared_options() -> list[click.Parameter]:
@@ -43,6 +64,17 @@ class Command(click.Command):
             level_flag(["-q", "--quiet"], logging.ERROR, "Print only results and errors."),
             level_flag(["-v", "--verbose"], logging.INFO, "Say more of what is done."),
         ]
+
+
+def _expanded(value: str | Sequence[str]) -> str | tuple[str, ...]:
+    if not isinstance(value, str):
+        return tuple(path for one in value for path in windows.expand(one))
+    first, *others = windows.expand(value)
+    if others:
+        raise UsageError(
+            f"{value}: it matches {len(others) + 1} files, and only one goes here; name that one"
+        )
+    return first
 
 
 def byte_size(text: str) -> int:
@@ -74,6 +106,7 @@ class Opener:
         for layer in session.merged.layers:
             log.info("opened %s, rank %d", layer.path, layer.rank.value)
         context = click.get_current_context()
+        context.meta.setdefault(_SESSIONS, []).append(session)
         context.call_on_close(lambda: outcome.note(*session.merged.errors))
         return context.with_resource(session)
 
@@ -172,5 +205,11 @@ def total_size(files: Sequence[FileAtPath]) -> int:
 
 
 def warn_of_no_match(filters: Sequence[str]) -> None:
-    if filters:
-        log.warning("no file matches %s; `pakfs list` shows the paths", " or ".join(filters))
+    if not filters or not log.isEnabledFor(logging.WARNING):
+        return
+    from pakfs.tools.filter_hints import filter_hint
+
+    sessions = click.get_current_context().meta.get(_SESSIONS, ())
+    hints = (filter_hint(session, glob) for glob in filters for session in sessions)
+    hint = next(filter(None, hints), "`pakfs list` shows the paths")
+    log.warning("no file matches %s; %s", " or ".join(filters), hint)

@@ -1,5 +1,6 @@
 """Results, on stdout. A terminal gets no raw control character; a pipe gets names as they are."""
 
+import errno
 import json
 import os
 import stat
@@ -7,6 +8,7 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 
+from pakfs.cli import windows
 from pakfs.cli.messages import Style, printable, styled
 
 _LINES_A_WRITE = 1000
@@ -20,7 +22,22 @@ def is_piped() -> bool:
 
 
 def write(data: bytes | bytearray) -> None:
-    sys.stdout.buffer.write(data)
+    try:
+        sys.stdout.buffer.write(data)
+    except OSError as error:
+        raise _as_on_unix(error) from None
+
+
+def flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        raise _as_on_unix(error) from None
+
+
+def _as_on_unix(error: OSError) -> OSError:
+    """On Windows, writing to a closed pipe gives EINVAL."""
+    return BrokenPipeError() if windows.IS_WINDOWS and error.errno == errno.EINVAL else error
 
 
 def lines(texts: Iterable[str], end: str = "\n") -> None:
@@ -28,13 +45,13 @@ def lines(texts: Iterable[str], end: str = "\n") -> None:
     while batch := list(islice(texts, _LINES_A_WRITE)):
         write((end.join(batch) + end).encode("utf-8", "surrogateescape"))
     if sys.stdout.isatty():
-        sys.stdout.buffer.flush()
+        flush()
 
 
 def line(text: str = "", style: Style | None = None) -> None:
     if sys.stdout.isatty():
         write(f"{styled(printable(text), style, sys.stdout)}\n".encode())
-        sys.stdout.buffer.flush()
+        flush()
     else:
         lines([text])
 

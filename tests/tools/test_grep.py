@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pakfs.tools.grep import lines
+from pakfs.tools.grep.excerpts import Showing
 from pakfs.tools.grep.pattern import Pattern
 from tests.helpers.cli import invoke, run
 from tests.helpers.makepak import flip, make_pak
@@ -35,8 +36,8 @@ def grep(tmp_path):
 
 
 def matching_lines(pattern, data, **options):
-    hits = lines.search_file(Pattern(pattern, **options), [data], len(data), numbered=True)
-    return [(number, line) for number, line, _ in hits or ()]
+    hits = lines.search_file(Pattern(pattern, **options), [data], len(data), Showing(numbered=True))
+    return [(hit.number, hit.text) for hit in hits or ()]
 
 
 @pytest.mark.parametrize("flags", ["-l", "-c", "-n", "-i", "-il"])

@@ -1,7 +1,7 @@
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from typing import Any
 
 import click
 
@@ -9,18 +9,35 @@ from pakfs.cli import options, outcome, output
 from pakfs.cli.messages import Style, printable, styled
 from pakfs.cli.options import Command, Opener, selected, total_size
 from pakfs.cli.progress import progress
+from pakfs.tools.grep.excerpts import Hit
 from pakfs.tools.grep.pattern import Pattern
 from pakfs.tools.grep.search import FileMatches, Query, grep
 
 _PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
+_LINES: dict[str, Any] = {"metavar": "N", "type": click.IntRange(min=0)}
 
 
-@click.command("grep", cls=Command)
+class _Grep(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With -e, the first argument is a SOURCE: fill the place of PATTERN."""
+        has_patterns = not ctx.resilient_parsing and "patterns" in self.given(ctx, args)
+        return super().parse_args(ctx, ["", *args] if has_patterns else args)
+
+
+@click.command("grep", cls=_Grep)
 @click.argument("pattern")
 @options.sources_argument
+@click.option(
+    "-e", "--regexp", "patterns", metavar="PATTERN", multiple=True, help="In place of PATTERN. Repeatable."
+)
 @options.filter_option
 @click.option("-i", "--ignore-case", is_flag=True, help="Match either letter case.")
 @click.option("-F", "--fixed-strings", is_flag=True, help="Take PATTERN as plain text.")
+@click.option("-w", "--word-regexp", is_flag=True, help="Match only whole words.")
+@click.option("-o", "--only-matching", is_flag=True, help="Print each match, and not its line.")
+@click.option("-A", "--after-context", "after", **_LINES, help="Print N lines after each match.")
+@click.option("-B", "--before-context", "before", **_LINES, help="Print N lines before each match.")
+@click.option("-C", "--context", **_LINES, help="Print N lines before and after each match.")
 @click.option("-l", "--files-with-matches", "names_only", is_flag=True, help="Print only the paths.")
 @click.option(
     "-c", "--count", "counts_only", is_flag=True, help="Print each file's number of matching lines."
@@ -29,7 +46,12 @@ _PATH_COLOUR, _MATCH_COLOUR = Style.MAGENTA, Style.ALERT
 @click.option("--text", "as_text", is_flag=True, help="Print the matching lines of binary files too.")
 @options.view_options
 def command(
-    pattern: str, sources: Sequence[str], filters: Sequence[str], opener: Opener, **flags: bool
+    pattern: str,
+    patterns: Sequence[str],
+    sources: Sequence[str],
+    filters: Sequence[str],
+    opener: Opener,
+    **flags: Any,
 ) -> int:
     """Search inside the files, UTF-16 strings included.
 
@@ -39,8 +61,12 @@ def command(
     Examples:
       pakfs grep -i maxplayers ~/Games/X --filter '*.ini'
       pakfs grep -lF 'Press any key' game.pak
+      pakfs grep -w -C 3 -e Damage -e Health ~/Games/X --view json
     """
-    query = Query(Pattern(pattern, flags.pop("ignore_case"), flags.pop("fixed_strings")), **flags)
+    manner = [flags.pop(name) for name in ("ignore_case", "fixed_strings", "word_regexp")]
+    context = _context(*(flags.pop(name) for name in ("before", "after", "context")))
+    query = Query(Pattern(patterns or pattern, *manner), context=context, **flags)
+    printer = _Printer(query)
     session = opener.open(sources)
     files = selected(session, filters)
     matched = False
@@ -54,39 +80,60 @@ def command(
             if terminal:
                 bar.hide()
             matched = matched or found.count > 0
-            _print(found, query)
+            printer.print(found)
             if found.error:
                 outcome.fail(found.error)
     return 0 if matched else outcome.FOUND
 
 
-def _print(found: FileMatches, query: Query) -> None:
-    if query.names_only or query.counts_only:
-        if not found.error:
-            output.line(found.path if query.names_only else f"{found.path}:{found.count}")
-        return
-    terminal = sys.stdout.isatty()
-    path = _shown(found.path, _PATH_COLOUR) if terminal else found.path
-    texts = (
-        f"{path}:{f'{number}:' if query.numbered else ''}"
-        f"{_highlighted(line, query.pattern.regex) if terminal else line}\n"
-        for number, line in found.lines
-    )
-    output.write("".join(texts).encode("utf-8", "surrogateescape"))
-    if found.binary:
-        output.line(f"Binary file {found.path} matches")
-    if terminal:
-        sys.stdout.buffer.flush()
+def _context(before: int | None, after: int | None, both: int | None) -> tuple[int, int] | None:
+    if before is after is both is None:
+        return None
+    return (both or 0) if before is None else before, (both or 0) if after is None else after
 
 
-def _highlighted(line: str, regex: re.Pattern[str]) -> str:
-    line = line.removesuffix("\r")
-    parts, done = [], 0
-    for match in regex.finditer(line):
-        if match[0]:
-            parts += [_shown(line[done : match.start()]), _shown(match[0], _MATCH_COLOUR)]
-            done = match.end()
-    return "".join(parts) + _shown(line[done:])
+class _Printer:
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._terminal = sys.stdout.isatty()
+        self._last: tuple[str, int] | None = None  # the path and number of the line before
+
+    def print(self, found: FileMatches) -> None:
+        query = self._query
+        if query.names_only or query.counts_only:
+            if not found.error:
+                output.line(found.path if query.names_only else f"{found.path}:{found.count}")
+            return
+        output.write("".join(self._lines(found)).encode("utf-8", "surrogateescape"))
+        if found.binary:
+            output.line(f"Binary file {found.path} matches")
+        if self._terminal:
+            output.flush()
+
+    def _lines(self, found: FileMatches) -> Iterator[str]:
+        query = self._query
+        path = _shown(found.path, _PATH_COLOUR) if self._terminal else found.path
+        for hit in found.lines:
+            if query.context is not None:
+                if self._last not in (None, (found.path, hit.number), (found.path, hit.number - 1)):
+                    yield "--\n"
+                self._last = found.path, hit.number
+            if query.only_matching and not (hit.matches and hit.text):
+                continue
+            mark = ":" if hit.matches else "-"
+            number = f"{hit.number}{mark}" if query.numbered else ""
+            yield f"{path}{mark}{number}{self._highlighted(hit) if self._terminal else hit.text}\n"
+
+    def _highlighted(self, hit: Hit) -> str:
+        line = hit.text.removesuffix("\r")
+        if self._query.only_matching:
+            return _shown(line, _MATCH_COLOUR)
+        parts, done = [], 0
+        for start, stop in self._query.pattern.spans(line):
+            if start < stop:
+                parts += [_shown(line[done:start]), _shown(line[start:stop], _MATCH_COLOUR)]
+                done = stop
+        return "".join(parts) + _shown(line[done:])
 
 
 def _shown(text: str, style: Style | None = None) -> str:

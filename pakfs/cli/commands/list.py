@@ -1,13 +1,21 @@
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import TypeVar
 
 import click
 
-from pakfs import FileInfo, Game
-from pakfs.cli import output
+from pakfs.api.info import FileInfo, file_info
+from pakfs.cli import messages, options, output
 from pakfs.cli.options import Command, Opener, filter_option, json_option, sources_argument, view_options
+from pakfs.sources.session import Session
 from pakfs.support.errors import UsageError
+from pakfs.tree.base import FileAtPath
+from pakfs.unreal import globs
+from pakfs.unreal.paths import fold
 
+Item = TypeVar("Item")
 _JSON_KEYS = ("path", "size", "stored_size", "compression", "encrypted", "archive")
 
 
@@ -17,9 +25,18 @@ _JSON_KEYS = ("path", "size", "stored_size", "compression", "encrypted", "archiv
 @click.option("-l", "--long", is_flag=True, help="Show size, stored size, codec, encryption and archive.")
 @json_option
 @click.option("-0", "--null", is_flag=True, help="End each line with NUL, for xargs -0.")
+@click.option(
+    "--deleted", is_flag=True, help="List the paths of delete records, and what an overlay deletes."
+)
 @view_options
 def command(
-    sources: Sequence[str], filters: Sequence[str], long: bool, as_json: bool, null: bool, opener: Opener
+    sources: Sequence[str],
+    filters: Sequence[str],
+    long: bool,
+    as_json: bool,
+    null: bool,
+    deleted: bool,
+    opener: Opener,
 ) -> None:
     """List the files, sorted by path. Also: ls.
 
@@ -27,15 +44,89 @@ def command(
     Examples:
       pakfs list game.pak
       pakfs list ~/Games/X -l --filter '*.ini' --filter 'Game/Content/Maps/**'
+      pakfs list MyMod_P.pak --deleted
     """
     if as_json and null:
         raise UsageError("--json and -0 are two forms of output; choose one")
-    game = Game(opener.open(sources))
-    if as_json:
-        _print_json(game.files(*filters))
+    session = opener.open(sources)
+    end = "\0" if null else "\n"
+    if deleted:
+        files: Iterable[FileInfo] = _deletions(session, filters)
+    elif long or as_json:
+        files = _facts(session, _or_warn(_files(session, filters), filters))
     else:
-        texts = map(_long_line, game.files(*filters)) if long else game.glob(*filters)
-        output.lines(texts, "\0" if null else "\n")
+        output.lines(_or_warn(_paths(session, filters), filters), end)
+        return
+    if as_json:
+        _print_json(files)
+    else:
+        output.lines((_long_line(file) if long else file.path for file in files), end)
+
+
+def _paths(session: Session, filters: Sequence[str]) -> Iterator[str]:
+    if session.tree is not session.merged:
+        return (path for path, _ in session.files(filters))
+    return filter(globs.matcher(filters), session.merged.paths()) if filters else session.merged.paths()
+
+
+def _files(session: Session, filters: Sequence[str]) -> Iterator[FileAtPath]:
+    if session.tree is not session.merged:
+        return session.files(filters)
+    matches = globs.matcher(filters)
+    return (file for file in session.merged.files(keep=False) if matches(file[0]))
+
+
+def _or_warn(items: Iterator[Item], filters: Sequence[str]) -> Iterator[Item]:
+    for first in items:
+        return chain([first], items)
+    options.warn_of_no_match(filters)
+    return items
+
+
+def _facts(session: Session, files: Iterator[FileAtPath]) -> Iterator[FileInfo]:
+    """A view whose size takes a decode is made on all cores."""
+    if not session.kinds:
+        yield from (file_info(*file) for file in files)
+        return
+    listed = [(file, file[1].has_size) for file in files]
+    unsized = [file for file, has_size in listed if not has_size]
+    with closing(session.map_files(lambda batch: [file_info(*file) for file in batch], unsized)) as made:
+        for file, has_size in listed:
+            yield file_info(*file) if has_size else next(made)
+
+
+def _deletions(session: Session, filters: Sequence[str]) -> list[FileInfo]:
+    """Return what is deleted and stays so, each with the archive that deletes it."""
+    from pakfs.tree.overlay.metadata import read_metadata
+    from pakfs.tree.overlay.scan import deletions, scan
+
+    found: list[tuple[str, str | None]] = [(one.path, one.archive.path) for one in session.merged.deletions()]
+    if overlay := session.options.overlay:
+        own = deletions(scan(overlay), session.merged, read_metadata(overlay))
+        found += [(path, None) for path in own.files]
+    matches = globs.matcher(filters)
+    by_key = {fold(one[0]): one for one in found if matches(one[0]) and not _is_file(session, one[0])}
+    if not by_key:
+        messages.notice(
+            f"no deleted path matches {' or '.join(filters)}" if filters else "nothing is deleted"
+        )
+    return [
+        FileInfo(
+            path=path,
+            size=0,
+            stored_size=0,
+            compression=None,
+            encrypted=False,
+            archive=archive,
+            is_dir=False,
+            mtime=0,
+        )
+        for path, archive in sorted(by_key.values())
+    ]
+
+
+def _is_file(session: Session, path: str) -> bool:
+    return (node := session.stored.get(path)) is not None and not node.is_dir
 
 
 def _long_line(file: FileInfo) -> str:

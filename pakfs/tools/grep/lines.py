@@ -4,10 +4,11 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress
+from itertools import chain, compress, takewhile
 
 from pakfs.formats.blocks import Data
 from pakfs.support.text import CONTROLS, as_text
+from pakfs.tools.grep.excerpts import Hit, Picker, Showing, matches_alone, near_matches, strings_around
 from pakfs.tools.grep.pattern import Pattern
 
 CHUNK_BYTES = 1 << 20
@@ -19,13 +20,15 @@ _HEAD_BYTES = 4096  # how much of a file decides its encoding
 _CUT = "[...]"
 _NOT_PLAIN = re.compile(f"{CONTROLS.pattern}|\ufffd")
 _Chunks = Iterable[tuple[bytes, bool]]
-Hit = tuple[int, str, bool]  # line number, line, whether it lies in binary data
+_Lines = Iterator[tuple[int, str, bool]]  # the number, the text, and whether it matches
 
 
-def search_file(pattern: Pattern, pieces: Iterable[Data], size: int, numbered: bool) -> Iterator[Hit] | None:
+def search_file(
+    pattern: Pattern, pieces: Iterable[Data], size: int, showing: Showing
+) -> Iterator[Hit] | None:
     """Return the matching lines; None, which is quicker, for a small file that plainly has none."""
     if size > CHUNK_BYTES:
-        return _search(pattern, _chunks(pieces), numbered)
+        return _search(pattern, _chunks(pieces), showing)
     data = b"".join(pieces)
     haystack = pattern.haystack(data)
     if (
@@ -33,7 +36,7 @@ def search_file(pattern: Pattern, pieces: Iterable[Data], size: int, numbered: b
         or pattern.may_match(haystack, "utf-16-le")
         or json.detect_encoding(data).startswith("utf-16")
     ):
-        return _search(pattern, [(data, True)], numbered)
+        return _search(pattern, [(data, True)], showing)
     return None
 
 
@@ -48,12 +51,13 @@ def _chunks(pieces: Iterable[Data]) -> Iterator[tuple[bytes, bool]]:
     yield bytes(waiting), True
 
 
-def _search(pattern: Pattern, chunks: _Chunks, numbered: bool) -> Iterator[Hit]:
+def _search(pattern: Pattern, chunks: _Chunks, showing: Showing) -> Iterator[Hit]:
     chunks = iter(chunks)
     first = next(chunks)
-    own = _LineScanner(pattern, *_codec_of(first[0][:_HEAD_BYTES]), numbered)
+    own = _LineScanner(pattern, *_codec_of(first[0][:_HEAD_BYTES]), showing)
     search = _search_bytes if own.codec == "utf-8" else _search_utf16
-    yield from search(pattern, own, chain([first], chunks))
+    hits = search(pattern, own, chain([first], chunks), showing)
+    yield from near_matches(hits, showing) if showing.before or showing.after else hits
 
 
 def _codec_of(head: bytes) -> tuple[str, int]:
@@ -71,69 +75,90 @@ def _decode(data: bytes, codec: str) -> str:
     return data.decode(codec, "surrogateescape" if codec == "utf-8" else "replace")
 
 
-def _search_utf16(pattern: Pattern, own: "_LineScanner", chunks: _Chunks) -> Iterator[Hit]:
+def _inner_reading(pattern: Pattern, codec: str, skip: int, showing: Showing) -> "_LineScanner":
+    """Read for strings inside other data, which have no line numbers and no lines around them."""
+    plain = Showing(only_matching=showing.only_matching)
+    return _LineScanner(pattern, codec, skip, plain, strings_around if showing.strings else None)
+
+
+def _search_utf16(pattern: Pattern, own: "_LineScanner", chunks: _Chunks, showing: Showing) -> Iterator[Hit]:
     """Data can start like UTF-16 text and go on otherwise, so if that finds nothing, other readings count."""
     # Misread text is noise, in which only plain ASCII strings are no accident.
     forms = [("utf-8", 0), ("utf-16-le", 1)] if pattern.is_ascii and pattern.has_strings else []
-    others = [_LineScanner(pattern, codec, skip, False) for codec, skip in forms]
+    others = [_inner_reading(pattern, codec, skip, showing) for codec, skip in forms]
     fallback = None
     for chunk, last in chunks:
-        for number, line in own.feed(chunk, last):
-            others, fallback = [], None
-            yield number, line, "\0" in line
+        for number, line, matches in own.feed(chunk, last):
+            if matches:
+                others, fallback = [], None
+            if matches and showing.strings and "\0" in line and not showing.only_matching:
+                yield from (Hit(number, text, True) for text in strings_around(line, pattern.spans(line)))
+            else:
+                yield Hit(number, line, "\0" in line, matches)
         fallback = fallback or next((hit for reading in others for hit in reading.feed(chunk, last)), None)
     if fallback:
-        yield 0, fallback[1], True
+        yield Hit(0, fallback[1], binary=True)
 
 
-def _search_bytes(pattern: Pattern, own: "_LineScanner", chunks: _Chunks) -> Iterator[Hit]:
+def _search_bytes(pattern: Pattern, own: "_LineScanner", chunks: _Chunks, showing: Showing) -> Iterator[Hit]:
     embedded: list[_LineScanner] = []  # UTF-16 strings inside other data, at even and at odd offsets
     utf8 = codecs.getincrementaldecoder("utf-8")("replace")
     binary = False
     before = b""
     for chunk, last in chunks:
         binary = binary or b"\0" in chunk
-        for number, line in own.feed(chunk, last):
-            yield number, line, binary or "\0" in line
+        for number, line, matches in own.feed(chunk, last):
+            yield Hit(number, line, binary or "\0" in line, matches)
         if not embedded:
             # Plain text is passed over: read as UTF-16, it looks like Chinese. ASCII in UTF-16 has zeros.
             if binary or (not pattern.is_ascii and _NOT_PLAIN.search(utf8.decode(chunk, last))):
-                embedded = [_LineScanner(pattern, "utf-16-le", skip, False) for skip in (0, 1)]
+                embedded = [_inner_reading(pattern, "utf-16-le", skip, showing) for skip in (0, 1)]
                 chunk = before + chunk
             before = chunk[-LONGEST_MATCH:]
         for reading in embedded:
-            for _, line in reading.feed(chunk, last):
-                yield 0, line, True
+            for _, line, _ in reading.feed(chunk, last):
+                yield Hit(0, line, binary=True)
 
 
 class _LineScanner:
     """A file's bytes, from some offset on, taken as lines in one encoding."""
 
-    def __init__(self, pattern: Pattern, codec: str, skip: int, numbered: bool) -> None:
+    def __init__(
+        self, pattern: Pattern, codec: str, skip: int, showing: Showing, pick: Picker | None = None
+    ) -> None:
         self._pattern = pattern
         self.codec = codec
         self._skip = skip
-        self._numbered = numbered
+        self._numbered = showing.numbered
+        self._context = max(showing.before, showing.after)
+        self._pick = matches_alone if showing.only_matching else pick
         self._newline = "\n".encode(codec)
         self._rest = b""  # the unfinished line, or the end of it
         self._number = 1
         self._line_is_cut = False
-        self._line_matched = False
+        self._line_is_done = False  # whether the cut line's excerpt has been given
+        self._resume = 0  # where the search goes on in the next part of a cut line
 
-    def feed(self, chunk: bytes, last: bool) -> Iterator[tuple[int, str]]:
+    def feed(self, chunk: bytes, last: bool) -> _Lines:
+        """Yield the matching lines, and at least those lines of context that may lie near one."""
         data, self._skip = self._rest + chunk[self._skip :], 0
         end = len(data) if last else self._end_of_lines(data)
         if end:
             yield from self._whole_lines(data[:end], last)
-            self._line_is_cut = self._line_matched = False
+            self._line_is_cut = self._line_is_done = False
+            self._resume = 0
         self._rest = data[end:]
         if len(self._rest) > LONGEST_LINE:
-            if not self._line_matched and self._may_match(self._rest):
+            kept = self._tail(LONGEST_MATCH + _CONTEXT_BYTES)
+            if not self._line_is_done and self._may_match(self._rest):
                 text = _decode(self._rest, self.codec)
                 # A match that starts in the overlap is left to the next part, which sees what follows it.
                 overlap = len(_decode(self._tail(LONGEST_MATCH), self.codec))
                 yield from self._part_of_line(text, len(text) - overlap)
-            self._rest = self._tail(LONGEST_MATCH + _CONTEXT_BYTES)
+                self._resume -= len(text) - len(_decode(kept, self.codec))
+            else:
+                self._resume = _CONTEXT
+            self._rest = kept
             self._line_is_cut = True
 
     def _tail(self, size: int) -> bytes:
@@ -149,8 +174,9 @@ class _LineScanner:
     def _may_match(self, data: bytes) -> bool:
         return self._pattern.may_match(self._pattern.haystack(data), self.codec)
 
-    def _whole_lines(self, data: bytes, last: bool) -> Iterator[tuple[int, str]]:
-        if not self._may_match(data):
+    def _whole_lines(self, data: bytes, last: bool) -> _Lines:
+        may_match = self._may_match(data)
+        if not (may_match or self._context):
             if self._numbered and not last:
                 self._number += (
                     data.count(b"\n") if self.codec == "utf-8" else _decode(data, self.codec).count("\n")
@@ -161,20 +187,38 @@ class _LineScanner:
             lines.pop()
         if self._line_is_cut:
             first = lines.pop(0)
-            if not self._line_matched:
+            if not self._line_is_done:
                 yield from self._part_of_line(first, len(first))
+            if self._context and not self._line_is_done:
+                yield self._number, _CUT, False
             self._number += 1
-        # Line by line, so that no pattern sees past a line's end; the loop itself runs in C.
-        yield from compress(enumerate(lines, self._number), map(self._pattern.regex.search, lines))
+        numbered = enumerate(lines, self._number)
         self._number += len(lines)
+        # Line by line, so that no pattern sees past a line's end; the loop itself runs in C.
+        found = map(self._pattern.search, lines)
+        if not self._context:
+            for number, line in compress(numbered, found):
+                yield from self._picked(number, line) if self._pick else [(number, line, True)]
+        elif may_match or len(lines) <= 2 * self._context:
+            for (number, line), matches in zip(numbered, found, strict=True):
+                yield from self._picked(number, line) if matches else [(number, line, False)]
+        else:  # only its ends can be near a match
+            for index in chain(range(self._context), range(len(lines) - self._context, len(lines))):
+                yield self._number - len(lines) + index, lines[index], False
 
-    def _part_of_line(self, text: str, latest_start: int) -> Iterator[tuple[int, str]]:
-        match = self._pattern.regex.search(text, _CONTEXT if self._line_is_cut else 0)
-        if match and match.start() <= latest_start:
-            self._line_matched = True
-            start, stop = (
-                max(0, match.start() - _CONTEXT),
-                min(match.end(), match.start() + _CONTEXT) + _CONTEXT,
-            )
+    def _picked(self, number: int, line: str) -> _Lines:
+        for text in self._pick(line, self._pattern.spans(line)) if self._pick else [line]:
+            yield number, text, True
+
+    def _part_of_line(self, text: str, latest_start: int) -> _Lines:
+        spans = takewhile(lambda span: span[0] <= latest_start, self._pattern.spans(text, self._resume))
+        self._resume = latest_start + 1
+        if self._pick:
+            if found := list(spans):
+                self._resume = max(self._resume, found[-1][1])
+            yield from ((self._number, part, True) for part in self._pick(text, found))
+        elif span := next(spans, None):
+            self._line_is_done = True
+            start, stop = max(0, span[0] - _CONTEXT), min(span[1], span[0] + _CONTEXT) + _CONTEXT
             before = _CUT if start or self._line_is_cut else ""
-            yield self._number, before + text[start:stop] + (_CUT if stop < len(text) else "")
+            yield self._number, before + text[start:stop] + (_CUT if stop < len(text) else ""), True

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from array import array
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -16,29 +17,49 @@ _END_OF_CASED_LETTERS = 0x20000
 _Needle = tuple[bytes, re.Pattern[bytes] | None]
 _MOST_ALTERNATIVES = 16
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
+_LEADING_FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
 
 
 class Pattern:
-    def __init__(self, text: str, ignore_case: bool = False, fixed: bool = False) -> None:
-        source = "|".join(map(re.escape, text.split("\n"))) if fixed else text
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self.regex = re.compile(source, re.IGNORECASE if ignore_case else 0)
-                strings, self._lowers = required_strings(self.regex)
-        except (re.error, OverflowError, RecursionError, ValueError) as error:
-            raise UsageError(
-                f"{text}: not a regular expression ({error}); -F takes it as plain text"
-            ) from None
-        if not fixed and (posix := re.search(r"(?<!\\)\[\^?\[:[a-z]+:\]", text)):
-            raise UsageError(rf"{text}: Python has no classes like {posix[0]}]; use \d, \s, \w or [a-z]")
-        self.is_ascii = text.isascii() and (fixed or not re.search(r"\\[uUN]", text))
-        self.has_strings = bool(strings)  # of which any match holds one
+    """One or more patterns. Each is compiled by itself, so that it keeps its own flags and group numbers."""
+
+    def __init__(
+        self, texts: str | Sequence[str], ignore_case: bool = False, fixed: bool = False, words: bool = False
+    ) -> None:
+        texts = [texts] if isinstance(texts, str) else texts
+        self.is_ascii = all(text.isascii() and (fixed or not re.search(r"\\[uUN]", text)) for text in texts)
+        if fixed:  # the longest first, as that is the match which grep takes
+            lines = sorted("\n".join(texts).split("\n"), key=len, reverse=True)
+            texts = ["|".join(map(re.escape, lines))]
+        with warnings.catch_warnings(action="ignore"):
+            self._regexes = [_compile(text, re.IGNORECASE if ignore_case else 0, words) for text in texts]
+            required = [required_strings(regex) for regex in self._regexes]
+        self.search: Callable[[str], object] = (
+            self._regexes[0].search if len(texts) == 1 else self._search_all
+        )
+        self._lowers = any(lowers for _, lowers in required)
+        self.has_strings = all(own for own, _ in required)  # of which any match holds one
+        strings = [string for own, _ in required for string in own] if self.has_strings else []
         spellings = _spellings(set("".join(strings)), self._lowers)
         self._needles = {
             codec: [self._needle([spellings[letter] for letter in string], codec) for string in strings]
             for codec in CODECS
         }
+
+    def _search_all(self, line: str) -> bool:
+        return any(regex.search(line) for regex in self._regexes)
+
+    def spans(self, line: str, start: int = 0) -> Iterator[tuple[int, int]]:
+        """Yield where each match lies. Of several patterns the leftmost counts, and then the longest."""
+        ahead = [match for regex in self._regexes if (match := regex.search(line, start))]
+        while ahead:
+            first, stop = min(ahead, key=lambda match: (match.start(), -match.end())).span()
+            yield first, stop
+            start = stop + (first == stop)
+            if start > len(line):
+                return
+            later = (match if match.start() >= start else match.re.search(line, start) for match in ahead)
+            ahead = list(filter(None, later))
 
     def _needle(self, letters: list[list[str]], codec: str) -> _Needle:
         forms = [sorted({self.haystack(one.encode(codec)) for one in letter}) for letter in letters]
@@ -62,6 +83,19 @@ class Pattern:
             if needle in haystack and (whole is None or whole.search(haystack)):
                 return True
         return not needles
+
+
+def _compile(text: str, flags: int, words: bool) -> re.Pattern[str]:
+    try:
+        regex = re.compile(text, flags)
+        if words:  # flags must stay in front, and a comment of a verbose pattern ends only with its line
+            body = _LEADING_FLAGS.sub("", text, count=1) + ("\n" if regex.flags & re.VERBOSE else "")
+            regex = re.compile(rf"(?<!\w)(?:{body})(?!\w)", regex.flags)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise UsageError(f"{text}: not a regular expression ({error}); -F takes it as plain text") from None
+    if posix := re.search(r"(?<!\\)\[\^?\[:[a-z]+:\]", text):
+        raise UsageError(rf"{text}: Python has no classes like {posix[0]}]; use \d, \s, \w or [a-z]")
+    return regex
 
 
 def _spellings(letters: set[str], any_case: bool) -> dict[str, list[str]]:

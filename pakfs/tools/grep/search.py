@@ -7,7 +7,8 @@ from functools import partial
 from pakfs.sources.session import Session
 from pakfs.support.errors import PakError
 from pakfs.support.processes import Advance, no_progress
-from pakfs.tools.grep.lines import Hit, search_file
+from pakfs.tools.grep.excerpts import Hit, Showing
+from pakfs.tools.grep.lines import search_file
 from pakfs.tools.grep.pattern import Pattern
 from pakfs.tree.base import FileAtPath
 
@@ -22,6 +23,15 @@ class Query:
     counts_only: bool = False
     numbered: bool = False
     as_text: bool = False  # give the lines of binary files too
+    only_matching: bool = False
+    context: tuple[int, int] | None = None  # how many lines before and after each match
+
+    @property
+    def showing(self) -> Showing:
+        if self.names_only or self.counts_only:
+            return Showing()
+        numbered = self.numbered or self.context is not None
+        return Showing(numbered, self.only_matching, self.as_text, *self.context or (0, 0))
 
 
 @dataclass(slots=True)
@@ -29,7 +39,7 @@ class FileMatches:
     """What a file gave. One with many matching lines gives several of these."""
 
     path: str
-    lines: list[tuple[int, str]] = field(default_factory=list)  # numbers are right only if asked for
+    lines: list[Hit] = field(default_factory=list)
     count: int = 0
     binary: bool = False  # a match in binary data ended the search
     error: PakError | OSError | None = None
@@ -42,9 +52,10 @@ def grep(
 
 
 def _search_batch(query: Query, files: list[FileAtPath]) -> Iterator[FileMatches]:
+    showing = query.showing
     for path, node in files:
         try:
-            hits = search_file(query.pattern, node.stream(verify=False), node.size, query.numbered)
+            hits = search_file(query.pattern, node.stream(verify=False), node.size, showing)
             if hits is not None:
                 yield from _results(path, hits, query)
             elif query.counts_only and not query.names_only:
@@ -63,17 +74,19 @@ def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[FileMatch
         return
     found, size = FileMatches(path), 0
     try:
-        for number, line, binary in hits:
-            found.count += 1
-            if binary and not query.as_text:
+        for hit in hits:
+            found.count += hit.matches
+            if hit.binary and not query.as_text:
+                if not hit.matches:
+                    continue
                 found.binary = True
                 break
-            found.lines.append((number, line))
-            size += len(line) + _LINE_COST
+            found.lines.append(hit)
+            size += len(hit.text) + _LINE_COST
             if size > _CHARACTERS_A_MESSAGE:
                 yield found
                 found, size = FileMatches(path), 0
     except (PakError, OSError) as error:
         found.error = error
-    if found.count or found.error:
+    if found.count or found.lines or found.error:
         yield found
