@@ -18,7 +18,9 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 _PIPE_BYTES = 1 << 20
 _RESULT, _JOB_DONE, _ERROR = range(3)
-_ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+ENDING_SIGNALS = {
+    number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+}
 _BATCH_BYTES = 2 << 20
 _FILE_COST = 8 << 10  # what opening one file is worth in bytes
 Advance = Callable[[int], None]  # is told of each amount of bytes done
@@ -79,9 +81,10 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
         for number in range(len(jobs)):
             yield from _results(workers[number % count][1])
     finally:
-        for pid, pipe in workers:
-            os.kill(pid, signal.SIGTERM)
-            pipe.close()
+        with _signals_held():  # so that none is left running
+            for pid, pipe in workers:
+                os.kill(pid, signal.SIGTERM)
+                pipe.close()
         for pid, _ in workers:
             os.waitpid(pid, 0)
 
@@ -89,7 +92,7 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
 @contextmanager
 def _signals_held() -> Iterator[None]:
     """A signal just after a fork would unwind the parent's stack in the child, or lose the child's id."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
     try:
         yield
     finally:
@@ -122,10 +125,11 @@ def _work_through(
     work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job], writer: int, unused: list[int]
 ) -> NoReturn:
     try:
-        # The parent passes Ctrl-C on as SIGTERM, which unwinds so that `work` can clean up.
+        # The parent passes Ctrl-C and a hangup on as SIGTERM, which unwinds so that `work` can clean up.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, _unwind)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
         tuning.after_fork()
         for descriptor in unused:
             os.close(descriptor)

@@ -1,11 +1,15 @@
+import logging
+import shlex
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from pakfs.cli import messages
+from pakfs.cli import interrupts, messages
 from pakfs.cli.options import PATH, Command, Opener, byte_size, sources_argument, view_options
 from pakfs.support.errors import UsageError, log
+from pakfs.unreal.paths import first_of
 
 
 @click.command("mount", cls=Command)
@@ -55,17 +59,23 @@ def command(
         raise UsageError("DIR is empty; name the folder to mount on")
     if log_file := others.pop("log_file"):
         messages.also_to_file(log_file)
+    interrupts.release_hangup()
     forked = None if foreground else daemon.fork()
     if isinstance(forked, int):
         return forked
 
+    on_terminal = sys.stderr.isatty()
+
     def ready() -> None:
+        what = f"{first_of(sources)} is mounted on {directory}"
+        what += f" (edits go to {opener.overlay})" if writable and opener.overlay else " (read-only)"
         if forked:
-            log.info("mounted on %s", directory)
+            level = messages.NOTICE if on_terminal else logging.INFO
+            log.log(level, "%s; `pakfs unmount %s` ends it", what, shlex.quote(directory))
             messages.leave_stderr()
             forked()
         else:
-            messages.notice(f"mounted on {directory}; Ctrl-C unmounts")
+            messages.notice(f"{what}; Ctrl-C unmounts")
 
     major = int(others.pop("libfuse") or 0) or None
     writable = not others.pop("read_only") and "ro" not in ",".join(options).split(",")

@@ -15,8 +15,18 @@ from pakfs.support.atomic import replace_file, temporary_name
 HAS_DESCRIPTORS = {os.open, os.mkdir, os.stat, os.rename, os.unlink} <= os.supports_dir_fd
 _FOLDER_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0)
 _JUNCTION = 0xA0000003
-# On Windows these name a drive, a stream, a device or another file.
-_SPECIAL_ON_WINDOWS = re.compile(r":|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+_ON_WINDOWS = os.name == "nt"
+# On Windows these are no names, or name a drive, a stream, a device or another file.
+_SPECIAL_ON_WINDOWS = re.compile(
+    r'[\x00-\x1f:?*"|<>]|[. ]$|^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)', re.IGNORECASE
+)
+
+
+def extended_path(path: str) -> str:
+    """Return an absolute Windows path in the form that has no limit of 260 characters."""
+    if path.startswith(("\\\\?\\", "\\\\.\\")):
+        return path
+    return "\\\\?\\UNC" + path[1:] if path.startswith("\\\\") else "\\\\?\\" + path
 
 
 class BlockedFolderError(NotADirectoryError):
@@ -28,6 +38,7 @@ class Destination:
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
+        self._top = extended_path(os.path.abspath(directory)) if os.name == "nt" else directory
         self._names: list[str] = []
         self._folder = ""
         self._descriptors = [os.open(directory, _FOLDER_FLAGS) if HAS_DESCRIPTORS else None]
@@ -67,9 +78,9 @@ class Destination:
         """Return how the system calls name something in the current folder."""
         if HAS_DESCRIPTORS:
             return name
-        if os.name == "nt" and _SPECIAL_ON_WINDOWS.search(name):
+        if _ON_WINDOWS and _SPECIAL_ON_WINDOWS.search(name):
             raise OSError(errno.EINVAL, "Windows does not allow this name; `pakfs cat` reads the file")
-        return self.full_path("/".join([*self._names, name]))
+        return os.path.join(self._top, *self._names, name)
 
     def _enter(self, folder: str, create: bool) -> None:
         if folder == self._folder:
