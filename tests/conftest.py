@@ -1,5 +1,7 @@
 """Fixtures for all tests: isolation from the user's settings, the corpus, and real mounts."""
 
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -19,6 +21,23 @@ settings.register_profile(
 settings.load_profile("pakfs")
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "linux: needs FUSE, fork, signals, links, modes, /proc or Unix programs"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Off Linux, leave out the tests that are marked `linux`. One that uses a mount needs no mark."""
+    if sys.platform != "linux":
+        config.hook.pytest_deselected(items=[item for item in items if _needs_linux(item)])
+        items[:] = [item for item in items if not _needs_linux(item)]
+
+
+def _needs_linux(item):
+    return item.get_closest_marker("linux") or {"mount", "libfuse", "desktop"} & set(item.fixturenames)
+
+
 def pytest_sessionstart(session):
     # Tests parametrized over the manifest would skip without ever asking for the fixture.
     if STRICT and not real_archives.PRESENT:
@@ -30,6 +49,7 @@ def home(tmp_path_factory, monkeypatch):
     """An empty home folder, so that no test sees the user's keys or changes their files."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / ".config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(folder / ".local/share"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder / ".cache"))
