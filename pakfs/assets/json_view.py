@@ -1,5 +1,6 @@
 """The JSON view of a package: its objects, their properties, and the rows of its tables."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from pakfs.assets.properties.printing import most_json_bytes, print_json
 from pakfs.assets.properties.schemas import SchemaLibrary
 from pakfs.assets.source import Asset, Compiled
 from pakfs.support.errors import PakError
+from pakfs.unreal.packages import MAGIC
 
 __all__ = ["JsonCodec", "Rendered", "parse_document", "print_json"]
 
@@ -47,6 +49,17 @@ class JsonCodec:
             return self._decode(asset).document()
         except PakError as error:
             return _failed(error)
+
+    def hash_of_unshown(self, asset: Asset) -> bytes:
+        """Hash all of a package's data that its view leaves out. Raises if the package cannot be read."""
+        decoded = self._decode(asset)
+        package, hasher = decoded.package, hashlib.sha256()
+        for index in sorted(range(len(package.exports)), key=lambda at: package.object_path(at + 1) or ""):
+            data = decoded.unshown(index)
+            hasher.update(f"{package.object_path(index + 1)}\0{len(data)}\0".encode(errors="replace") + data)
+        end = package.exports_end
+        hasher.update(package.read(end, package.size - end).removesuffix(MAGIC))
+        return hasher.digest()
 
     def compile(self, asset: Asset, document: list[Any]) -> Compiled:
         """Patch the asset so that its view is `document`, or raise EditError with every problem."""

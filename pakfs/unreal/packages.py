@@ -6,6 +6,7 @@ from pakfs.unreal.paths import fold
 
 MAGIC = b"\xc1\x83\x2a\x9e"  # starts a legacy package
 HEADER_SUFFIXES = (".uasset", ".umap")
+BULK_SUFFIXES = (".ubulk", ".uptnl", ".m.ubulk")
 _PART = re.compile(r"\.(?:uasset|umap|uexp|uptnl|(?:m\.|[0-9]{3}\.)?ubulk)$")
 
 

@@ -1,5 +1,9 @@
 """The manual's examples run, and it names every command, option and public name."""
 
+import io, shutil
+from PIL import Image, ImageChops, ImageStat
+from tests.helpers.cli import invoke
+from tests.helpers import games, maketexture
 import os
 import re
 import shlex
@@ -19,9 +23,11 @@ from tests.helpers.samples import contents
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 INI = "Game/Config/DefaultGame.ini"
-GAME = {INI: b"MaxHealth=100\n", "Game/Content/Movies/Intro.mp4": b"film"}
+INTRO = {"Game/Content/Movies/Intro.mp4": b"film"}
+GAME = games.game_files() | INTRO
+PAINTED = maketexture.picture(128, 128, seed=5)
 # Lines for other programs, such as installers and scripts/, are not run.
-RUNNABLE = re.compile(r"(pakfs|pakfs-build|\$EDITOR|eval|grep|rm|mkdir|cp) ")
+RUNNABLE = re.compile(r"(pakfs|pakfs-build|\$EDITOR|eval|grep|rm|mkdir|cp|jq|sed) ")
 
 
 def text_of(page):
@@ -42,6 +48,7 @@ def follow(home, mount, monkeypatch):
     """Type a page's shell examples, in order, in a home folder that has the game they speak of."""
     make_pak(home / "game.pak", GAME, method="Zlib")
     make_pak(home / "Games/X/Game/Content/Paks/pakchunk0-Windows.pak", GAME, method="Zlib")
+    (home / "sword.png").write_bytes(maketexture.png_of(PAINTED))
     monkeypatch.chdir(home)
     monkeypatch.setenv("EDITOR", "sed -i s/100/999/")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
@@ -59,17 +66,35 @@ def follow(home, mount, monkeypatch):
     return type_lines
 
 
+def shows_painted(*sources):
+    with pakfs.open(sources, views="png") as game:
+        shown = Image.open(io.BytesIO(game.read_bytes(games.TEXTURE + ".png"))).convert("RGB")
+    return max(ImageStat.Stat(ImageChops.difference(shown, PAINTED.convert("RGB"))).mean) < 5
+
+
 def test_the_readmes_shell_examples_make_a_mod(follow):
     follow("README.md")
-    assert contents("MyMod_P.pak") == {INI: b"MaxHealth=999\n"}
+    assert games.rows_of("MyMod_P.pak") == games.changed(Sword_MaxHealth=999)
+    assert shows_painted("MyMod_P.pak")
 
 
-def test_the_modding_guide_changes_the_game(follow):
+@pytest.mark.parametrize("containers", [False, True], ids=["paks", "containers"])
+def test_the_modding_guide_changes_the_game(follow, home, containers):
+    if containers:
+        games.make_container_game(home / "Games/X", INTRO)
     follow("docs/modding.md")
-    assert contents("Games/X") == {INI: b"MaxHealth=999\n"}
+    assert Path("MyMod_P.utoc").exists() == containers
+    assert contents("Games/X").keys().isdisjoint(INTRO)
+    assert contents("Games/X")[INI] == b"MaxHealth=999\n"
+    assert "Servus" in invoke("cat", "Games/X", games.TRANSLATION + ".po").out
+    assert games.rows_of("Games/X") == games.changed(Sword_MaxHealth=999)
+    assert shows_painted("Games/X")
+    shutil.rmtree("Games/X/Game/Content/Paks/~mods")
+    assert games.rows_of("Games/X", "Both_P.pak") == games.changed(Sword_MaxHealth=999, Shield_Title="A buckler")
+    assert shows_painted("Games/X", "Both_P.pak")
 
 
-@pytest.mark.parametrize("page", ["docs/commands.md", "docs/desktop.md"])
+@pytest.mark.parametrize("page", ["docs/assets.md", "docs/commands.md", "docs/desktop.md"])
 def test_other_shell_examples_run(follow, page):
     follow(page)
 

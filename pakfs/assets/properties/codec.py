@@ -88,6 +88,7 @@ def undecoded_for(type_: PropertyType) -> Undecoded:
 def read_sized(cursor: Cursor, codecs: Iterable[Codec], end: int, type_: PropertyType) -> tuple[Codec, Json]:
     """Read a value with the first layout that ends exactly at `end`; with none, it is undecoded."""
     start, outer_end, depth, undecoded = cursor.position, cursor.end, cursor.depth, cursor.undecoded
+    unshown = len(cursor.unshown)
     for codec in codecs:
         cursor.end = end
         try:
@@ -103,6 +104,8 @@ def read_sized(cursor: Cursor, codecs: Iterable[Codec], end: int, type_: Propert
         # Guesses inside guesses multiply, so wasted work counts as values.
         cursor.leave((min(cursor.position, end) - start) // 16)
         cursor.position, cursor.depth, cursor.undecoded = start, depth, undecoded
+        del cursor.unshown[unshown:]
+    cursor.unshown.append((start, end))
     cursor.position, cursor.end = end, outer_end
     cursor.undecoded += 1
     rest = undecoded_for(type_)

@@ -92,7 +92,7 @@ class Cursor:
 
     __slots__ = (
         *("budget", "cooked", "data", "depth", "end", "names", "position", "refs", "schemas", "siblings"),
-        *("since", "soft_paths", "tag_types", "tagged", "undecoded"),
+        *("since", "soft_paths", "tag_types", "tagged", "undecoded", "unshown"),
     )
 
     def __init__(self, schemas: "Schemas") -> None:
@@ -114,6 +114,7 @@ class Cursor:
         self.since = Since(engine)
         self.depth = depth
         self.undecoded = 0
+        self.unshown: list[tuple[int, int]] = []  # the ranges of the values that are left as bytes
 
     def enter(self) -> None:
         self.depth += 1

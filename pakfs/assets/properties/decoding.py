@@ -80,6 +80,19 @@ class DecodedPackage:
                 read_export(cursor, index, {})
         return cursor.siblings
 
+    def unshown(self, index: int) -> bytes:
+        """Return the bytes of an export that its values do not stand for: pixels, code, undecoded values."""
+        export, data = self.exports[index], self.package.export_data(index)
+        if export.error:
+            return data
+        cursor = copy.copy(self.cursor)
+        cursor.start(data, self.engine)
+        cursor.budget = self._budget
+        read_export(cursor, index, {})
+        bounds = [0, *(at for part in export.parts.values() for at in (part.start, part.end)), len(data)]
+        ranges = [*zip(bounds[::2], bounds[1::2], strict=True), *cursor.unshown]
+        return b"".join(data[start:end] for start, end in ranges)
+
     def _trial(self, engine: Engine, most_failures: int) -> list[DecodedExport] | None:
         exports = []
         budget = self._budget

@@ -153,4 +153,5 @@ class Skipped(Undecoded):
         start = cursor.position
         for codec in self._layout:
             codec.read(cursor)
+        cursor.unshown.append((start, cursor.position))
         return self.shown(cursor.position - start)

@@ -18,11 +18,10 @@ from pakfs.support.storage import FileStorage
 from pakfs.tree.base import Node, Tree
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold, prefix_of
 
 MOST_MAPPINGS_BYTES = 256 << 20
-BULK_SUFFIXES = (".ubulk", ".uptnl", ".m.ubulk")
 _FOLDERS_UP_TO_PAKS = 3
 
 

@@ -13,9 +13,9 @@ from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.imports import WatchedImports
 from pakfs.tree.decoded.kinds import KINDS, LEGACY, Kind, kind_of_view, shows_stored
-from pakfs.tree.decoded.resolver import BULK_SUFFIXES, TreeResolver
+from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.view import View
-from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes

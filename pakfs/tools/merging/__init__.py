@@ -1,0 +1,1 @@
+"""`pakfs merge`: make one mod of several."""

@@ -1,0 +1,174 @@
+"""Decide, asset by asset, what the merged mod holds."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.merge import Conflict, merge_locres, merge_mods
+from pakfs.assets.merge.packages import merge_packages
+from pakfs.assets.package import PackageLoader
+from pakfs.assets.source import Asset
+from pakfs.formats.archive import DELETED
+from pakfs.formats.content import BytesContent, Content
+from pakfs.support.errors import CorruptError, PakError, log
+from pakfs.support.text import decode_text
+from pakfs.tools.compiling import ModResolver
+from pakfs.tools.merging.mods import Mod
+from pakfs.tools.packing.changes import GameParts, asset_key
+from pakfs.tools.packing.contents import EntryContent
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.paths import fold
+
+_MOST_MERGED_BYTES = 256 << 20
+Parts = dict[str, Entry]  # an asset's files by lower-case suffix; any other file has the empty one
+MergeFiles = Callable[[bytes | None, Sequence[tuple[str, bytes]]], tuple[bytes, list[Conflict]]]
+
+
+class ModVersion(NamedTuple):
+    """What one mod has of one asset."""
+
+    mod: str
+    parts: Parts
+
+    @property
+    def deletes(self) -> bool:
+        return any(entry.size == DELETED for entry in self.parts.values())
+
+
+@dataclass(slots=True)
+class MergeResult:
+    files: dict[str, Content] = field(default_factory=dict)
+    deleted: list[str] = field(default_factory=list)
+    merged: list[str] = field(default_factory=list)  # the paths that hold values of more than one mod
+    conflicts: list[tuple[str, Conflict]] = field(default_factory=list)  # each with its path
+
+
+def merge(mods: Sequence[Mod], game: MergedTree, mappings: str | None, engine: Engine | None) -> MergeResult:
+    """The mods come lowest rank first."""
+    assets: dict[str, dict[str, Parts]] = defaultdict(lambda: defaultdict(dict))
+    for mod in mods:
+        for entry in mod.entries:
+            assets[asset_key(entry.path)][mod.path][split_part(entry.path)[1]] = entry
+    # A mod's table may have rows of a struct that the mod itself brings.
+    files = {one.path: EntryContent(one) for mod in mods for one in mod.entries if one.size != DELETED}
+    merger = _Merger(game, ModResolver(game, files, mappings, engine))
+    for _, versions in sorted(assets.items()):
+        merger.add([ModVersion(*version) for version in versions.items()])
+    return merger.result
+
+
+class _Merger:
+    def __init__(self, game: MergedTree, resolver: ModResolver) -> None:
+        self.result = MergeResult()
+        self._game = game
+        self._game_parts = GameParts(game)
+        self._resolver = resolver
+        self._codec = JsonCodec(PackageLoader(resolver))
+
+    def add(self, versions: list[ModVersion]) -> None:
+        path = next(iter(versions[-1].parts.values())).path
+        if len(versions) == 1:
+            return self._take(versions[0].parts)
+        in_game = self._in_game(path)
+        *others, top = _distinct_changes(versions, in_game)
+        whole = in_game | top.parts
+        path = next((whole[suffix].path for suffix in HEADER_SUFFIXES if suffix in whole), path)
+        # Nothing can be merged with a deletion, so only the versions above the last one count.
+        rivals = list(reversed(list(takewhile(lambda one: not one.deletes, [top, *reversed(others)]))))
+        if len(rivals) > 1 and self._merge(path, in_game, rivals):
+            others = others[: len(others) + 1 - len(rivals)]
+        else:
+            self._take(top.parts)
+        if others:
+            self.result.conflicts.append(
+                (path, Conflict("", top.mod, tuple(one.mod for one in reversed(others))))
+            )
+        return None
+
+    def _in_game(self, path: str) -> Parts:
+        if split_part(path)[1]:
+            return self._game_parts.of(path)
+        return {"": entry} if (entry := self._game.winner(path)) else {}
+
+    def _take(self, parts: Parts) -> None:
+        for entry in parts.values():
+            if entry.size == DELETED:
+                self.result.deleted.append(entry.path)
+            else:
+                self.result.files[entry.path] = EntryContent(entry)
+
+    def _merge(self, path: str, in_game: Parts, versions: list[ModVersion]) -> bool:
+        """Return whether the versions could be merged by value."""
+        merge_files = _BY_SUFFIX.get(fold(path).rpartition(".")[2])
+        if any(entry.size > _MOST_MERGED_BYTES for one in versions for entry in one.parts.values()):
+            return False
+        try:
+            if split_part(path)[1]:
+                conflicts = self._merge_package(path, in_game, versions)
+            elif merge_files:
+                base = _bytes_of(in_game[""]) if in_game else None
+                data, conflicts = merge_files(base, [(one.mod, _bytes_of(one.parts[""])) for one in versions])
+                self.result.files[path] = BytesContent(data)
+            else:
+                return False
+        except PakError as error:
+            log.warning("%s: it cannot be merged by value: %s", path, error)
+            return False
+        self.result.merged.append(path)
+        self.result.conflicts += ((path, conflict) for conflict in conflicts)
+        return True
+
+    def _merge_package(self, path: str, in_game: Parts, versions: list[ModVersion]) -> list[Conflict]:
+        wholes = [in_game | version.parts for version in versions]
+        mods = [(version.mod, self._asset(whole)) for version, whole in zip(versions, wholes, strict=True)]
+        merged = merge_packages(self._codec, self._asset(in_game) if in_game else None, mods)
+        self._take(wholes[merged.carrier])
+        stem = split_part(path)[0]
+        for suffix, data in merged.compiled.parts.items():
+            carried = wholes[merged.carrier].get(suffix)
+            self.result.files[carried.path if carried else stem + suffix] = BytesContent(data)
+        for warning in merged.compiled.warnings:
+            log.warning("%s: %s", path, warning)
+        return merged.conflicts
+
+    def _asset(self, parts: Parts) -> Asset:
+        header = next((parts[suffix] for suffix in HEADER_SUFFIXES if suffix in parts), None)
+        if header is None:
+            raise CorruptError("neither the mod nor the game has its .uasset")
+        return replace(self._resolver.asset_of(header), part=parts.get)
+
+
+def _distinct_changes(versions: list[ModVersion], in_game: Parts) -> list[ModVersion]:
+    """Drop the versions that equal the game's or a higher mod's. Reading them also checks their hashes."""
+
+    def identity(parts: Parts) -> frozenset[tuple[str, bytes]]:
+        whole = (in_game | parts).items()
+        return frozenset((suffix, b"" if one.size == DELETED else one.sha256()) for suffix, one in whole)
+
+    last = {identity(version.parts): number for number, version in enumerate(versions)}
+    last.pop(identity({}), None)
+    return [versions[number] for number in sorted(last.values())] or versions[-1:]
+
+
+def _bytes_of(entry: Entry) -> bytes:
+    return b"".join(entry.stream())
+
+
+def _merge_json(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
+    try:
+        documents = [(name, json.loads(decode_text(data))) for name, data in mods]
+        document, conflicts = merge_mods(None if base is None else json.loads(decode_text(base)), documents)
+        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+        return text.encode(json.detect_encoding(base or mods[-1][1])), conflicts
+    except (ValueError, RecursionError) as error:
+        raise CorruptError(f"it is not plain JSON ({error})") from None
+
+
+_BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "json": _merge_json}

@@ -1,0 +1,76 @@
+"""The mods that are to be merged, in load order, each with its files under the game's paths."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType
+from pakfs.keys import KeyRing
+from pakfs.support.errors import UnsupportedError
+from pakfs.tools.packing.game import KnownGame, same_stem
+from pakfs.tree.merged.chunks import Chunk, is_package_data
+from pakfs.tree.merged.layers import Layer, is_mod, patch_bonus
+from pakfs.tree.merged.merge import in_place_of
+from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.paths import fold
+
+_HEADER_TYPES = {ChunkType.CONTAINER_HEADER.number(ue4) for ue4 in (True, False)}
+
+
+class Mod(NamedTuple):
+    path: str  # of its pak, or of its container if it has none
+    entries: list[Entry]  # files and delete records
+
+
+class UnmoddedGame(KnownGame):
+    """The game that mods were made for: without those in a mod folder, or copies of the named ones."""
+
+    def __init__(self, sources: Sequence[str], keys: KeyRing, output: str, mods: KnownGame) -> None:
+        super().__init__(sources, keys, output=output, named=True)
+        self.earlier_builds |= {
+            layer.archive
+            for layer in self.layers
+            if is_mod(Layer(layer.archive, layer.rank._replace(value=layer.rank.base)))
+            or (is_mod(layer) and any(same_stem(layer.path, named.path) for named in mods.layers))
+        }
+
+
+def list_mods(named: KnownGame, game: MergedTree) -> list[Mod]:
+    """A pak and the container of the same name are one mod. Those not installed rank as in one folder."""
+    by_stem: dict[str, list[Layer]] = defaultdict(list)
+    for layer in named.layers:
+        by_stem[os.path.splitext(os.path.abspath(layer.path))[0]].append(layer)
+    stems = list(by_stem)
+    if not all("paks" in fold(stem).split(os.sep) for stem in stems):
+        stems.sort(key=lambda stem: (patch_bonus(stem + ".pak"), fold(os.path.basename(stem) + ".pak")))
+    return [
+        Mod(
+            min(by_stem[stem], key=lambda layer: not layer.archive.pak_version).path,
+            [entry for layer in by_stem[stem] for entry in _entries(layer, named.alone(layer), game)],
+        )
+        for stem in stems
+    ]
+
+
+def _entries(layer: Layer, alone: MergedTree, game: MergedTree) -> list[Entry]:
+    """A chunk stands for the game's file of the same id, whatever path the mod gives it."""
+    entries = list(alone.entries())
+    unplaced = {chunk_id: ref for ref, chunk_id in enumerate(layer.archive.chunk_ids())}
+    for entry in entries:
+        in_game = game.winner(entry.path)
+        is_games = entry.chunk_id and any(one.find_chunk(entry.chunk_id) is not None for one in game.archives)
+        if not is_games or (in_game and in_game.chunk_id == entry.chunk_id):
+            unplaced.pop(entry.chunk_id or b"", None)
+    unplaced = {
+        key: ref for key, ref in unplaced.items() if ChunkId.unpack(key).type_number not in _HEADER_TYPES
+    }
+    entries = [entry for entry in entries if entry.chunk_id not in unplaced]
+    for theirs in game.entries() if any(map(is_package_data, unplaced)) else ():
+        if (ref := unplaced.pop(theirs.chunk_id or b"", None)) is not None:
+            entries.append(in_place_of(theirs, Chunk(layer, ref)))
+    if unplaced:
+        cause = f"{len(unplaced)} of its chunks, such as shader code, have no path and cannot be merged"
+        raise UnsupportedError(f"{layer.path}: {cause}; install this mod beside the merged one")
+    return entries

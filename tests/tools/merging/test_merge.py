@@ -1,0 +1,142 @@
+import json
+
+import pytest
+
+import pakfs
+from tests.helpers import makeprops, maketexture
+from tests.helpers.cli import invoke
+from tests.helpers.games import (
+    INI,
+    ROWS,
+    TABLE,
+    TEXTS,
+    TEXTURE,
+    TRANSLATION,
+    changed,
+    game_files,
+    make_game,
+    rows_of,
+    table_files,
+)
+from tests.helpers.makelocres import locres
+from tests.helpers.makepak import make_pak
+from tests.helpers.samples import contents
+
+SETTINGS = "Game/Content/Data/settings.json"
+
+
+@pytest.fixture
+def game(tmp_path):
+    return make_game(tmp_path / "X", game_files() | {SETTINGS: b'{"speed": 1, "players": 4, "maps": ["a"]}'})
+
+
+@pytest.fixture
+def merge(tmp_path, game):
+    """Merge mods that are given as their files, lowest rank first. Return the exit code and the report."""
+
+    def run(*mods, flags=()):
+        paths = [tmp_path / f"{name}_P.pak" for name in "ABC"[: len(mods)]]
+        for path, files in zip(paths, mods, strict=True):
+            with pakfs.create(path) as pak:
+                for name, data in files.items():
+                    pak.delete(name) if data is None else pak.add(name, data)
+        result = invoke("merge", *reversed(paths), run.output, "--game", game, "--json", *flags)
+        assert result.code in (0, 1), result.err
+        report = json.loads(result.out)
+        conflicts = [
+            (one["path"], one["where"], one["winner"][-7], "".join(loser[-7] for loser in one["losers"]))
+            for one in report["conflicts"]
+        ]
+        assert result.code == bool(conflicts)
+        return report["merged"], conflicts
+
+    run.output = tmp_path / "All_P.pak"
+    return run
+
+
+def texture_files(seed):
+    return maketexture.files(TEXTURE, maketexture.texture(TEXTURE, maketexture.picture(128, 128, seed)))
+
+
+def test_two_mods_of_one_table_merge(merge):
+    axe = {"Axe": {"Damage": 7.0, "MaxHealth": 1, "Title": "An axe"}}
+    one, other = changed(Sword_Damage=20.0), changed(Shield_Title="A buckler") | axe
+    assert merge(table_files(one), table_files(other) | {"Game/Content/new.txt": b"x"}) == ([TABLE], [])
+    assert rows_of(merge.output) == changed(other, Sword_Damage=20.0)
+    assert contents(merge.output).keys() == {*table_files(), "Game/Content/new.txt"}
+
+
+def test_the_higher_rank_wins_a_value_and_the_report_says_where(merge):
+    mods = [
+        changed(Sword_Damage=1.0, Shield_MaxHealth=5),
+        changed(Sword_Damage=2.0),
+        changed(Sword_Title="x"),
+    ]
+    assert merge(*map(table_files, mods)) == ([TABLE], [(TABLE, "Rows.Sword.Damage", "B", "A")])
+    assert rows_of(merge.output) == changed(Sword_Damage=2.0, Shield_MaxHealth=5, Sword_Title="x")
+
+
+def test_translations_and_json_files_merge(merge):
+    one = {
+        TRANSLATION: locres(TEXTS | {("UI", "Greeting"): "Servus"}),
+        SETTINGS: b'{"speed": 2, "players": 4, "maps": ["a", "b"]}',
+    }
+    other = {
+        TRANSLATION: locres(TEXTS | {("UI", "Farewell"): "Ade"}),
+        SETTINGS: '{"speed": 1, "players": 8, "maps": ["a", "c"]}'.encode("utf-16"),
+    }
+    assert merge(one, other) == ([SETTINGS, TRANSLATION], [])
+    assert json.loads(contents(merge.output)[SETTINGS]) == {"speed": 2, "players": 8, "maps": ["a", "b", "c"]}
+    assert all(text in invoke("cat", merge.output, TRANSLATION + ".po").out for text in ("Servus", "Ade"))
+
+
+def test_what_cannot_be_merged_comes_whole_from_the_winner(merge):
+    _, conflicts = merge(
+        {INI: b"a", SETTINGS: b"{"} | texture_files(1), {INI: b"b", SETTINGS: b"{}"} | texture_files(2)
+    )
+    assert [(path, winner, losers) for path, _, winner, losers in conflicts] == [
+        (path, "B", "A") for path in (INI, SETTINGS, TEXTURE)
+    ]
+    assert contents(merge.output) == {INI: b"b", SETTINGS: b"{}"} | texture_files(2)
+
+
+def test_an_assets_parts_never_come_from_different_mods(merge):
+    bulk = TEXTURE.replace(".uasset", ".ubulk")
+    _, conflicts = merge(texture_files(1), {bulk: texture_files(2)[bulk]})
+    assert len(conflicts) == 1
+    assert contents(merge.output) == texture_files(0) | {bulk: texture_files(2)[bulk]}
+
+
+def test_a_copy_of_the_games_file_or_of_another_mods_is_no_conflict(merge):
+    assert merge({INI: b"a"} | texture_files(1), {INI: b"a"} | texture_files(0)) == ([], [])
+    assert contents(merge.output) == {INI: b"a"} | texture_files(1)
+
+
+def test_delete_records_carry_over(merge, game):
+    assert merge({INI: None, SETTINGS: b"{}"}, {SETTINGS: None}) == ([], [(SETTINGS, "", "B", "A")])
+    assert contents([game, merge.output]).keys() == game_files().keys() - {INI}
+
+
+def test_installed_mods_are_no_part_of_the_game(game, tmp_path):
+    mods = game / "Game/Content/Paks/~mods"
+    make_pak(mods / "A_P.pak", table_files(changed(Sword_Damage=20.0)))
+    make_pak(mods / "B_P.pak", table_files(changed(Shield_MaxHealth=5)))
+    result = invoke("merge", mods, tmp_path / "All_P.pak", "--game", game)
+    assert (result.code, result.out.split()) == (0, ["merged", TABLE])
+    assert rows_of(tmp_path / "All_P.pak") == changed(Sword_Damage=20.0, Shield_MaxHealth=5)
+    assert invoke("merge", mods, mods / "A_P.pak", "--game", game, "--force").code == 7
+    assert "pakfs merge" in invoke("extract", mods, tmp_path / "out").err
+
+
+@pytest.mark.parametrize("with_mappings", [True, False])
+def test_unversioned_tables_merge_only_with_mappings(merge, game, tmp_path, with_mappings):
+    make_game(game, table_files(unversioned=True))
+    (usmap := tmp_path / "X.usmap").write_bytes(makeprops.table_mappings(ROWS))
+    mods = [
+        table_files(rows, unversioned=True)
+        for rows in (changed(Sword_Damage=20.0), changed(Shield_MaxHealth=5))
+    ]
+    found = merge(*mods, flags=["--mappings", usmap] * with_mappings)
+    assert found == (([TABLE], []) if with_mappings else ([], [(TABLE, "", "B", "A")]))
+    expected = changed(Shield_MaxHealth=5, Sword_Damage=20.0 if with_mappings else 12.5)
+    assert rows_of(merge.output, mappings=usmap) == expected
