@@ -49,6 +49,7 @@ class ArchiveInfo:
     rank: int
     index_sha1: str | None
     index_covers_contents: bool
+    quirks: tuple[str, ...] = ()  # how it differs from what the engine writes
 
 
 def file_info(path: str, node: Node) -> FileInfo:
@@ -96,6 +97,7 @@ def archive_info(archive: Archive, rank: Rank) -> ArchiveInfo:
         cipher=archive.facts.cipher if archive.facts.encrypted_index or encrypted_files else None,
         deleted=deleted,
         unnamed=archive.unnamed,
+        quirks=tuple(archive.quirks),
     )
 
 
@@ -118,6 +120,7 @@ def survey(merged: MergedTree) -> Iterator[tuple[dict[str, Any] | None, PakError
                 **header_facts(one.archive, one.rank),
                 "compression": facts.methods,
                 "cipher": facts.cipher if facts.encrypted_index else None,
+                "quirks": (),
                 "error": describe(one.error),
             }
             yield {field.name: None for field in fields(ArchiveInfo)} | known, one.error

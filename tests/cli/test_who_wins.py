@@ -36,6 +36,11 @@ def test_which(paks):
     assert invoke("which", paks, "nothing").code == 6
 
 
+def test_which_takes_a_package_name(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"Game/Content/Items/DT.uasset": b""})
+    assert invoke("which", pak, "/Game/Items/DT.DT").out.startswith("Game/Content/Items/DT.uasset\n")
+
+
 def conflicts(*arguments):
     result = invoke("conflicts", "--json", *arguments)
     document = json.loads(result.out)

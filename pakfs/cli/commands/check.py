@@ -1,15 +1,20 @@
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, json_option, key_options, sources_argument
+from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options, sources_argument
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
-from pakfs.tools.check.report import DELETES, OUTRANKED, Report, check_mod
+from pakfs.tools.check.mods import check_mods
+from pakfs.tools.check.report import DELETES, DELETES_NOTHING, NEW, OUTRANKED, OVERRIDES, Report
+from pakfs.unreal.engine import Engine
+
+_PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DELETES_NOTHING: ""}
 
 
 @click.command("check", cls=Command)
@@ -18,44 +23,74 @@ from pakfs.tools.check.report import DELETES, OUTRANKED, Report, check_mod
 @json_option
 @key_options
 @click.option("--overlay", metavar="DIR", type=PATH, help="Count the loose files in DIR among the game's.")
-def command(mod: str, sources: Sequence[str], as_json: bool, overlay: str | None, **keys: Any) -> int:
+@asset_options
+def command(
+    mod: str,
+    sources: Sequence[str],
+    as_json: bool,
+    overlay: str | None,
+    mappings: str | None,  # taken so that one set of options serves all commands; headers need none
+    engine: Engine | None,
+    **keys: Any,
+) -> int:
     """Say why a mod does nothing in a game.
 
-    MOD is ranked as if it lay in the game's Paks folder, unless it is installed already.
-    The exit code is 1 if there is a problem.
+    MOD is a pak, a container, a zip or a folder of mods. It is ranked as if it lay in the game's Paks
+    folder, unless it is installed already. -v lists every file. The exit code is 1 if there is a problem.
 
     \b
-    Example:
+    Examples:
       pakfs check MyMod_P.pak ~/Games/X
+      pakfs check ~/Games/X/Game/Content/Paks/~mods ~/Games/X
     """
-    report, failures = check_mod(mod, sources, load_keys(**keys), overlay)
+    reports, failures, names = check_mods(mod, sources, load_keys(**keys), overlay, engine)
     for failure in failures:
         log.warning("%s", failure.warning)
         outcome.note(failure.error)
+    faulty = sum(bool(report.problems) for report in reports)
     if as_json:
-        output.as_json(
-            {
-                "files": [verdict._asdict() for verdict in report.files],
-                "problems": [problem._asdict() for problem in report.problems],
-                "suggested_name": report.suggested_name,
-                "suggested_mount_point": report.suggested_mount_point,
-            }
-        )
+        output.as_json(_document(reports))
     else:
-        _print(report)
-    return outcome.FOUND if report.problems else 0
+        for report in reports:
+            _print(report, names)
+        if len(reports) > 1:
+            messages.notice(
+                f"{f'problems in {faulty} of' if faulty else 'no problem found in'} {len(reports)} mods"
+            )
+        elif not faulty and not failures:
+            messages.notice("no problem found")
+    return outcome.FOUND if faulty else 0
 
 
-def _print(report: Report) -> None:
-    words = {OUTRANKED: "by", DELETES: "from"}
-    output.lines(
-        f"{status:<10} {path}" + (f"  ({words.get(status, 'in')} {archive})" if archive else "")
-        for path, status, archive in report.files
-    )
+def _document(reports: list[Report]) -> dict[str, Any]:
+    several = len(reports) > 1
+
+    def owner(report: Report) -> dict[str, str]:
+        return {"mod": report.mod} if several else {}
+
+    def suggestions(report: Report) -> dict[str, str | None]:
+        return {
+            "suggested_name": report.suggested_name,
+            "suggested_mount_point": report.suggested_mount_point,
+        }
+
+    return {
+        "files": [verdict._asdict() | owner(report) for report in reports for verdict in report.files],
+        "problems": [problem._asdict() | owner(report) for report in reports for problem in report.problems],
+        **(dict.fromkeys(suggestions(reports[0])) if several else suggestions(reports[0])),
+        "mods": [{"mod": report.mod, **suggestions(report)} for report in reports],
+    }
+
+
+def _print(report: Report, names: Mapping[str, str]) -> None:
+    counts = Counter(verdict.status for verdict in report.files)
+    summary = ", ".join(f"{status} {counts[status]:,}" for status in _PREPOSITIONS if counts[status])
+    files = output.count_text(len(report.files), "file")
+    output.line(f"{names[report.mod]}: {files}" + (f" ({summary})" if summary else ""), style=Style.BOLD)
+    if log.isEnabledFor(logging.INFO):
+        output.lines(
+            f"{status:<10} {path}" + (f"  ({_PREPOSITIONS[status]} {names[archive]})" if archive else "")
+            for path, status, archive in report.files
+        )
     for problem in report.problems:
         output.line(f"problem: {problem.message}", style=Style.ALERT)
-    if not report.problems:
-        counts = Counter(verdict.status for verdict in report.files)
-        messages.notice(
-            "no problem found" + "".join(f"; {status}: {count:,}" for status, count in counts.items())
-        )

@@ -25,7 +25,7 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
     verdicts = []
     for path in paths:
         try:
-            verdicts.append(which(session.tree, session.merged, path))
+            verdicts.append(which(session.tree, session.merged, session.path_of(path)))
         except FileNotFoundError:
             outcome.fail(with_suggestion(session.tree, path))
         except IsADirectoryError as error:

@@ -2,29 +2,28 @@
 
 import os
 import struct
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from pakfs.formats.archive import STORED, Archive, Packing
+from pakfs.formats.pak.signature import signature_belongs
 from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import WRITABLE
 from pakfs.keys import KeyRing
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, open_archives
-from pakfs.support.errors import CorruptError, PakError, UsageError, log
-from pakfs.support.storage import sibling_path
-from pakfs.tools.conflicts import is_mod
-from pakfs.tree.merged.layers import Layer, LoadOrder, Rank
+from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UsageError
+from pakfs.tree.merged.layers import Layer, LoadOrder, Rank, is_mod
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import newest_pak
-from pakfs.unreal.packages import MAGIC, is_package
+from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import first_of, fold
 
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
+ZEN_START_SIZE = _ZEN_START.size
 _SMALLEST_ZEN_HEADER = 44
 
 
@@ -34,29 +33,32 @@ class Problem(NamedTuple):
     paths: Sequence[str] = ()
 
 
-@dataclass(frozen=True, slots=True)
 class GameSide:
-    merged: MergedTree
+    """`mods` are archives that count as mods whatever their names and folders."""
 
-    def archives(self) -> list[Layer]:
-        """Return all that have a footer, which says enough of an archive's form without a key."""
-        locked = [Layer(failure.archive, failure.rank) for failure in self.merged.failures if failure.archive]
-        return [*self.merged.layers, *locked]
+    def __init__(self, merged: MergedTree, mods: Container[Archive] = ()) -> None:
+        self.merged = merged
+        # A footer says enough of an archive's form without a key.
+        locked = [Layer(failure.archive, failure.rank) for failure in merged.failures if failure.archive]
+        self.archives = [*merged.layers, *locked]
+        self._mods = {layer for layer in self.archives if layer.archive in mods or is_mod(layer)}
+        self._by_name = defaultdict(list)
+        for layer in self.archives:
+            self._by_name[fold(os.path.basename(layer.path))].append(layer)
 
     def own_archives(self, mod: MergedTree) -> list[Archive]:
         """Return the game's own, as other mods prove nothing about what it loads."""
         copies = self.copies_of(mod)
-        others = [layer for layer in self.archives() if layer not in copies]
-        return [layer.archive for layer in [layer for layer in others if not is_mod(layer)] or others]
+        others = [layer for layer in self.archives if layer not in copies]
+        return [layer.archive for layer in [layer for layer in others if layer not in self._mods] or others]
 
     def copies_of(self, mod: MergedTree) -> list[Layer]:
         """Return the mod's archives where they lie in the game, or else the older build that they replace."""
         copies = []
         for path in (layer.path for layer in mod.layers):
-            name = fold(os.path.basename(path))
-            alike = [layer for layer in self.archives() if fold(os.path.basename(layer.path)) == name]
+            alike = self._by_name.get(fold(os.path.basename(path)), [])
             same = [layer for layer in alike if os.path.realpath(layer.path) == os.path.realpath(path)]
-            copies += same or list(filter(is_mod, alike))[-1:]
+            copies += same or [layer for layer in alike if layer in self._mods][-1:]
         return copies
 
     def ranks_of(self, mod: MergedTree) -> dict[Layer, Rank]:
@@ -72,6 +74,21 @@ class GameSide:
                 path = os.path.join(paks, os.path.basename(path))
             ranks[layer] = installed.get(fold(os.path.basename(path))) or LoadOrder([*paths, path]).rank(path)
         return ranks
+
+
+class Pairing:
+    """One mod, and the game as it is without that mod."""
+
+    def __init__(self, mod: MergedTree, game: GameSide) -> None:
+        self.mod = mod
+        self.game = game
+        self.copies = set(game.copies_of(mod))
+        self.others = [layer for layer in game.archives if layer not in self.copies]
+        self.own = set(game.own_archives(mod))
+
+    def rivals(self, path: str) -> list[Entry]:
+        """Return the claims on a path, lowest rank first."""
+        return [claim for claim in self.game.merged.claims(path) if claim.layer not in self.copies]
 
 
 def _is_projects_paks(folder: str) -> bool:
@@ -109,14 +126,24 @@ def form_problems(mod: MergedTree, game: GameSide) -> Iterator[Problem]:
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
     if toc and games_toc and toc > games_toc:
         message = f"the container's version, {toc}, is newer than the game's, {games_toc}"
-        yield Problem("version", f"{message}; make it with the game's engine version")
+        yield Problem("version", f"{message}; rebuild it with pakfs-build MOD New_P.utoc --game GAME")
+    elif toc and theirs and not _newest_container([layer.archive for layer in Pairing(mod, game).others]):
+        message = "the mod has a container and the game has none, so it does not look for one"
+        yield Problem("version", f"{message}; use a mod that was made for this game and its version")
     yield from _codec_problems(ours, theirs, game)
-    if (signed := next(filter(_is_signed, theirs), None)) and not any(map(_is_signed, ours)):
-        yield Problem(
-            "signature",
-            f"the game has .sig files, as beside {os.path.basename(signed.path)}; if it demands them it"
-            " rejects an unsigned pak, and only its maker can sign one",
-        )
+    if signed := next((archive for archive in theirs if has_sibling(archive, ".sig")), None):
+        yield from _signature_problem(ours, os.path.basename(signed.path))
+
+
+def _signature_problem(ours: list[Archive], signed: str) -> Iterator[Problem]:
+    with_sig = [archive for archive in ours if has_sibling(archive, ".sig")]
+    if not with_sig:
+        cause = f"the game has .sig files, as beside {signed}; if it demands them it rejects an unsigned pak"
+    elif not all(signature_belongs(archive) for archive in with_sig if archive.pak_version):
+        cause = "the mod's .sig is another pak's or an older build's; a game that checks it rejects the mod"
+    else:
+        return
+    yield Problem("signature", f"{cause}, and only its maker can sign one")
 
 
 def version_problem(version: PakVersion, games: PakVersion) -> Iterator[Problem]:
@@ -132,8 +159,15 @@ def _newest_container(archives: list[Archive]) -> int:
     return max((int(one.toc_version or 0) for one in archives), default=0)
 
 
-def _is_signed(archive: Archive) -> bool:
-    return os.path.exists(sibling_path(archive.path, ".sig"))
+def has_sibling(archive: Archive, suffix: str) -> bool:
+    """Ask the archive's storage, as it may lie in a zip."""
+    try:
+        archive.storage.sibling(suffix).close()
+    except (FileNotFoundError, NotAnArchiveError):
+        return False
+    except (OSError, PakError):
+        pass  # it is there, though it does not open
+    return True
 
 
 def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) -> Iterator[Problem]:
@@ -148,28 +182,6 @@ def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) 
         yield Problem("codec", f"{message}; build with --compression zlib, which every game has")
 
 
-def package_problems(mod: MergedTree, entries: list[Entry], game: GameSide) -> Iterator[Problem]:
-    containers = any(archive.toc_version for archive in game.own_archives(mod))
-    zen, unread = [], []
-    for entry in entries:
-        try:
-            if entry.archive.pak_version and _is_zen_package(entry, containers):
-                zen.append(entry.path)
-        except PakError as error:
-            unread.append(error)
-    if unread:
-        log.warning("%s (%d of the mod's packages not examined)", unread[0], len(unread))
-    if zen:
-        yield zen_problem(zen)
-
-
-def _is_zen_package(entry: Entry, game_has_containers: bool) -> bool:
-    """Tell whether a file in a pak is a package in the form that only containers hold."""
-    if not is_package(entry.name):
-        return False
-    return starts_like_zen(entry.read(0, _ZEN_START.size), entry.size, game_has_containers)
-
-
 def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) -> bool:
     if len(start) < _ZEN_START.size or start.startswith(MAGIC):
         return False
@@ -179,4 +191,6 @@ def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) 
 
 def zen_problem(paths: list[str]) -> Problem:
     cause = "a Zen package, which a game loads only from a .utoc container, not from a pak"
-    return Problem("zen", f"{first_of(paths)}: {cause}; pack it with a tool that writes containers", paths)
+    return Problem(
+        "zen", f"{first_of(paths)}: {cause}; pack it with pakfs-build MOD New_P.utoc --game GAME", paths
+    )

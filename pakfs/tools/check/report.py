@@ -2,23 +2,24 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
-from pakfs.keys import KeyRing
-from pakfs.sources.session import OpenOptions, open_archives
-from pakfs.support.errors import UsageError
-from pakfs.tools.check.compatibility import GameSide, Problem, form_problems, open_mod, package_problems
+from pakfs.tools.check.compatibility import GameSide, Pairing, Problem, form_problems
+from pakfs.tools.check.containers import container_problems
+from pakfs.tools.check.packages import package_problems
+from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.layers import PATCH_STEP, FailedArchive, Layer
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.chunks import Chunk, package_chunks
+from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod
+from pakfs.tree.merged.nodes import NAMELESS, ChunkEntry, Entry, nameless_entry
+from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.scan import scan
+from pakfs.unreal.engine import Engine
 from pakfs.unreal.paths import first_of, fold, is_machine_path, prefix_of, starts_at_root
 
 OVERRIDES, NEW, OUTRANKED, DELETES, DELETES_NOTHING = "overrides", "new", "outranked", "deletes", "absent"
@@ -33,57 +34,89 @@ class Verdict(NamedTuple):
 
 @dataclass(slots=True)
 class Report:
+    mod: str  # the path of its pak, or else of its container
     files: list[Verdict] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     suggested_name: str | None = None
     suggested_mount_point: str | None = None
 
 
-def check_mod(
-    path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None
-) -> tuple[Report, list[FailedArchive]]:
-    """Return the report, and the game's archives that did not open, whose files it cannot know."""
-    with (
-        closing(open_mod(path, keys)) as mod,
-        closing(open_archives(sources, OpenOptions(keys, overlay))) as merged,
-    ):
-        game = GameSide(merged)
-        if not game.own_archives(mod):
-            if merged.failures:
-                raise merged.failures[-1].error
-            raise UsageError(f"{', '.join(sources)}: there is only the mod; name the game's folder or paks")
-        return compare(mod, game, set(map(fold, scan(overlay).files)) if overlay else ()), merged.failures
-
-
-def compare(mod: MergedTree, game: GameSide, loose: Collection[str] = ()) -> Report:
+def compare(
+    mod: MergedTree, game: GameSide, loose: Collection[str] = (), engine: Engine | None = None
+) -> Report:
     """`loose` has the folded paths of files that the game has outside its archives."""
-    report = Report()
-    copies = set(game.copies_of(mod))
-    ranks = game.ranks_of(mod) if game.own_archives(mod) else {}
-    installed = {layer: Layer(layer.archive, ranks.get(layer, layer.rank)) for layer in mod.layers}
-    entries = [
-        Entry(entry.name, entry.size, entry.inode, installed[entry.layer], entry.ref, entry.folder)
-        for entry in _entries(mod)
-    ]
+    pair = Pairing(mod, game)
+    report = Report(min(mod.archives, key=lambda one: one.facts.format != "pak").path)
+    entries = _as_installed(pair)
     unmatched = []
+    lost: dict[str, Entry] = {}  # the winner, by path
     strongest = 0
     for entry in entries:
-        rivals = [rival for rival in game.merged.claims(entry.path) if rival.layer not in copies]
+        rivals = _rivals(pair, entry)
         status, other = _outcome(entry, rivals)
         if status == NEW and fold(entry.path) in loose:
             status = OVERRIDES
-        elif not rivals:
+        elif not rivals and entry.inode != NAMELESS:
             unmatched.append(entry)
+        elif status == OUTRANKED and other and not entry.same_bytes(other):
+            lost[entry.path] = other
         strongest = max([strongest, *(rival.layer.rank.value for rival in rivals)])
         report.files.append(Verdict(entry.path, status, other.layer.path if other else None))
-    path = min(mod.archives, key=lambda one: one.facts.format != "pak").path
-    if losers := [verdict for verdict in report.files if verdict.status == OUTRANKED]:
-        report.suggested_name = winning_name(path, strongest)
-        report.problems.append(_rank_problem(losers, report.suggested_name, len(mod.layers) > 1))
-    if move := suggest_move(game.merged, copies, unmatched, len(entries)):
+    if lost:
+        report.suggested_name = winning_name(report.mod, strongest)
+        report.problems.append(_rank_problem(pair, lost, report.suggested_name))
+    _check_places(report, pair, entries, unmatched)
+    report.problems += _own_problems(mod, report.mod, entries)
+    report.problems += form_problems(mod, game)
+    report.problems += container_problems(pair, entries)
+    report.problems += package_problems(pair, entries, engine)
+    return report
+
+
+def _as_installed(pair: Pairing) -> list[Entry]:
+    """Return the mod's files and delete records, sorted by path, with their ranks and paths in the game."""
+    mod, game = pair.mod, pair.game.merged
+    ranks = pair.game.ranks_of(mod) if pair.own else {}
+    installed = {layer: Layer(layer.archive, ranks.get(layer, layer.rank)) for layer in mod.layers}
+    replaced = replaced_by_id(game, set(game.layers) - pair.copies, mod, set(mod.layers))
+    named = list(mod.entries())
+    found = [
+        Entry(entry.name, entry.size, entry.inode, installed[entry.layer], entry.ref, entry.folder)
+        for entry in named
+        if entry.chunk_id not in replaced
+    ]
+    named_ids = {entry.chunk_id for entry in named}
+    for layer in installed.values():
+        for chunk_id, chunk in package_chunks(layer):
+            if theirs := replaced.get(chunk_id):
+                found.append(merge.in_place_of(theirs, chunk))
+            elif chunk_id not in named_ids:
+                found.append(nameless_entry(chunk_id, chunk, mod.root))
+    return sorted({fold(entry.path): entry for entry in found}.values(), key=lambda entry: entry.path)
+
+
+def _rivals(pair: Pairing, entry: Entry) -> list[Entry]:
+    """Add to the claims on its path the other mods' chunks of its id, which the game may have no path for."""
+    rivals = pair.rivals(entry.path)
+    known = {Chunk(rival.layer, rival.ref) for rival in rivals}
+    for chunk in pair.game.merged.root.mod_chunks.by_id.get(entry.chunk_id, ()) if entry.chunk_id else ():
+        if chunk not in known and chunk.layer not in pair.copies:
+            rivals.append(ChunkEntry(entry.name, chunk.size, NAMELESS, *chunk, entry.folder))
+    return sorted(rivals, key=lambda rival: rival.layer.rank)
+
+
+def _check_places(report: Report, pair: Pairing, entries: list[Entry], unmatched: list[Entry]) -> None:
+    """Add the problems of mount points and projects."""
+    if any(entry.by_id and entry.inode != NAMELESS for entry in entries):
+        # The container is for this game, and its paths mean nothing.
+        unmatched = [entry for entry in unmatched if not entry.chunk_id]
+    projects = games_projects(pair)
+    move = suggest_move(pair.game.merged, pair.copies, unmatched, len(entries))
+    if move := move or move_into_project(projects, unmatched):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
-    elif astray := _not_from_root(mod, game):
+        return
+    if astray := _not_from_root(pair):
         report.suggested_mount_point = "../../../" + prefix_of(astray.mount_point)
         cause = (
             f"the mount point {astray.mount_point or '(empty)'} does not start at ../../../, as the game's do"
@@ -91,16 +124,18 @@ def compare(mod: MergedTree, game: GameSide, loose: Collection[str] = ()) -> Rep
         report.problems.append(
             Problem("mount_point", f"{cause}; build with --mount-point {report.suggested_mount_point}")
         )
-    report.problems += _own_problems(mod, path, entries, explained=move is not None)
-    report.problems += form_problems(mod, game)
-    report.problems += package_problems(mod, entries, game)
-    return report
+    for archive in _paks_with_files(pair.mod):
+        if is_machine_path(archive.mount_point):
+            cause = f"the mount point {archive.mount_point} is a folder of the packer's machine"
+            report.problems.append(
+                Problem("mount_point", f"{cause}; build with --mount-point ../../../<Project>/...")
+            )
+    report.problems += project_problems(pair, projects, unmatched)
 
 
-def _entries(mod: MergedTree) -> list[Entry]:
-    """Return the mod's files and delete records, sorted by path."""
-    found = {fold(entry.path): entry for entry in mod.entries()}
-    return sorted(found.values(), key=lambda entry: entry.path)
+def _paks_with_files(mod: MergedTree) -> list[Archive]:
+    """A container's mount point plays no part in finding its chunks."""
+    return [archive for archive in mod.archives if archive.listings and archive.pak_version]
 
 
 def _outcome(entry: Entry, rivals: list[Entry]) -> tuple[str, Entry | None]:
@@ -121,40 +156,37 @@ def winning_name(path: str, strongest: int) -> str:
     return f"{_PATCH_ENDING.sub('', stem)}_{max(1, strongest // PATCH_STEP)}_P{suffix}"
 
 
-def _not_from_root(mod: MergedTree, game: GameSide) -> Archive | None:
+def _not_from_root(pair: Pairing) -> Archive | None:
     """The tree drops any leading `../`, so such a mod seems to override files, but in a game does not."""
 
     def from_root(archive: Archive) -> bool:
         return starts_at_root(with_slash(archive.mount_point or "") + archive.listings[0].directory)
 
-    opened = {archive for archive in game.merged.archives if archive.listings}
-    theirs = opened.intersection(game.own_archives(mod))
+    theirs = [archive for archive in pair.game.merged.archives if archive.listings and archive in pair.own]
     if not theirs or not all(map(from_root, theirs)):
         return None
-    ours = (archive for archive in mod.archives if archive.listings)
+    ours = _paks_with_files(pair.mod)
     return next((one for one in ours if not from_root(one) and not is_machine_path(one.mount_point)), None)
 
 
-def _rank_problem(losers: list[Verdict], name: str, has_container: bool) -> Problem:
-    paths = [verdict.path for verdict in losers]
-    winners = first_of(list(dict.fromkeys(os.path.basename(verdict.archive or "") for verdict in losers)))
-    way_out = f"name the mod {name}" + (", and its .utoc and .ucas alike" if has_container else "")
-    return Problem("outranked", f"{first_of(paths)}: outranked by {winners}; {way_out}", paths)
+def _rank_problem(pair: Pairing, lost: dict[str, Entry], name: str) -> Problem:
+    paths = list(lost)
+    winners = list(dict.fromkeys(entry.layer for entry in lost.values()))
+    names = first_of([pair.game.merged.short_names[layer.path] for layer in winners])
+    way_out = f"name the mod {name}" + (", and its .utoc and .ucas alike" if len(pair.mod.layers) > 1 else "")
+    if any(map(is_mod, winners)):
+        way_out += ", or keep the edits of both with pakfs merge"
+    return Problem("outranked", f"{first_of(paths)}: outranked by {names}; {way_out}", paths)
 
 
 def _move_problem(move: Move) -> Problem:
     build = f"pack the folder {move.surplus} itself," if move.surplus else "build"
-    cause = "the game has such a path only in another folder"
-    message = f"{first_of(move.paths)}: {cause}; {build} with --mount-point {move.mount_point}"
+    message = f"{first_of(move.paths)}: {move.cause}; {build} with --mount-point {move.mount_point}"
     return Problem("mount_point", message, move.paths)
 
 
-def _own_problems(mod: MergedTree, path: str, entries: list[Entry], explained: bool) -> Iterator[Problem]:
+def _own_problems(mod: MergedTree, path: str, entries: list[Entry]) -> Iterator[Problem]:
     if not entries and not any(archive.pathless() for archive in mod.archives):
         yield Problem("empty", "the mod holds no file")
     if not fold(path).endswith((".pak", ".utoc")):
         yield Problem("name", f"{path}: a game loads only files whose names end in .pak")
-    for archive in mod.archives:
-        if archive.listings and is_machine_path(archive.mount_point) and not explained:
-            cause = f"the mount point {archive.mount_point} is a folder of the packer's machine"
-            yield Problem("mount_point", f"{cause}; build with --mount-point ../../../<Project>/...")

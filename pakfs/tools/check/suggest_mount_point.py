@@ -1,23 +1,34 @@
 """Find the mount point under which a mod's paths would be the game's."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import takewhile
+from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
+from itertools import pairwise, takewhile
 from operator import eq
 from typing import NamedTuple
 
 from pakfs.formats.names import with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
+from pakfs.support.errors import PakError
 from pakfs.tree.merged.layers import Layer
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.packages import is_package, package_name, split_part
 from pakfs.unreal.paths import fold, is_game_path, is_machine_path, prefix_of
+
+_PLUGIN = re.compile(r"[^/]+/(?:plugins|mods)/(?:[^/]+/)+?(?=(?:content|config)/|assetregistry\.bin$)")
+_NAMES_SEARCHED = 1 << 18  # bytes at a package's start, where its names are
+_PACKAGES_ASKED = 8
+
+Shift = tuple[str, str]  # a mount point, and the surplus folders
 
 
 class Move(NamedTuple):
     mount_point: str
     surplus: str  # leading folders of the entries' names that have to go, with a slash
     paths: list[str]
+    cause: str = "the game has such a path only in another folder"
 
 
 def suggest_move(
@@ -25,32 +36,87 @@ def suggest_move(
 ) -> Move | None:
     """`unmatched` are those of the mod's `total` entries whose paths the game does not have."""
     nothing_matches = len(unmatched) == total
-    misplaced = {entry for entry in unmatched if not _is_plausible(game, ignored, entry.path)}
+    layers = set(game.layers).difference(ignored)
+    plugins = _plugin_folders(game, layers, unmatched)
+    in_plugin = {entry: depth for entry in unmatched if (depth := _depth_in_plugin(entry, plugins))}
+    misplaced = {
+        one for one in unmatched if one not in in_plugin and not _is_plausible(game, layers, one.path)
+    }
     by_name = defaultdict(list)
     for entry in unmatched:
-        if nothing_matches or entry in misplaced:
+        # A translated asset mirrors the path of the original.
+        if entry in misplaced or (nothing_matches and "/l10n/" not in fold(entry.path)):
             by_name[fold(entry.name)].append(entry)
-    votes: dict[tuple[str, str], dict[Entry, int]] = defaultdict(dict)
+    votes: dict[Shift, dict[Entry, int]] = defaultdict(dict)
     for theirs in _game_files(game, ignored) if by_name else ():
         for entry in by_name.get(fold(theirs.name), ()):
-            mount_point, surplus, depth = _align(entry, theirs)
-            # A new file often has the name of one of the game's, so a name alone is weak evidence.
-            if (depth > 1 or nothing_matches) if entry in misplaced else (depth > 1 and not surplus):
-                votes[mount_point, surplus][entry] = depth
-    convincing = [move for move, voters in votes.items() if len(voters) == total or misplaced & voters.keys()]
-    best = max(convincing, key=lambda move: (len(votes[move]), sum(votes[move].values())), default=None)
+            depth = _shared_names(entry.path, theirs.path)
+            # A plugin has its own AssetRegistry.bin and Config/, so its own folder must match too.
+            if depth > in_plugin.get(entry, 0) and (depth > 1 or nothing_matches):
+                votes[_align(entry, theirs, depth)][entry] = depth
+    convincing = [
+        shift
+        for shift, voters in votes.items()
+        if misplaced & voters.keys() or _is_no_chance(voters, shift[1], total)
+    ]
+    best = max(convincing, key=lambda shift: (len(votes[shift]), sum(votes[shift].values())), default=None)
     return best and Move(*best, sorted(entry.path for entry in votes[best]))
 
 
-def _is_plausible(game: MergedTree, ignored: Collection[Layer], path: str) -> bool:
+def _is_no_chance(voters: dict[Entry, int], surplus: str, total: int) -> bool:
+    """Judge files that may just as well be new: one often has the name of one of the game's."""
+    assets = {split_part(fold(entry.path))[0] for entry in voters}
+    if len(voters) < total and (2 * len(voters) <= total or len(assets) < 2):
+        return False
+    entry, depth = max(voters.items(), key=lambda vote: vote[1])
+    named_in_index = entry.path.removeprefix(prefix_of(entry.archive.mount_point)).count("/")
+    doubled = any(one == other for one, other in pairwise(fold(entry.path).split("/")[-depth - 2 : -1][:3]))
+    strong = depth > 2 or (depth == 2 and (len(assets) > 1 or (named_in_index > 0 and not surplus)))
+    packages = [entry for entry in voters if is_package(entry.name)][:_PACKAGES_ASKED]
+    return (doubled or strong) and not any(map(_was_cooked_there, packages))
+
+
+def _was_cooked_there(package: Entry) -> bool:
+    """A package holds its own name, which tells a mod's copy of an asset from a misplaced edit."""
+    with suppress(PakError):
+        if name := package_name(package.path):
+            return fold(name).encode() in package.read(0, _NAMES_SEARCHED).lower()
+    return False
+
+
+def _plugin_folders(game: MergedTree, layers: Container[Layer], entries: list[Entry]) -> set[str]:
+    """Return the folded folders of the mod's plugins, if they lie in a project that the game has."""
+    found = set()
+    for path in (fold(entry.path) for entry in entries):
+        if path.endswith(".uplugin"):
+            found.add(path.rpartition("/")[0])
+        elif match := _PLUGIN.match(path):
+            found.add(match[0].removesuffix("/"))
+    tops = game.root.folders
+    return {one for one in found if (top := tops.get(one.partition("/")[0])) and has_files_of(top, layers)}
+
+
+def _depth_in_plugin(entry: Entry, plugins: Container[str]) -> int:
+    """Return how many names of a path follow its plugin's folder; 0 outside a plugin."""
+    names = fold(entry.path).split("/")
+    return next((depth for depth in range(1, len(names)) if "/".join(names[:-depth]) in plugins), 0)
+
+
+def _is_plausible(game: MergedTree, layers: Container[Layer], path: str) -> bool:
     """Tell whether a new file lies where the game could look for one."""
     parent = game.folder(path.rpartition("/")[0])
-    if parent and any(part.layer not in ignored for part in parent.parts):
+    if parent and any(part.layer in layers for part in parent.parts):
         return True
-    pending = [top] if is_game_path(path) and (top := game.folder(path.partition("/")[0])) else []
+    top = game.folder(path.partition("/")[0]) if is_game_path(path) else None
+    return top is not None and has_files_of(top, layers)
+
+
+def has_files_of(top: Folder, layers: Container[Layer]) -> bool:
+    """Tell whether any of these archives has a file in a folder or below it."""
+    pending = [top]
     while pending:
         folder = pending.pop()
-        if any(part.layer not in ignored for part in folder.parts):
+        if any(part.layer in layers for part in folder.parts):
             return True
         pending += folder.folders.values()
     return False
@@ -63,14 +129,19 @@ def _game_files(game: MergedTree, ignored: Collection[Layer]) -> Iterator[Entry]
     return (entry for entry in game.entries() if entry.layer not in skipped)
 
 
-def _align(ours: Entry, theirs: Entry) -> tuple[str, str, int]:
-    """Return the mount point and surplus that turn one path into the other, and how many names they share."""
+def _shared_names(one: str, other: str) -> int:
+    """Count the names that two paths end in alike."""
+    return sum(takewhile(bool, map(eq, reversed(fold(one).split("/")), reversed(fold(other).split("/")))))
+
+
+def _align(ours: Entry, theirs: Entry, shared: int) -> Shift:
+    """Return the mount point and surplus that turn one path into the other."""
     own_prefix = prefix_of(ours.archive.mount_point)
-    names, wanted = ours.path.removeprefix(own_prefix).split("/"), theirs.path.split("/")
-    depth = sum(takewhile(bool, map(eq, map(fold, reversed(names)), map(fold, reversed(wanted)))))
+    names, wanted = ours.path[len(own_prefix) :].split("/"), theirs.path.split("/")
+    depth = min(shared, len(names))
     surplus, front = ("".join(name + "/" for name in path[:-depth]) for path in (names, wanted))
     games_point = theirs.archive.mount_point or ""
     games_prefix = prefix_of(games_point)
     if games_point.startswith("../") and fold(front).startswith(fold(games_prefix)):
-        return with_slash(games_point) + front[len(games_prefix) :], surplus, depth
-    return DEFAULT_MOUNT_POINT + front, surplus, depth
+        return with_slash(games_point) + front[len(games_prefix) :], surplus
+    return DEFAULT_MOUNT_POINT + front, surplus

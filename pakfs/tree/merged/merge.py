@@ -7,7 +7,7 @@ from operator import attrgetter
 from pakfs.formats.archive import DAMAGED, DELETED
 from pakfs.support.errors import CorruptError
 from pakfs.tree.base import Node
-from pakfs.tree.merged.chunks import ModChunks
+from pakfs.tree.merged.chunks import Chunk, ModChunks
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import ChunkEntry, Entry, Folder, Part
 from pakfs.tree.merged.reader import EntryReader
@@ -88,8 +88,12 @@ def _claims_by_id(folder: Folder, named: list[Entry]) -> Iterator[Entry]:
         for chunk in chunks:
             if (key := (*chunk, fold(entry.name))) not in seen and chunk.layer is not entry.layer:
                 seen.add(key)
-                inode = folder.mod_chunks.inode(chunk.layer, entry.inode)
-                yield ChunkEntry(entry.name, chunk.size, inode, chunk.layer, chunk.ref, folder)
+                yield in_place_of(entry, chunk)
+
+
+def in_place_of(entry: Entry, chunk: Chunk) -> ChunkEntry:
+    inode = entry.folder.mod_chunks.inode(chunk.layer, entry.inode)
+    return ChunkEntry(entry.name, chunk.size, inode, chunk.layer, chunk.ref, entry.folder)
 
 
 def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

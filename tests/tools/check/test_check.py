@@ -8,6 +8,7 @@ import pytest
 
 import pakfs
 from tests.helpers.built import contents
+from tests.helpers.chunkids import make_mod
 from tests.helpers.cli import invoke
 from tests.helpers.corpus import MERGED, label
 from tests.helpers.makepak import KEY, make_pak
@@ -49,7 +50,10 @@ def test_a_sound_mod_wherever_it_lies(paks, tmp_path, place):
         zip(files, ["overrides", "deletes", "new", "new", "absent"], strict=True)
     )
     assert (report["kinds"], report["files"][0]["archive"]) == ([], str(paks / "pakchunk0.pak"))
-    assert f"overrides  {INI}  (in {paks}/pakchunk0.pak)" in invoke("check", mod, paks).out
+    assert f"overrides  {INI}  (in pakchunk0.pak)" in invoke("check", mod, paks, "-v").out
+    assert (
+        invoke("check", mod, paks).out == "MyMod_P.pak: 5 files (overrides 1, new 2, deletes 1, absent 1)\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,9 +136,8 @@ def test_a_signed_game_and_a_wrong_extension(paks, tmp_path):
 
 
 def test_a_mod_with_a_container(paks, tmp_path):
-    make_container(paks / "pakchunk0_0_P.utoc", {ICON: ZEN})
-    mod = make_pak(tmp_path / "Mod_P.pak", {})
-    make_container(tmp_path / "Mod_P.utoc", {ICON: ZEN})
+    make_mod(paks / "pakchunk0_0_P.utoc", {"Game/Content/A.ubulk": b"theirs"})
+    mod = make_mod(tmp_path / "Mod_P.utoc", {"Game/Content/A.ubulk": b"ours"}).with_suffix(".pak")
     report = check(mod, paks)
     assert (report["kinds"], report["suggested_name"]) == (["outranked"], "Mod_1_P.pak")
     assert ".utoc" in report["problems"][0]["message"]
@@ -149,7 +152,7 @@ def test_loose_files_count_among_the_games(paks, tmp_path):
 
 def test_a_package_that_cannot_be_read_does_not_stop_the_report(paks, tmp_path):
     result = invoke("check", make_pak(tmp_path / "Mod_P.pak", {ICON: PACKAGE}, key=KEY, encrypt=True), paks)
-    assert (result.code, result.out.split()[:2]) == (0, ["overrides", ICON])
+    assert (result.code, result.out.split()[:2]) == (0, ["Mod_P.pak:", "1"])
     assert "not examined" in result.err
 
 

@@ -1,0 +1,73 @@
+"""What keeps a mod from loading in a game that has IoStore containers."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from pakfs.formats.archive import DELETED, Archive
+from pakfs.tools.check.compatibility import Pairing, Problem, has_sibling
+from pakfs.tree.merged import merge
+from pakfs.tree.merged.chunks import is_package_data
+from pakfs.tree.merged.nodes import Entry
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.paths import first_of, fold
+
+_NO_ID = (1 << 64) - 1  # that of global.utoc
+_PATCH_ENDING = re.compile(r"_[0-9]+_p(?=\.utoc$)")
+_REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
+
+
+def container_problems(pair: Pairing, entries: list[Entry]) -> Iterator[Problem]:
+    games = [layer.archive for layer in pair.others if layer.archive.toc_version]
+    for archive in pair.mod.archives:
+        if archive.toc_version:
+            yield from _own_problems(pair, archive, games)
+    if lost := [entry.path for entry in entries if _kept_in_container(pair, entry)] if games else []:
+        cause = "the game keeps this package in a container, and does not load it from a pak"
+        yield Problem("container", f"{first_of(lost)}: {cause}; convert the mod with {_REBUILD}", lost)
+    if astray := [entry.path for entry in entries if _has_another_id(pair, entry)]:
+        cause = "it has the path of the game's file but another chunk id, so the game goes on loading its own"
+        yield Problem("chunk_id", f"{first_of(astray)}: {cause}; rebuild the mod with {_REBUILD}", astray)
+
+
+def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iterator[Problem]:
+    name = os.path.basename(archive.path)
+    if not has_sibling(archive, ".pak") and not _patches_a_container_without_pak(archive, games):
+        cause = f"there is no {os.path.splitext(name)[0]}.pak beside it, through which the game would find it"
+        yield Problem(
+            "stub", f"{name}: {cause}; install all of the mod's files, or rebuild it with {_REBUILD}"
+        )
+    for error in archive.missing:
+        yield Problem("incomplete", f"{name}: {error}")
+    twins = [other.path for other in games if other.container_id == archive.container_id != _NO_ID]
+    if twins:
+        names = first_of([pair.game.merged.short_names[path] for path in twins])
+        cause = f"it has the container id of {names}, which can crash the game at its start"
+        yield Problem(
+            "container_id", f"{name}: {cause}; renaming does not help, so rebuild it with {_REBUILD}"
+        )
+
+
+def _patches_a_container_without_pak(archive: Archive, games: list[Archive]) -> bool:
+    """The engine's own `X_0_P.utoc` is found in whichever way its `X.utoc` is."""
+    base, is_patch = _PATCH_ENDING.subn("", fold(os.path.basename(archive.path)))
+    bases = (other for other in games if is_patch and fold(os.path.basename(other.path)) == base)
+    return any(not has_sibling(other, ".pak") for other in bases)
+
+
+def _kept_in_container(pair: Pairing, entry: Entry) -> bool:
+    stem, suffix = split_part(entry.path)
+    if entry.archive.toc_version or entry.size == DELETED or not suffix:
+        return False
+    for header in HEADER_SUFFIXES:
+        rivals = pair.rivals(stem + header)
+        if theirs := merge.winner(one for one in rivals if one.archive in pair.own) or merge.winner(rivals):
+            return bool(theirs.archive.toc_version)
+    return False
+
+
+def _has_another_id(pair: Pairing, entry: Entry) -> bool:
+    if entry.by_id or not entry.chunk_id:
+        return False
+    ids = [one.chunk_id for one in pair.rivals(entry.path) if one.chunk_id and one.archive in pair.own]
+    return bool(ids) and entry.chunk_id not in ids and is_package_data(ids[0])

@@ -1,0 +1,92 @@
+"""Check what the user named as MOD: one mod, or a folder or zip of several."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+from pakfs.keys import KeyRing
+from pakfs.sources.opening import open_layers
+from pakfs.sources.session import OpenOptions, open_archives
+from pakfs.support.errors import UsageError
+from pakfs.support.storage import sibling_path
+from pakfs.tools.check.compatibility import GameSide
+from pakfs.tools.check.report import Report, compare
+from pakfs.tree.merged.layers import FailedArchive, Layer, Rank, is_mod, listed_folders
+from pakfs.tree.merged.short_names import short_names
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.scan import scan
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.paths import fold
+
+
+class Findings(NamedTuple):
+    reports: list[Report]  # one for each mod, lowest rank first
+    failures: list[FailedArchive]  # what did not open, and whose files are not known
+    short_names: dict[str, str]  # of all the archives, by path
+
+
+def check_mods(
+    path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None, engine: Engine | None = None
+) -> Findings:
+    with ExitStack() as stack:
+        mods = [stack.enter_context(closing(mod)) for mod in _open_mods(path, keys)]
+        broken = [failure for mod in mods for failure in mod.failures]
+        if all(mod.failures for mod in mods):
+            raise broken[0].error
+        merged = stack.enter_context(closing(open_archives(sources, OpenOptions(keys, overlay))))
+        mods = _without_the_game([mod for mod in mods if not mod.failures], merged)
+        game = GameSide(merged)
+        if not mods or not all(map(game.own_archives, mods)):
+            if merged.failures:
+                raise merged.failures[-1].error
+            raise UsageError(f"{', '.join(sources)}: there is only the mod; name the game's folder or paks")
+        if len(mods) > 1:
+            game = _with_all_installed(game, mods)
+        loose = set(map(fold, scan(overlay).files)) if overlay else ()
+        reports = [compare(mod, game, loose, engine) for mod in mods]
+        failures = {os.path.realpath(one.path): one for one in [*broken, *merged.failures]}
+        replaced = {layer for mod in mods for layer in game.copies_of(mod)}
+        paths = [layer.path for layer in game.archives if layer not in replaced]
+        names = short_names([*paths, *(layer.path for mod in mods for layer in mod.layers)])
+        return Findings(reports, list(failures.values()), names)
+
+
+def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
+    """A pak and the container of the same name are one mod."""
+    named = [path]
+    if fold(path).endswith((".utoc", ".ucas")) and os.path.exists(pak := sibling_path(path, ".pak")):
+        named.append(pak)
+    try:
+        ranked = open_layers(named, keys, relative=False, overlay=None)
+    except FileNotFoundError as error:
+        if os.path.isdir(path):
+            raise UsageError(f"{path}: {error.strerror}; to pack loose files, use pakfs-build") from None
+        raise
+    by_stem = defaultdict(list)
+    for one in ranked:
+        by_stem[os.path.splitext(os.path.abspath(one.path))[0]].append(one)
+    return [MergedTree(archives) for archives in by_stem.values()]
+
+
+def _without_the_game(mods: list[MergedTree], game: MergedTree) -> list[MergedTree]:
+    """A folder that holds the whole game, such as `Paks`, stands for the mods in it."""
+    named = {os.path.realpath(layer.path) for mod in mods for layer in mod.layers}
+    if len(mods) > 1 and all(os.path.realpath(layer.path) in named for layer in game.layers):
+        return [mod for mod in mods if any(map(is_mod, mod.layers))]
+    return mods
+
+
+def _with_all_installed(game: GameSide, mods: list[MergedTree]) -> GameSide:
+    replaced = {layer for mod in mods for layer in game.copies_of(mod)}
+    ranks: dict[Layer, Rank] = {layer: layer.rank for layer in game.merged.layers if layer not in replaced}
+    for mod in mods:
+        ranks |= game.ranks_of(mod)
+    layers = [
+        Layer(layer.archive, rank, listed_folders(layer.archive, layer.archive.mount_point or ""))
+        for layer, rank in ranks.items()
+    ]
+    ranked: list[Layer | FailedArchive] = [*layers, *game.merged.failures]
+    merged = MergedTree(sorted(ranked, key=lambda one: one.rank))
+    return GameSide(merged, {archive for mod in mods for archive in mod.archives})
