@@ -50,7 +50,10 @@ def mount(source: str, pakfs: Sequence[str]) -> Attempt:
         if mount_points.mounts().get(directory) == mount_points.TYPE:
             return Attempt(directory, 0, [])
         done = subprocess.run(
-            [*pakfs, "mount", source, directory], stdin=subprocess.DEVNULL, capture_output=True, check=False
+            [*pakfs, "mount", "--decode", source, directory],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
         )
     lines = done.stderr.decode(errors="replace").splitlines()
     return Attempt(directory, done.returncode, [re.sub("^(error|warning): ", "", line) for line in lines])

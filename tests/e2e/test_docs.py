@@ -1,21 +1,22 @@
 """The manual's examples run, and it names every command, option and public name."""
 
-import io, shutil
-from PIL import Image, ImageChops, ImageStat
-from tests.helpers.cli import invoke
-from tests.helpers import games, maketexture
+import io
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
 
 import click
 import pytest
+from PIL import Image, ImageChops, ImageStat
 
 import pakfs
 from pakfs.cli.entry import _COMMANDS, _load
+from tests.helpers import games, maketexture
+from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
 from tests.helpers.needs import need_program
 from tests.helpers.samples import contents
@@ -90,7 +91,9 @@ def test_the_modding_guide_changes_the_game(follow, home, containers):
     assert games.rows_of("Games/X") == games.changed(Sword_MaxHealth=999)
     assert shows_painted("Games/X")
     shutil.rmtree("Games/X/Game/Content/Paks/~mods")
-    assert games.rows_of("Games/X", "Both_P.pak") == games.changed(Sword_MaxHealth=999, Shield_Title="A buckler")
+    assert games.rows_of("Games/X", "Both_P.pak") == games.changed(
+        Sword_MaxHealth=999, Shield_Title="A buckler"
+    )
     assert shows_painted("Games/X", "Both_P.pak")
 
 

@@ -3,14 +3,19 @@
 import json
 
 import pakfs
+from pakfs.formats.iostore.store import StoreEntry
+from pakfs.unreal.hashes import name_id
 from tests.helpers import makeprops, makesound, maketexture
+from tests.helpers.containers import container_settings, write_container
 from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
+from tests.helpers.maketoc import make_container
 
 TABLE = "Game/Content/Items/DT_Items.uasset"
 TEXTURE = "Game/Content/UI/T_Sword.uasset"
 SOUND = "Game/Content/Audio/S_Hit.uasset"
 TRANSLATION = "Game/Content/Localization/Game/de/Game.locres"
+PAKS = "Game/Content/Paks"
 INI = "Game/Config/DefaultGame.ini"
 ROWS = {
     "Sword": {"Damage": 12.5, "MaxHealth": 100, "Title": "A sword"},
@@ -36,9 +41,31 @@ def game_files(rows=ROWS, texts=TEXTS, seed=0, **options):
 
 def make_game(folder, files=None, **options):
     """Return the game's folder. Making it again is a game update."""
-    path = folder / "Game/Content/Paks/pakchunk0-Windows.pak"
+    path = folder / PAKS / "pakchunk0-Windows.pak"
     path.unlink(missing_ok=True)
     make_pak(path, game_files(**options) if files is None else files, method="Zlib")
+    return folder
+
+
+def make_container_game(folder, others=(), **options):
+    """The same game on UE 5.3, with its packages in a container."""
+    files = game_files(engine="5.3", zen=True, **options)
+    packaged = {path: data for path, data in files.items() if path.endswith((".uasset", ".ubulk"))}
+    paks = make_game(folder, {path: files[path] for path in files.keys() - packaged} | dict(others)) / PAKS
+    chunks = {path.removeprefix("Game/Content/"): data for path, data in packaged.items()}
+    entries = {
+        name_id("/Game/" + path.removesuffix(".uasset")): StoreEntry()
+        for path in chunks
+        if path.endswith(".uasset")
+    }
+    utoc = paks / "pakchunk0-Windows.utoc"
+    write_container(utoc, chunks, entries, container_settings(5, 3), "../../../Game/Content/")
+    table = make_container(
+        paks / "global.utoc", {}, 5, pathless=[makeprops.table_script_objects()], indexed=False
+    )
+    with table.path.open("r+b") as toc:
+        toc.seek(table.sections["ids"].start)
+        toc.write(bytes(11) + b"\5")  # the id of the script objects
     return folder
 
 
