@@ -85,6 +85,7 @@ class Pairing:
         self.copies = set(game.copies_of(mod))
         self.others = [layer for layer in game.archives if layer not in self.copies]
         self.own = set(game.own_archives(mod))
+        self.own_layers = {layer for layer in self.others if layer.archive in self.own}
 
     def rivals(self, path: str) -> list[Entry]:
         """Return the claims on a path, lowest rank first."""

@@ -122,6 +122,6 @@ def _sample_game(pair: Pairing) -> Norm:
 def _one_package_a_folder(pair: Pairing) -> Iterator[Entry]:
     """The last folders come first: they are deep in the content, where the packages are."""
     for folder in reversed(pair.game.merged.folders):
-        if any(part.layer.archive in pair.own for part in folder.parts):
+        if any(part.layer in pair.own_layers for part in folder.parts):
             claims = (one for one in merge.claims(folder) if one.archive in pair.own and one.size > 0)
             yield from islice((one for one in claims if is_package(one.name)), 1)

@@ -18,12 +18,13 @@ _PAKS_FOLDER = re.compile(r"([^/]+)/content/paks/")
 
 def games_projects(pair: Pairing) -> list[str]:
     """Return the top folders of the game's own archives that are laid out as a project, less `Engine`."""
-    own = {layer for layer in pair.others if layer.archive in pair.own}
     return [
         top.name
         for key, top in pair.game.merged.root.folders.items()
         if key != "engine"
-        and any(has_files_of(top.folders[name], own) for name in _IN_A_PROJECT if name in top.folders)
+        and any(
+            has_files_of(top.folders[name], pair.own_layers) for name in _IN_A_PROJECT if name in top.folders
+        )
     ]
 
 
@@ -48,7 +49,6 @@ def move_into_project(projects: list[str], unmatched: list[Entry]) -> Move | Non
 
 
 def project_problems(pair: Pairing, projects: list[str], unmatched: list[Entry]) -> Iterator[Problem]:
-    own = {layer for layer in pair.others if layer.archive in pair.own}
     places = (fold(os.path.abspath(archive.path)).replace(os.sep, "/") for archive in pair.own)
     known = {"engine", *(name for place in places for name in _PAKS_FOLDER.findall(place))}
     by_top = defaultdict(list)
@@ -58,7 +58,7 @@ def project_problems(pair: Pairing, projects: list[str], unmatched: list[Entry])
             by_top[entry.path.partition("/")[0]].append(entry.path)
     for top, paths in by_top.items():
         folder = pair.game.merged.folder(top)
-        if fold(top) not in known and not (folder and has_files_of(folder, own)):
+        if fold(top) not in known and not (folder and has_files_of(folder, pair.own_layers)):
             cause = f"the game has no project {top}, only {first_of(projects)}"
             way_out = "the mod is for another game, or its top folder needs that name"
             yield Problem("project", f"{first_of(paths)}: {cause}; {way_out}", paths)

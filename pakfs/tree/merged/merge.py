@@ -131,12 +131,14 @@ def plain_files(folder: Folder) -> list[Entry] | None:
 
 def plain_names(folder: Folder) -> Sequence[str] | None:
     """Return the names of `plain_files`. Where one archive has the folder to itself, no node is made."""
-    if len(folder.parts) == 1 and not _may_be_overridden_by_id(folder):
+    if len(folder.parts) == 1:
         layer, listing, _ = folder.parts[0]
-        names, sizes, _ = zip(*layer.archive.files(listing), strict=True)
+        names, sizes, refs = zip(*layer.archive.files(listing), strict=True)
         safe = safe_names(names)
         keys = set(fold("/".join(safe)).split("/"))
-        if min(sizes) >= 0 and len(keys) == len(safe) and keys.isdisjoint(folder.folders):
+        ids = map(layer.archive.chunk_id, refs) if _may_be_overridden_by_id(folder) else None
+        contested = ids is not None and not folder.mod_chunks.by_id.keys().isdisjoint(ids)
+        if min(sizes) >= 0 and len(keys) == len(safe) and keys.isdisjoint(folder.folders) and not contested:
             return safe
     files = plain_files(folder)
     return None if files is None else list(map(_NAME, files))

@@ -205,6 +205,8 @@ class MergedTree(Tree):
 
     def obstacles(self) -> list[PakError]:
         """Return what will fail reads of some files, and warn of names that a file and a folder share."""
+        if not self.root.shown:
+            self.children(self.root)  # which says why there is nothing
         budget = _QUICK_LOOK
         for folder in self.folders:
             files = sum(part.listing.files for part in folder.parts) if folder.folders else 0

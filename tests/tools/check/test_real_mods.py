@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+import pakfs
 from tests.helpers.chunkids import id_of, make_mod
 from tests.helpers.cli import invoke
 from tests.helpers.makeasset import PackageMaker
@@ -315,3 +316,15 @@ def test_a_mod_in_a_zip(boxes, tmp_path, left_out, expected):
             if file.suffix != left_out:
                 zipped.write(file, f"dir/{file.name}")
     assert kinds(tmp_path / "mod.zip", boxes) == expected
+
+
+def test_published_mods(corpus, tmp_path):
+    folder = corpus.parent / "assets/packages/mods/drg-mods"
+    large, small = folder / "sandboxutilities_P.pak", folder / "missionselector_P.pak"
+    assert (kinds(large, small), kinds(small, large)) == ([], [])
+    assert kinds(small, corpus / "ue5.8/patch-pak") == ["project"]
+    with pakfs.open(small) as mod:
+        one, other, *_ = mod.glob("*.uexp")
+        lone, swapped = {one: mod.read_bytes(one)}, {one: mod.read_bytes(other) + bytes(8)}
+    assert kinds(make_pak(tmp_path / "Lone_1_P.pak", lone), small) == []
+    assert kinds(make_pak(tmp_path / "Swapped_1_P.pak", swapped), small) == ["asset"]

@@ -114,3 +114,9 @@ def test_such_a_mod_alone_says_why_it_shows_nothing(paks):
     result = invoke("list", make_mod(paks / "X_P.utoc", pathless={A: b"x"}))
     assert (result.code, result.out, result.err.count("no directory index")) == (0, "", 1)
     assert invoke("list", paks).err == ""
+
+
+def test_a_mount_shows_the_mods_chunk(paks, mount):
+    make_mod(paks / "X_P.utoc", pathless={A: b"the mod's a"})
+    root = mount(paks)
+    assert ((root / A).read_bytes(), (root / B).read_bytes()) == (b"the mod's a", BASE[B])
