@@ -1,6 +1,7 @@
 """The user's MIME types for paks and containers, and the desktop entry that opens them."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -71,7 +72,11 @@ def uninstall() -> list[Path]:
 
 def _data_home() -> Path:
     chosen = Path(os.environ.get("XDG_DATA_HOME", ""))
-    return chosen if chosen.is_absolute() else Path.home() / ".local/share"
+    if not chosen.is_absolute():
+        chosen = Path(os.path.expanduser("~/.local/share"))
+    if not chosen.is_absolute():
+        raise OSError(errno.ENOENT, "this user has no home folder; set HOME or XDG_DATA_HOME")
+    return chosen
 
 
 def _entry(pakfs: Sequence[str]) -> bytes:
@@ -83,8 +88,8 @@ def _entry(pakfs: Sequence[str]) -> bytes:
         program=program.translate(_STRING_ESCAPES), command=command.translate(_STRING_ESCAPES)
     )
     try:
-        return text.encode()
-    except UnicodeEncodeError:
+        return os.fsencode(text).decode().encode()  # the bytes on disk count, whatever the locale
+    except UnicodeError:
         raise UsageError(f"{program}: a desktop entry needs a UTF-8 path; install pakfs elsewhere") from None
 
 

@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import Any
 
 from pakfs.mount.operations import Operations
+from pakfs.mount.stale_nodes import StaleNodes
 from pakfs.support.errors import DecryptionError, PakError, describe, log
 from pakfs.tree.base import Node
 
@@ -27,6 +28,8 @@ _ENCODING = "pakfs_names"
 _FILL_DIR_PLUS = 1 << 1
 _CAP_AUTO_INVAL_DATA = 1 << 12
 _CAP_READDIRPLUS_AUTO = 1 << 14
+_CAP_NO_OPEN_SUPPORT = 1 << 17
+_PROTOCOL_WITH_NO_OPEN = (7, 23)
 _RENAME_NOREPLACE = 1
 _UTIME_NOW = (1 << 30) - 1
 _UTIME_OMIT = (1 << 30) - 2
@@ -101,6 +104,12 @@ class _Callbacks:
         _fill_shared(stat.contents, node)
         _fill_own(stat.contents, node)
 
+    def open(self, path: bytes, info: Any) -> None:
+        self.operations.open(path.decode("utf-8", "surrogateescape"), info[0])
+
+    def release(self, path: bytes | None, info: Any) -> None:
+        self.operations.release(None, info[0])
+
     def read(self, path: bytes | None, buffer: Any, size: int, offset: int, info: Any) -> int:
         name = path.decode("utf-8", "surrogateescape") if path else ""
         data = self.operations.read(name, size, offset, info.contents)
@@ -150,6 +159,17 @@ def _time(spec: Any) -> int | None:
 
 
 class _Libfuse2(_Callbacks):
+    def init(self, connection: int) -> None:
+        self._stale_nodes = StaleNodes(self._module._libfuse, self.operations.requests.fuse)
+        protocol = tuple((c_int * 2).from_address(connection))  # it does not pass on that capability
+        self.operations.init(can_skip_opens=protocol >= _PROTOCOL_WITH_NO_OPEN)
+
+    def rename(self, old: bytes, new: bytes) -> None:
+        try:
+            self.operations.rename(_decode(old), _decode(new))
+        finally:
+            self._stale_nodes.expect()
+
     def readdir(self, path: bytes | None, buffer: int, filler: Any, offset: int, info: Any) -> None:
         self._list(buffer, filler, offset, info)
 
@@ -164,12 +184,15 @@ class _Libfuse3(_Callbacks):
         unwanted = _CAP_READDIRPLUS_AUTO | (0 if self.operations.tree.changes else _CAP_AUTO_INVAL_DATA)
         connection.contents.want &= ~unwanted
         connection.contents.max_read = self._max_read  # libfuse gives up if this differs from the option
-        self.operations.init("/")
+        self._cache_readdir = _cache_readdir_field(self._module._libfuse)
+        self.operations.init(can_skip_opens=bool(connection.contents.capable & _CAP_NO_OPEN_SUPPORT))
 
     def opendir(self, path: bytes, info: Any) -> None:
         info = info.contents
         info.fh = self.operations.opendir(_decode(path))
-        info.cache_readdir = info.keep_cache = not self.operations.tree.changes
+        if not self.operations.tree.changes:
+            info.keep_cache = True
+            setattr(info, self._cache_readdir, True)
 
     def readdir_fuse_3(
         self, path: bytes | None, buffer: int, filler: Any, offset: int, info: Any, _: int
@@ -187,6 +210,15 @@ class _Libfuse3(_Callbacks):
 
     def utimens_fuse_3(self, path: bytes | None, times: Any, info: Any) -> None:
         self._set_times(path, times)
+
+
+def _cache_readdir_field(library: Any) -> str:
+    """Release 3.14.1 put a new bit in front of it, which mfusepy expects only from 3.15 on."""
+    if hasattr(library, "fuse_pkgversion"):
+        library.fuse_pkgversion.restype = c_char_p
+        if library.fuse_pkgversion() == b"3.14.1":
+            return "noflush"
+    return "cache_readdir"
 
 
 def _max_read(options: list[str]) -> int:

@@ -6,6 +6,16 @@ import sys
 from collections.abc import Callable
 
 _PIPE_BYTES = 1 << 16
+_MOST_FILES = 1 << 20
+
+
+def allow_many_files() -> None:
+    """The daemon holds a descriptor for each loose file that any program has open."""
+    import resource  # which Windows lacks, where `mount` must still say why it cannot work
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # the system's own limit was lowered since
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
 
 
 def fork() -> int | Callable[[], None]:
@@ -26,17 +36,22 @@ def fork() -> int | Callable[[], None]:
         return code if code >= 0 else 128 - code
     os.close(reader)
     inherited = _inherited_descriptors()
+    null = os.open(os.devnull, os.O_RDWR)
 
     def detach() -> None:
-        os.setsid()
-        null = os.open(os.devnull, os.O_RDWR)
-        # A caller that reads a pipe of ours to its end would wait for as long as the mount lives.
-        for descriptor in (0, 1, 2, *inherited):
-            os.dup2(null, descriptor, inheritable=descriptor < 3)
-        os.close(null)
-        with contextlib.suppress(BrokenPipeError):
-            os.write(writer, b"!")
-        os.close(writer)
+        try:
+            os.setsid()
+            # A caller that reads a pipe of ours to its end would wait for as long as the mount lives.
+            for descriptor in (0, 1, 2, *inherited):
+                if descriptor < os.sysconf("SC_OPEN_MAX"):  # a source may be named by its number
+                    os.dup2(null, descriptor, inheritable=descriptor < 3)
+                else:
+                    os.close(descriptor)
+            os.close(null)
+        finally:
+            with contextlib.suppress(BrokenPipeError):
+                os.write(writer, b"!")
+            os.close(writer)
 
     return detach
 

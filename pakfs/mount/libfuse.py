@@ -8,6 +8,8 @@ import shutil
 import sys
 from types import ModuleType
 
+from pakfs.support.file_names import restart_in_utf8_mode
+
 _SONAMES = {3: ("libfuse3.so.3", "libfuse3.so.4"), 2: ("libfuse.so.2",)}
 _BINDINGS = {3: "mfusepy", 2: "fuse"}
 _PATH_VARIABLE = "FUSE_LIBRARY_PATH"  # both bindings read it
@@ -19,8 +21,10 @@ _DEVICE = "/dev/fuse"
 
 
 def require_linux() -> None:
+    """Call this first: it may start the command again, so that names are UTF-8 as in the mount."""
     if sys.platform != "linux":
         raise OSError(errno.ENOSYS, "mounting needs Linux; the other commands work here")
+    restart_in_utf8_mode()
 
 
 def load_binding(major: int | None) -> tuple[int, ModuleType]:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pakfs.mount import binding, mount_points
-from pakfs.mount.daemon import CapturedStderr
+from pakfs.mount.daemon import CapturedStderr, allow_many_files
 from pakfs.mount.libfuse import load_binding
 from pakfs.mount.operations import Operations
+from pakfs.mount.renames import CHANGING_SECONDS
+from pakfs.mount.requests import Requests
 from pakfs.sources.kinds import ATTRIBUTE, LiveMount
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support import tuning
@@ -18,7 +20,6 @@ from pakfs.support.errors import UsageError, log
 from pakfs.tree.base import Tree
 
 _FOR_EVER = 1 << 30
-_CHANGING_SECONDS = 0.5  # a file that is put into an overlay by hand shows within a second
 _LONGEST_NAME = 1000
 _MOST_IDLE_THREADS = 16
 
@@ -36,6 +37,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
     """Mount, call `on_ready` once the kernel is there, and return when unmounted."""
     directory = mount_points.resolve(request.directory)
     _check_place(directory, request)
+    allow_many_files()
     with tuning.loading_index():
         session = open_session(request.sources, request.opening)
     with session:
@@ -70,7 +72,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
 
         try:
             os.chdir("/")  # so that the daemon keeps no disk busy
-            operations = Operations(tree, attributes, ready, sees_opens=verify)
+            operations = Operations(tree, Requests(module._libfuse), attributes, ready, sees_opens=verify)
             binding.serve(major, module, operations, directory, options, threaded)
         finally:
             said = complaints.release()
@@ -108,7 +110,7 @@ def _describe(request: MountRequest, session: Session) -> LiveMount:
 
 
 def _options(request: MountRequest, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:
-    seconds = _CHANGING_SECONDS if tree.changes else _FOR_EVER
+    seconds = CHANGING_SECONDS if tree.changes else _FOR_EVER
     options = [f"{kind}_timeout={seconds}" for kind in ("entry", "attr", "negative")]
     options += [f"fsname={_display_name(request.sources)}", "default_permissions"]
     if version[0] == 2:

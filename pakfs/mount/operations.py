@@ -12,8 +12,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from pakfs.mount.renames import Renames
+from pakfs.mount.requests import Requests
+from pakfs.support.interruption import checked_by
 from pakfs.support.limits import MAX_NAME_BYTES
-from pakfs.tree.base import Handle, Node, Tree, os_error
+from pakfs.tree.base import WRITING, Handle, Node, Tree, os_error
+from pakfs.tree.overlay.names import UNLINKED, is_unlinked
 from pakfs.unreal.paths import join
 
 _BLOCK = 4096
@@ -34,9 +38,17 @@ class Operations:
     flag_utime_omit_ok = True
 
     def __init__(
-        self, tree: Tree, attributes: dict[str, bytes], on_ready: Callable[[], None], sees_opens: bool
+        self,
+        tree: Tree,
+        requests: Requests,
+        attributes: dict[str, bytes],
+        on_ready: Callable[[], None],
+        sees_opens: bool,
     ) -> None:
         self.tree = tree
+        self.requests = requests
+        self._renames = Renames(tree, requests)
+        self._reopening: set[int] = set()  # the callers whom `open` has sent back
         self._attributes = attributes
         self._on_ready = on_ready
         self._sees_opens = sees_opens or tree.changes
@@ -49,12 +61,23 @@ class Operations:
     def __call__(self, operation: str, *arguments: Any) -> Any:
         return getattr(self, operation)(*arguments)
 
-    def init(self, path: str) -> None:
+    def init(self, can_skip_opens: bool) -> None:
+        self._sees_opens |= not can_skip_opens
         self._on_ready()
 
     def getattr(self, path: str, info: FuseFileInfo | None = None) -> Node:
-        handle = info and self._files.get(info.fh)
-        return handle.node() if handle else self.tree.lookup(path[1:])
+        if handle := info and self._files.get(info.fh):
+            return handle.node()
+        if self._renames.under_way:
+            self._renames.before_getattr(path[1:])
+        try:
+            return self.tree.lookup(path[1:])
+        except FileNotFoundError:
+            if UNLINKED in path and is_unlinked(name := path.rpartition("/")[2]):
+                if name in self._renames.made_up:  # it was closed a moment ago
+                    raise os_error(errno.ESTALE) from None
+                self.requests.mark()
+            raise
 
     def statfs(self, path: str) -> dict[str, int]:
         space = self.tree.space()
@@ -107,15 +130,35 @@ class Operations:
     def open(self, path: str, info: FuseFileInfo) -> None:
         if not self._sees_opens:
             raise os_error(errno.ENOSYS)  # Linux then opens and closes files without asking
-        self._keep(self.tree.open(path[1:], info.flags), info)
+        flags = info.flags
+        try:
+            if flags & WRITING:
+                with checked_by(self.requests.stop_if_interrupted):
+                    handle = self.tree.open(path[1:], flags)
+            else:
+                handle = self.tree.open(path[1:], flags)
+        except FileNotFoundError:
+            raise os_error(errno.ESTALE) from None  # the kernel looks again, and may find or create another
+        if handle.was_resized or self._reopening:
+            self._refresh_size(handle)
+        self._keep(handle, info)
+
+    def _refresh_size(self, handle: Handle) -> None:
+        """The kernel would cut the new contents off at the old size, unless it looks the file up again."""
+        if (caller := self.requests.caller) in self._reopening:
+            self._reopening.discard(caller)
+        elif handle.was_resized:
+            self._reopening.add(caller)
+            handle.close()
+            raise os_error(errno.ESTALE)
 
     def create(self, path: str, mode: int, info: FuseFileInfo) -> None:
         self._keep(self.tree.create(path[1:], info.flags, mode), info)
 
     def _keep(self, handle: Handle, info: FuseFileInfo) -> None:
-        info.fh = next(self._numbers)
+        info.fh = number = next(self._numbers)
         info.keep_cache = handle.keeps_cache
-        self._files[info.fh] = handle
+        self._files[number] = handle
 
     def read(self, path: str, size: int, offset: int, info: FuseFileInfo) -> bytes:
         if self._sees_opens:
@@ -123,7 +166,9 @@ class Operations:
         return self.tree.lookup(path[1:]).read(offset, size)
 
     def write(self, path: str | None, data: bytes, offset: int, info: FuseFileInfo) -> int:
-        return self._files[info.fh].write(offset, data)
+        """The kernel's idea of the end may be old. Mapped pages are written back with no flags."""
+        handle = self._files[info.fh]
+        return handle.append(offset, data) if info.flags & os.O_APPEND else handle.write(offset, data)
 
     def truncate(self, path: str, size: int, info: FuseFileInfo | None = None) -> None:
         if handle := info and self._files.get(info.fh):
@@ -145,13 +190,14 @@ class Operations:
         self.tree.mkdir(path[1:], mode)
 
     def unlink(self, path: str) -> None:
+        self._renames.made_up.discard(path.rpartition("/")[2])
         self.tree.unlink(path[1:])
 
     def rmdir(self, path: str) -> None:
         self.tree.rmdir(path[1:])
 
     def rename(self, old: str, new: str, replace: bool = True) -> None:
-        self.tree.rename(old[1:], new[1:], replace)
+        self._renames.rename(old[1:], new[1:], replace)
         for folder in self._folders.copy().values():
             if f"/{folder.path}/".startswith(f"{old}/"):
                 folder.path = new[1:] + folder.path.removeprefix(old[1:])

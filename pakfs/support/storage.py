@@ -104,7 +104,7 @@ class StreamStorage(Storage):
             self._stream.close()
 
 
-class _Descriptor:
+class Descriptor:
     """Closes when its last user lets go, so a descriptor is never closed under a reader."""
 
     __slots__ = ("number",)
@@ -160,9 +160,9 @@ class _Slot:
     __slots__ = ("__weakref__", "descriptor")
 
     def __init__(self) -> None:
-        self.descriptor: _Descriptor | None = None
+        self.descriptor: Descriptor | None = None
 
-    def fill(self, descriptor: _Descriptor) -> None:
+    def fill(self, descriptor: Descriptor) -> None:
         with _holders_lock:
             self.descriptor = descriptor
             _holders[self] = None
@@ -171,7 +171,7 @@ class _Slot:
                 del _holders[oldest]
                 oldest.descriptor = None
 
-    def pin(self, descriptor: _Descriptor) -> None:
+    def pin(self, descriptor: Descriptor) -> None:
         with _holders_lock:
             self.descriptor = descriptor
             _holders.pop(self, None)
@@ -185,7 +185,7 @@ class FileStorage(Storage):
         self._slot = _Slot()
         self.path = path
         self._absolute = os.path.abspath(path)
-        descriptor = _Descriptor(os.open(path, _OPEN_FLAGS))
+        descriptor = Descriptor(os.open(path, _OPEN_FLAGS))
         status = os.fstat(descriptor.number)
         if not stat.S_ISREG(status.st_mode):
             raise NotAnArchiveError("not a regular file")
@@ -217,16 +217,16 @@ class FileStorage(Storage):
 
     __del__ = close
 
-    def _reopen(self) -> _Descriptor:
+    def _reopen(self) -> Descriptor:
         try:
-            descriptor = _Descriptor(os.open(self._absolute, _OPEN_FLAGS))
+            descriptor = Descriptor(os.open(self._absolute, _OPEN_FLAGS))
         except (FileNotFoundError, NotADirectoryError):
             raise self._changed() from None
         self._confirm_unchanged(descriptor, os.fstat(descriptor.number))
         self._slot.fill(descriptor)
         return descriptor
 
-    def _confirm_unchanged(self, descriptor: _Descriptor, status: os.stat_result) -> None:
+    def _confirm_unchanged(self, descriptor: Descriptor, status: os.stat_result) -> None:
         """Tell a rename, link or chmod, which do no harm, from new contents under the old date."""
         same = (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
         # On FAT an inode number can change by itself, so it counts only along with the change time.
@@ -235,7 +235,7 @@ class FileStorage(Storage):
             raise self._changed()
         self._ctime_ns = status.st_ctime_ns
 
-    def _read_edges(self, descriptor: _Descriptor) -> bytes:
+    def _read_edges(self, descriptor: Descriptor) -> bytes:
         tail = max(0, self.size - _EDGE)
         return _pread(descriptor.number, _EDGE, 0) + _pread(descriptor.number, _EDGE, tail)
 

@@ -104,6 +104,7 @@ class Handle(ABC):
     """An open file. It stays usable after its name is changed or removed."""
 
     keeps_cache = True  # whether what the kernel has cached of the file is still good
+    was_resized = False  # whether the size has changed, behind the tree, since it was last looked up
 
     @abstractmethod
     def node(self) -> Node: ...
@@ -113,6 +114,10 @@ class Handle(ABC):
 
     def write(self, offset: int, data: bytes) -> int:
         raise os_error(errno.EBADF)
+
+    def append(self, offset: int, data: bytes) -> int:
+        """Write at the end, which the caller believes to be at `offset`."""
+        return self.write(offset, data)
 
     def truncate(self, size: int) -> None:
         raise os_error(errno.EBADF)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from pakfs.support.interruption import checkpoint
 from pakfs.tree.base import Node
 from pakfs.tree.overlay.disk import Disk
 
@@ -44,6 +45,7 @@ def _copy(original: Node, keep: int | None, descriptor: int) -> str | None:
     left = original.size if keep is None else keep
     hasher = hashlib.sha256()
     for piece in original.stream(verify=whole):
+        checkpoint()
         hasher.update(piece)
         data = memoryview(piece)[:left]
         left -= len(data)

@@ -7,30 +7,42 @@ import errno
 import itertools
 import os
 import time
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.support.errors import log
 from pakfs.tree.base import Node, os_error
 from pakfs.tree.merged.nodes import Folder
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.listing import Loose, LooseListing, read_listing
+from pakfs.tree.overlay.listing import Loose, LooseListing, read_listing, update_listing
 from pakfs.unreal.paths import fold, join
 
+if TYPE_CHECKING:
+    from pakfs.tree.overlay.handles import OpenName
+    from pakfs.tree.overlay.watcher import Watcher
+
 _REMEMBERED_SECONDS = 0.25
+_LARGE_NAMES, _LARGE_BYTES = 256, 8192  # of a folder that is worth a watch
 _COARSEST_CLOCK_NS = 2_100_000_000  # FAT's
 NOTHING = LooseListing()  # shared by all folders that are only packed, and never changed
 
-Stamp = tuple[int, int, int, int]
 _FIRST_LOOSE = 1 << 31  # above any packed file's, and within what a 32-bit program takes
 
 
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
 def stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def is_settled(of: Stamp) -> bool:
     """Tell whether a stamp is so old that any further change must alter it."""
-    return time.time_ns() - of[-1] > _COARSEST_CLOCK_NS
+    return time.time_ns() - of.ctime_ns > _COARSEST_CLOCK_NS
 
 
 class MergedDir:
@@ -45,12 +57,16 @@ class MergedDir:
         self.listing = NOTHING
         self.stamps: list[Stamp] = []
         self.settled = False
+        self.watch: int | None = None
+        self.watched: tuple[list[str], list[int]] = [], []  # the paths and inodes on disk that it is for
         self.listed_until = 0.0
         self.expires = 0.0  # the earliest `listed_until` of it and the folders above
         # By folded name:
         self.subdirs: dict[str, MergedDir] = {}
         self.inodes: dict[str, int] = {}
         self.cached: dict[str, Stamp | None] = {}  # the loose file that the kernel may have pages of
+        self.sizes: dict[str, int | None] = {}  # of loose files, as last looked up; None after a write
+        self.opened: dict[str, OpenName] = {}
 
     @property
     def path(self) -> str:
@@ -94,9 +110,9 @@ class MergedDirs:
         self._overlay = overlay
         self._root = MergedDir()
         self._warned: set[str] = set()
-        self.recent: dict[
-            str, MergedDir
-        ] = {}  # by exact path; good until it expires, and read without the lock
+        self.watcher: Watcher | None = None
+        # By exact path; good until it expires, and read without the lock.
+        self.recent: dict[str, MergedDir] = {}
 
     def folder(self, path: str, to_write: bool = False, any_case: bool = False) -> MergedDir:
         """Return the folder at a path. Before a write, the disk is asked whether it has changed."""
@@ -157,9 +173,8 @@ class MergedDirs:
                 or stamps != directory.stamps
                 or (expired and not directory.settled)
             ):
-                directory.settled = all(map(is_settled, stamps))
-                directory.listing = self._read(on_disk)
-                directory.on_disk, directory.stamps = on_disk, stamps
+                if not self._update(directory, on_disk, stamps):
+                    self._list(directory, on_disk, stamps)
                 expired = True
             if expired:
                 directory.listed_until = time.monotonic() + _REMEMBERED_SECONDS
@@ -174,15 +189,37 @@ class MergedDirs:
         except (FileNotFoundError, NotADirectoryError):
             return []
 
-    def _read(self, on_disk: list[str]) -> LooseListing:
-        if not on_disk:
-            return NOTHING
-        listing = read_listing(self._overlay, on_disk)
-        for line in listing.ignored():
+    def _list(self, directory: MergedDir, on_disk: list[str], stamps: list[Stamp]) -> None:
+        directory.watch, watch = None, None
+        names = len(directory.listing.loose) + len(directory.listing.whiteouts)
+        if self.watcher and len(stamps) == 1 and (names > _LARGE_NAMES or stamps[0].size > _LARGE_BYTES):
+            watch = self.watcher.watch(f"{self._overlay}/{on_disk[0]}")
+        settled = all(map(is_settled, stamps))
+        directory.listing = read_listing(self._overlay, on_disk) if on_disk else NOTHING
+        directory.on_disk, directory.stamps, directory.settled = on_disk, stamps, settled
+        directory.watch, directory.watched = watch, (on_disk, [one.inode for one in stamps])
+        self._warn(directory.listing.warnings())
+
+    def _update(self, directory: MergedDir, on_disk: list[str], stamps: list[Stamp]) -> bool:
+        """Bring the listing of a watched folder up to date, name by name. Tell whether that could be done."""
+        watch, directory.watch = directory.watch, None
+        if not (self.watcher and watch and directory.watched == (on_disk, [one.inode for one in stamps])):
+            return False
+        changed = self.watcher.take(watch)
+        if changed is None or (not changed and stamps != directory.stamps):  # as from another machine
+            return False
+        if not update_listing(directory.listing, self._overlay, on_disk[0], changed):
+            return False
+        directory.watch = watch
+        self.changed(directory)
+        self._warn(directory.listing.warnings(map(fold, changed)))
+        return True
+
+    def _warn(self, lines: Iterable[str]) -> None:
+        for line in lines:
             if line not in self._warned:
                 self._warned.add(line)
                 log.warning("%s/%s", self._overlay, line)
-        return listing
 
     def changed(self, directory: MergedDir) -> None:
         """Note a change that was made both on disk and in the listing, so that it costs no new listing."""

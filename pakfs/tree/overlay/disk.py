@@ -6,14 +6,15 @@ import fcntl
 import os
 import secrets
 import stat
+import threading
 import time
 from collections.abc import Iterator
 
 from pakfs.support.atomic import replace_file, sync_and_close, temporary_name
 from pakfs.support.errors import log
 from pakfs.tree.base import os_error
-from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import METADATA, UNLINKED, WHITEOUT
+from pakfs.tree.overlay.overlayfs import is_device_whiteout
 
 WORK = f"{METADATA}/work"
 _SET_ASIDE = f"{METADATA}/set-aside"
@@ -23,29 +24,56 @@ _LAST_DAEMON_SECONDS = 2  # it may still be closing just after its unmount
 
 
 class Disk:
-    """Holds the folder's lock until closed. The kernel frees it if the process is killed."""
+    """Holds the folder's lock until closed. The kernel frees it if the process is killed.
+
+    If another folder is put at its path, that one is locked and written from then on.
+    """
 
     def __init__(self, directory: str) -> None:
         self.directory = directory
-        self._root = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+        self._root = self._open_and_lock(_LAST_DAEMON_SECONDS)
+        self._identity = os.fstat(self._root)
+        self._swapping = threading.Lock()
         self._unsynced: set[str] = set()
         try:
-            self._lock()
             self._clear_work()
         except BaseException:
             self.close()
             raise
 
-    def _lock(self) -> None:
-        deadline = time.monotonic() + _LAST_DAEMON_SECONDS
-        while True:
-            try:
-                return fcntl.flock(self._root, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() > deadline:
+    def _open_and_lock(self, patience: float) -> int:
+        root = os.open(self.directory, os.O_RDONLY | os.O_DIRECTORY)
+        deadline = time.monotonic() + patience
+        try:
+            while True:
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return root
+                if time.monotonic() >= deadline:
                     cause = "another mount already writes to this overlay; unmount it, or pass --read-only"
-                    raise OSError(errno.EBUSY, cause, self.directory) from None
+                    raise OSError(errno.EBUSY, cause, self.directory)
                 time.sleep(0.02)
+        except BaseException:
+            os.close(root)
+            raise
+
+    def _top(self) -> int:
+        """Return the descriptor of the folder that is at the overlay's path now."""
+        try:
+            with self._swapping:
+                if self._root >= 0 and not os.path.samestat(os.stat(self.directory), self._identity):
+                    root = self._open_and_lock(patience=0)
+                    os.dup2(root, self._root, inheritable=False)  # other threads may be using the number
+                    os.close(root)
+                    self._identity = os.fstat(self._root)
+                    log.warning(
+                        "%s: the folder was replaced, and edits now go to the new one", self.directory
+                    )
+        except (FileNotFoundError, NotADirectoryError):
+            raise OSError(errno.EIO, "the overlay folder is gone; put it back", self.directory) from None
+        except OSError as error:
+            raise OSError(errno.EIO, error.strerror, self.directory) from None
+        return self._root
 
     def _clear_work(self) -> None:
         try:
@@ -65,7 +93,7 @@ class Disk:
     def _descend(self, path: str, flags: int, make: bool = False) -> int:
         """Open a path one name at a time; the last one with `flags`."""
         steps = path.split("/") if path else ["."]
-        descriptor = self._root
+        descriptor = self._top()
         for left, name in zip(reversed(range(len(steps))), steps, strict=True):
             parent = descriptor
             try:
@@ -109,7 +137,7 @@ class Disk:
 
     def status(self, path: str) -> os.stat_result | None:
         try:
-            return os.lstat(path, dir_fd=self._root)
+            return os.lstat(path, dir_fd=self._top())
         except (FileNotFoundError, NotADirectoryError):
             return None
 

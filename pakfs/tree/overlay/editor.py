@@ -16,7 +16,8 @@ from pakfs.tree.overlay import names
 from pakfs.tree.overlay.directories import DirEntry, Inodes, MergedDir, MergedDirs
 from pakfs.tree.overlay.disk import Disk
 from pakfs.tree.overlay.journal import Journal
-from pakfs.tree.overlay.listing import Loose, LooseListing, Whiteout, is_device_whiteout
+from pakfs.tree.overlay.listing import Loose, LooseListing, Whiteout
+from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal.paths import fold, join
 
 
@@ -34,6 +35,7 @@ class Editor:
         path = self._free_path(entry)
         descriptor = self._disk.create(path, flags, mode)
         self._note_added(entry, path, is_dir=False, inode=None)
+        entry.directory.sizes[entry.key] = None
         return descriptor
 
     def mkdir(self, entry: DirEntry, mode: int) -> None:
@@ -72,7 +74,12 @@ class Editor:
         if inner and target.key in target.directory.listing.whiteouts:
             self._disk.put(join(source.loose.path, names.OPAQUE))
         self._disk.rename(source.loose.path, path)
+        opened = source.directory.opened.get(source.key)
         self._note_removed(source)
+        self._detach(target)
+        target.directory.sizes[target.key] = None
+        if opened:
+            opened.move_to(target)
         if inner:
             target.directory.subdirs[target.key] = inner[0]
         self._note_added(target, path, source.is_dir, inode)
@@ -238,10 +245,16 @@ class Editor:
         directory = entry.directory
         directory.listing.loose.pop(entry.key, None)
         directory.cached.pop(entry.key, None)
+        directory.sizes.pop(entry.key, None)
+        self._detach(entry)
         self._inodes.take(entry)
         self._dirs.changed(directory)
         if directory.subdirs.pop(entry.key, None):
             self._dirs.recent.clear()
+
+    def _detach(self, entry: DirEntry) -> None:
+        if opened := entry.directory.opened.pop(entry.key, None):
+            opened.directory = None
 
     def _note_added(self, entry: DirEntry, path: str, is_dir: bool, inode: int | None) -> None:
         directory = entry.directory

@@ -3,17 +3,19 @@
 Several folders on disk whose names differ only in case are one folder. Links are never followed.
 """
 
+import contextlib
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pakfs.support.limits import MAX_NAME_BYTES
-from pakfs.tree.overlay import names
+from pakfs.tree.overlay import names, overlayfs
+from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal.paths import fold, join
 
-OPAQUE_ATTRIBUTES = ("trusted.overlay.opaque", "user.overlay.opaque", "user.fuseoverlayfs.opaque")
+__all__ = ["Loose", "LooseListing", "Whiteout", "is_device_whiteout", "read_listing", "update_listing"]
 
 
 class Loose(NamedTuple):
@@ -29,6 +31,9 @@ class Whiteout(NamedTuple):
     path: str
 
 
+_OnDisk = TypeVar("_OnDisk", Loose, Whiteout)
+
+
 @dataclass(slots=True)
 class LooseListing:
     """By folded name. Of several loose spellings, the first one counts."""
@@ -37,18 +42,20 @@ class LooseListing:
     whiteouts: dict[str, list[Whiteout]] = field(default_factory=dict)
     opaque: bool = False
     respelled: bool = False
-    special: list[str] = field(default_factory=list)  # links, devices, pipes and sockets
+    doubtful: dict[str, str] = field(default_factory=dict)  # a warning for each of these paths
 
     def folders(self, key: str) -> list[str]:
         """Return the paths on disk that make up a subfolder."""
         spellings = self.loose.get(key)
         return [one.path for one in spellings if one.is_dir] if spellings and spellings[0].is_dir else []
 
-    def ignored(self) -> Iterator[str]:
-        """Yield a warning, starting with its path, of each thing on disk that does not show."""
-        for path in self.special:
-            yield f"{path}: ignored, as it is a link or a special file; put a copy in its place"
-        for first, *others in self.loose.values():
+    def warnings(self, keys: Iterable[str] | None = None) -> Iterator[str]:
+        """Yield a line, starting with its path, for each thing on disk that may not show as it is meant."""
+        for path, warning in self.doubtful.items():
+            yield f"{path}: {warning}"
+        for first, *others in (
+            self.loose.values() if keys is None else filter(None, map(self.loose.get, keys))
+        ):
             for other in others:
                 if not (first.is_dir and other.is_dir):
                     yield f"{other.path}: ignored, as {first.path} differs only in case; remove one"
@@ -56,53 +63,71 @@ class LooseListing:
 
 def read_listing(directory: str, folders: Sequence[str]) -> LooseListing:
     listing = LooseListing()
+    is_blind = overlayfs.may_hide_attributes(directory)
     for folder in folders:
         full = os.path.join(directory, folder)
         try:
             with os.scandir(full) as found:
                 entries = sorted(found, key=lambda entry: entry.name)
+            listing.opaque |= overlayfs.is_opaque(full)
         except (FileNotFoundError, NotADirectoryError):
             continue  # removed by hand a moment ago
-        listing.opaque |= any(attribute(full, name) == b"y" for name in OPAQUE_ATTRIBUTES)
         for entry in entries:
+            is_dir = entry.is_dir(follow_symlinks=False)
+            kind = stat.S_IFDIR if is_dir else stat.S_IFREG if entry.is_file(follow_symlinks=False) else 0
             try:
-                _add(listing, folder, entry)
+                _add(listing, folder, entry.name, entry.path, kind, is_blind)
             except FileNotFoundError:
                 continue
     return listing
 
 
-def attribute(path: str, name: str) -> bytes | None:
-    try:
-        return os.getxattr(path, name) if hasattr(os, "getxattr") else None
-    except OSError:
-        return None
+def update_listing(listing: LooseListing, directory: str, folder: str, changed: set[str]) -> bool:
+    """Look again at some names of a folder that has one spelling. Tell whether that was enough."""
+    if any(name.startswith(names.WHITEOUT * 2) or name in names.OPAQUE_MARKERS for name in changed):
+        return False
+    for name in changed:
+        path, key = join(folder, name), fold(name)
+        listing.doubtful.pop(path, None)
+        _forget(listing.loose, key, path)
+        _forget(listing.whiteouts, fold(name.removeprefix(names.WHITEOUT)), path)
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            full = os.path.join(directory, path)
+            _add(listing, folder, name, full, stat.S_IFMT(os.lstat(full).st_mode), is_blind=False)
+        listing.loose.get(key, []).sort()
+    return True
 
 
-def _add(listing: LooseListing, folder: str, entry: os.DirEntry[str]) -> None:
-    name = entry.name
+def _forget(table: dict[str, list[_OnDisk]], key: str, path: str) -> None:
+    if left := [one for one in table.get(key, ()) if one.path != path]:
+        table[key] = left
+    else:
+        table.pop(key, None)
+
+
+def _add(listing: LooseListing, folder: str, name: str, full: str, kind: int, is_blind: bool) -> None:
     path = join(folder, name)
     deleted = None
     if name in names.OPAQUE_MARKERS:
         listing.opaque = True
     elif name == names.RESPELLED:
         listing.respelled = True
-    elif name.startswith(names.NAMED_INSIDE) and entry.is_file(follow_symlinks=False):
-        with open(entry.path, "rb") as marker:
+    elif name.startswith(names.NAMED_INSIDE) and kind == stat.S_IFREG:
+        with open(full, "rb") as marker:
             deleted = os.fsdecode(marker.read(MAX_NAME_BYTES))
     elif names.is_reserved(name, at_top=not folder):
         if name.startswith(names.WHITEOUT) and not name.startswith(names.WHITEOUT * 2):
             deleted = name.removeprefix(names.WHITEOUT)
-    elif (is_dir := entry.is_dir(follow_symlinks=False)) or entry.is_file(follow_symlinks=False):
-        listing.loose.setdefault(fold(name), []).append(Loose(name, path, is_dir))
-    elif is_device_whiteout(entry.stat(follow_symlinks=False)):
+    elif kind in (stat.S_IFDIR, stat.S_IFREG):
+        overlayfs.refuse_incomplete(full)
+        if is_blind and kind == stat.S_IFREG and overlayfs.is_all_hole(full):
+            listing.doubtful[path] = overlayfs.MAY_BE_METACOPY
+        listing.loose.setdefault(fold(name), []).append(Loose(name, path, kind == stat.S_IFDIR))
+    elif is_device_whiteout(os.lstat(full)):
         deleted = name
+        if is_blind and overlayfs.MAY_BE_REDIRECT not in listing.doubtful.values():
+            listing.doubtful[path] = overlayfs.MAY_BE_REDIRECT
     else:
-        listing.special.append(path)
+        listing.doubtful[path] = "ignored, as it is a link or a special file; put a copy in its place"
     if deleted and deleted not in (".", "..") and "/" not in deleted:
         listing.whiteouts.setdefault(fold(deleted), []).append(Whiteout(deleted, path))
-
-
-def is_device_whiteout(status: os.stat_result) -> bool:
-    """Tell whether this is how overlayfs marks a deletion."""
-    return stat.S_ISCHR(status.st_mode) and status.st_rdev == 0

@@ -15,6 +15,9 @@ def open_overlay(
 ) -> Overlay:
     """A writable overlay makes its folder if that is missing, and locks it."""
     real = os.path.realpath(directory)
+    parent, name = os.path.split(os.path.abspath(directory))
+    link = os.path.join(os.path.realpath(parent), name)
+    followed = link if os.path.realpath(link) == real else real  # a link may be pointed elsewhere later
     if not directory:
         raise UsageError("the overlay's name is empty; name a folder")
     if os.path.exists(real) and not os.path.isdir(real):
@@ -23,7 +26,7 @@ def open_overlay(
         if not os.path.isdir(real):
             raise FileNotFoundError(errno.ENOENT, "no such overlay folder", directory)
         _pin_own_builds(merged, _metadata(directory, relative))
-        return Overlay(merged, real)
+        return Overlay(merged, followed)
 
     from pakfs.tree.overlay.disk import Disk
     from pakfs.tree.overlay.writable import WritableOverlay
@@ -34,7 +37,7 @@ def open_overlay(
             raise UsageError(f"{archive}: {cause}; choose another folder for the overlay")
     _pin_own_builds(merged, _metadata(directory, relative))  # before anything is written
     os.makedirs(real, exist_ok=True)
-    disk = Disk(real)
+    disk = Disk(followed)
     try:
         return WritableOverlay(merged, disk, _metadata(directory, relative), sorted(sources))
     except BaseException:

@@ -17,6 +17,7 @@ from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.records import JsonRecord
 
 _FOLDER = f"{METADATA}/{stored.RECORDS}"
+_SOURCES = f"{METADATA}/{stored.SOURCES}"
 _BULK = 100  # records in a row, as of `rm -r`, after which they share a file
 _PAUSE_NS = 10**9  # ends a row
 
@@ -38,6 +39,7 @@ class RecordLog:
         self._in_a_row = self._written_ns = 0
         self._unsynced: set[str] = set()
         self._gitignore_checked = False
+        self._sources = b""
         self._note_disk()
 
     def start(self, sources: list[str]) -> None:
@@ -48,14 +50,12 @@ class RecordLog:
         is_new = not (self._newest or self._disk.status(f"{METADATA}/{stored.ORIGINALS}"))
         if is_new or self._origin != known.origin:
             self.add()
+        header = {"format_version": records.FORMAT_VERSION, **self._header}
         # This copy of the header outlasts a stash, and has an older pakfs refuse the folder.
-        file = f"{METADATA}/{stored.SOURCES}"
-        text = records.encode(
-            {"format_version": records.FORMAT_VERSION, **self._header}, {"sources": sources}
-        )
-        if records.read_plain_file(os.path.join(self._disk.directory, file)) != text:
+        self._sources = records.encode(header, {"sources": sources})
+        if records.read_plain_file(os.path.join(self._disk.directory, _SOURCES)) != self._sources:
             with contextlib.suppress(*[OSError] if sources == known.sources else []):
-                self._disk.put(file, text)
+                self._disk.put(_SOURCES, self._sources)
 
     def current(self) -> Metadata:
         """Return what is on disk now."""
@@ -73,6 +73,8 @@ class RecordLog:
         with self._lock:
             metadata, now = self.current(), time.time_ns()
             self._check_gitignore()
+            if self._sources and not self._disk.status(_SOURCES):  # as after `git clean -x`
+                self._disk.put(_SOURCES, self._sources)
             self._in_a_row = self._in_a_row if 0 <= now - self._written_ns < _PAUSE_NS else 0
             name = self._newest
             if self._in_a_row < _BULK:

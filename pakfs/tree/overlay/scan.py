@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pakfs.support.errors import PakError, UnsupportedError, UsageError, log
+from pakfs.support.errors import PakError, UsageError, log
 from pakfs.tree.base import Node
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.listing import LooseListing, attribute, read_listing
+from pakfs.tree.overlay.listing import LooseListing, read_listing
 from pakfs.tree.overlay.metadata import Baseline, Metadata, Original
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import first_of, fold, join
 
 _LEFT_OUT = (".git", METADATA)
-# With these, overlayfs leaves a file's or a folder's contents in the lower layer.
-_INCOMPLETE = {"metacopy": "metacopy=off", "redirect": "redirect_dir=off"}
 
 
 @dataclass(slots=True)
@@ -45,7 +43,7 @@ def scan(directory: str | os.PathLike[str]) -> Changes:
     while pending:
         path, on_disk, whited_out, covered = pending.pop()
         listing = read_listing(top, on_disk)
-        _warn_of_ignored(top, listing)
+        _warn(top, listing)
         if not covered and (whited_out or listing.opaque):
             changes.opaque.append(path)
             covered = True
@@ -56,7 +54,6 @@ def scan(directory: str | os.PathLike[str]) -> Changes:
             if key in _LEFT_OUT:
                 continue
             inner, full = join(path, loose.name), os.path.join(top, loose.path)
-            _refuse_incomplete(full)
             if loose.is_dir:
                 changes.folders.append(inner)
                 pending.append((inner, listing.folders(key), key in listing.whiteouts, covered))
@@ -166,13 +163,6 @@ def _with_parents(path: str) -> Iterator[str]:
     yield ""
 
 
-def _warn_of_ignored(top: str, listing: LooseListing) -> None:
-    for line in listing.ignored():
+def _warn(top: str, listing: LooseListing) -> None:
+    for line in listing.warnings():
         log.warning("%s", os.path.join(top, line))
-
-
-def _refuse_incomplete(path: str) -> None:
-    for name, option in _INCOMPLETE.items():
-        if any(attribute(path, f"{space}.overlay.{name}") is not None for space in ("trusted", "user")):
-            way_out = f"mount overlayfs with {option}, and make that change again"
-            raise UnsupportedError(f"{path}: overlayfs left its contents in the lower layer; {way_out}")

@@ -10,9 +10,12 @@ from time import monotonic
 
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.directories import NOTHING, DirEntry, Inodes, MergedDirs, is_settled, stamp
-from pakfs.tree.overlay.files import LooseNode, OpenFiles
-from pakfs.unreal.paths import fold
+from pakfs.tree.overlay.directories import NOTHING, DirEntry, Inodes, MergedDir, MergedDirs, is_settled, stamp
+from pakfs.tree.overlay.files import LooseNode
+from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader
+from pakfs.unreal.paths import fold, join
+
+_GONE_SECONDS = 0.25  # how soon an open name at which no file shows is looked at again
 
 
 class Overlay(Tree):
@@ -26,7 +29,7 @@ class Overlay(Tree):
         self._lock = threading.RLock()  # over names; never held while a file's contents are read
         self._dirs = MergedDirs(merged, directory)
         self._inodes = Inodes()
-        self._open = OpenFiles(lambda: self.sync_folder(""))
+        self._unlinked: dict[str, OpenName] = {}  # by the name that libfuse made up, which is unique
 
     @property
     def root(self) -> Node:
@@ -37,23 +40,24 @@ class Overlay(Tree):
 
     def lookup(self, path: str) -> Node:
         parent, _, name = path.rpartition("/")
-        directory = self._dirs.recent.get(parent)
-        # Most of a game is untouched, and needs neither the lock nor the disk.
-        if (
-            directory
-            and directory.listing is NOTHING
-            and (lower := directory.lower)
-            and monotonic() < directory.expires
-        ):
-            packed = self.merged.children(lower).get(name)
-            if packed and packed.inode not in self._inodes.lent:
-                return packed
+        if (directory := self._dirs.recent.get(parent)) and (packed := self._untouched(directory, name)):
+            return packed
         if not path:
             return self.root
-        if unlinked := self._open.unlinked.get(name):
-            return unlinked.node()
+        if unlinked := self._unlinked.get(name):
+            return unlinked.describe(unlinked.source)
         with self._lock:
             return self._shown(self._existing(path))
+
+    def _untouched(self, directory: MergedDir, name: str) -> Node | None:
+        """Return a packed node that nothing lies over. That is most of a game, and needs no disk or lock."""
+        if (lower := directory.lower) and monotonic() < directory.expires:
+            listing = directory.listing
+            if listing is NOTHING or not ((key := fold(name)) in listing.loose or key in listing.whiteouts):
+                packed = (lower.children or self.merged.children(lower)).get(name)
+                if packed and packed.inode not in self._inodes.lent:
+                    return packed
+        return None
 
     def child(self, folder: Node, name: str) -> Node | None:
         with self._lock:
@@ -73,7 +77,7 @@ class Overlay(Tree):
                     self._inodes.reclaim(node.inode)
             if not loose:
                 return nodes
-            found = (self._node(self._dirs.entry(directory, key)) for key in loose)
+            found = (self._node(self._dirs.entry(directory, key)) for key in list(loose))
             nodes = {**nodes, **{node.name: node for node in found if node}}
         return {name: nodes[name] for name in sorted(nodes)}
 
@@ -92,6 +96,7 @@ class Overlay(Tree):
 
     def _node(self, entry: DirEntry) -> Node | None:
         if loose := self._loose_node(entry):
+            entry.directory.sizes[entry.key] = loose.size
             return loose
         if entry.packed:
             self._inodes.reclaim(entry.packed.inode)
@@ -111,30 +116,91 @@ class Overlay(Tree):
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
             self._refuse(path)
+        parent, _, name = path.rpartition("/")
+        key = fold(name)
         with self._lock:
-            entry = self._existing(path)
-            loose = self._loose_node(entry)
-            node = loose or self._shown(entry._replace(loose=None))
-            if node.is_dir:
-                raise os_error(errno.EISDIR, path)
-            cached = entry.directory.cached
-            if loose:
-                descriptor = loose.descriptor()
-                file = self._open.add(node, descriptor)
-                now = stamp(os.fstat(descriptor))
-                file.keeps_cache = cached.get(entry.key) == now
-                cached[entry.key] = now if is_settled(now) else None
-                return file
-            file = self._open.add(node)
-            if entry.key in cached:
-                file.keeps_cache = False
-                del cached[entry.key]
-        try:
-            file.packed = node.open()
-        except BaseException:
-            file.close()
-            raise
+            directory = self._dirs.recent.get(parent)
+            node = directory and self._untouched(directory, name)
+            if directory and node and not (node.is_dir or key in directory.cached or key in directory.sizes):
+                opened = directory.opened.get(key) or directory.opened.setdefault(
+                    key, OpenName(directory, key, node)
+                )
+                opened.source = node
+                file = Reader(self, opened)
+            else:
+                file, node = self._open_to_read(self._existing(path))
+        if not isinstance(node, LooseNode):
+            try:
+                node.open()  # which may check its hash
+            except BaseException:
+                file.close()
+                raise
         return file
+
+    def _open_to_read(self, entry: DirEntry) -> tuple[Reader, Node]:
+        loose = self._loose_node(entry)
+        node = loose or self._shown(entry._replace(loose=None))
+        if node.is_dir:
+            raise os_error(errno.EISDIR, entry.path)
+        source = LooseFile(loose.descriptor()) if loose else node
+        opened = self._open_name(entry, node)
+        opened.source, file = source, Reader(self, opened)
+        now = stamp(source.status) if isinstance(source, LooseFile) else None
+        cached = entry.directory.cached
+        file.keeps_cache = cached.get(entry.key) == now if now else entry.key not in cached
+        file.was_resized = self._was_resized(entry, now.size if now else node.size)
+        if now or file.was_resized:  # the mount may then refuse the open, and the kernel keeps its pages
+            cached[entry.key] = now if now and is_settled(now) and not file.was_resized else None
+        else:
+            cached.pop(entry.key, None)
+        if not loose:
+            entry.directory.sizes.pop(entry.key, None)
+        return file, node
+
+    def _open_name(self, entry: DirEntry, node: Node) -> OpenName:
+        opened = entry.directory.opened.setdefault(entry.key, OpenName(entry.directory, entry.key, node))
+        opened.node = node
+        return opened
+
+    def _was_resized(self, entry: DirEntry, size: int) -> bool:
+        packed = entry.packed_file
+        return entry.directory.sizes.get(entry.key, packed.size if packed else None) not in (None, size)
+
+    def follow(self, opened: OpenName, to_write: bool = False) -> DirEntry | None:
+        """Have an open name read the file that shows there, if there is one, and return its entry."""
+        with self._lock, suppress(FileNotFoundError, NotADirectoryError):
+            opened.checked_until = monotonic() + _GONE_SECONDS
+            if (directory := opened.directory) is None:
+                return None
+            entry = self._dirs.entry(self._dirs.folder(directory.path, to_write, any_case=True), opened.key)
+            loose, source = self._loose_node(entry), opened.source
+            if (node := loose or entry.packed) is None or node.is_dir:
+                return None
+            shown: Node | LooseFile | None
+            if not loose:
+                shown = node
+            elif source is None or (
+                isinstance(source, LooseFile) and source.is_at(join(self.directory, loose.path))
+            ):
+                shown = source
+            else:
+                shown = LooseFile(loose.descriptor())
+            if shown is not source:
+                directory.cached[entry.key] = None
+            opened.node, opened.source, opened.checked_until = node, shown, directory.expires
+            return entry
+        return None
+
+    def release(self, opened: OpenName) -> None:
+        with self._lock:
+            opened.users -= 1
+            if opened.users:
+                return
+            opened.source = None
+            if opened.directory:
+                del opened.directory.opened[opened.key]
+            else:  # libfuse never removes the made-up name if its folder went first
+                self._unlinked = {name: one for name, one in self._unlinked.items() if one is not opened}
 
     def space(self) -> Space:
         disk = os.statvfs(self.directory)
@@ -143,5 +209,4 @@ class Overlay(Tree):
         return Space(total, free, available, disk.f_files, disk.f_ffree)
 
     def close(self) -> None:
-        self._open.close_all()
         self.merged.close()

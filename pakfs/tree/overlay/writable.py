@@ -5,8 +5,10 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
+from pakfs.support.errors import log
+from pakfs.support.interruption import checkpoint
 from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
 from pakfs.tree.base import WRITING, Handle, Node, os_error
 from pakfs.tree.merged.tree import MergedTree
@@ -16,11 +18,14 @@ from pakfs.tree.overlay.copier import Copier, write_all
 from pakfs.tree.overlay.directories import DirEntry
 from pakfs.tree.overlay.disk import Disk, through
 from pakfs.tree.overlay.editor import Editor
-from pakfs.tree.overlay.files import LooseNode, OpenFile
+from pakfs.tree.overlay.files import LooseNode
+from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader, Writer
 from pakfs.tree.overlay.journal import Journal
 from pakfs.tree.overlay.metadata import Baseline, Metadata
 from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.tree.overlay.tree import Overlay
+from pakfs.tree.overlay.watcher import Watcher
+from pakfs.unreal.paths import join
 
 
 class WritableOverlay(Overlay):
@@ -34,34 +39,79 @@ class WritableOverlay(Overlay):
         self._log = RecordLog(disk, metadata, Origin.of(baseline.archives, metadata.origin.relative))
         self._journal = Journal(self._log, baseline)
         self._editor = Editor(disk, self._dirs, self._inodes, merged, self._journal)
+        self._dirs.watcher = self._watcher = Watcher()
         self._syncing = threading.Lock()
         self._log.start(sources)
 
     def open(self, path: str, flags: int) -> Handle:
-        if not (flags & WRITING or self._unlinked(path)):
+        if self._unlinked and (unlinked := self._unlinked_at(path)):
+            return self._open_unlinked(unlinked, path, flags)
+        if not flags & WRITING:
             return super().open(path, flags)
-        with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as (file, inode):
-            return self._handle(path, inode, os.open(file, _on_disk(flags) | flags & os.O_TRUNC))
+        while True:
+            with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as pinned:
+                file = LooseFile(os.open(pinned, flags & (os.O_ACCMODE | os.O_TRUNC)))
+            with self._lock:
+                entry = self._existing(path)
+                if entry.loose and file.is_at(join(self.directory, entry.loose.path)):
+                    return self._writer(entry, file, flags)
+
+    def _open_unlinked(self, opened: OpenName, path: str, flags: int) -> Handle:
+        file = None
+        if flags & WRITING:
+            with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as pinned:
+                file = LooseFile(os.open(pinned, flags & (os.O_ACCMODE | os.O_TRUNC)))
+        with self._lock:
+            if not opened.users:
+                raise os_error(errno.ENOENT, path)
+            handle = Writer(self, opened, file) if file else Reader(self, opened)
+        handle.keeps_cache = False
+        return handle
 
     def create(self, path: str, flags: int, mode: int) -> Handle:
         with self._lock:
             entry = self._new(path)
             if not entry.exists:
-                descriptor = self._editor.create(entry, _on_disk(flags), stat.S_IMODE(mode))
-                file = self._handle(path, entry.directory.inodes[entry.key], descriptor)
+                file = LooseFile(self._editor.create(entry, flags & os.O_ACCMODE, stat.S_IMODE(mode)))
+                handle = self._writer(self._dirs.entry(entry.directory, entry.name), file, flags)
         if not entry.exists:
             self._journal.complete(path)
-            return file
+            return handle
         if flags & os.O_EXCL:
             raise os_error(errno.EEXIST, path)
         return self.open(path, flags)  # put there by hand since the kernel last looked
 
-    def _handle(self, path: str, inode: int, descriptor: int) -> Handle:
-        file = self._open.add(
-            LooseNode(path.rpartition("/")[2], "", "", inode, os.fstat(descriptor)), descriptor
-        )
-        file.keeps_cache = False
-        return file
+    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> Writer:
+        assert entry.loose
+        node = LooseNode(entry.name, self.directory, entry.loose.path, self._inodes.of(entry), file.status)
+        opened = self._open_name(entry, node)
+        if flags & os.O_ACCMODE != os.O_WRONLY:
+            opened.source = file
+        elif opened.source:
+            self.follow(opened)
+        handle = Writer(self, opened, file)
+        handle.was_resized = not flags & os.O_TRUNC and self._was_resized(entry, node.size)
+        entry.directory.cached[entry.key] = None
+        return handle
+
+    def before_write(self, opened: OpenName, file: LooseFile, or_reopen: bool) -> LooseFile:
+        """Return an open file if it is still the one that shows at its name, or perhaps the one that does."""
+        if (directory := opened.directory) is None:
+            return file
+        directory.sizes[opened.key] = None
+        if file.is_at(join(self.directory, opened.node.path)):
+            return file
+        with self._lock:
+            entry = self.follow(opened, to_write=True)
+            if not opened.directory or (entry and file.is_at(join(self.directory, opened.node.path))):
+                return file
+            path = entry.path if entry else join(opened.directory.path, opened.node.name)
+        if entry and or_reopen:
+            with self._loose(path) as pinned:
+                return LooseFile(os.open(pinned, os.O_WRONLY))
+        cause = "a write was refused, as the file was replaced or removed by hand while open; open it again"
+        log.warning("%s: %s", join(self.directory, path), cause)
+        raise os_error(errno.ESTALE, path)
 
     def install(self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int) -> None:
         with self._lock:
@@ -72,8 +122,13 @@ class WritableOverlay(Overlay):
             os.utime(descriptor, ns=(mtime_ns, mtime_ns))
             os.fsync(descriptor)
             with self._lock:
-                self._editor.install(self._free(path), draft)
+                self._put_in(self._free(path), draft)
         self._journal.complete(path)
+
+    def _put_in(self, entry: DirEntry, draft: str) -> None:
+        self._editor.install(entry, draft)
+        if opened := entry.directory.opened.get(entry.key):
+            self.follow(opened)
 
     def keep_base(self, path: str, text: bytes | None) -> None:
         self._log.keep_base(path, text)
@@ -83,7 +138,7 @@ class WritableOverlay(Overlay):
             self._editor.mkdir(self._free(path), stat.S_IMODE(mode))
 
     def unlink(self, path: str) -> None:
-        if self._unlinked(path):
+        if names.is_unlinked(path.rpartition("/")[2]):
             return  # it goes with its last handle
         with self._lock:
             entry = self._existing(path, to_write=True)
@@ -117,6 +172,7 @@ class WritableOverlay(Overlay):
             if sum(original.size for _, original in packed) > self.space().free_bytes:
                 raise os_error(errno.ENOSPC, self.directory)  # before any of the disk is filled in vain
             for path, original in packed:
+                checkpoint()
                 self._copy_up(path, original, keep=None)
         for path in arrived:
             self._journal.complete(path)
@@ -149,28 +205,27 @@ class WritableOverlay(Overlay):
             entry = self._existing(path, to_write=True)
             if entry.is_dir:
                 raise os_error(errno.EPERM, made_up_name)
-            node = self._shown(entry)
-            pinned = self._disk.pin(entry.loose.path) if entry.loose else None
-            try:
-                self._editor.remove(entry)
-            except BaseException:
-                if pinned is not None:
-                    os.close(pinned)
-                raise
-            self._open.keep_unlinked(made_up_name, node, pinned)
+            opened = entry.directory.opened.get(entry.key)
+            if opened and opened.source is None and entry.loose:
+                with through(self._disk.pin(entry.loose.path)) as pinned:
+                    readable = os.access(pinned, os.R_OK)
+                    opened.source = LooseFile(os.open(pinned, os.O_RDONLY if readable else os.O_PATH))
+            self._editor.remove(entry)
+            if opened:
+                self._unlinked[made_up_name] = opened
 
     def truncate(self, path: str, size: int) -> None:
-        with self._loose(path, keep=size) as (file, _):
+        with self._loose(path, keep=size) as file:
             os.truncate(file, size)
 
     def chmod(self, path: str, mode: int) -> None:
         if stat.S_IMODE(mode) != stat.S_IMODE(self.lookup(path).mode):
-            with self._loose(path) as (file, _):
+            with self._loose(path) as file:
                 os.chmod(file, stat.S_IMODE(mode))
 
     def set_times(self, path: str, atime_ns: int | None, mtime_ns: int | None) -> None:
         if mtime_ns is not None:  # the mount shows no other time
-            with self._loose(path) as (file, _):
+            with self._loose(path) as file:
                 os.utime(file, ns=(os.stat(file).st_atime_ns if atime_ns is None else atime_ns, mtime_ns))
 
     def sync_folder(self, path: str) -> None:
@@ -184,6 +239,7 @@ class WritableOverlay(Overlay):
 
     def close(self) -> None:
         self._journal.close()
+        self._watcher.close()
         self._disk.close()
         super().close()
 
@@ -225,40 +281,39 @@ class WritableOverlay(Overlay):
         if self._editor.entries(self._dirs.enter(entry, to_write=True)):
             raise os_error(errno.ENOTEMPTY, entry.path)
 
-    def _unlinked(self, path: str) -> OpenFile | None:
-        return self._open.unlinked.get(path.rpartition("/")[2])
+    def _unlinked_at(self, path: str) -> OpenName | None:
+        return self._unlinked.get(path.rpartition("/")[2])
 
-    @contextlib.contextmanager
-    def _loose(self, path: str, keep: int | None = None) -> Iterator[tuple[str, int]]:
-        """Yield a path that leads to the file or folder on disk, and its inode number. Copies it up first."""
-        unlinked = self._unlinked(path)
-        pinned, inode = self._pin_unlinked(unlinked, keep) if unlinked else self._pin(path, keep)
-        with through(pinned) as file:
-            yield file, inode
+    def _loose(self, path: str, keep: int | None = None) -> contextlib.AbstractContextManager[str]:
+        """Give a path that leads to the file or folder on disk. Copies it up first."""
+        unlinked = self._unlinked_at(path)
+        return through(self._pin_unlinked(unlinked, keep) if unlinked else self._pin(path, keep))
 
-    def _pin(self, path: str, keep: int | None) -> tuple[int, int]:
+    def _pin(self, path: str, keep: int | None) -> int:
         while path:
             with self._lock:
                 entry = self._existing(path, to_write=True)
                 if entry.loose:
                     entry.directory.cached[entry.key] = None
-                    return self._disk.pin(entry.loose.path), self._inodes.of(entry)
+                    if keep is not None:
+                        entry.directory.sizes[entry.key] = None
+                    return self._disk.pin(entry.loose.path)
                 self._check_name(path)
                 if not (packed := entry.packed_file):
                     self._editor.on_disk(self._dirs.enter(entry))
                     continue
             self._copy_up(path, packed, keep)
-        return self._disk.pin(""), self.merged.root.inode
+        return self._disk.pin("")
 
-    def _pin_unlinked(self, file: OpenFile, keep: int | None) -> tuple[int, int]:
-        if (original := file.opened).archive:
+    def _pin_unlinked(self, opened: OpenName, keep: int | None) -> int:
+        if isinstance(original := opened.source, Node):
             with self._copier.lock_for(original):
-                if file.descriptor is None:
+                if opened.source is original:
                     with self._copier.draft(original, keep) as draft:
-                        self._open.redirect(original.inode, draft.descriptor)
-        if file.descriptor is None:
+                        opened.source = LooseFile(os.dup(draft.descriptor))
+        if not isinstance(source := opened.source, LooseFile):
             raise os_error(errno.ENOENT)
-        return os.dup(file.descriptor), file.opened.inode
+        return os.dup(source.number)
 
     def _copy_up(self, path: str, original: Node, keep: int | None) -> None:
         """Make a packed file loose, unless someone else has meanwhile replaced or removed it."""
@@ -268,8 +323,7 @@ class WritableOverlay(Overlay):
             with self._copier.draft(original, keep) as draft, self._lock:
                 if entry := self._still_packed(path, original):
                     self._journal.shadow(original, draft.sha256)
-                    self._editor.install(entry, draft.path)
-                    self._open.redirect(original.inode, draft.descriptor)
+                    self._put_in(entry, draft.path)
         self._journal.complete(path)
 
     def _still_packed(self, path: str, original: Node) -> DirEntry | None:
@@ -278,13 +332,3 @@ class WritableOverlay(Overlay):
             if entry.packed is original and not entry.loose:
                 return entry
         return None
-
-
-def _on_disk(flags: int) -> int:
-    """Return the flags to open a loose file with.
-
-    The kernel's idea of the end may be half a second old, so an append is left to the disk; but not for a
-    file that can be mapped, whose pages come back through any of its handles.
-    """
-    access = flags & os.O_ACCMODE
-    return access | (flags & os.O_APPEND if access == os.O_WRONLY else 0)
