@@ -5,31 +5,59 @@ import os
 import stat
 import threading
 import weakref
-from typing import IO, Literal, Self
+from contextlib import ExitStack
+from typing import IO, TYPE_CHECKING, Literal, Self
 
 from pakfs.api.game import StrPath
 from pakfs.formats.content import CHUNK_SIZE, BytesContent, Content, FileContent, StreamContent
 from pakfs.formats.names import Names, with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings, parse_method, parse_version
-from pakfs.formats.pak.writing.writer import PakWriter, is_small
+from pakfs.formats.pak.writing.writer import PakWriter
+from pakfs.formats.writer import is_small
 from pakfs.keys import Key, parse_key
 from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import UsageError
+from pakfs.support.storage import sibling_path
+from pakfs.unreal.engine import parse_engine
+from pakfs.unreal.packages import split_part
+
+if TYPE_CHECKING:
+    from pakfs.tools.packing.spooling import SpooledContainer
+
+
+class _Default(str):
+    """A value that the caller did not pass."""
+
+
+_DEFAULT_CODEC = _Default("zlib")
 
 
 class NewPak:
     """A pak that appears when it is closed, or when its `with` block ends without an error.
 
+    If it has a container, packages and bulk data go there, and are checked and converted on closing.
     Paths are relative to the mount point, with either slash. Safe to share between threads.
     A call that fails adds nothing, and the pak stays usable unless the disk refused.
     """
 
-    def __init__(self, path: str, mount_point: str, settings: Settings, force: bool) -> None:
+    def __init__(
+        self,
+        path: str,
+        mount_point: str,
+        settings: Settings,
+        force: bool,
+        container: "SpooledContainer | None" = None,
+    ) -> None:
         self._names = Names(mount_point)
         self._folder = os.path.dirname(os.path.abspath(path))
-        self._target = target = Target(path, force)
-        self._discard = weakref.finalize(self, target.discard)
-        self._writer = PakWriter(target, mount_point, settings)
+        self._container = container
+        with ExitStack() as stack:
+            if container:
+                stack.callback(container.close)
+            beside = [sibling_path(path, suffix) for suffix in (".ucas", ".utoc") if container]
+            self._targets = [stack.enter_context(Target(one, force)) for one in (*beside, path)]
+            self._writer = PakWriter(self._targets[-1], mount_point, settings)
+            self._discard = weakref.finalize(self, stack.pop_all().close)
         self._lock = threading.Lock()
 
     def add(self, path: StrPath, data: bytes | bytearray | memoryview | IO[bytes]) -> None:
@@ -61,6 +89,10 @@ class NewPak:
         """Add a delete record, which hides the file in paks of lower rank."""
         with self._lock:
             name = self._checked(path, deleted=True)
+            if self._container and split_part(name)[1]:
+                raise UsageError(
+                    f"{name}: it belongs in the container, and the engine has no delete records for those"
+                )
             self._writer.delete(name)
             self._names.add(name, deleted=True)
 
@@ -69,7 +101,10 @@ class NewPak:
             try:
                 if self._discard.alive:
                     self._writer.finish()
-                    commit(self._target)
+                    if self._container:
+                        ucas, utoc, _ = self._targets
+                        self._container.write(utoc, ucas)
+                    commit(*self._targets)
             finally:
                 self._discard()
 
@@ -83,10 +118,13 @@ class NewPak:
         self.close()
 
     def _add(self, path: StrPath, content: Content) -> None:
-        packed = self._writer.packer.whole(content) if is_small(content) else None
+        container = self._container if split_part(os.fspath(path))[1] else None
+        packed = self._writer.packer.whole(content) if is_small(content) and not container else None
         with self._lock:
             name = self._checked(path)
-            if packed:
+            if container:
+                container.add(name, content)
+            elif packed:
                 self._writer.add_packed(name, *packed)
             else:
                 self._writer.add_files([(name, content)])
@@ -104,14 +142,35 @@ def create(
     path: StrPath,
     mount_point: str = DEFAULT_MOUNT_POINT,
     *,
-    compression: str | None = "zlib",
+    compression: str | None = _DEFAULT_CODEC,
     level: int | None = None,
-    version: int | str = 11,
+    version: int | str | None = None,
+    engine: str | None = None,
     key: str | bytes | None = None,
     encrypt: Literal["index", "data", "all"] | None = None,
     force: bool = False,
 ) -> NewPak:
-    """Start a pak. Options that cannot be honoured raise ValueError; an existing file, FileExistsError."""
+    """Start a pak, or for a `.utoc` a container and its pak, which needs an `engine` such as "5.3".
+
+    Options that cannot be honoured raise ValueError; an existing file, FileExistsError.
+    """
+    from pakfs.tools.packing.versions import default_pak_version
+
+    path, mount_point = os.fspath(path), with_slash(mount_point)
+    release = None if engine is None else parse_engine(str(engine))
+    pak_version = default_pak_version(None, release) if version is None else parse_version(version)
     parsed_key = None if key is None else Key(parse_key(key))
-    settings = Settings(parse_version(version), parse_method(compression), level, encrypt, parsed_key)
-    return NewPak(os.fspath(path), with_slash(mount_point), settings, force)
+    settings = Settings(pak_version, parse_method(compression), level, encrypt, parsed_key)
+    if not path.lower().endswith((".utoc", ".ucas")):
+        return NewPak(path, mount_point, settings, force)
+    if release is None:
+        raise UsageError(
+            f'{path}: a container needs the game\'s engine release; pass one, such as engine="5.3"'
+        )
+    if encrypt:
+        raise UsageError(f"{path}: pakfs cannot encrypt a container, and a mod need not be; drop the key")
+    from pakfs.tools.packing.spooling import SpooledContainer
+
+    compress = compression is not _DEFAULT_CODEC or level is not None
+    container = SpooledContainer(path, mount_point, release, settings if compress else None)
+    return NewPak(sibling_path(path, ".pak"), mount_point, settings, force, container)

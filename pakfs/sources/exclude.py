@@ -34,22 +34,44 @@ _REASONS = {
 }
 
 
+def path_or_folder_matcher(patterns: Sequence[str]) -> globs.PathTest:
+    """Return a test for paths that match a glob, or lie in a folder that does. With no glob, none passes."""
+    matches = globs.matcher(patterns)
+
+    def test(path: str) -> bool:
+        while patterns and path:
+            if matches(path):
+                return True
+            path = path.rpartition("/")[0]
+        return False
+
+    return test
+
+
+def _is_same_place(first: str, second: str) -> bool:
+    # The names come first, as resolving each file of a large folder is slow.
+    return os.path.basename(first).casefold() == os.path.basename(second).casefold() and (
+        os.path.normcase(os.path.realpath(first)) == os.path.normcase(os.path.realpath(second))
+    )
+
+
 class Excluder:
     """All that it skips without the user having asked is listed in `skipped`."""
 
-    def __init__(self, patterns: Sequence[str] = (), output: str = "") -> None:
+    def __init__(self, patterns: Sequence[str] = (), outputs: Sequence[str] = ()) -> None:
         self.skipped: list[tuple[str, str]] = []  # path and reason
         self.sidecar = SIDECAR_NAME  # the file that gave the mount point, which needs no mention
         # A file of the game's is packed whatever its name.
         self.game_has: Callable[[str], bool] = lambda path: False
-        self._matches = globs.matcher(patterns) if patterns else None
-        self._outputs: list[os.stat_result] = []
-        self.add_output(output)
+        self.by_user = path_or_folder_matcher(patterns)  # whether `--exclude` names a path
+        self._outputs: list[tuple[str, os.stat_result]] = []
+        for output in outputs:
+            self.add_output(output)
 
     def add_output(self, path: str) -> None:
         """Name a place where the output lies. A file in an overlay has two."""
-        if os.path.exists(path):
-            self._outputs.append(os.stat(path))
+        if os.path.isfile(path):
+            self._outputs.append((path, os.stat(path)))
 
     def is_tool_file(self, path: str, name: str, is_dir: bool = False) -> bool:
         found = _ANY_TOOL_FILE.fullmatch(name)
@@ -66,19 +88,13 @@ class Excluder:
         self.skipped.append((path, _REASONS["git"]))
         return True
 
-    def is_output(self, path: str, status: os.stat_result) -> bool:
-        for output in self._outputs:
-            if os.path.samestat(status, output):
+    def is_output(self, path: str, file: str, status: os.stat_result) -> bool:
+        for output, known in self._outputs:
+            # On Windows a folder's listing gives inode 0, and so do some network drives.
+            has_inodes = status.st_ino and known.st_ino
+            if os.path.samestat(status, known) if has_inodes else _is_same_place(file, output):
                 self.skipped.append((path, "the output itself"))
                 return True
-        return False
-
-    def by_user(self, path: str) -> bool:
-        """Tell whether `--exclude` names a path or a folder above it."""
-        while self._matches and path:
-            if self._matches(path):
-                return True
-            path = path.rpartition("/")[0]
         return False
 
     def list_folder(self, top: str, start: str = "") -> Iterator[tuple[str, str, os.stat_result]]:
@@ -101,5 +117,5 @@ class Excluder:
                 self.skipped.append((path, _REASONS["marker"]))
             elif not stat.S_ISREG(status.st_mode):
                 log.warning("%s: a pak cannot hold a FIFO, socket or device (left out)", entry.path)
-            elif not self.is_output(path, status):
+            elif not self.is_output(path, entry.path, status):
                 yield path, entry.path, status

@@ -2,10 +2,11 @@
 
 import contextlib
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import IO, Self
 
 Buffer = bytes | bytearray | memoryview
 TEMPORARY_NAMES = r"\.pakfs-[0-9a-f]+\.part|\..*\.pakfs-part"  # release 0.1 also left the second kind
@@ -70,7 +71,8 @@ class Target:
         with self._named_errors():
             descriptor = self._open_unnamed()
             self._unnamed = descriptor is not None
-            self._file = open(descriptor or self._temporary, "r+b" if descriptor else "x+b", _BUFFER)  # noqa: SIM115
+            mode = "r+b" if descriptor else "x+b"
+            self._file: IO[bytes] = open(descriptor or self._temporary, mode, _BUFFER)  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self
@@ -149,6 +151,25 @@ class Target:
             os.replace(self._temporary, self._final)
             if not replaces:
                 undo.callback(os.unlink, self._final)
+
+
+class DryTarget(Target):
+    """It keeps only the size of what is written, touches no disk, and cannot be committed."""
+
+    def __init__(self, path: str, force: bool) -> None:
+        check_target(path, force)
+        self.position = 0
+        self.path = path
+        self._file = io.BytesIO()  # whoever reads back finds nothing
+
+    def write(self, data: Buffer) -> None:
+        self.position += len(data)
+
+    def seek(self, position: int) -> None:
+        self.position = position
+
+    def discard(self) -> None:
+        pass
 
 
 def commit(*targets: Target) -> None:

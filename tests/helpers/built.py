@@ -4,6 +4,8 @@ import repak
 
 import pakfs
 from tests.helpers.cli import invoke
+from tests.helpers.corpus import PRESENT
+from tests.helpers.judges import container_problems
 from tests.helpers.makepak import KEY
 
 
@@ -13,7 +15,15 @@ def build(source, pak, *flags):
     assert result.code == 0, result.err
     verified = invoke("verify", pak, "-a", KEY.hex())
     assert verified.code == 0, verified.out + verified.err
+    if ".utoc and .ucas" in result.out:
+        assert_sound(pak.with_suffix(".utoc"))
     return result
+
+
+def assert_sound(utoc):
+    """Ask the independent judge of containers, where ../shared has it."""
+    if PRESENT:
+        assert container_problems(utoc) == []
 
 
 def refused(source, pak, *flags, code=2):

@@ -1,80 +1,172 @@
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from pakfs.cli import messages, output
-from pakfs.cli.options import PATH, Command, key_options
+from pakfs.cli.options import PATH, Command, asset_options, byte_size, json_option, key_options
 from pakfs.cli.progress import progress
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
-from pakfs.tools.packing.plan import Output, Plan, plan_build, write_outputs
+from pakfs.tools.packing.outputs import Written
+from pakfs.tools.packing.plan import Plan, plan_build, write_outputs
 from pakfs.tools.packing.request import Request
-from pakfs.unreal.engine import parse_engine
-from pakfs.unreal.paths import prefix_of
 
 _CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
+_MOST_UNCHANGED_LISTED = 20
 
 
-@click.command("build", cls=Command)
+class _BuildCommand(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Other packers take `--version 6`, and printing ours instead would pass for a build."""
+        options = args[: args.index("--")] if "--" in args else args
+        if len(args) > 1 or "=" in "".join(args):
+            for name in {option.partition("=")[0] for option in options} & {"--version", "-V"}:
+                raise click.UsageError(
+                    f"{name} only prints the version of pakfs; for the pak's, use --pak-version", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
+@click.command("build", cls=_BuildCommand)
 @click.argument("input", type=PATH)
-@click.argument("output", metavar="OUTPUT.pak", type=PATH)
-@click.option("--patch", is_flag=True, help="Pack only an overlay's changes, deletions included.")
-@click.option(
-    "--mount-point", metavar="P", help="Where the files lie in the game. Default: the source's own."
-)
-@click.option("--compression", type=_CODECS, help="Default: zlib, which every game has.")
-@click.option("--level", metavar="N", type=int, help="Higher is smaller and slower; zlib has 0 to 12.")
-@click.option(
-    "--pak-version", metavar="V", help="3 to 12, with 8A and 8B. Default: 11, for UE 4.26 and later."
-)
-@click.option(
-    "--like", metavar="PAK", type=PATH, help="Take version, codec and encryption from a game's pak."
-)
-@click.option("--encrypt", type=_PARTS, help="Encrypt these parts with the key.")
-@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out paths that match. Repeatable.")
+@click.argument("output", type=PATH)
+@click.option("--patch", is_flag=True, help="Pack only what differs from the game, deletions included.")
 @click.option(
     "--game", metavar="SOURCE", type=PATH, multiple=True, help="The game that the mod is for. Repeatable."
 )
-@click.option("--mappings", metavar="FILE", type=PATH, help="A .usmap.")
-@click.option("--engine", metavar="X.Y", type=parse_engine, help="The engine release.")
-@click.option("--force", is_flag=True, help="Replace OUTPUT.pak if it exists.")
+@asset_options
+@click.option(
+    "--mount-point",
+    "--mount",
+    metavar="P",
+    help="Where the files lie in the game. Default: the source's own.",
+)
+@click.option("--compression", type=_CODECS, help="Default: zlib in a pak, none in a container.")
+@click.option("--level", metavar="N", type=int, help="Higher is smaller and slower; zlib has 0 to 12.")
+@click.option("--block-size", metavar="SIZE", type=byte_size, help="Of a compression block. Default: 64K.")
+@click.option(
+    "--pak-version", metavar="V", help="3 to 12, with 8A and 8B. Default: 11, or the game's if older."
+)
+@click.option("--like", metavar="SOURCE", type=PATH, help="Take versions, codec and encryption from a game.")
+@click.option("--encrypt", type=_PARTS, help="Encrypt these parts with the key.")
+@click.option("--key-guid", metavar="GUID", help="Encrypt with the key file's key of this GUID.")
+@click.option("--sign", is_flag=True, help="Sign with the RSA key of --key-file.")
+@click.option(
+    "--chunk", metavar="N=GLOB", multiple=True, help="Put what matches into pakchunkN-OUTPUT. Repeatable."
+)
+@click.option(
+    "--base",
+    metavar="OLD",
+    type=PATH,
+    multiple=True,
+    help="Pack only what differs from this release or snapshot.",
+)
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out paths that match. Repeatable.")
+@click.option("--force", is_flag=True, help="Replace outputs that exist.")
+@click.option("--dry-run", is_flag=True, help="Do all but write.")
+@json_option
 @key_options
-def command(keys: Sequence[str], key_files: Sequence[str], **options: Any) -> None:
-    """Pack a folder, a mount or an overlay's changes into a pak. Also: pakfs-build.
+def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **options: Any) -> None:
+    """Pack files into a pak, or a container with its pak. Also: pakfs-build.
 
-    A plain folder stands for the game's root, which holds <Project>/Content.
+    INPUT is a folder, a mount, an overlay, an archive or a response file (.txt). A plain folder stands for
+    the game's root, which holds <Project>/Content. OUTPUT is X.pak, with X.utoc and X.ucas beside it if the
+    game needs them, or X.utoc for all three.
 
     \b
     Examples:
       pakfs-build mymod/ MyMod_P.pak
-      pakfs-build --patch ~/mnt/x MyMod_P.pak --like ~/Games/X/X/Content/Paks/pakchunk0.pak
+      pakfs-build --patch ~/mnt/x MyMod_P.pak
+      pakfs-build OldMod_P.pak NewMod_P.utoc --game ~/Games/X
     """
-    plan = plan_build(Request(**options), load_keys(keys, key_files))
-    for path, reason in plan.skipped:
-        messages.notice(f"left out: {path} ({reason})")
-    with progress("packing", lambda: sum(content.size for content in plan.input.files.values())) as advance:
+    with _kept_warnings() as warnings:
+        plan = plan_build(Request(**options), load_keys(keys, key_files))
+        written = carry_out(plan, quietly=as_json)
+    if as_json:
+        outputs = [facts for one in written for facts in _as_json(one)]
+        skipped = [{"path": path, "reason": reason} for path, reason in plan.skipped]
+        output.as_json({"outputs": outputs, "skipped": skipped, "warnings": warnings})
+
+
+def carry_out(plan: Plan, quietly: bool = False) -> list[Written]:
+    """Write the outputs, and say what was skipped, written and found wrong. `quietly` spares stdout."""
+    _list_skipped(plan)
+    with progress("packing", lambda: plan.size) as advance:
         written = write_outputs(plan, advance)
-    for pak, totals in zip(plan.outputs, written, strict=True):
-        _print(plan, pak, totals)
+    if not written:
+        (messages.notice if quietly else output.line)("nothing differs from the base, so nothing was written")
+    elif not quietly:
+        _print(plan, written)
     for warning in warnings_for(plan):
         log.warning("%s", warning)
+    return written
 
 
-def _print(plan: Plan, pak: Output, totals: Totals) -> None:
-    settings = plan.settings
+@contextmanager
+def _kept_warnings() -> Iterator[list[str]]:
+    """Collect the warnings, also those that -q keeps off stderr."""
+    lines: list[str] = []
+    level = log.getEffectiveLevel()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            lines.append(messages.without_keys(record.getMessage()))
+        return record.levelno >= level
+
+    log.setLevel(min(level, logging.WARNING))
+    log.addFilter(keep)
+    try:
+        yield lines
+    finally:
+        log.removeFilter(keep)
+        log.setLevel(level)
+
+
+def _list_skipped(plan: Plan) -> None:
+    skipped = plan.skipped
+    unchanged = sum(reason == "unchanged" for _, reason in skipped)
+    sums_up = unchanged > _MOST_UNCHANGED_LISTED and not log.isEnabledFor(logging.INFO)
+    for path, reason in skipped:
+        if not (sums_up and reason == "unchanged"):
+            messages.notice(f"left out: {path} ({reason})")
+    if sums_up:
+        messages.notice(f"left out: {unchanged:,} files (unchanged); -v lists them")
+
+
+def _as_json(written: Written) -> Iterator[dict[str, object]]:
+    holders = {written.output.path: written.pak, written.output.beside(".utoc"): written.container}
+    for path, size in written.sizes.items():
+        totals = holders.get(path) or Totals()
+        yield {"path": path, "files": totals.files, "deleted": totals.deleted, "size": size}
+
+
+def _print(plan: Plan, written: list[Written]) -> None:
+    for one in written:
+        pak, container = one.output, one.output.container
+        settings, signed = pak.settings, ", signed" * bool(pak.signing_key)
+        cipher = ", AES" * bool(settings.encrypt)
+        form = f"version {settings.version.label}, {settings.method or 'stored'}{cipher}"
+        _print_totals(pak.path, one.pak, form + signed)
+        if container and one.container:
+            form = f"toc version {container.settings.toc_version:d}, {container.settings.method or 'stored'}"
+            _print_totals(f"{pak.beside('.utoc')} and .ucas", one.container, form + signed)
+    mount_point = written[0].output.mount_point
+    if example := min(plan.input.files or plan.input.deleted, default=None):
+        output.line(f"mount point {mount_point or '(empty)'}; in the game, for example: {example}")
+    if plan.request.dry_run:
+        output.line("this was a dry run, so nothing was written")
+
+
+def _print_totals(name: str, totals: Totals, form: str) -> None:
     counts = output.count_text(totals.files, "file")
     if totals.deleted:
         counts += f" and {output.count_text(totals.deleted, 'deletion')}"
     sizes = f"{output.size_text(totals.size)} packed into {output.size_text(totals.archive_size)}"
-    form = (
-        f"version {settings.version.label}, {settings.method or 'stored'}{', AES' * bool(settings.encrypt)}"
-    )
-    output.line(f"{pak.path}: {counts}, {sizes} ({form})")
-    if example := pak.files[0][0] if pak.files else next(iter(pak.deleted), None):
-        path = prefix_of(plan.mount_point) + example
-        output.line(f"mount point {plan.mount_point or '(empty)'}; in the game, for example: {path}")
+    output.line(f"{name}: {counts}, {sizes} ({form})")

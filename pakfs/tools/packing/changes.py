@@ -1,15 +1,21 @@
 """What differs from the game. An asset counts as one: its parts are all left out, or all packed."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
-from pakfs.formats.content import Content, in_chunks
+from pakfs.formats.content import Content
 from pakfs.support.errors import PakError, log
-from pakfs.tools.conflicts import is_mod
+from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import EntryContent
+from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.request import Input
+from pakfs.tree.base import Node
+from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import Baseline, Original, stored_hash
 from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import first_of, fold
 
@@ -47,51 +53,94 @@ class GameParts:
         return self._folders[folder].get(name, {})
 
 
-def same_bytes(first: Content, second: Content) -> bool:
-    return first.size == second.size and all(
-        bytes(ours) == bytes(theirs)
-        for ours, theirs in zip(in_chunks(first.pieces()), in_chunks(second.pieces()), strict=True)
-    )
+def equal_files(files: dict[str, Content], others: Mapping[str, Sequence[Node]]) -> set[str]:
+    """Return the paths whose file equals each of its `others`. One that cannot be read differs."""
 
-
-def leave_out_unchanged(found: Input) -> None:
-    """Drop each asset whose parts all equal the game's, or the originals that the overlay recorded."""
-    of_mods = defaultdict(list)
-
-    def is_unchanged(path: str) -> bool:
-        if fold(path) in found.untouched:
-            return True
-        entry = found.game.merged.winner(path) if found.game else None
+    def is_equal(path: str) -> bool:
+        hasher = hashlib.sha256()
         try:
-            if entry is None or not same_bytes(found.files[path], EntryContent(entry)):
-                return False
-        except PakError:  # as without the key: it is safe to pack the file
+            for piece in files[path].pieces():
+                hasher.update(piece)
+            return all(other.sha256() == hasher.digest() for other in others[path])
+        except PakError:
             return False
-        if is_mod(entry.layer) and not found.folder.origin:
-            of_mods[entry.layer.path].append(path)
-        return True
 
+    def work(batch: list[str]) -> Iterator[list[str]]:
+        yield list(filter(is_equal, batch))
+
+    alike = [path for path, nodes in others.items() if {node.size for node in nodes} == {files[path].size}]
+    return set(chain.from_iterable(map_files(work, alike, lambda path: files[path].size)))
+
+
+def leave_out(found: Input, unchanged: set[str]) -> None:
+    """Drop each asset that has not lost a part, and whose parts are all unchanged."""
     with_deletions = set(map(asset_key, found.deleted))
     for key, paths in by_asset(found.files).items():
-        if key not in with_deletions and all(map(is_unchanged, paths)):
+        if key not in with_deletions and unchanged.issuperset(paths):
             for path in paths:
                 del found.files[path]
                 found.skipped.append((path, "unchanged"))
-    for mod, paths in of_mods.items():
-        if dropped := sorted(path for path in paths if path not in found.files):
-            way_out = "if that is an earlier build of this mod, remove it or build under its name"
-            log.warning("%s: left out, since %s has the same; %s", first_of(dropped), mod, way_out)
 
 
-def add_missing_parts(found: Input, game: MergedTree, copied_method: str | None) -> None:
+def leave_out_unchanged(found: Input) -> None:
+    """Drop what equals the game's, or the originals that the overlay recorded."""
+    unchanged = {path for path in found.files if fold(path) in found.untouched}
+    if game := found.game:
+        baseline, originals = Baseline(game.merged, None), _originals(found)
+        versions = {
+            path: _games_versions(path, baseline, fold(path) in originals)
+            for path in found.files
+            if path not in unchanged
+        }
+        for archive in {entry.archive for entries in versions.values() for entry in entries}:
+            archive.resolve_key()
+        unchanged |= equal_files(found.files, versions)
+    leave_out(found, unchanged)
+
+
+def _originals(found: Input) -> dict[str, Original]:
+    originals = found.folder.metadata.originals if found.folder.metadata else {}
+    return {fold(found.prefix) + path: original for path, original in originals.items()}
+
+
+def _games_versions(path: str, baseline: Baseline, was_edited: bool) -> list[Entry]:
+    """A patch that has this very file may be an unknown build of the mod, so those below it count too."""
+    claims, versions = baseline.merged.claims(path), []
+    while entry := merge.winner(claims):
+        versions.append(entry)
+        if baseline.is_surely_games(entry) and not (was_edited and entry.layer.rank.is_patch):
+            return versions
+        claims = claims[: claims.index(entry)]
+    return []
+
+
+def add_missing_parts(found: Input, game: KnownGame) -> None:
     """Take from the game the other parts of each asset, so that no update or other mod can mix with them."""
-    parts = GameParts(game)
-    deleted = set(map(fold, found.deleted))
+    deleted, originals = set(map(fold, found.deleted)), _originals(found)
+    in_game, outdated = GameParts(game.merged), []
     for paths in by_asset(path for path in found.files if split_part(path)[1]).values():
-        stem = split_part(paths[0])[0]
         present = {split_part(path)[1] for path in paths}
         has_header = any(map(is_package, paths))
-        for suffix, entry in parts.of(paths[0]).items():
-            if suffix in present or fold(entry.path) in deleted or (has_header and is_package(suffix)):
-                continue
-            found.files[stem + suffix] = EntryContent(entry, copied_method)
+        parts = in_game.of(paths[0])
+        if game.zen_header(paths[0]):
+            present.add(".uexp")  # a Zen package has none, though another mod may bring one
+        missing = {
+            split_part(paths[0])[0] + suffix: EntryContent(entry)
+            for suffix, entry in parts.items()
+            if suffix not in present and fold(entry.path) not in deleted
+            if not (has_header and is_package(suffix))
+        }
+        found.files.update(missing)
+        for path in paths if missing else ():
+            original, entry = originals.get(fold(path)), parts.get(split_part(path)[1])
+            if original and entry and _was_updated(original, entry):
+                outdated.append(path)
+    if outdated:
+        cause = "the game has changed it since it was edited, so it may not fit the asset's other parts"
+        log.warning("%s: %s; edit the game's new file", first_of(outdated), cause)
+
+
+def _was_updated(original: Original, entry: Entry) -> bool:
+    if original.size != entry.size or not original.sha256:
+        return (original.size, original.stored_hash) != (entry.size, stored_hash(entry))
+    return original.sha256 != entry.sha256().hex()

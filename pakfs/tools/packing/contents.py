@@ -1,11 +1,11 @@
-"""A file of an archive as the content of a new one."""
+"""Contents that come from archives or from other contents, and the asset layer's way to read one."""
 
 import hashlib
 from collections.abc import Iterator
 
 from pakfs.codecs import Buffer
 from pakfs.formats import blocks
-from pakfs.formats.archive import HashKind, Layout
+from pakfs.formats.archive import Archive, HashKind, Layout
 from pakfs.formats.content import BLOCK_SIZE, Content, FileContent
 from pakfs.formats.pak.layout import PakLayout
 from pakfs.support.errors import DecryptionError, HashMismatchError, PakError, about
@@ -15,13 +15,17 @@ from pakfs.tree.merged.nodes import Entry
 class EntryContent(Content):
     """A packed file, whose old hash is checked. `mounted` is its place in a mount that may have its key."""
 
-    __slots__ = ("_method", "_mounted", "entry", "size")
+    __slots__ = ("_mounted", "copied_method", "entry", "size")
 
-    def __init__(self, entry: Entry, method: str | None = None, mounted: str | None = None) -> None:
+    def __init__(self, entry: Entry, mounted: str | None = None) -> None:
         self.size = entry.size
         self.entry = entry
         self._mounted = mounted
-        self._method = method  # blocks in this codec are copied as they are
+        self.copied_method: str | None = None  # blocks in this codec are copied as they are
+
+    @property
+    def chunk_id(self) -> bytes | None:
+        return self.entry.chunk_id
 
     def pieces(self) -> Iterator[Buffer]:
         try:
@@ -38,7 +42,7 @@ class EntryContent(Content):
             layout = self.entry.archive.layout(self.entry.ref)
         except PakError as error:
             raise self._named(error) from None
-        if not isinstance(layout, PakLayout) or layout.method != self._method or not layout.count:
+        if not isinstance(layout, PakLayout) or layout.method != self.copied_method or not layout.count:
             return None
         return (
             self._copy(layout) if layout.block_size == min(self.size, BLOCK_SIZE) and _opens(layout) else None
@@ -65,6 +69,47 @@ class EntryContent(Content):
 
     def _named(self, error: PakError) -> PakError:
         return about(self.entry.label, type(error)(f"{error}; --exclude leaves the file out"))
+
+
+class ChunkContent(Content):
+    """A container's chunk, by its number."""
+
+    def __init__(self, archive: Archive, ref: int) -> None:
+        self._archive = archive
+        self._layout = archive.layout(ref)
+        self.size = self._layout.size
+
+    def pieces(self) -> Iterator[Buffer]:
+        try:
+            yield from blocks.stream(self._layout, verify=True)
+        except PakError as error:
+            raise about(self._archive.path, error) from None
+
+
+class JoinedContent(Content):
+    def __init__(self, *parts: Content) -> None:
+        self._parts = parts
+        self.size = sum(part.size for part in parts)
+
+    def pieces(self) -> Iterator[Buffer]:
+        return (piece for part in self._parts for piece in part.pieces())
+
+
+class ContentBlob:
+    """A `Blob`. It reads from the start, only as far as it must, and keeps what it has read."""
+
+    def __init__(self, content: Content) -> None:
+        self.size = content.size
+        self._pieces = content.pieces()
+        self._data = bytearray()
+
+    def read(self, offset: int, size: int) -> bytes:
+        # At the end the content is asked once more, since that is when it checks its hash.
+        while len(self._data) < offset + size or len(self._data) == self.size:
+            if (piece := next(self._pieces, None)) is None:
+                break
+            self._data += piece
+        return bytes(memoryview(self._data)[offset : offset + size])
 
 
 def _opens(layout: Layout) -> bool:

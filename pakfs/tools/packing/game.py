@@ -3,16 +3,27 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.header import ContainerHeader, read_container_header
+from pakfs.formats.iostore.store import StoreEntry
 from pakfs.keys import KeyRing
 from pakfs.sources.opening import open_layers
-from pakfs.support.errors import UsageError, describe, log
+from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tools.conflicts import is_mod
+from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.layers import FailedArchive, Layer, listed_folders
+from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
+
+if TYPE_CHECKING:
+    from pakfs.tree.decoded.resolver import TreeResolver
 
 
 class KnownGame:
@@ -34,11 +45,17 @@ class KnownGame:
         named: bool = False,
     ) -> None:
         self.sources = [source for source in sources if named or os.path.exists(source)]
+        self._keys = keys
         self._relative = relative
+        self._headers: dict[Archive, ContainerHeader | None] = {}
         self._has_all_sources = len(self.sources) == len(sources)
         try:
             self._ranked = open_layers(self.sources, keys, relative, overlay)
-        except (FileNotFoundError, UsageError):  # no archive is left, or --relative now finds several
+        except (
+            FileNotFoundError,
+            PakError,
+            UsageError,
+        ):  # no archive is left, or --relative now finds several
             if named:
                 raise
             self._ranked = []
@@ -90,11 +107,72 @@ class KnownGame:
         layers = [layer for layer in layers if layer.archive not in self.earlier_builds]
         return [layer.archive for layer in [layer for layer in layers if not is_mod(layer)] or layers]
 
+    def containers(self) -> list[Archive]:
+        return [archive for archive in self.own_archives() if archive.toc_version]
+
+    def in_container(self, path: str) -> bool:
+        return any(entry.archive.toc_version for entry in self.merged.claims(path))
+
+    def keeps_in_pak(self, path: str) -> bool:
+        """Tell whether the asset that a path belongs to is in the game's own paks, and in no container."""
+        claims = [entry for header in _headers_of(path) for entry in self.merged.claims(header)]
+        in_container = any(entry.archive.toc_version for entry in claims)
+        return not in_container and any(not is_mod(entry.layer) for entry in claims)
+
+    def zen_header(self, path: str) -> Entry | None:
+        """Return the package that a path belongs to, if a container has it. No pak overrides that."""
+        claims = [entry for header in _headers_of(path) for entry in self.merged.claims(header)]
+        return next(
+            (entry for entry in reversed(claims) if entry.archive.toc_version and entry.size >= 0), None
+        )
+
+    def header_of(self, archive: Archive) -> ContainerHeader | None:
+        """Return None too if it cannot be read."""
+        if archive not in self._headers:
+            self._headers[archive] = None
+            try:
+                if any(layer.archive is archive for layer in self.layers):
+                    self._headers[archive] = read_container_header(archive)
+            except PakError as error:
+                log.warning("%s: %s (its container header is not used)", archive.path, error)
+        return self._headers[archive]
+
+    def store_entry(self, package_id: int, holder: Archive) -> StoreEntry | None:
+        """`holder` has the package. The engine's patches leave out an entry that has not changed."""
+        others = (
+            layer.archive for layer in reversed(self.layers) if layer.archive not in self.earlier_builds
+        )
+        for archive in chain([holder], others):
+            header = self.header_of(archive)
+            if header and (entry := header.entries.get(package_id)):
+                return entry
+        return None
+
+    def resolver(self, engine: Engine | None = None) -> "TreeResolver":
+        from pakfs.tree.decoded.resolver import TreeResolver
+
+        return TreeResolver(self.merged, self.merged, None, engine, keys=self._keys)
+
+    def all_files(self, folder: str = "") -> list[FileAtPath]:
+        """List all that is installed, or raise, so that no file goes missing unseen."""
+        merged = self.installed
+        top = merged.folder(folder) if any(archive.listings for archive in merged.archives) else None
+        files = list(merged.files(top.path, top)) if top else []
+        if merged.errors:
+            raise merged.errors[0]
+        if not self.layers or not self._has_all_sources:
+            raise UsageError("an archive of the mount is gone; mount the game again")
+        return files
+
     def files(self, without: set[Archive]) -> list[str]:
         """Return every file on disk that the archives consist of."""
         archives = [layer.archive for layer in self.layers if layer.archive not in without]
         paths = [storage.path for archive in archives for storage in archive.storages()]
         return paths + [failure.path for failure in self.failures]
+
+
+def _headers_of(path: str) -> list[str]:
+    return [split_part(path)[0] + suffix for suffix in HEADER_SUFFIXES]
 
 
 def same_stem(path: str, other: str) -> bool:

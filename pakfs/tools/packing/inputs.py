@@ -4,33 +4,37 @@ import os
 import stat
 from dataclasses import replace
 
-from pakfs.formats.content import Content, FileContent
+from pakfs.formats.content import FileContent
 from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
+from pakfs.sources.discovery import ARCHIVE_SUFFIXES, is_zip
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
-from pakfs.sources.opening import ARCHIVE_SUFFIXES
 from pakfs.support.errors import NotAnArchiveError, UsageError, log
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.mounted import list_archives, list_mount
+from pakfs.tools.packing.outputs import files_named_like
+from pakfs.tools.packing.placing import in_one_spelling
 from pakfs.tools.packing.request import Input, Request
+from pakfs.tools.packing.response import is_response_file, read_response_file
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.scan import deleted_files, is_unchanged, scan
-from pakfs.unreal.paths import fold, join, prefix_of
+from pakfs.unreal.paths import fold, prefix_of
 
 
-def read_input(request: Request, keys: KeyRing, copied_method: str | None) -> Input:
-    """Blocks in `copied_method` can go from an archive into the output as they are."""
-    excluder = Excluder(request.exclude, request.output)
+def read_input(request: Request, keys: KeyRing) -> Input:
+    excluder = Excluder(request.exclude, files_named_like(request.output, bool(request.chunk)))
     found = Input({}, is_patch=request.patch)
     is_folder = stat.S_ISDIR(os.stat(request.input).st_mode)
     if is_folder:
         found.folder = classify(request.input)
     _open_games(request, keys, found)
-    if not is_folder:
-        _read_archive(request, keys, found, excluder, copied_method)
+    if not is_folder and is_response_file(request.input):
+        read_response_file(request, found, excluder)
+    elif not is_folder:
+        _read_archive(request, keys, found, excluder)
     elif found.folder.live:
-        _read_mount(request, found, excluder, copied_method)
+        _read_mount(request, found, excluder)
     elif found.folder.metadata:
         _read_changes(request.input, found, excluder)
     else:
@@ -78,19 +82,17 @@ def _without_own_builds(origin: Origin, source: KnownGame, folder: NamedFolder) 
     return replace(origin, mount_point=Origin.of(archives, False).mount_point)
 
 
-def _read_archive(
-    request: Request, keys: KeyRing, found: Input, excluder: Excluder, copied_method: str | None
-) -> None:
+def _read_archive(request: Request, keys: KeyRing, found: Input, excluder: Excluder) -> None:
     try:
         found.source = KnownGame([request.input], keys, named=True)
     except NotAnArchiveError:
-        if fold(request.input).endswith(ARCHIVE_SUFFIXES):
+        if fold(request.input).endswith(ARCHIVE_SUFFIXES) or is_zip(request.input):
             raise
         raise UsageError(
             f"{request.input}: INPUT must be a folder, an archive or a response file (.txt)"
         ) from None
-    found.origin = Origin.of(found.source.installed.archives, False)
-    found.files = list_archives(found.source, excluder, copied_method)
+    found.origin, found.is_archive = Origin.of(found.source.installed.archives, False), True
+    found.files = list_archives(found.source, excluder)
     found.carried = found.source.installed.open_deletions()
 
 
@@ -117,28 +119,28 @@ def _is_no_backup(file: str) -> bool:
     return True
 
 
-def _read_mount(request: Request, found: Input, excluder: Excluder, copied_method: str | None) -> None:
+def _read_mount(request: Request, found: Input, excluder: Excluder) -> None:
     mount, source = found.folder, found.source
     assert source is not None
     if request.patch and not mount.overlay:
         raise UsageError(f"{request.input}: the mount has no overlay, so no changes; mount it with --overlay")
-    output = os.path.realpath(request.output)
-    if mount.overlay and output.startswith(mount.mount_root + "/"):
-        excluder.add_output(mount.overlay + output[len(mount.mount_root) :])
+    for output in map(os.path.realpath, files_named_like(request.output, bool(request.chunk))):
+        if mount.overlay and output.startswith(mount.mount_root + "/"):
+            excluder.add_output(mount.overlay + output[len(mount.mount_root) :])
     found.subfolder = mount.subfolder and mount.subfolder + "/"
     if request.patch and mount.overlay:
         _read_changes(mount.overlay, found, excluder)
         return
     found.carried = source.installed.open_deletions()
-    if not getattr(mount.live, "views", ()):
-        found.files = list_mount(mount, source, excluder, copied_method)
+    if not (mount.live and mount.live.views):
+        found.files = list_mount(mount, source, excluder)
         return
     # Views add files that are no part of the game, and hide or convert some that are.
     changes = Input({}, folder=mount, source=source, subfolder=found.subfolder)
     if mount.overlay:
         _read_changes(mount.overlay, changes, excluder)
     hidden = set(map(fold, [*changes.files, *changes.deleted]))
-    packed = list_archives(source, excluder, copied_method, mount.subfolder)
+    packed = list_archives(source, excluder, mount.subfolder)
     found.files = {
         path: content for path, content in packed.items() if fold(path) not in hidden
     } | changes.files
@@ -164,7 +166,7 @@ def _read_changes(overlay: str, found: Input, excluder: Excluder) -> None:
             _is_wanted(path, found, excluder)
             and not excluder.is_tool_file(path, path.rpartition("/")[2])
             and not excluder.is_git_setting(path)
-            and not excluder.is_output(path, status)
+            and not excluder.is_output(path, file, status)
         ):
             found.files[path] = FileContent(file, status.st_size)
             if is_unchanged(path, file, metadata):
@@ -176,6 +178,13 @@ def _read_changes(overlay: str, found: Input, excluder: Excluder) -> None:
     respell(found)
 
 
+def respell(found: Input) -> None:
+    found.deleted = in_one_spelling(found.deleted)
+    found.files = dict(
+        zip(in_one_spelling(found.files, like=found.deleted), found.files.values(), strict=True)
+    )
+
+
 def _start_at_root(request: Request, found: Input) -> None:
     """Put the mount point in front of paths that lack it."""
     if found.origin is None and request.mount_point is not None:
@@ -183,24 +192,9 @@ def _start_at_root(request: Request, found: Input) -> None:
     if found.origin is None or not found.origin.relative:
         return
     found.origin = replace(found.origin, relative=False)
-    prefix = prefix_of(found.origin.mount_point)
+    found.prefix = prefix = prefix_of(found.origin.mount_point)
     found.files = {prefix + path: content for path, content in found.files.items()}
     found.deleted = [prefix + path for path in found.deleted]
     found.carried = [prefix + path for path in found.carried]
     found.untouched = {fold(prefix) + path for path in found.untouched}
     found.subfolder = found.subfolder and prefix + found.subfolder
-
-
-def respell(found: Input) -> None:
-    """A loose folder overrides whatever its case, but an archive must have one spelling of each."""
-    spellings: dict[str, str] = {}
-
-    def spelled(path: str) -> str:
-        folder, _, name = path.rpartition("/")
-        if folder and fold(folder) not in spellings:
-            spellings[fold(folder)] = spelled(folder)
-        return join(folder and spellings[fold(folder)], name)
-
-    found.deleted = list(map(spelled, found.deleted))
-    files: dict[str, Content] = {spelled(path): content for path, content in found.files.items()}
-    found.files = files

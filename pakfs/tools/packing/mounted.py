@@ -5,7 +5,7 @@ import os
 from pakfs.formats.content import Content, FileContent
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder
-from pakfs.support.errors import UsageError, log
+from pakfs.support.errors import log
 from pakfs.tools.packing.contents import EntryContent
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tree.merged.nodes import Entry
@@ -14,9 +14,7 @@ from pakfs.tree.overlay.scan import scan
 from pakfs.unreal.paths import fold
 
 
-def list_mount(
-    mount: NamedFolder, source: KnownGame, excluder: Excluder, copied_method: str | None
-) -> dict[str, Content]:
+def list_mount(mount: NamedFolder, source: KnownGame, excluder: Excluder) -> dict[str, Content]:
     overlay, root, subfolder = mount.overlay, mount.mount_root, mount.subfolder
     merged = source.installed
     loose = {fold(path): file for path, file in scan(overlay).files.items()} if overlay else {}
@@ -27,10 +25,10 @@ def list_mount(
     unchecked = 0
     for path, mounted, status in excluder.list_folder(os.path.join(root, subfolder), subfolder):
         if file := loose.get(fold(path)):
-            if not excluder.is_output(path, os.stat(file)):
+            if not excluder.is_output(path, file, os.stat(file)):
                 files[path] = FileContent(mounted, status.st_size)
         elif entry := _entry_behind(merged, path, status):
-            files[path] = EntryContent(entry, copied_method, mounted)
+            files[path] = EntryContent(entry, mounted)
         else:
             files[path] = FileContent(mounted, status.st_size)
             unchecked += 1
@@ -51,22 +49,10 @@ def _entry_behind(merged: MergedTree, path: str, status: os.stat_result) -> Entr
     return entry if (entry.size, entry.mtime_ns) == (status.st_size, status.st_mtime_ns) else None
 
 
-def list_archives(
-    source: KnownGame, excluder: Excluder, copied_method: str | None, subfolder: str = ""
-) -> dict[str, Content]:
+def list_archives(source: KnownGame, excluder: Excluder, subfolder: str = "") -> dict[str, Content]:
     """List the archives themselves: an input that is one, or those behind a mount that shows views."""
-    if source.failures:
-        raise source.failures[-1].error
-    if not source.layers or not source.is_complete:
-        missing = [error for layer in source.layers for error in layer.missing]
-        raise missing[0] if missing else UsageError("an archive of the mount is gone; mount the game again")
-    merged = source.installed
-    top = merged.folder(subfolder)
-    files: dict[str, Content] = {
-        path: EntryContent(node, copied_method)
-        for path, node in (merged.files(top.path, top) if top else ())
+    return {
+        path: EntryContent(node)
+        for path, node in source.all_files(subfolder)
         if isinstance(node, Entry) and not excluder.by_user(path)
     }
-    if merged.errors:  # a damaged entry is not listed, and must not go missing unseen
-        raise merged.errors[0]
-    return files

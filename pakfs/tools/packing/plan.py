@@ -1,124 +1,208 @@
-"""A build in two steps. All that can be refused is refused in the first, before a byte is written."""
+"""Plan a build. All that can be refused is refused here, before a byte is written."""
 
 import errno
 import os
-from contextlib import ExitStack
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from pakfs.formats.names import Names
-from pakfs.formats.pak.writing.settings import Settings
-from pakfs.formats.pak.writing.writer import PakWriter, check_deletion
-from pakfs.formats.writer import ArchiveWriter, NewFile, Totals
+from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
+from pakfs.formats.pak.writing.writer import check_deletion
 from pakfs.keys import KeyRing
-from pakfs.support.atomic import Target, check_target, commit
-from pakfs.support.errors import log
+from pakfs.keys.signing import SigningKey
+from pakfs.support.atomic import check_target
+from pakfs.support.errors import UsageError, log
 from pakfs.support.processes import Advance
+from pakfs.tools.packing.base import BaseRelease
 from pakfs.tools.packing.changes import add_missing_parts, leave_out_unchanged
+from pakfs.tools.packing.chunking import assign_chunks, chunk_path, parse_rule
+from pakfs.tools.packing.containers import ChunkPlan, copy_pathless, warn_of_pathless
+from pakfs.tools.packing.contents import EntryContent
 from pakfs.tools.packing.deletions import settle_deletions
-from pakfs.tools.packing.edits import compile_sources
+from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.inputs import read_input
-from pakfs.tools.packing.placing import place
+from pakfs.tools.packing.legacy_pairs import complete_pairs
+from pakfs.tools.packing.outputs import Output, Written, pak_path
+from pakfs.tools.packing.placing import in_one_spelling, move_to_mount_point
 from pakfs.tools.packing.request import Input, Request
-from pakfs.tools.packing.settings import choose_settings, require_use_for_keys
-from pakfs.tree.overlay.metadata import record_build
-
-
-@dataclass(frozen=True, slots=True)
-class Output:
-    path: str
-    files: list[NewFile]  # sorted
-    deleted: list[str]
+from pakfs.tools.packing.routing import names_container, refuse_container_deletions, route
+from pakfs.tools.packing.settings import (
+    choose_settings,
+    choose_signing_key,
+    container_settings,
+    read_template,
+    require_use_for_keys,
+)
+from pakfs.tools.packing.writing import publish
+from pakfs.tree.decoded.kinds import asset_of_view
+from pakfs.unreal.paths import first_of, fold, prefix_of
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     request: Request
     input: Input
-    settings: Settings
-    mount_point: str
-    outputs: list[Output]  # they appear together or not at all
-    skipped: list[tuple[str, str]]  # path and reason
+    outputs: list[Output]  # none if nothing differs from `--base`
+
+    @property
+    def skipped(self) -> list[tuple[str, str]]:
+        """Each path that was left out unasked, with the reason."""
+        return sorted(self.input.skipped)
+
+    @property
+    def size(self) -> int:
+        return sum(output.size for output in self.outputs)
 
 
 def plan_build(request: Request, keys: KeyRing) -> Plan:
-    settings, _ = choose_settings(request, keys)
-    found = read_input(request, keys, settings.method if request.level is None else None)
-    if live := found.folder.live:
-        mappings, engine = getattr(live, "mappings", None), getattr(live, "engine", None)
-        request = replace(request, mappings=request.mappings or mappings, engine=request.engine or engine)
-    return plan_outputs(request, found, keys)
+    found = read_input(request, keys)
+    return plan_outputs(replace(request, engine=request.engine or found.folder.engine), found, keys)
 
 
 def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
     """The stages after the input, for a caller that has gathered the files itself."""
-    settings, used_key = choose_settings(request, keys)
-    _refuse_source_as_output(request, found)
-    check_target(request.output, request.force)
-    if keys.given and not used_key:
-        require_use_for_keys(found.source or found.game)
+    if request.base and found.is_patch:
+        raise UsageError("--base takes a whole release as INPUT, and a patch holds only changes; drop one")
+    rules = list(map(parse_rule, request.chunk))
+    template = read_template(request, keys)
+    base = BaseRelease(request.base, keys) if request.base else None
+    old = base.game if base else None
+    game = found.game if found.game and found.game.own_archives() else old
+    known = [one for one in (game, base.origin if base else None, found.origin) if one]
+    settings = choose_settings(request, keys, found, template, known)
+    signing_key = choose_signing_key(request, keys)
+    if keys.given and not (settings.key or template.key or keys.has_signing or keys.wants_signing):
+        require_use_for_keys([*filter(None, {found.source, found.game, old, template.game})])
+
+    _compile(request, found)
+    settle_deletions(found, request.output, settings.version)
+    mount_point = move_to_mount_point(request, found)
+
+    chunks = None
+    if way := route(request, found, game, template.game):
+        chunks = ChunkPlan(
+            container_settings(request, found, settings, way.form, signing_key), game, found.source
+        )
+        # A release must not depend on its base, or an unchanged asset would come out with other bytes.
+        chunks.take(found.files, way.paths, way.form.engines, grafts=game is not old)
+    if base:
+        found.deleted += in_one_spelling(base.gone(request, found), like=found.files)
+    refuse_container_deletions(found, game, chunks is not None)
+    numbers = assign_chunks(rules, [*found.files, *found.deleted], found.prefix) if rules else {}
+    if base:
+        base.leave_out_unchanged(found)
+        numbers |= {
+            path: number for path in found.deleted if rules and (number := base.chunk_of(path)) is not None
+        }
+        if not (found.files or found.deleted):
+            return Plan(request, found, [])
+        base.advise_name(request.output, bool(rules))
+        if not all(fold(path).startswith(fold(prefix_of(mount_point))) for path in found.deleted):
+            mount_point = DEFAULT_MOUNT_POINT
+
+    outputs = [
+        _output(request, share, path, mount_point, settings, chunks, signing_key)
+        for path, share in _shares(request, found, numbers).items()
+    ]
+    if chunks and found.source and (found.is_archive or (found.folder.live and not found.is_patch)):
+        first = next((output.container for output in outputs if output.container), None)
+        if first and found.is_archive and not base:
+            copy_pathless(found.source, first, chunks.ids.values())
+        else:
+            warn_of_pathless(found.source)
+    _check_targets(request, found, outputs, [template.game, old])
+    return Plan(request, found, outputs)
+
+
+def write_outputs(plan: Plan, advance: Advance) -> list[Written]:
+    return publish(plan.request, plan.input, plan.outputs, advance)
+
+
+def _compile(request: Request, found: Input) -> None:
+    """Leave in `found.files` whole assets, with no source among them."""
+    game = found.game if found.game and found.game.layers else None
+    if game and game.containers():
+        complete_pairs(found, game, request.engine)
     if found.is_patch:
         leave_out_unchanged(found)
-    if found.game and found.game.layers:
+    views = sorted(path for path in found.files if asset_of_view(path))
+    if game and views:
+        from pakfs.tools.packing.edits import compile_sources
+
         compiled = compile_sources(
-            found.files, found.game, found.folder, request.input, request.mappings, request.engine
+            found.files, game, found.folder, request.input, request.mappings, request.engine
         )
-        found.files = compiled.files
+        found.files, found.new_bases = compiled.files, compiled.new_bases
         found.skipped += compiled.skipped
         for warning in compiled.warnings:
             log.warning("%s", warning)
-        if found.is_patch:
-            add_missing_parts(found, found.game.merged, None)
-    settle_deletions(found, request.output, settings.version)
-    mount_point, cut = place(request, found)
-    files = sorted((path[cut:], content) for path, content in found.files.items())
-    deleted = sorted(path[cut:] for path in found.deleted)
+    elif views:
+        way_out = (
+            "to compile it onto the game's asset, name the game with --game, and pass its key if it has one"
+        )
+        log.warning("%s: named as a view, but packed as it is; %s", first_of(views), way_out)
+    if game and found.is_patch:
+        add_missing_parts(found, game)
+
+
+def _shares(request: Request, found: Input, numbers: dict[str, int]) -> dict[str, Input]:
+    """Return what each pak is to hold, by its path."""
+    output = pak_path(request.output)
+    if not request.chunk:
+        return {output: found}
+    shares: dict[int, Input] = defaultdict(lambda: Input({}))
+    for path, content in found.files.items():
+        shares[numbers[path]].files[path] = content
+    for path in found.deleted:
+        shares[numbers[path]].deleted.append(path)
+    return {
+        chunk_path(output, number, bool(request.base)): shares[number] for number in sorted(shares) or [0]
+    }
+
+
+def _output(
+    request: Request,
+    share: Input,
+    path: str,
+    mount_point: str,
+    settings: Settings,
+    chunks: ChunkPlan | None,
+    signing_key: SigningKey | None,
+) -> Output:
+    prefix = prefix_of(mount_point)
+    cut = len(prefix)
     names = Names(mount_point)
-    for path, _ in files:
-        names.add(path)
-    for path in deleted:
-        check_deletion(settings, path)
-        names.add(path, deleted=True)
-    return Plan(
-        request,
-        found,
-        settings,
-        mount_point,
-        [Output(request.output, files, deleted)],
-        sorted(found.skipped),
-    )
+    for name in sorted(share.files):
+        names.add(name[cut:])
+    deleted = sorted(name[cut:] for name in share.deleted)
+    for name in deleted:
+        check_deletion(settings, name)
+        names.add(name, deleted=True)
+    chunked = {name: content for name, content in share.files.items() if chunks and name in chunks.ids}
+    files = sorted((name[cut:], content) for name, content in share.files.items() if name not in chunked)
+    for _, content in files:
+        if isinstance(content, EntryContent) and request.level is None:  # a level means compressing anew
+            content.copied_method = settings.method
+    container = None
+    if chunks and (chunked or names_container(request.output) or not (request.chunk or request.base)):
+        container = chunks.container(DEFAULT_MOUNT_POINT + prefix, chunked, cut)
+    return Output(path, mount_point, settings, files, deleted, container, signing_key)
 
 
-def _refuse_source_as_output(request: Request, found: Input) -> None:
-    sources = [request.like] if request.like else []
-    for game in filter(None, {found.game, found.source}):
+def _check_targets(
+    request: Request, found: Input, outputs: list[Output], others: list[KnownGame | None]
+) -> None:
+    sources = [*request.base, request.input]
+    for game in filter(None, {found.game, found.source, *others}):
         # An earlier build may be replaced, unless its files are being packed or it may hold another's edits.
         spared = game.earlier_builds if game is not found.source else set()
-        if found.overlay and found.folder.metadata:
+        if found.overlay and found.folder.metadata and game in (found.game, found.source):
             spared = game.recorded_builds
         sources += game.files(without=spared)
-    if os.path.exists(request.output) and any(
-        os.path.exists(source) and os.path.samefile(source, request.output) for source in sources
-    ):
-        way_out = "write the pak elsewhere, and move it there once nothing is mounted"
-        raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", request.output)
-
-
-def write_outputs(plan: Plan, advance: Advance) -> list[Totals]:
-    with ExitStack() as stack:
-        targets = [stack.enter_context(Target(output.path, plan.request.force)) for output in plan.outputs]
-        written = [
-            _fill(PakWriter(target, plan.mount_point, plan.settings), output, advance)
-            for target, output in zip(targets, plan.outputs, strict=True)
-        ]
-        commit(*targets)
-    if plan.input.overlay:
-        for totals in written:
-            record_build(plan.input.overlay, totals.index_sha1, totals.archive_size)
-    return written
-
-
-def _fill(writer: ArchiveWriter, output: Output, advance: Advance) -> Totals:
-    writer.add_files(output.files, advance)
-    for path in output.deleted:
-        writer.delete(path)
-    return writer.finish()
+    for path in (path for output in outputs for path in reversed(output.paths)):
+        if os.path.isfile(path) and any(
+            os.path.exists(one) and os.path.samefile(one, path) for one in sources
+        ):
+            way_out = "write the pak elsewhere, and move it there once nothing is mounted"
+            raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", path)
+        check_target(path, request.force)

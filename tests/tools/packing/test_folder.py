@@ -165,7 +165,7 @@ def test_only_force_replaces_and_the_output_is_never_packed(tree):
 
 def test_bad_places(tree, pak, tmp_path):
     assert "missing" in refused(tmp_path / "missing", pak, code=6)
-    assert "must be a folder" in refused(tree / "Game/Content/A.txt", pak)
+    assert "must be a folder" in refused(tree / "Game/Config/DefaultGame.ini", pak)
     assert "not a plain file" in refused(tree, tree, "--force", code=7)
     assert "make its folder first" in invoke("build", tree, tmp_path / "no/a.pak").err
 
@@ -246,7 +246,9 @@ def test_a_real_pak_survives_extract_and_build(corpus, tmp_path, pak, archive, r
     result = build(tmp_path / "x", pak)
     assert facts(pak).mount_point == archive["mount_point"]
     assert hashes(contents(pak)) == expected_hashes(archive)
-    assert ("is newer than the game's" in result.err) == (int(archive["version"].rstrip("AB")) < 11)
+    number = int(archive["version"].rstrip("AB"))
+    assert facts(pak).version == ("3" if number < 3 else "11" if number > 11 else archive["version"])
+    assert ("is newer than the game's" in result.err) == (number < 3)
 
 
 def _extracted(tmp_path, *mount_points):

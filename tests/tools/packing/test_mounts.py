@@ -9,6 +9,7 @@ import pakfs
 from tests.helpers.built import build, contents, facts, refused
 from tests.helpers.makepak import KEY, OTHER_KEY, flip, make_pak
 from tests.helpers.maketoc import make_container
+from tests.helpers.modding import zen
 from tests.helpers.trees import read_tree, write_tree
 
 WORDS = b" ".join(random.Random(1).choices([b"alpha", b"beta", b"gamma", b"delta"], k=200_000))
@@ -44,8 +45,9 @@ def stored_size(pak, path="Game/Content/Maps/large"):
 def test_a_mount_keeps_its_mount_point_and_its_blocks(mount, tmp_path, pak, relative):
     game = game_pak(tmp_path, "4")
     mounted = mount(game, *relative)
-    result = build(mounted, pak)
-    assert result.err.splitlines() == [
+    assert build(mounted, pak).err == ""
+    assert facts(pak).version == "4"
+    assert build(mounted, pak, "--force", "--pak-version", "11").err.splitlines() == [
         "warning: pak version 11 is newer than the game's, 4, so the game may refuse it or crash;"
         " build with --pak-version 4"
     ]
@@ -79,11 +81,10 @@ def test_several_archives_of_other_forms(mount, tmp_path, pak):
         method="Zlib",
         block_size=4096,
     )
-    make_container(
-        paks / "c.utoc", {"Game/Content/A.uasset": bytes(4) + b"\x40\0\0\0" + WORDS}, method="Zlib"
-    )
+    make_container(paks / "c.utoc", zen("/Game/A", "5.6", WORDS), method="Zlib")
     mounted = mount(paks)
-    assert "A.uasset: a Zen package" in build(mounted, pak).err
+    build(mounted, pak)
+    assert list(contents(pak.with_suffix(".utoc"))) == ["Game/Content/A.uasset"]
     assert (facts(pak).mount_point, contents(pak)) == ("../../../", read_tree(mounted))
     assert "several archives" in refused(mounted, pak, "--force", "--mount-point", "x")
 

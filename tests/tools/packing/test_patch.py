@@ -157,7 +157,7 @@ def test_a_patch_for_an_old_game(mount, paks, overlay, pak):
     (mounted / "Game/Content/Movies/Intro.mp4").unlink()
     assert "deletion of Content/Movies/Intro.mp4" in refused(mounted, pak, "--patch", "--like", base)
     (mounted / "Game/Content/Movies/Intro.mp4").write_bytes(bytes(999))
-    warnings = build(mounted, pak, "--patch", "--compression", "zstd").err
+    warnings = build(mounted, pak, "--patch", "--compression", "zstd", "--pak-version", "11").err
     assert all(text in warnings for text in ("--pak-version 5", "do not use Zstd", ".sig files"))
 
 

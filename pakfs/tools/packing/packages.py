@@ -1,0 +1,175 @@
+"""Make each package fit for a container: convert a legacy one, check a Zen one, and read its store entry."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from pakfs.assets.package import PackageLoader, StoreFacts, store_facts, to_zen
+from pakfs.assets.package.versions import describe_releases
+from pakfs.assets.package.zen import ZenPackage
+from pakfs.assets.source import Asset, BytesBlob, EditError
+from pakfs.formats.content import BytesContent, Content, ExemptContent
+from pakfs.formats.iostore.chunk_id import ChunkId
+from pakfs.formats.iostore.store import StoreEntry
+from pakfs.support.errors import CorruptError, DecryptionError, PakError, log
+from pakfs.support.processes import map_files
+from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent
+from pakfs.tools.packing.game import KnownGame
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
+from pakfs.unreal.paths import first_of
+
+_MOST_NAMED = 20
+
+
+class PreparedPackage(NamedTuple):
+    path: str
+    package_id: int
+    name: str
+    entry: StoreEntry
+    converted: bytes | None = None  # the Zen package, or its header if the `.uexp` follows as it is
+    ends_with_uexp: bool = False
+    has_guessed_imports: bool = False
+
+
+class PackagePreparer:
+    """`game` has the packages that these replace. `engines` are the releases that it may be of."""
+
+    def __init__(
+        self, game: KnownGame | None, source: KnownGame | None, engines: Sequence[Engine], grafts: bool
+    ) -> None:
+        self._game = game
+        self._source = source
+        self._engines = engines
+        self._grafts = grafts  # whether also from 5.3, where a package can be converted without the game's
+        self._resolver = game.resolver() if game else None
+        self._loader = PackageLoader(self._resolver)
+
+    def prepare_all(self, files: dict[str, Content], headers: dict[str, str | None]) -> list[PreparedPackage]:
+        """Change `files` in place. `headers` has the path of each package, and that of its `.uexp`."""
+        jobs = sorted(headers.items())
+        for game in filter(None, (self._game, self._source)):  # once, and not in each worker
+            for archive in game.containers():
+                archive.resolve_key()
+        sizes = {path: files[path].size + (files[data].size if data else 0) for path, data in jobs}
+        results = list(
+            chain.from_iterable(map_files(partial(self._batch, files), jobs, lambda job: sizes[job[0]]))
+        )
+        if problems := [result for result in results if isinstance(result, str)]:
+            more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
+            raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
+        packages = [result for result in results if not isinstance(result, str)]
+        for package in packages:
+            if package.converted is not None:
+                _replace(files, package, headers[package.path])
+        if guessed := [package.path for package in packages if package.has_guessed_imports]:
+            cause = "the game has no list of what it imports, and the one in a UE4 package may be short"
+            log.warning(
+                "%s: %s; if the game crashes, cook the container with the editor", first_of(guessed), cause
+            )
+        return [package._replace(converted=None) for package in packages]
+
+    def _batch(
+        self, files: dict[str, Content], jobs: list[tuple[str, str | None]]
+    ) -> Iterator[list[PreparedPackage | str]]:
+        results: list[PreparedPackage | str] = []
+        for path, data in jobs:
+            try:
+                results.append(self._prepare(path, files[path], files[data] if data else None))
+            except DecryptionError:
+                raise
+            except PakError as error:
+                results.append(f"{path}: {error}")
+        yield results
+
+    def _prepare(self, path: str, content: Content, data: Content | None) -> PreparedPackage:
+        header, uexp = ContentBlob(content), ContentBlob(data) if data else None
+        asset = Asset(path, header, lambda suffix: uexp if suffix == ".uexp" else None, self._engines)
+        if header.read(0, len(MAGIC)) != MAGIC:
+            if uexp:
+                raise EditError("it is no legacy package, so the .uexp beside it is not its own; remove that")
+            return self._describe(asset, self._own_entry(content))
+        fitting = [engine for engine in self._loader.parse(asset).engines if engine in self._engines]
+        engine = fitting[0] if fitting else self._engines[-1]
+        original = self._original(path) if self._grafts or engine < (5, 3) else None
+        [zen] = to_zen(self._loader, asset, engine, original).parts.values()
+        package = self._describe(
+            Asset(path, BytesBlob(zen), lambda suffix: None, self._engines), None, is_converted=True
+        )
+        # The header alone stays in memory, where the data can be read from its file again.
+        if uexp and uexp.size and zen.endswith(uexp.read(0, uexp.size)):
+            return package._replace(converted=zen[: -uexp.size], ends_with_uexp=True)
+        return package._replace(converted=zen)
+
+    def _original(self, path: str) -> Asset | None:
+        header = self._game.zen_header(path) if self._game else None
+        return self._resolver.asset_of(header) if self._resolver and header else None
+
+    def _own_entry(self, content: Content) -> StoreEntry | None:
+        """A package that comes from a container brings its entry along."""
+        if not (self._source and isinstance(content, EntryContent) and content.chunk_id):
+            return None
+        if not any(layer.archive is content.entry.archive for layer in self._source.layers):
+            return None
+        return self._source.store_entry(ChunkId.unpack(content.chunk_id).owner, content.entry.archive)
+
+    def _describe(self, asset: Asset, own: StoreEntry | None, is_converted: bool = False) -> PreparedPackage:
+        facts = store_facts(asset)
+        original = self._game.zen_header(asset.path) if self._game else None
+        games_id = original.chunk_id if original else None
+        if not is_converted:
+            self._check(asset, facts, ChunkId.unpack(games_id).owner if games_id else None)
+        games = (
+            self._game.store_entry(facts.package_id, original.archive) if self._game and original else None
+        )
+        known = own or games or StoreEntry()
+        imports, is_guess = facts.imported_packages, False
+        if facts.fits[0] < (5, 3):
+            if own or (games and (is_converted or self._imports_as_in_game(asset))):
+                imports = known.imported_packages
+            else:
+                is_guess = facts.fits[0] < (5, 0) and bool(imports)
+        if imports is None:
+            raise EditError(
+                "from Unreal Engine 5.0 to 5.2 only a container knows what its packages import; keep the"
+                " imports of the game's package and name the game with --game, or give its container as INPUT"
+            )
+        entry = known._replace(
+            imported_packages=imports, export_count=facts.export_count, export_bundle_count=facts.bundle_count
+        )
+        return PreparedPackage(asset.path, facts.package_id, facts.name, entry, has_guessed_imports=is_guess)
+
+    def _check(self, asset: Asset, facts: StoreFacts, games_id: int | None) -> None:
+        if facts.package_id != games_id and not name_fits_path(facts.name, asset.path):
+            expected = package_name(asset.path) or "another"
+            raise EditError(
+                f"the package calls itself {facts.name}, but lies where {expected}"
+                " belongs, and copying does not rename a package; move it back, or rename it in an editor"
+            )
+        if not set(facts.fits) & set(self._engines):
+            raise EditError(
+                f"the package is of Unreal Engine {describe_releases(facts.fits)}, but the game is of"
+                f" {describe_releases(self._engines)}; use a package that was made for this game"
+            )
+        package = self._loader.parse(asset)
+        if package.exports_end > package.size:
+            raise package.too_short(package.exports_end)
+
+    def _imports_as_in_game(self, asset: Asset) -> bool:
+        original = self._original(asset.path)
+        ours, theirs = self._loader.parse(asset), self._loader.parse(original) if original else None
+        if not (isinstance(ours, ZenPackage) and isinstance(theirs, ZenPackage)):
+            return False
+        tables = [(list(one.header.imports), list(one.header.import_hashes)) for one in (ours, theirs)]
+        return tables[0] == tables[1]
+
+
+def _replace(files: dict[str, Content], package: PreparedPackage, data_path: str | None) -> None:
+    old = files[package.path]
+    data = files.pop(data_path) if data_path else None
+    new: Content = BytesContent(package.converted or b"")
+    if data and package.ends_with_uexp:
+        new = JoinedContent(new, data)
+    compress = old.may_compress or bool(data and data.may_compress)
+    files[package.path] = new if compress else ExemptContent(new, may_compress=False, may_encrypt=False)

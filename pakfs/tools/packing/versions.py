@@ -1,0 +1,111 @@
+"""The versions that a game loads: copied from its own archives, or else those of an engine release."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.header import has_ue4_types
+from pakfs.formats.iostore.store import HeaderVersion
+from pakfs.formats.iostore.toc import TocVersion
+from pakfs.formats.iostore.writing.settings import versions_for
+from pakfs.formats.pak.version import PakVersion
+from pakfs.formats.pak.writing.settings import DEFAULT_VERSION, WRITABLE
+from pakfs.support.errors import DecryptionError, PakError, UsageError
+from pakfs.tools.packing.contents import ChunkContent, ContentBlob
+from pakfs.tools.packing.game import KnownGame
+from pakfs.unreal.engine import RELEASES, Engine
+from pakfs.unreal.packages import is_package
+
+_WITH_PACKAGES = [release for release in RELEASES if release >= (4, 26)]  # Zen packages came with 4.26
+_PACKAGES_TRIED = 3
+
+
+class ContainerForm(NamedTuple):
+    toc: TocVersion
+    header: HeaderVersion
+    engines: Sequence[Engine]  # the releases that the game may be of, oldest first
+
+
+def default_pak_version(games: PakVersion | None, engine: Engine | None) -> PakVersion:
+    versions = [DEFAULT_VERSION, games or DEFAULT_VERSION]
+    if engine:
+        # Delete records came during 4.20, and not every game of that release has them.
+        fitting = (one for one in PakVersion if one.releases.engines()[0] <= engine)
+        versions.append(PakVersion.RELATIVE_BLOCKS if engine == (4, 20) else max(fitting))
+    return max(WRITABLE[0], min(versions))
+
+
+def form_of_engine(engine: Engine) -> ContainerForm:
+    toc, header, _ = versions_for(engine)
+    return ContainerForm(toc, header, [engine])
+
+
+def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None:
+    """Return None if it has no container."""
+    containers = sorted(game.containers(), key=lambda archive: archive.storage.size)
+    if not containers:
+        return None
+    toc = max(archive.toc_version for archive in containers if archive.toc_version)
+    header = _stated_header(game, containers)
+    releases = [
+        release
+        for release in _WITH_PACKAGES
+        if header is None or versions_for(release).header == max(header, HeaderVersion.UE4)
+    ]
+    engines = [engine] if engine else [one for one in releases if one in toc.releases.engines()] or releases
+    if len(engines) > 1:
+        fits = _releases_of_a_package(game, containers)
+        engines = [one for one in engines if one in fits] or engines
+    if header is None:
+        header = _only_header(game, engines)
+    if (
+        header > HeaderVersion.UE4
+        and toc < TocVersion.HASH_OVERFLOW
+        and not any(map(has_ue4_types, containers))
+    ):
+        toc = versions_for(engines[0]).toc  # one mod tool writes UE4's toc for every game
+    return ContainerForm(toc, header, engines)
+
+
+def _stated_header(game: KnownGame, containers: list[Archive]) -> HeaderVersion | None:
+    """An empty header of UE4 does not show which of the two forms its entries would have."""
+    versions = []
+    for header in filter(None, map(game.header_of, containers)):
+        if header.entries or header.version > HeaderVersion.UE4:
+            return header.version
+        versions.append(HeaderVersion.UE4)
+    return next(iter(versions), None)
+
+
+def _releases_of_a_package(game: KnownGame, containers: list[Archive]) -> Sequence[Engine]:
+    """Some releases share their containers' versions, and differ in their packages."""
+    from pakfs.assets.package import store_facts
+    from pakfs.assets.source import Asset
+
+    packages = (
+        (archive, ref)
+        for archive in containers
+        if any(layer.archive is archive for layer in game.layers)
+        for listing in archive.listings
+        for name, _, ref in archive.files(listing)
+        if is_package(name)
+    )
+    for archive, ref in islice(packages, _PACKAGES_TRIED):
+        with suppress(PakError):
+            header = ContentBlob(ChunkContent(archive, ref))
+            return store_facts(Asset("package.uasset", header, lambda suffix: None)).fits
+    return ()
+
+
+def _only_header(game: KnownGame, engines: Sequence[Engine]) -> HeaderVersion:
+    headers = {versions_for(engine).header for engine in engines}
+    if len(headers) == 1:
+        return headers.pop()
+    for failure in game.failures:
+        if isinstance(failure.error, DecryptionError):
+            raise DecryptionError(f"{failure.error}; a container takes its versions and ids from the game's")
+    raise UsageError(
+        f"the game's containers do not tell whether it is of UE {engines[0]} or {engines[-1]}; pass --engine"
+    )

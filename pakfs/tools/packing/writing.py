@@ -1,0 +1,64 @@
+"""Write a build's outputs, record them, and deal with what earlier builds left."""
+
+import os
+from contextlib import closing, suppress
+
+from pakfs.formats.iostore.archive import Container
+from pakfs.keys import KeyRing
+from pakfs.support.errors import log
+from pakfs.support.processes import Advance
+from pakfs.support.storage import FileStorage
+from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.outputs import Output, Written, files_named_like, write_all
+from pakfs.tools.packing.request import Input, Request
+from pakfs.tree.merged.layers import patch_bonus
+from pakfs.tree.overlay.metadata import record_build, write_base
+from pakfs.unreal.paths import fold
+
+
+def publish(request: Request, found: Input, outputs: list[Output], advance: Advance) -> list[Written]:
+    stale = _left_beside(request, outputs)
+    written = write_all(outputs, request.force, advance, request.dry_run)
+    if not request.dry_run:
+        _remember(request, found, written)
+    removed = _own_containers(found.overlay, stale) if found.overlay and request.force else []
+    for path in () if request.dry_run else removed:
+        os.unlink(path)
+        log.warning("%s: removed, as an earlier build made it and this one needs no container", path)
+    if stale := [path for path in stale if path not in removed]:
+        cause = "not written by this build, but a game would take it for a part of it"
+        log.warning("%s: %s; if an earlier build left it, remove it", ", ".join(stale), cause)
+    return written
+
+
+def _remember(request: Request, found: Input, written: list[Written]) -> None:
+    with suppress(OSError):  # the input may be read-only
+        for path, text in found.new_bases.items():
+            write_base(found.folder.overlay or request.input, path, text)
+    if not found.overlay:
+        return
+    for one in written:
+        record_build(found.overlay, one.pak.index_sha1, one.pak.archive_size)
+        if one.container:
+            with closing(Container(FileStorage(one.output.beside(".utoc")))) as container:
+                record_build(found.overlay, f"{container.container_id:016x}", one.container.archive_size)
+
+
+def _left_beside(request: Request, outputs: list[Output]) -> list[str]:
+    """Return the files under the outputs' name that the build does not replace."""
+    new = {fold(os.path.basename(path)) for output in outputs for path in output.paths}
+    endings = "_p" if request.base and not patch_bonus(request.output) else ""
+    return [
+        path
+        for path in (files_named_like(request.output, bool(request.chunk), endings) if new else ())
+        if fold(os.path.basename(path)) not in new
+    ]
+
+
+def _own_containers(overlay: str, paths: list[str]) -> list[str]:
+    tocs = [path for path in paths if fold(path).endswith(".utoc")]
+    builds = KnownGame(tocs, KeyRing(), overlay=overlay).recorded_builds if tocs else ()
+    on_disk = {os.path.abspath(storage.path) for archive in builds for storage in archive.storages()}
+    for archive in builds:
+        archive.close()  # Windows removes no open file
+    return [path for path in paths if os.path.abspath(path) in on_disk]
