@@ -7,13 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from pakfs import __version__
-from pakfs.cli import messages, outcome
-from pakfs.cli.options import Command
+from pakfs.cli import interrupts, messages, outcome, output
+from pakfs.cli.options import Command, view_options
 from pakfs.support.errors import PakError, UsageError, log
 
 # Each is the function `command` in the module of its name, imported only when it is used.
@@ -22,9 +22,22 @@ _COMMANDS = (
     "which", "conflicts", "check", "status", "build", "desktop",
 )  # fmt: skip
 _ALIASES = {"umount": "unmount", "ls": "list"}
+# What other tools call these jobs. Their arguments differ too, so these only point the way.
+_ELSEWHERE = {
+    "pack": "build INPUT OUTPUT.pak",
+    "unpack": "extract SOURCE... DIR",
+    "find": "list SOURCE... --filter GLOB` for names, or `pakfs grep PATTERN SOURCE...",
+    "search": "grep PATTERN SOURCE...` for contents, or `pakfs list SOURCE... --filter GLOB",
+    "get": "cat SOURCE PATH...",
+    "hash-list": "snapshot SOURCE... FILE",
+    "to-legacy": "extract SOURCE... DIR --view legacy",
+    "to-zen": "build INPUT OUTPUT.utoc --game SOURCE",
+}
+_EARLY = "pakfs.early"  # in the context's `meta`: the options that came before the command, and their values
 _INTERRUPTED = 130
 _CLOSED_PIPE = 0
 _FAULT = 70
+_NAME_SHOWN = 300
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _version_option = click.version_option(__version__, "-V", "--version", message="pakfs %(version)s")
 
@@ -39,6 +52,49 @@ class _Commands(click.Group):
         name = _ALIASES.get(cmd_name, cmd_name)
         return _load(name) if name in _COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "help" and not ctx.resilient_parsing:
+            if args[1:2] in ([], ["help"]):
+                click.echo(ctx.get_help())
+                ctx.exit()
+            args = [*args[1:], "--help"]
+        if args[0] in _ELSEWHERE and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Use `pakfs {_ELSEWHERE[args[0]]}`.")
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            rest = [*_handed_on(ctx, command), *rest]
+        return name, command, rest
+
+
+def _early_options() -> list[click.Parameter]:
+    """Return the commands' shared options, in a form that only keeps what is typed."""
+
+    def keep(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+        flag = option.opts[-1]
+        words = [flag] if value is True else [word for one in value or () for word in (flag, one)]
+        if words:
+            ctx.meta.setdefault(_EARLY, {})[flag] = words
+
+    shared = click.command("shared")(view_options(lambda: None)).params
+    settings: dict[str, Any] = {"expose_value": False, "callback": keep}
+    return [
+        click.Option(one.opts, is_flag=True, help=one.help, **settings)
+        if one.is_flag
+        else click.Option(one.opts, multiple=True, metavar=one.metavar, help=one.help, **settings)
+        for one in shared
+        if isinstance(one, click.Option)
+    ]
+
+
+def _handed_on(ctx: click.Context, command: click.Command) -> list[str]:
+    early: dict[str, list[str]] = ctx.meta.get(_EARLY, {})
+    for flag in early:
+        if not any(flag in one.opts for one in command.params):
+            ctx.fail(f"`pakfs {command.name}` does not take {flag}.")
+    return [word for words in early.values() for word in words]
+
 
 def _load(name: str) -> click.Command:
     command: click.Command = importlib.import_module(f"pakfs.cli.commands.{name}").command
@@ -50,13 +106,14 @@ def _load(name: str) -> click.Command:
     cls=_Commands,
     commands=dict.fromkeys(_COMMANDS),
     context_settings=_SETTINGS,
-    params=Command.shared_options(),
+    params=[*_early_options(), *Command.shared_options()],
 )
 @_version_option
 def _pakfs() -> None:
     """Mount Unreal Engine archives as a folder, read them without a mount, and pack mods.
 
     A SOURCE is a .pak, a .utoc or a folder of them. All that are named form one tree.
+    The options below go before or after a command that takes them.
 
     \b
     Examples:
@@ -72,7 +129,7 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
     outcome.reset()
     try:
         code = _dispatch(list(arguments), program)
-        sys.stdout.flush()
+        output.flush()
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
@@ -87,6 +144,12 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
     except (PakError, UsageError, OSError) as error:
         messages.error(error)
         return outcome.exit_code(error)
+    except UnicodeEncodeError as error:
+        log.error(
+            "%s: the locale cannot spell this name; use a UTF-8 one, or set PYTHONUTF8=1",
+            error.object[:_NAME_SHOWN],
+        )
+        return outcome.SYSTEM_REFUSED
     except MemoryError:
         log.error("out of memory")
         return outcome.SYSTEM_REFUSED
@@ -107,23 +170,29 @@ def _dispatch(arguments: list[str], program: str) -> int | None:
         return code
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise KeyboardInterrupt  # unwinds, so that temporary files are removed
+def _leave_ascii() -> None:
+    """Start again in Python's UTF-8 mode. In the C locale no other name could be typed, opened or written."""
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
 def _run_program(program: str) -> NoReturn:
-    signal.signal(signal.SIGTERM, _terminate)
-    if hasattr(signal, "SIGCHLD"):  # if that is inherited as ignored, workers cannot be waited for
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # started with it closed
-            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
-    code = run(sys.argv[1:], program)
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, ValueError, AttributeError):
-            stream.flush()
-    # Everything is closed by now, and freeing a large tree object by object would only cost time.
-    os._exit(code)
+    try:
+        interrupts.install()
+        _leave_ascii()
+        if hasattr(signal, "SIGCHLD"):  # if that is inherited as ignored, workers cannot be waited for
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for name in ("stdout", "stderr"):
+            if getattr(sys, name) is None:  # started with it closed
+                setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        code = run(sys.argv[1:], program)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError, ValueError, AttributeError):
+                stream.flush()
+        # Everything is closed by now, and freeing a large tree object by object would only cost time.
+        os._exit(code)
+    except KeyboardInterrupt:
+        os._exit(_INTERRUPTED)
 
 
 def main() -> NoReturn:

@@ -61,7 +61,7 @@ def test_the_extended_form_of_a_path(path, extended):
     assert destination.extended_path(path) == extended
 
 
-@pytest.mark.parametrize("size", [100_000], ids=["at the write"])
+@pytest.mark.parametrize("size", [1, 100_000], ids=["at the flush", "at the write"])
 def test_a_closed_pipe_ends_quietly(tmp_path, monkeypatch, size):
     class ClosedPipe(io.RawIOBase):
         def writable(self):
