@@ -40,9 +40,9 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, list(args))
         except click.MissingParameter as error:
-            last = [one for one in self.params if isinstance(one, click.Argument)][-1:]
-            if last and error.param is not last[0] and isinstance(self.given(ctx, args)[last[0].name], str):
-                raise click.MissingParameter(ctx=ctx, param=last[0]) from None
+            arguments = [one for one in self.params if isinstance(one, click.Argument)]
+            if error.param in arguments[:-1] and isinstance(self.given(ctx, args)[arguments[-1].name], str):
+                raise click.MissingParameter(ctx=ctx, param=arguments[-1]) from None
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
