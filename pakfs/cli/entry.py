@@ -19,7 +19,7 @@ from pakfs.support.errors import PakError, UsageError, log
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (
     "mount", "unmount", "info", "list", "cat", "extract", "verify", "grep", "diff", "snapshot",
-    "which", "conflicts", "check", "status", "build", "desktop",
+    "which", "conflicts", "check", "status", "build", "merge", "desktop",
 )  # fmt: skip
 _ALIASES = {"umount": "unmount", "ls": "list"}
 # What other tools call these jobs. Their arguments differ too, so these only point the way.
