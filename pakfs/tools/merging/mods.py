@@ -10,7 +10,7 @@ from pakfs.keys import KeyRing
 from pakfs.support.errors import UnsupportedError
 from pakfs.tools.packing.game import KnownGame, same_stem
 from pakfs.tree.merged.chunks import Chunk, is_package_data
-from pakfs.tree.merged.layers import Layer, is_mod, patch_bonus
+from pakfs.tree.merged.layers import Layer, is_in_mod_folder, is_mod, patch_bonus
 from pakfs.tree.merged.merge import in_place_of
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
@@ -32,7 +32,7 @@ class UnmoddedGame(KnownGame):
         self.earlier_builds |= {
             layer.archive
             for layer in self.layers
-            if is_mod(Layer(layer.archive, layer.rank._replace(value=layer.rank.base)))
+            if is_in_mod_folder(layer.path)
             or (is_mod(layer) and any(same_stem(layer.path, named.path) for named in mods.layers))
         }
 

@@ -120,9 +120,11 @@ class Layer:
 
 def is_mod(layer: Layer) -> bool:
     """A patch by its name, or any archive in a folder such as `~mods`."""
-    if layer.rank.is_patch:
-        return True
-    folders = fold(os.path.dirname(os.path.abspath(layer.path))).split(os.sep)
+    return layer.rank.is_patch or is_in_mod_folder(layer.path)
+
+
+def is_in_mod_folder(path: str) -> bool:
+    folders = fold(os.path.dirname(os.path.abspath(path))).split(os.sep)
     depth = folders[::-1].index("paks") if "paks" in folders else 2
     return any(name.startswith("~") or name in _MOD_FOLDERS for name in folders[len(folders) - depth :])
 
