@@ -19,6 +19,7 @@ DELETED = -1
 DAMAGED = -2
 
 STORED = ""  # the method of a block that is not compressed
+Columns = tuple[Sequence[str], Sequence[int], Sequence[int]]  # the names, sizes and refs of some files
 
 
 class Block(NamedTuple):
@@ -134,6 +135,11 @@ class Archive(ABC):
     @abstractmethod
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
         """Return each file's name, its size (or DELETED or DAMAGED) and its ref. Never fails."""
+
+    def columns(self, listing: Listing) -> Columns:
+        """Return `files` as three columns, which a format may have a quicker way to."""
+        names, sizes, refs = zip(*self.files(listing), strict=True)
+        return names, sizes, refs
 
     @abstractmethod
     def layout(self, ref: int) -> Layout: ...

@@ -82,10 +82,16 @@ def safe_name(name: str) -> str:
     return name
 
 
+def _is_safe(text: str) -> bool:
+    if text.isascii():  # searching for single characters is far quicker than the expression
+        return not ("/" in text or "\\" in text or "\0" in text)
+    return not _UNSAFE.search(text)
+
+
 def safe_names(names: Sequence[str]) -> Sequence[str]:
     """Like `safe_name` on each, but quick where none is malformed."""
     lengths = list(map(len, names))
-    if min(lengths) > len("..") and max(lengths) <= _ALWAYS_FITS and not _UNSAFE.search("".join(names)):
+    if min(lengths) > len("..") and max(lengths) <= _ALWAYS_FITS and _is_safe("".join(names)):
         return names
     return list(map(safe_name, names))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 
-from pakfs.formats.archive import STORED, Archive, Facts, Listing, Packing, Unchecked
+from pakfs.formats.archive import STORED, Archive, Columns, Facts, Listing, Packing, Unchecked
 from pakfs.formats.blocks import codec_quirks, first_stored_block, missing_codecs, stored_hash_matches
 from pakfs.formats.pak import detect, keytrial
 from pakfs.formats.pak.diagnosis import HEAD_SIZE, diagnose
@@ -109,6 +109,9 @@ class PakArchive(Archive):
 
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
         return self._index.files(listing)
+
+    def columns(self, listing: Listing) -> Columns:
+        return self._index.columns(listing)
 
     def packing(self, ref: int) -> Packing:
         record = self._index.record(ref, False)

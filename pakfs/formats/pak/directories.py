@@ -1,7 +1,7 @@
 """The directory index of version 10 and later, nested or flat. Names are parsed on demand."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Protocol
 
@@ -17,14 +17,15 @@ DELETE_LOCATIONS = (-(1 << 31), (1 << 31) - 1)
 _DELETE_MARKS = [I32.pack(location) for location in DELETE_LOCATIONS]
 _FLAT_MAGIC = b"QDFP"
 _FLAT_HEADER = struct.Struct("<4s7i")
+_BETWEEN_NAMES = struct.Struct("<Bii")  # the last byte of one, its location, and the length of the next
 _PAIR = struct.Struct("<ii")
 
 
 class Directories(Protocol):
     listings: list[Listing]  # without the directories that hold no file
 
-    def names(self, listing: Listing) -> list[tuple[str, int]]:
-        """Return each file's name and location."""
+    def names(self, listing: Listing) -> tuple[Sequence[str], Sequence[int]]:
+        """Return the files' names, and their locations."""
 
     def names_fit_version(self, thorough: bool) -> bool:
         """Tell whether the first name, or every name, is stored as this version stores names."""
@@ -53,6 +54,7 @@ class NestedDirectories:
         self._data = reader.data
         self._utf8 = utf8
         self.listings: list[Listing] = []
+        self._ends: dict[int, int] = {}  # of each listing, by its start
         total = 0
         for _ in range(reader.leading_count(8, MAX_FOLDERS)):
             directory = reader.string()
@@ -63,6 +65,7 @@ class NestedDirectories:
             start = reader.position
             self._skip_names(reader, count)
             if count:
+                self._ends[start] = reader.position
                 deletes = _may_delete(self._data, start, reader.position)
                 self.listings.append(Listing(_as_prefix(directory), count, deletes, start))
 
@@ -77,9 +80,30 @@ class NestedDirectories:
             raise reader.malformed() from None
         reader.skip(at - reader.position)
 
-    def names(self, listing: Listing) -> list[tuple[str, int]]:
+    def names(self, listing: Listing) -> tuple[Sequence[str], Sequence[int]]:
+        return self._ascii_names(listing) or self._any_names(listing)
+
+    def _ascii_names(self, listing: Listing) -> tuple[list[str], list[int]] | None:
+        """Take the usual folder in half the time, by decoding it at once. None if a name is unusual."""
+        data = self._data[listing.start : self._ends[listing.start]] + I32.pack(1)
+        text, read_gap, has_nul = data.decode("latin-1"), _BETWEEN_NAMES.unpack_from, not self._utf8
+        names, locations = [], []
+        at, (length,) = 4, I32.unpack_from(data)
+        for _ in range(listing.files):
+            if length <= 0:
+                return None
+            end = at + length
+            last_byte, location, length = read_gap(data, end - 1)
+            if last_byte and has_nul:
+                return None
+            names.append(text[at : end - has_nul])
+            locations.append(location)
+            at = end + 8
+        return (names, locations) if "".join(names).isascii() else None
+
+    def _any_names(self, listing: Listing) -> tuple[list[str], list[int]]:
         data, at, read_i32 = self._data, listing.start, I32.unpack_from
-        found = []
+        names, locations = [], []
         for _ in range(listing.files):
             (length,) = read_i32(data, at)
             at += 4
@@ -90,9 +114,10 @@ class NestedDirectories:
                 name = utf8_text(data[at : at + length])
             else:
                 name = narrow_text(data[at : at + length].removesuffix(b"\0"))
-            found.append((name, read_i32(data, at + length)[0]))
+            names.append(name)
+            locations.append(read_i32(data, at + length)[0])
             at += length + 4
-        return found
+        return names, locations
 
     def names_fit_version(self, thorough: bool) -> bool:
         return self._utf8 not in islice(self._terminated(), None if thorough else 1)
@@ -159,14 +184,11 @@ class FlatDirectories:
                 raise reader.malformed("has a name outside its text")
             previous = offset
 
-    def names(self, listing: Listing) -> list[tuple[str, int]]:
+    def names(self, listing: Listing) -> tuple[Sequence[str], Sequence[int]]:
         data, text, count = self._data, self._text_at, listing.files
         offsets = struct.unpack_from(f"<{count + 1}i", data, self._offsets_at + 4 * listing.start)
         locations = struct.unpack_from(f"<{count}i", data, self._locations_at + 4 * listing.start)
-        return [
-            (utf8_text(data[text + start : text + end]), location)
-            for (start, end), location in zip(pairwise(offsets), locations, strict=True)
-        ]
+        return [utf8_text(data[text + start : text + end]) for start, end in pairwise(offsets)], locations
 
     def names_fit_version(self, thorough: bool) -> bool:
         return True

@@ -6,7 +6,8 @@ A plain record lies in the index, and again in front of the file's data. That co
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import itemgetter
 
 from pakfs.formats.archive import DAMAGED, DELETED
 from pakfs.formats.pak.version import PakVersion
@@ -29,6 +30,8 @@ _MOST_ENCODED_BLOCKS = 0xFFFF
 _CODE_MASK = 0x3F  # as a code, this says that the block size follows
 _CODE_UNIT = 2048
 _OFFSET_AND_SIZE = [struct.Struct(form) for form in ("<qq", "<qI", "<Iq", "<II")]  # by the top two bits
+_USUAL_HEAD = struct.Struct("<I4xI")  # the bits, and the size
+_FIRST, _SECOND = itemgetter(0), itemgetter(1)
 _STORED_SIZE = [struct.Struct("<q"), U32]
 
 
@@ -128,6 +131,18 @@ def encoded_size(data: bytes, at: int) -> int:
     at += 8 if bits & _CODE_MASK == _CODE_MASK else 4
     size: int = _OFFSET_AND_SIZE[bits >> 30].unpack_from(data, at)[1]
     return size if size >= 0 else DAMAGED
+
+
+def usual_sizes(data: memoryview, starts: Sequence[int]) -> list[int] | None:
+    """Return `encoded_size` of many entries at once, if all have 32-bit fields and no block size."""
+    try:
+        heads = list(map(_USUAL_HEAD.unpack_from, repeat(data), starts))
+    except struct.error:
+        return None
+    both = _OFFSET_IS_32 | _SIZE_IS_32
+    if all(bits & both == both and bits & _CODE_MASK != _CODE_MASK for bits in set(map(_FIRST, heads))):
+        return list(map(_SECOND, heads))
+    return None
 
 
 def encoded_length(data: bytes, at: int, record: Record) -> int:

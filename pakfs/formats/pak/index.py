@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator
 
-from pakfs.formats.archive import DELETED, Listing
+from pakfs.formats.archive import DELETED, Columns, Listing
 from pakfs.formats.pak.entry import PlainForm, Record
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS
@@ -61,6 +61,11 @@ class Index(ABC):
     def entries_are_evident(self) -> bool:
         """Tell whether an exact parse shows that the entries were understood, with no look at the data."""
         return True
+
+    def columns(self, listing: Listing) -> Columns:
+        """Return `files` as three columns, as `Archive.columns` does."""
+        names, sizes, refs = zip(*self.files(listing), strict=True)
+        return names, sizes, refs
 
     def check(self) -> Iterator[PakError]:
         """Yield each way in which the parts of the index disagree."""

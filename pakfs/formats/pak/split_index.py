@@ -4,9 +4,9 @@ import struct
 from array import array
 from collections.abc import Iterator
 
-from pakfs.formats.archive import DAMAGED, DELETED, Listing
+from pakfs.formats.archive import DAMAGED, DELETED, Columns, Listing
 from pakfs.formats.pak.directories import DELETE_LOCATIONS, FlatDirectories, read_directories
-from pakfs.formats.pak.entry import PlainForm, Record, encoded_length, encoded_size, read_encoded
+from pakfs.formats.pak.entry import PlainForm, Record, encoded_length, encoded_size, read_encoded, usual_sizes
 from pakfs.formats.pak.footer import Footer
 from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index, IndexReader
 from pakfs.formats.pak.pathhash import PathHasher
@@ -132,7 +132,7 @@ class SplitIndex(Index):
 
     def _named(self) -> Iterator[tuple[str, str, int]]:
         for listing in self._directories.listings:
-            for name, location in self._directories.names(listing):
+            for name, location in zip(*self._directories.names(listing), strict=True):
                 yield listing.directory, name, location
 
     def _hashes_of(self, directory: str, name: str) -> Iterator[int]:
@@ -155,8 +155,16 @@ class SplitIndex(Index):
         return dict(HASH_ITEM.iter_unpack(reader.data[table]))
 
     def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        names = self._unnamed if listing.start == _UNNAMED else self._directories.names(listing)
-        return [(name, self._size(location), location) for name, location in names]
+        return list(zip(*self.columns(listing), strict=True))
+
+    def columns(self, listing: Listing) -> Columns:
+        if listing.start == _UNNAMED:
+            names, locations = zip(*self._unnamed, strict=True)
+            return names, list(map(self._size, locations)), locations
+        named, places = self._directories.names(listing)
+        is_encoded = min(places) >= 0 and max(places) < self._encoded_size
+        sizes = usual_sizes(memoryview(self._data)[self._encoded_at :], places) if is_encoded else None
+        return named, sizes or list(map(self._size, places)), places
 
     def _size(self, location: int) -> int:
         if 0 <= location < self._encoded_size:

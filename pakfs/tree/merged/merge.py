@@ -63,7 +63,7 @@ def claims(folder: Folder) -> list[Entry]:
     """Return every file and delete record that any archive has in a folder, lowest rank first."""
     found: list[Entry] = []
     for layer, listing, first_inode in folder.parts:
-        names, sizes, refs = zip(*layer.archive.files(listing), strict=True)
+        names, sizes, refs = layer.archive.columns(listing)
         found += map(Entry, safe_names(names), sizes, count(first_inode), repeat(layer), refs, repeat(folder))
     if _may_be_overridden_by_id(folder) and (by_id := list(_claims_by_id(folder, found))):
         return sorted(found + by_id, key=lambda entry: entry.layer.rank)
@@ -133,7 +133,7 @@ def plain_names(folder: Folder) -> Sequence[str] | None:
     """Return the names of `plain_files`. Where one archive has the folder to itself, no node is made."""
     if len(folder.parts) == 1:
         layer, listing, _ = folder.parts[0]
-        names, sizes, refs = zip(*layer.archive.files(listing), strict=True)
+        names, sizes, refs = layer.archive.columns(listing)
         safe = safe_names(names)
         keys = set(fold("/".join(safe)).split("/"))
         ids = map(layer.archive.chunk_id, refs) if _may_be_overridden_by_id(folder) else None
