@@ -31,8 +31,15 @@ missing_packages() {
     if ! have_library libfuse.so.2; then
         if apt-cache show libfuse2t64 >/dev/null 2>&1; then echo libfuse2t64; else echo libfuse2; fi
     fi
+    have file || echo file
     [[ $job == run ]] || have rg || echo ripgrep
     if [[ $job == test ]]; then
+        have git || echo git
+        have jq || echo jq
+        have msgfmt || echo gettext
+        have oggdec || echo vorbis-tools
+        have opusdec || echo opus-tools
+        have zip || echo zip
         have rsync || echo rsync
         have vim.tiny || echo vim-tiny
         have gio || echo libglib2.0-bin
@@ -87,7 +94,8 @@ install_python_packages() {
     say "Installing pakfs and its $kind dependencies"
     local pins=--constraint
     [[ $kind == run-time ]] || pins=--requirement
-    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
+    # The tour's sample assets come from the tests' makers, which import pytest.
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check pytest \
         "$pins" "$LOCK" --editable "${ROOT}[oodle,fsspec,mobile]" </dev/null >&2
     "$VENV/bin/python" -m compileall -q "$ROOT/pakfs" >&2
     echo "$wanted" | tee "$VENV/.installed-run-time" >"$VENV/.installed-$kind"

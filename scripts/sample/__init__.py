@@ -1,0 +1,1 @@
+"""A small game of our own for the tour and the screenshot: `python -m sample FOLDER`."""
