@@ -1,22 +1,28 @@
 """Unreal Engine archives as one tree of files. The names in `__all__` are the whole public surface."""
 
-from typing import TYPE_CHECKING
-
-from pakfs.api.game import Game, open
-from pakfs.api.info import ArchiveInfo, FileInfo
-from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
+# Nothing is imported up front, not even `typing`: until the command line runs, Ctrl-C shows a traceback.
+TYPE_CHECKING = False
+_HOMES = {
+    "pakfs.api.game": ("Game", "open"),
+    "pakfs.api.info": ("ArchiveInfo", "FileInfo"),
+    "pakfs.api.create": ("NewPak", "create"),
+    "pakfs.support.errors": ("CorruptError", "DecryptionError", "PakError", "UnsupportedError"),
+}
 
 if TYPE_CHECKING:
     from pakfs.api.create import NewPak, create
+    from pakfs.api.game import Game, open
+    from pakfs.api.info import ArchiveInfo, FileInfo
+    from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
 else:
 
     def __getattr__(name: str) -> object:
-        """Import the writer on first need, so that a command that only reads starts sooner."""
-        if name not in ("NewPak", "create"):
-            raise AttributeError(f"module 'pakfs' has no attribute {name!r}")
-        from pakfs.api import create as module
+        from importlib import import_module
 
-        return getattr(module, name)
+        for module, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(module), name))
+        raise AttributeError(f"module 'pakfs' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -176,7 +176,7 @@ def _leave_ascii() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
 
 
-def _run_program(program: str) -> NoReturn:
+def run_program(program: str) -> NoReturn:
     try:
         interrupts.install()
         _leave_ascii()
@@ -193,11 +193,3 @@ def _run_program(program: str) -> NoReturn:
         os._exit(code)
     except KeyboardInterrupt:
         os._exit(_INTERRUPTED)
-
-
-def main() -> NoReturn:
-    _run_program("pakfs")
-
-
-def build_main() -> NoReturn:
-    _run_program("pakfs-build")

@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -151,3 +152,19 @@ def test_a_name_that_a_locale_lacks_is_no_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(list_command, "_paths", lambda *_: "ファイル".encode("latin-1"))
     result = invoke("list", make_pak(tmp_path / "a.pak", {}))
     assert (result.code, "ファイル: the locale cannot spell" in result.err) == (7, True)
+
+
+def test_ctrl_c_during_the_imports_shows_no_traceback(tmp_path):
+    (tmp_path / "click.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    result = run("--version", cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path)})
+    assert (result.code, result.err) == (-signal.SIGINT, "")
+
+
+def test_nothing_heavy_is_imported_before_ctrl_c_is_settled():
+    program = (
+        "import sys, pakfs.cli; print(*sorted(name for name in sys.modules if name.startswith('pakfs')))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [
+        "pakfs",
+        "pakfs.cli",
+    ]
