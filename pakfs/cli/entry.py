@@ -162,7 +162,9 @@ def run(arguments: Sequence[str], program: str = "pakfs") -> int:
 
 
 def _dispatch(arguments: list[str], program: str) -> int | None:
-    command = _pakfs if program == "pakfs" else _version_option(_load("build"))
+    command = _pakfs if program == "pakfs" else _load("build")
+    if not any(option.name == "version" for option in command.params):
+        _version_option(command)
     if f"_{program.upper().replace('-', '_')}_COMPLETE" in os.environ:
         command.main(arguments, program)
     with command.make_context(program, arguments, **_SETTINGS) as context:  # type: ignore[arg-type]

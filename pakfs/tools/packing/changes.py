@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from pakfs.formats.content import Content
+from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, log
 from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import EntryContent
@@ -83,8 +84,9 @@ def leave_out(found: Input, unchanged: set[str]) -> None:
 
 
 def leave_out_unchanged(found: Input) -> None:
-    """Drop what equals the game's, or the originals that the overlay recorded."""
+    """Drop what equals the game's, or what the overlay or the extraction started from."""
     unchanged = {path for path in found.files if fold(path) in found.untouched}
+    as_extracted: set[str] = set()
     if game := found.game:
         baseline, originals = Baseline(game.merged, None), _originals(found)
         versions = {
@@ -95,7 +97,19 @@ def leave_out_unchanged(found: Input) -> None:
         for archive in {entry.archive for entries in versions.values() for entry in entries}:
             archive.resolve_key()
         unchanged |= equal_files(found.files, versions)
-    leave_out(found, unchanged)
+        as_extracted = {path for path in versions.keys() - unchanged if _is_as_extracted(path, found, game)}
+    leave_out(found, unchanged | as_extracted)
+    if dropped := sorted(as_extracted - found.files.keys()):
+        cause = "not edited since it was extracted, so it is left out, though the game's now differs"
+        log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(dropped), cause)
+
+
+def _is_as_extracted(path: str, found: Input, game: KnownGame) -> bool:
+    """Packing such a file would undo an update of the game."""
+    digest = found.folder.digests.get(path.removeprefix(found.prefix))
+    if digest is None or not (game.has(path) or (split_part(path)[1] and game.zen_header(path))):
+        return False
+    return digest == digest_of(found.files[path].pieces())
 
 
 def _originals(found: Input) -> dict[str, Original]:

@@ -117,6 +117,14 @@ def test_a_part_from_before_an_update_is_warned_of(mount, paks, mod, pak):
     assert "A.uexp: the game has changed it since" in build(mod, pak, "--force").err
 
 
+def test_an_extracted_file_that_was_not_edited_undoes_no_update(paks, pak, tmp_path):
+    assert invoke("extract", paks, tmp_path / "x", "--view", "raw,po").code == 0
+    write_tree(tmp_path / "x", {INI: b"speed=2"})
+    make_pak(paks / "pakchunk0.pak", FILES | {"Game/Content/A.uexp": b"updated"})
+    assert "A.uexp: not edited since" in build(tmp_path / "x", pak, "--patch", "--game", paks).err
+    assert contents(pak) == {INI: b"speed=2"}
+
+
 def test_a_mount_with_views_gives_the_real_files(mount, paks, mod, pak):
     mounted = mount(paks, "--overlay", mod, "--view", "json")
     (mounted / "Game/Content/AB.txt").unlink()
