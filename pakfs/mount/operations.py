@@ -48,6 +48,7 @@ class Operations:
         self.tree = tree
         self.requests = requests
         self._renames = Renames(tree, requests)
+        self._saves = self._renames.saves
         self._reopening: set[int] = set()  # the callers whom `open` has sent back
         self._attributes = attributes
         self._on_ready = on_ready
@@ -68,7 +69,7 @@ class Operations:
     def getattr(self, path: str, info: FuseFileInfo | None = None) -> Node:
         if handle := info and self._files.get(info.fh):
             return handle.node()
-        if self._renames.under_way:
+        if self._renames.under_way or self._saves.recent:
             self._renames.before_getattr(path[1:])
         try:
             return self.tree.lookup(path[1:])
@@ -141,6 +142,8 @@ class Operations:
             raise os_error(errno.ESTALE) from None  # the kernel looks again, and may find or create another
         if handle.was_resized or self._reopening:
             self._refresh_size(handle)
+        if self._saves.recent:
+            self._saves.note_open(path[1:], self.requests.caller)
         self._keep(handle, info)
 
     def _refresh_size(self, handle: Handle) -> None:
@@ -190,7 +193,6 @@ class Operations:
         self.tree.mkdir(path[1:], mode)
 
     def unlink(self, path: str) -> None:
-        self._renames.made_up.discard(path.rpartition("/")[2])
         self.tree.unlink(path[1:])
 
     def rmdir(self, path: str) -> None:

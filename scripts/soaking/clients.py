@@ -2,15 +2,17 @@
 
 import os
 import random
+import time
 from pathlib import Path
 
 from soaking.harness import MIB, expect
 from tests.helpers.samples import compressible
-from tests.helpers.trees import read_tree
+from tests.helpers.trees import read_tree, write_tree
 
 _READ_SIZES = (1, 4096, 20_000, 70_000, 200_000)
 _STREAMS_ONE_IN = 50
 _FILES_A_WRITER = 40
+_SHOWS_WITHIN = 1
 
 
 class Reader:
@@ -101,3 +103,34 @@ class Writer:
         temporary.write_bytes(data := self._any_bytes())
         os.replace(temporary, folder / name)
         self.files[name] = data
+
+
+class Bystander:
+    """Overrides, replaces and restores a file in the overlay folder, while it holds it open in the mount."""
+
+    _PATH = "ByHand/file.bin"
+
+    def __init__(self) -> None:
+        self._random = random.Random(self._PATH)
+        self._packed = compressible(600_000, self._PATH)
+        self.steps = 0
+
+    def packed(self) -> dict[str, bytes]:
+        return {self._PATH: self._packed}
+
+    def step(self, mount: Path, overlay: Path) -> None:
+        loose, shown = overlay / self._PATH, mount / self._PATH
+        with open(shown, "rb", buffering=0) as old:
+            old.read(1)
+            if self.steps % 3 == 2:
+                loose.unlink()
+                content = self._packed
+            else:
+                content = self._random.randbytes(self._random.choice((len(self._packed), 300_000)))
+                write_tree(loose.parent, {"draft": content})
+                os.replace(loose.with_name("draft"), loose)
+            time.sleep(_SHOWS_WITHIN)
+            with open(shown, "rb") as new:
+                old.readall()
+                expect(new.read() == content, f"{self._PATH}: not what was put there by hand")
+        self.steps += 1

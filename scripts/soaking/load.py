@@ -1,4 +1,4 @@
-"""Many readers beside writers on one mount: no wrong byte, and a daemon that does not grow."""
+"""Many readers beside writers, and changes by hand: no wrong byte, and a daemon that does not grow."""
 
 import functools
 import os
@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from soaking import archives
-from soaking.clients import Reader, Writer
+from soaking.clients import Bystander, Reader, Writer
 from soaking.harness import MIB, counter, expect, is_alive, mounts, session_members
 from tests.helpers.makepak import make_pak
 from tests.helpers.mounts import wait_until
@@ -28,7 +28,8 @@ def run(libfuse: int, seconds: int, folder: Path) -> str:
     known = archives.make(folder / "paks")
     writers = [Writer(f"Edits{number}") for number in range(_WRITERS)]
     edited = {path: content for writer in writers for path, content in writer.packed().items()}
-    make_pak(folder / "paks/Edits.pak", edited, method="Zlib")
+    bystander = Bystander()
+    make_pak(folder / "paks/Edits.pak", edited | bystander.packed(), method="Zlib")
     arguments = [*known.arguments, "--cache-size", "1M", "--overlay", folder / "overlay"]
     with mounts(folder, seconds) as mount:
         path = mount(*arguments, libfuse=libfuse)
@@ -36,6 +37,7 @@ def run(libfuse: int, seconds: int, folder: Path) -> str:
         readers = [Reader(path, known.forms, seed) for seed in range(_READERS)]
         steps: list[Callable[[], None]] = [reader.step for reader in readers]
         steps += [functools.partial(writer.step, path) for writer in writers]
+        steps.append(functools.partial(bystander.step, path, folder / "overlay"))
         samples = _under_load(steps, seconds, daemon)
         expect(not mount.log(path), f"the daemon logged: {mount.log(path)}")
         sent, processes = counter(daemon, "io", "wchar"), session_members(daemon)
@@ -46,12 +48,13 @@ def run(libfuse: int, seconds: int, folder: Path) -> str:
             writer.check(path)
     checked = sum(reader.bytes_checked for reader in readers)
     reads, edits = [reader.steps for reader in readers], [writer.steps for writer in writers]
-    expect(all(reads + edits), "a client was never served")
+    expect(all([*reads, *edits, bystander.steps]), "a client was never served")
     expect(sent > checked / 2, "the kernel's cache answered most reads, and not the daemon")
     return (
         f"{sum(reads):,} reads ({checked / MIB:,.0f} MiB;"
         f" the daemon wrote {sent / MIB:,.0f} MiB) over {', '.join(known.forms)};"
-        f" {sum(edits):,} edits; {_growth(samples, seconds >= _SETTLES_WITHIN)}"
+        f" {sum(edits):,} edits, and {bystander.steps:,} by hand;"
+        f" {_growth(samples, seconds >= _SETTLES_WITHIN)}"
     )
 
 

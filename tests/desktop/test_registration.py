@@ -80,3 +80,11 @@ def test_uninstall_removes_only_what_install_made(home):
 def test_install_names_a_missing_package(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "install shared-mime-info" in invoke("desktop", "install").err
+
+
+def test_a_user_with_no_home_folder_is_told_what_to_set(monkeypatch):
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    result = invoke("desktop", "install")
+    assert (result.code, "set HOME or XDG_DATA_HOME" in result.err) == (6, True)

@@ -1,13 +1,17 @@
 """Random file operations on a real overlay mount and on a plain folder, which must stay equal.
 
+Some are made by hand in the overlay folder, while files are open.
+
 PAKFS_TEST_EXAMPLES=500 runs it for longer.
 """
 
 import errno
+import fcntl
 import os
 import shutil
 import stat
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -25,6 +29,8 @@ from tests.helpers.trees import read_tree, write_tree
 
 EXAMPLES = int(os.environ.get("PAKFS_TEST_EXAMPLES", 3))
 STEPS = 60 if EXAMPLES < 10 else 200
+HAND_CHANGES = 2 if EXAMPLES < 10 else 8  # each needs a wait
+SHOWS_WITHIN = 0.8
 PACKED = {
     "a/a/a": b"one",
     "a/a/B": b"two",
@@ -53,6 +59,7 @@ class Machine(RuleBasedStateMachine):
         self.mounted = self.mount()
         self.open = []
         self.remounted = False
+        self.hand_changes = 0
 
     def existing(self, pick, folders=None):
         paths = [path for path in everything(self.plain) if folders in (None, (self.plain / path).is_dir())]
@@ -138,8 +145,68 @@ class Machine(RuleBasedStateMachine):
     @rule(pick=picks, data=data, offset=offsets)
     def use_open(self, pick, data, offset):
         file = self.open[pick % len(self.open)]
-        self.both(lambda top: os.pwrite(file[top], data, offset))
+        if fcntl.fcntl(file[self.plain], fcntl.F_GETFL) & os.O_RDWR:
+            self.both(lambda top: os.pwrite(file[top], data, offset))
+        else:
+            with pytest.raises(OSError, match=r"Bad file|Stale file"):
+                os.pwrite(file[self.mounted], data, offset)
         self.both(lambda top: os.pread(file[top], 1 << 18, 0))
+
+    def by_hand(self, change):
+        self.hand_changes += 1
+        change()
+        time.sleep(SHOWS_WITHIN)
+        for file in self.open:  # an old handle gets the first chance to fill the kernel's cache
+            os.pread(file[self.mounted], 1, 0)
+        self.both(lambda top: None)
+
+    def on_disk(self, path):
+        found = [one for one in everything(self.overlay) if one.lower() == path.lower()]
+        return self.overlay / (found[0] if found else path)
+
+    @precondition(lambda self: self.hand_changes < HAND_CHANGES)
+    @rule(pick=picks, data=data, how=st.sampled_from(["overwrite", "replace", "undo"]), held=st.booleans())
+    def change_a_file_by_hand(self, pick, data, how, held):
+        path = self.existing(pick, folders=False)
+        if not (self.plain / path).is_file():
+            return
+        loose, contents = self.on_disk(path), (self.plain / path).read_bytes()
+        if held:
+            self.keep_open(pick, os.O_RDONLY)
+        if how == "undo" and (loose.exists() or contents != PACKED.get(path)):
+            return
+        if how != "overwrite":
+            self.refuse_writes(path)
+
+        def change():
+            write_tree(loose.parent, {"draft" if how == "replace" else loose.name: data * 9000})
+            if how == "replace":
+                os.replace(loose.parent / "draft", loose)
+            if how == "undo":
+                time.sleep(SHOWS_WITHIN)
+                assert (self.mounted / path).read_bytes() == data * 9000
+                loose.unlink()
+            else:
+                (self.plain / path).write_bytes(data * 9000)  # in place, as every handle follows the name
+
+        self.by_hand(change)
+
+    @precondition(lambda self: self.hand_changes < HAND_CHANGES)
+    @rule()
+    def swap_the_folder(self):
+        def change():
+            shutil.copytree(self.overlay.rename(f"{self.overlay}{self.hand_changes}"), self.overlay)
+
+        for path in read_tree(self.plain):
+            self.refuse_writes(path)
+        self.by_hand(change)
+
+    def refuse_writes(self, path):
+        """A handle whose file was replaced only reads from then on."""
+        for file in self.open:
+            if os.path.samestat(os.fstat(old := file[self.plain]), os.stat(self.plain / path)):
+                file[self.plain] = os.open(self.plain / path, os.O_RDONLY)
+                os.close(old)
 
     @precondition(lambda self: not self.remounted)
     @rule()
@@ -167,7 +234,7 @@ class Machine(RuleBasedStateMachine):
         changes, metadata = scan(self.overlay), read_metadata(self.overlay)
         with pakfs.open(self.pak) as game:
             deleted = deleted_files(changes, merged_of(game), metadata)
-        assert deleted == deleted_files(changes, None, metadata)
+        assert self.hand_changes or deleted == deleted_files(changes, None, metadata)
         patched = {path.lower(): data for path, data in PACKED.items() if path not in deleted}
         for path, file in changes.files.items():
             if not is_unchanged(path, file, metadata):
