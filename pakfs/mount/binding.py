@@ -164,6 +164,13 @@ class _Libfuse2(_Callbacks):
         protocol = tuple((c_int * 2).from_address(connection))  # it does not pass on that capability
         self.operations.init(can_skip_opens=protocol >= _PROTOCOL_WITH_NO_OPEN)
 
+    def getattr(self, path: bytes, stat: Any) -> None:
+        try:
+            self.fgetattr(path, stat, None)
+        except FileNotFoundError:
+            self._stale_nodes.note_missing()
+            raise
+
     def rename(self, old: bytes, new: bytes) -> None:
         try:
             self.operations.rename(_decode(old), _decode(new))

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from pakfs.mount.requests import Requests
 from pakfs.mount.saves import Saves
+from pakfs.support.errors import PakError
 from pakfs.support.interruption import checked_by
 from pakfs.tree.base import Tree, os_error
 from pakfs.tree.overlay.names import is_unlinked
@@ -103,13 +104,14 @@ class Renames:
         self.saves.note_lookup(path, caller)
 
     def _copy(self, rename: _Rename) -> None:
+        """A failure is left for the rename to meet: here it would be taken for one of the folder's."""
         rename.repeat_by = float("inf")
         try:
-            with checked_by(self._requests.stop_if_interrupted):
+            with checked_by(self._requests.stop_if_interrupted), contextlib.suppress(OSError, PakError):
                 for path in self._packed_files(rename.old):
-                    with contextlib.suppress(FileNotFoundError):
-                        self._tree.open(path, os.O_WRONLY).close()
+                    self._tree.open(path, os.O_WRONLY).close()
                     self._requests.stop_if_interrupted()
+            self._requests.stop_if_interrupted()
         finally:
             rename.repeat_by = time.monotonic() + _REPEAT_SECONDS
 

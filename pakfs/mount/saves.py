@@ -31,22 +31,26 @@ class Saves:
         self._changed = threading.Condition()
 
     def note_lookup(self, path: str, caller: int) -> None:
-        now = time.monotonic()
         with self._changed:
             if (saved := self.recent.get(path)) and saved.is_being_replaced:
                 # The kernel only checks a name that it knows. It now waits for the rename, and asks again.
                 raise os_error(errno.ESTALE)
             if saved:
-                saved.about_to_open[caller] = now + _OPENS_WITHIN
-            oldest = next(iter(self.recent), None)
-            if oldest and self.recent[oldest].watched_until < now:
-                del self.recent[oldest]
+                saved.about_to_open[caller] = time.monotonic() + _OPENS_WITHIN
+            self._forget_old()
 
     def note_open(self, path: str, caller: int) -> None:
         with self._changed:
             if saved := self.recent.get(path):
                 saved.about_to_open.pop(caller, None)
                 self._changed.notify_all()
+            self._forget_old()
+
+    def _forget_old(self) -> None:
+        for path, saved in list(self.recent.items()):
+            if saved.watched_until > time.monotonic():
+                break
+            del self.recent[path]
 
     def is_wanted(self, path: str, caller: int) -> bool:
         """Tell whether anyone but the caller is about to open a path."""

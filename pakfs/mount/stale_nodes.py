@@ -1,11 +1,11 @@
 """Have libfuse 2 answer ESTALE, as libfuse 3 does, for a file that a rename has just replaced.
 
-It answers ENOENT without asking us, so the error is changed on its way to the kernel. A name that is missing
-is still reported so, once the kernel has looked it up again.
+It answers ENOENT without asking us, so the error is changed on its way to the kernel.
 """
 
 import ctypes
 import errno
+import threading
 import time
 from ctypes import POINTER, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any
@@ -37,13 +37,21 @@ class StaleNodes:
         self._own = _Send(self._own_address)
         self._ours = _Send(self._send)
         self._until = 0.0
+        self._missing: set[int] = set()  # the threads whose next reply is about a name that is missing
 
     def expect(self) -> None:
         self._until = time.monotonic() + _SECONDS
         self._channel.send = ctypes.cast(self._ours, c_void_p).value
 
+    def note_missing(self) -> None:
+        """Let this thread's ENOENT through, as it is our own answer."""
+        if time.monotonic() < self._until:
+            self._missing.add(threading.get_ident())
+
     def _send(self, channel: int, vectors: Any, count: int) -> int:
-        if vectors and (header := vectors[0].contents).error == -errno.ENOENT:
+        if (thread := threading.get_ident()) in self._missing:
+            self._missing.discard(thread)
+        elif vectors and (header := vectors[0].contents).error == -errno.ENOENT:
             header.error = -errno.ESTALE
         if time.monotonic() > self._until:
             self._channel.send = self._own_address

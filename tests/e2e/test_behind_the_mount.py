@@ -194,3 +194,12 @@ def test_names_are_utf8_in_any_locale(mount, libfuse, tmp_path, overlay):
     (mounted / "Game/é.txt").write_bytes(b"edited")
     assert (mounted / "ü.txt").read_bytes() == b"by hand"
     assert loose_files(overlay) == {"ü.txt": b"by hand", "Game/é.txt": b"edited"}
+
+
+def test_a_missing_name_is_still_missing_after_a_rename(mount, libfuse, tmp_path, overlay):
+    mounted = mount(
+        make_game(tmp_path, FILES), "--overlay", overlay, "-o", "negative_timeout=0", libfuse=libfuse
+    )
+    os.rename(mounted / "Game/log", mounted / "moved")
+    with pytest.raises(FileNotFoundError):
+        os.stat(mounted / "Game/log")

@@ -6,6 +6,7 @@ therefore read the same file: the one that shows there now, even if it was put t
 
 import errno
 import os
+import threading
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -20,11 +21,20 @@ if TYPE_CHECKING:
 
 
 class LooseFile(Descriptor):
-    __slots__ = ("status",)
+    __slots__ = ("_appends", "status")
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.status = os.fstat(number)  # when it was opened
+        self._appends = False
+
+    def set_appending(self, appends: bool) -> None:
+        """While it is on, Linux writes at the end whatever the offset."""
+        if appends != self._appends:
+            import fcntl  # which Windows lacks
+
+            fcntl.fcntl(self.number, fcntl.F_SETFL, os.O_APPEND if appends else 0)
+            self._appends = appends
 
     def read(self, offset: int, size: int) -> bytes:
         return os.pread(self.number, size, offset)
@@ -98,20 +108,25 @@ class Writer(Reader):
     def __init__(self, tree: "WritableOverlay", name: OpenName, file: LooseFile) -> None:
         super().__init__(tree, name)
         self._file: LooseFile | None = file
+        self._writing = threading.Lock()
 
     def node(self) -> Node:
         return super().node() if self._name.source else self._name.describe(self._file)
 
     def write(self, offset: int, data: bytes) -> int:
-        file = self._still_shown()
-        done = os.pwrite(file.number, data, offset)
-        while done < len(data):  # a write-back of mapped pages would take a short write for a whole one
-            done += os.pwrite(file.number, data[done:], offset + done)
-        return done
+        return self._write(self._still_shown(), offset, data, appends=False)
 
     def append(self, offset: int, data: bytes) -> int:
-        file = self._still_shown(or_reopen=True)
-        return os.pwritev(file.number, [data], 0, os.RWF_APPEND)
+        return self._write(self._still_shown(or_reopen=True), offset, data, appends=True)
+
+    def _write(self, file: LooseFile, offset: int, data: bytes, appends: bool) -> int:
+        """The kernel writes mapped pages back through any handle, and takes a short write for a whole one."""
+        with self._writing:
+            file.set_appending(appends)
+            done = os.pwrite(file.number, data, offset)
+            while done < len(data):
+                done += os.pwrite(file.number, data[done:], offset + done)
+        return done
 
     def truncate(self, size: int) -> None:
         file = self._still_shown()
