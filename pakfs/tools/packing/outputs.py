@@ -62,12 +62,14 @@ def pak_path(output: str) -> str:
 def files_named_like(output: str, is_chunked: bool, endings: str = "|_p") -> list[str]:
     """Return what earlier builds under this name may have left. `endings` may follow a chunk's name."""
     folder, name = os.path.split(output)
+    if not is_chunked and not fold(name).endswith(_SUFFIXES):
+        return [output]
     stem = re.escape(fold(os.path.splitext(name)[0]))
     stem = rf"pakchunk[0-9]+-{stem}(?:{endings})" if is_chunked else stem
     pattern = re.compile(rf"{stem}(?:{'|'.join(map(re.escape, _SUFFIXES))})")
     with suppress(OSError):
         names = sorted(os.listdir(folder or os.curdir))
-        return [os.path.join(folder, one) for one in names if pattern.fullmatch(fold(one)) or one == name]
+        return [os.path.join(folder, one) for one in names if pattern.fullmatch(fold(one))]
     return [output]
 
 

@@ -11,10 +11,10 @@ from pakfs.formats.pak.writing.writer import check_deletion
 from pakfs.keys import KeyRing
 from pakfs.keys.signing import SigningKey
 from pakfs.support.atomic import check_target
-from pakfs.support.errors import UsageError, log
+from pakfs.support.errors import DecryptionError, UsageError, log
 from pakfs.support.processes import Advance
 from pakfs.tools.packing.base import BaseRelease
-from pakfs.tools.packing.changes import add_missing_parts, leave_out_unchanged
+from pakfs.tools.packing.changes import add_missing_parts, by_asset, leave_out_unchanged
 from pakfs.tools.packing.chunking import assign_chunks, chunk_path, parse_rule
 from pakfs.tools.packing.containers import ChunkPlan, copy_pathless, warn_of_pathless
 from pakfs.tools.packing.contents import EntryContent
@@ -35,6 +35,7 @@ from pakfs.tools.packing.settings import (
 )
 from pakfs.tools.packing.writing import publish
 from pakfs.tree.decoded.kinds import asset_of_view
+from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import first_of, fold, prefix_of
 
 
@@ -120,6 +121,8 @@ def write_outputs(plan: Plan, advance: Advance) -> list[Written]:
 
 def _compile(request: Request, found: Input) -> None:
     """Leave in `found.files` whole assets, with no source among them."""
+    if found.game:
+        _require_unlocked(found, found.game)
     game = found.game if found.game and found.game.layers else None
     if game and game.containers():
         complete_pairs(found, game, request.engine)
@@ -137,12 +140,22 @@ def _compile(request: Request, found: Input) -> None:
         for warning in compiled.warnings:
             log.warning("%s", warning)
     elif views:
-        way_out = (
-            "to compile it onto the game's asset, name the game with --game, and pass its key if it has one"
-        )
+        way_out = "to compile it onto the game's asset, name the game with --game"
         log.warning("%s: named as a view, but packed as it is; %s", first_of(views), way_out)
     if game and found.is_patch:
         add_missing_parts(found, game)
+
+
+def _require_unlocked(found: Input, game: KnownGame) -> None:
+    """A mount does not give its key away, and a source or half a legacy pair is nothing without its asset."""
+    locked = [failure.error for failure in game.failures if isinstance(failure.error, DecryptionError)]
+    for paths in by_asset(found.files).values() if locked else ():
+        asset = asset_of_view(paths[0])
+        is_half = any(split_part(path)[1] == ".uexp" for path in paths) and not any(map(is_package, paths))
+        if (asset and not game.has(asset)) or (
+            is_half and game.containers() and not game.zen_header(paths[0])
+        ):
+            raise DecryptionError(f"{paths[0]}: it needs the game's asset, but {locked[-1]}")
 
 
 def _shares(request: Request, found: Input, numbers: dict[str, int]) -> dict[str, Input]:

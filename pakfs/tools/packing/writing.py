@@ -21,6 +21,8 @@ def publish(request: Request, found: Input, outputs: list[Output], advance: Adva
     written = write_all(outputs, request.force, advance, request.dry_run)
     if not request.dry_run:
         _remember(request, found, written)
+    elif written and not os.path.isdir(os.path.dirname(request.output) or os.curdir):
+        log.warning("%s: its folder does not exist; make it before the real build", request.output)
     removed = _own_containers(found.overlay, stale) if found.overlay and request.force else []
     for path in () if request.dry_run else removed:
         os.unlink(path)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers.built import build, contents, facts, refused
 from tests.helpers.cli import invoke
-from tests.helpers.makepak import make_pak
+from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.modding import INI
 from tests.helpers.trees import write_tree
 
@@ -132,6 +132,12 @@ def test_a_mount_with_views_gives_the_real_files(mount, paks, mod, pak):
     assert contents(pak) == ASSET | {INI: b"speed=2"}
     build(mounted / "Game/Content", pak, "--force")
     assert contents(pak) == ASSET
+
+
+def test_a_view_of_a_locked_game_is_not_packed(paks, mod, pak):
+    make_pak(paks / "pakchunk1.pak", {"Game/Content/B.uasset": b"x"}, key=KEY, encrypt_index=True)
+    write_tree(mod, {"Game/Content/B.uasset.json": b"{}"})
+    assert "B.uasset.json: it needs the game's asset" in refused(mod, pak, "--game", paks, code=4)
 
 
 def test_a_view_with_no_game_is_packed_with_a_warning(mod, pak):
