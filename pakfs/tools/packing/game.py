@@ -11,10 +11,11 @@ from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.keys import KeyRing
 from pakfs.sources.opening import open_layers
+from pakfs.support import tuning
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tools.conflicts import is_mod
 from pakfs.tree.base import FileAtPath
-from pakfs.tree.merged.layers import FailedArchive, Layer, listed_folders
+from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import Metadata, read_metadata
@@ -46,11 +47,11 @@ class KnownGame:
     ) -> None:
         self.sources = [source for source in sources if named or os.path.exists(source)]
         self._keys = keys
-        self._relative = relative
         self._headers: dict[Archive, ContainerHeader | None] = {}
         self._has_all_sources = len(self.sources) == len(sources)
         try:
-            self._ranked = open_layers(self.sources, keys, relative, overlay)
+            with tuning.loading_index():
+                self._ranked = open_layers(self.sources, keys, relative, overlay)
         except (
             FileNotFoundError,
             PakError,
@@ -61,6 +62,7 @@ class KnownGame:
             self._ranked = []
         self.failures = [one for one in self._ranked if isinstance(one, FailedArchive)]
         self.layers = [one for one in self._ranked if isinstance(one, Layer)]  # earlier builds included
+        self._folders = {layer: layer.folders.copy() for layer in self.layers}
         if named and not self.layers:
             raise self.failures[-1].error
         for failure in self.failures:
@@ -89,10 +91,10 @@ class KnownGame:
 
     def _merge(self, ranked: list[Layer | FailedArchive]) -> MergedTree:
         for layer in ranked:
-            if isinstance(layer, Layer) and not layer.folders:  # an earlier merge has used them up
-                mount_point = "" if self._relative else layer.archive.mount_point or ""
-                layer.folders.extend(listed_folders(layer.archive, mount_point))
-        return MergedTree(ranked)
+            if isinstance(layer, Layer):
+                layer.folders[:] = self._folders[layer]  # a merge uses them up
+        with tuning.loading_index():
+            return MergedTree(ranked)
 
     @property
     def is_complete(self) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from pakfs.assets.package import PackageLoader, StoreFacts, store_facts, to_zen
+from pakfs.assets.package import Package, PackageLoader, StoreFacts, store_facts, to_zen
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.source import Asset, BytesBlob, EditError
@@ -17,6 +17,7 @@ from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent
 from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
 from pakfs.unreal.paths import first_of
 
@@ -115,11 +116,12 @@ class PackagePreparer:
         return self._source.store_entry(ChunkId.unpack(content.chunk_id).owner, content.entry.archive)
 
     def _describe(self, asset: Asset, own: StoreEntry | None, is_converted: bool = False) -> PreparedPackage:
-        facts = store_facts(asset)
+        package = self._loader.parse(asset)
+        facts = _facts_of(package)
         original = self._game.zen_header(asset.path) if self._game else None
         games_id = original.chunk_id if original else None
         if not is_converted:
-            self._check(asset, facts, ChunkId.unpack(games_id).owner if games_id else None)
+            self._check(package, facts, ChunkId.unpack(games_id).owner if games_id else None)
         games = (
             self._game.store_entry(facts.package_id, original.archive) if self._game and original else None
         )
@@ -140,7 +142,8 @@ class PackagePreparer:
         )
         return PreparedPackage(asset.path, facts.package_id, facts.name, entry, has_guessed_imports=is_guess)
 
-    def _check(self, asset: Asset, facts: StoreFacts, games_id: int | None) -> None:
+    def _check(self, package: Package, facts: StoreFacts, games_id: int | None) -> None:
+        asset = package.asset
         if facts.package_id != games_id and not name_fits_path(facts.name, asset.path):
             expected = package_name(asset.path) or "another"
             raise EditError(
@@ -152,7 +155,6 @@ class PackagePreparer:
                 f"the package is of Unreal Engine {describe_releases(facts.fits)}, but the game is of"
                 f" {describe_releases(self._engines)}; use a package that was made for this game"
             )
-        package = self._loader.parse(asset)
         if package.exports_end > package.size:
             raise package.too_short(package.exports_end)
 
@@ -163,6 +165,14 @@ class PackagePreparer:
             return False
         tables = [(list(one.header.imports), list(one.header.import_hashes)) for one in (ours, theirs)]
         return tables[0] == tables[1]
+
+
+def _facts_of(package: Package) -> StoreFacts:
+    """From 5.3 all is at hand, which spares `store_facts` its parse: most of a container's extra time."""
+    if not isinstance(package, ZenPackage) or package.header.layout < (5, 3):
+        return store_facts(package.asset)
+    imports = tuple(package.imported_ids)
+    return StoreFacts(package.name, name_id(package.name), imports, len(package.exports), 1, package.fits)
 
 
 def _replace(files: dict[str, Content], package: PreparedPackage, data_path: str | None) -> None:
