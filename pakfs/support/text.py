@@ -20,3 +20,10 @@ def as_text(data: bytes) -> str | None:
     # Any bytes decode as UTF-16, so with no byte order mark only Latin letters are a sign of text.
     plausible = encoding in ("utf-16", "utf-32") or (len(text) > 1 and max(text[:2048]) <= "\xff")
     return text if plausible and not len(data) % 2 and not CONTROLS.search(text) else None
+
+
+def one_line(message: str) -> str:
+    """Escape the control characters that a name from a package or a user may have brought in."""
+    if message.isprintable():
+        return message
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message)

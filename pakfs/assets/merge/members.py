@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pakfs.assets.merge.arrays import match_elements
 from pakfs.assets.merge.values import fingerprint, same
+from pakfs.support.text import one_line
 
 Members = dict[Any, Any]  # by key, by index in the original, or by one of the classes below
 Place = tuple[Hashable, ...]  # the identities that lead to a value
@@ -114,5 +115,4 @@ def place_text(place: Place, name_exports: bool) -> str:
             parts.append(f"[Key={step.text}]")
         else:
             parts.append(f".{step}" if isinstance(step, str) else f"[{step}]")
-    text = "".join(parts).removeprefix(".")
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return one_line("".join(parts).removeprefix("."))

@@ -6,7 +6,7 @@ from pakfs.assets.package.header_bytes import may_have_class
 from pakfs.assets.package.legacy_from_zen import to_legacy
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import Export, Located, Package
-from pakfs.assets.package.names import NameMapBuilder, split_name
+from pakfs.assets.package.names import NameMapBuilder
 from pakfs.assets.package.rewriting import rewrite
 from pakfs.assets.package.store import StoreFacts, store_facts
 from pakfs.assets.package.zen_from_legacy import to_zen
@@ -22,7 +22,6 @@ __all__ = [
     "diagnose",
     "may_have_class",
     "rewrite",
-    "split_name",
     "store_facts",
     "to_legacy",
     "to_zen",

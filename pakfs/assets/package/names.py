@@ -1,7 +1,6 @@
 """A package's name map in its three stored forms, and the names (`FName`) that point into it."""
 
 import itertools
-import re
 import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,18 +9,12 @@ from pakfs.assets.package.limits import MAX_EXPORT_NAME_TEXT, MAX_ITEMS, MAX_NAM
 from pakfs.assets.source import EditError
 from pakfs.unreal.binary import I32, U64, Reader, narrow_text, pack_string, wide_text
 from pakfs.unreal.hashes import legacy_name_hashes, zen_name_hash
+from pakfs.unreal.name_batch import HASH_ALGORITHM, split_number
 
-HASH_MARKER = U64.pack(0xC1640000)  # the id of the hash algorithm, stored before the hashes
+HASH_MARKER = U64.pack(HASH_ALGORITHM)  # stored before the hashes
 POSITION_BITS = 0x3FFF_FFFF  # of an `FMappedName`
 _WIDE = 0x8000
 _MOST_SEARCHED = 1 << 27  # bytes
-_NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,9})", re.DOTALL)
-
-
-def split_name(text: str) -> tuple[str, int]:
-    """Return the text that goes into the name map, and the number: `Row_7` is (`Row`, 8)."""
-    match = _NUMBERED.fullmatch(text)
-    return (match[1], int(match[2]) + 1) if match and int(match[2]) < 0x7FFF_FFFF else (text, 0)
 
 
 def name_text(names: Sequence[str], position: int, number: int) -> str:
@@ -52,7 +45,7 @@ class NameMapBuilder:
 
     def add(self, name: str) -> tuple[int, int]:
         """Return a name's position and number."""
-        text, number = split_name(name)
+        text, number = split_number(name)
         return self.position(text), number
 
 

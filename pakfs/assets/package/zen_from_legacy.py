@@ -28,7 +28,7 @@ from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.limits import numbers_in_range
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import PUBLIC, Package
-from pakfs.assets.package.names import NameBatch, NameMapBuilder, may_use_names, split_name
+from pakfs.assets.package.names import NameBatch, NameMapBuilder, may_use_names
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import (
@@ -44,6 +44,7 @@ from pakfs.assets.package.zen_header import (
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
+from pakfs.unreal.name_batch import split_number
 from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
 from pakfs.unreal.paths import fold
 
@@ -136,7 +137,7 @@ class _Converter:
         tables = {export.name for export in header.exports}
         for entry in header.imports:
             tables |= {entry.class_package, entry.class_name, entry.name}
-        own = split_name(self._package.name)[0]
+        own = split_number(self._package.name)[0]
         rest = range(count, total)
         if any(position not in tables and header.names[position] != own for position in rest):
             return total
@@ -245,7 +246,7 @@ class _Converter:
             exports.append(self._export(index, -package.header_size, blank))
         name = self._names.add(package.name)
         heads, entries = pack_zen_dependencies(dependencies)
-        split = [split_name(imported) for imported in packages]
+        split = [split_number(imported) for imported in packages]
         numbers = struct.pack(f"<{len(split)}I", *(number for _, number in split))
         return ZenHeader(
             fits=self._releases,

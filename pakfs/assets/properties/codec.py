@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pakfs.assets.mappings import PropertyType
 from pakfs.assets.properties.cursor import DECODE_ERRORS, Cursor, MissingSchemaError
+from pakfs.support.text import one_line
 
 if TYPE_CHECKING:
     from pakfs.assets.properties.editor import Editor
@@ -136,13 +137,6 @@ def _roundings(number: float) -> tuple[float, int]:
     digits, _, exponent = repr(float(number)).partition("e")
     whole, _, fraction = digits.partition(".")
     return float(number), int(whole + fraction) * 10 ** int(exponent or 0) // 10 ** len(fraction)
-
-
-def one_line(message: str) -> str:
-    """Escape the control characters that a name from a package or a user may have brought in."""
-    if message.isprintable():
-        return message
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message)
 
 
 def show(value: Json) -> str:

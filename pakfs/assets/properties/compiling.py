@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 
 from pakfs.assets.package import NameMapBuilder, rewrite
 from pakfs.assets.package.versions import describe_releases
-from pakfs.assets.properties.codec import Json, one_line, same, show
+from pakfs.assets.properties.codec import Json, same, show
 from pakfs.assets.properties.cursor import LimitError
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.editor import Editor, Place, place_text
 from pakfs.assets.properties.exports import PROPERTIES, write_export
 from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
 from pakfs.support.errors import PakError
+from pakfs.support.text import one_line
 from pakfs.unreal.packages import split_part
 
 _NAME = struct.Struct("<ii")

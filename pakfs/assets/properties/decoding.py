@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pakfs.assets.package import Package
 from pakfs.assets.package.legacy import LegacyPackage
-from pakfs.assets.properties.codec import Json, Stored, one_line
+from pakfs.assets.properties.codec import Json, Stored
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     Cursor,
@@ -21,6 +21,7 @@ from pakfs.assets.properties.schemas import SchemaLibrary, Schemas
 from pakfs.assets.properties.tags import Tag
 from pakfs.assets.properties.unversioned import OTHER_VERSION
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
+from pakfs.support.text import one_line
 from pakfs.unreal.engine import Engine
 
 _HEAD_BYTES = 64 << 10

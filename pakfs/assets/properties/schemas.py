@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings
 from pakfs.assets.package import Located, Package, PackageLoader
-from pakfs.assets.properties.codec import Codec, Stored, Undecoded, one_line
+from pakfs.assets.properties.codec import Codec, Stored, Undecoded
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     MAX_DEPTH,
@@ -25,6 +25,7 @@ from pakfs.assets.properties.layouts import layouts_of, properties_of, slot_layo
 from pakfs.assets.properties.unversioned import Slot
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError
+from pakfs.support.text import one_line
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.paths import fold
 
@@ -256,7 +257,7 @@ class Schemas:
     def _defined(self, path: str, read: Callable[[Cursor, int], _Found]) -> _Found | str:
         """Return what a blueprint's package defines, or why it cannot be had."""
         if path.startswith("#"):
-            return f"the type {path} cannot be named; add the game's archives, with global.utoc, as a source"
+            return "a type cannot be named; add the game's archives, with global.utoc, as a source"
         if (path, read) in self._failed:
             return self._failed[path, read]
         where = self._locate(path)

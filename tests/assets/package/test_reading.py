@@ -2,10 +2,11 @@
 
 import pytest
 
-from pakfs.assets.package import PackageLoader, may_have_class, split_name
+from pakfs.assets.package import PackageLoader, may_have_class
 from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.engine import RELEASES, Engine
+from pakfs.unreal.name_batch import split_number
 from tests.helpers.makeasset import PackageMaker, package_id, script_id, script_objects
 from tests.helpers.real_assets import FilesResolver
 
@@ -112,4 +113,4 @@ def test_the_quick_test_for_a_class():
 
 def test_only_a_plain_number_is_split_from_a_name():
     texts = ["Row_7", "Row_0", "Row_07", "Row_2147483647", "_1"]
-    assert [split_name(text) for text in texts] == [("Row", 8), ("Row", 1), *((t, 0) for t in texts[2:])]
+    assert [split_number(text) for text in texts] == [("Row", 8), ("Row", 1), *((t, 0) for t in texts[2:])]
