@@ -2,17 +2,17 @@
 
 import difflib
 import re
-from itertools import takewhile
 
 from pakfs.support.text import as_text
 from pakfs.tools.diff.compare import Change
+from pakfs.tools.diff.patience import PatienceMatcher
 from pakfs.tools.snapshot import LARGEST_TEXT
-from pakfs.unreal.paths import fold
+from pakfs.tree.decoded.kinds import kind_of_view
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # `splitlines` would also break at form feeds and the like
-_HUNK = re.compile(r"@@ -\S+ \+([0-9]+)")
 _MEMBER = re.compile(r' *"((?:[^"\\]|\\.)*)": ')
 _MOST_LINES = 500_000
+_LONGEST_PLACE = 500
 
 
 def unified_diff(change: Change) -> list[str]:
@@ -36,27 +36,48 @@ def unified_diff(change: Change) -> list[str]:
     old_name = f"a/{change.old[0]}" if change.old else "/dev/null"
     new_name = f"b/{change.new[0]}" if change.new else "/dev/null"
     lines = []
-    for line in difflib.unified_diff(before, after, old_name, new_name):
+    if kind := kind_of_view(change.path):
+        found = _view_diff(before, after, with_places=kind.name == "json")
+        raw = [f"--- {old_name}\n", f"+++ {new_name}\n", *found] if found else []
+    else:
+        raw = list(difflib.unified_diff(before, after, old_name, new_name))
+    for line in raw:
         lines += [line[:-1]] if line.endswith("\n") else [line, "\\ No newline at end of file"]
-    if change.old and change.new and fold(change.path).endswith((".uasset.json", ".umap.json")):
-        _name_hunks(lines, after)
+    if not lines and change.new and change.new[1].problem():
+        return ["(the package differs, but its view is incomplete)"]
     return lines or ["(the same text in another encoding)" if change.old and change.new else "(empty)"]
 
 
-def _name_hunks(lines: list[str], view: list[str]) -> None:
-    """Head each hunk with the place of its first change, such as `Rows.Sword`."""
-    enclosing: list[tuple[int, str]] = []  # the indentation and the name of each open member
-    position = 0
-    for number, line in enumerate(lines):
-        if not (hunk := _HUNK.match(line)):
-            continue
-        context = sum(1 for _ in takewhile(lambda one: one.startswith(" "), lines[number + 1 : number + 4]))
-        stop = max(0, int(hunk[1]) - 1) + context
-        for text in view[position:stop]:
-            depth = len(text) - len(text.lstrip(" "))
-            while enclosing and enclosing[-1][0] >= depth:
-                enclosing.pop()
-            if (member := _MEMBER.match(text)) and text.rstrip().endswith(("{", "[")):
-                enclosing.append((depth, member[1]))
-        position = stop
-        lines[number] = f"{line} {'.'.join(name for _, name in enclosing)}".rstrip()
+def _view_diff(before: list[str], after: list[str], with_places: bool) -> list[str]:
+    """Lines of JSON match only within one place, such as `Rows.Sword`, which also heads each hunk."""
+    old_places, places = (_places(text if with_places else [""] * len(text)) for text in (before, after))
+    keys = list(zip(old_places, before, strict=False)), list(zip(places, after, strict=False))
+    lines = []
+    for hunk in PatienceMatcher(*keys).get_grouped_opcodes():
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
+        place = next(places[start] for tag, _, _, start, _ in hunk if tag != "equal")
+        head = f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@ {place}"
+        lines.append(head.rstrip() + "\n")
+        for tag, old_start, old_end, new_start, new_end in hunk:
+            lines += ((" " if tag == "equal" else "-") + line for line in before[old_start:old_end])
+            lines += ("+" + line for line in after[new_start:new_end] if tag != "equal")
+    return lines
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end == start + 1 else f"{start + (end > start)},{end - start}"
+
+
+def _places(view: list[str]) -> list[str]:
+    """Return the members that are open before each line, and after the last."""
+    enclosing = [(-1, "")]  # the indentation and the place of each open member
+    places = [""]
+    for text in view:
+        depth = len(text) - len(text.lstrip(" "))
+        while enclosing[-1][0] >= depth:
+            enclosing.pop()
+        if text.rstrip().endswith(("{", "[")) and (member := _MEMBER.match(text)):
+            outer = enclosing[-1][1]
+            enclosing.append((depth, (f"{outer}.{member[1]}" if outer else member[1])[-_LONGEST_PLACE:]))
+        places.append(enclosing[-1][1])
+    return places
