@@ -52,9 +52,8 @@ class Session:
         self.stored = stored  # with the overlay
         # Absolute, as a mount leaves its working folder.
         self._folders = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
-        self.tree = (
-            stored if options.views == AS_STORED else self.decoded(options.views)
-        )  # what the user sees
+        self._with_views = None if options.views == AS_STORED else self.decoded(options.views)
+        self.tree = self._with_views or stored  # what the user sees
 
     @cached_property
     def mappings(self) -> str | None:
@@ -115,6 +114,17 @@ class Session:
                 path = next(filter(self.tree.get, views), path)
         return self.file(path)
 
+    def lack_of_view(self, text: str) -> FileNotFoundError | None:
+        """Return the error for a name that `named_file` did not find, if its asset is there."""
+        path = self.path_of(text)
+        asset = asset_of_view(path) or path
+        if not ((stored := self.stored.get(asset)) and not stored.is_dir):
+            return None
+        views = [view for kind in KINDS.values() if kind.suffixes for view in kind.paths_for(stored.path)]
+        names = [view.name for view in map(self._every_view.get, views) if view]
+        way_out = f"it has {' and '.join(names)}" if names else "--view raw shows it as it is stored"
+        return FileNotFoundError(errno.ENOENT, f"the asset has no such view; {way_out}", text)
+
     def file(self, path: str) -> FileAtPath:
         path, node = self.tree.find(path)
         if node.is_dir:
@@ -123,8 +133,15 @@ class Session:
 
     def files(self, patterns: Iterable[str] = ()) -> Iterator[FileAtPath]:
         """Yield the files that match any pattern, or with none all files, sorted by path."""
-        matches = globs.matcher(patterns)
-        return (file for file in self.tree.files() if matches(file[0]))
+        return self.files_where(globs.matcher(patterns))
+
+    def files_where(self, wanted: globs.PathTest) -> Iterator[FileAtPath]:
+        tree = self._with_views.narrowed(wanted) if self._with_views else self.stored
+        return (file for file in tree.files() if wanted(file[0]))
+
+    def share_notices(self, other: "Session | None") -> None:
+        if self._with_views and other and other._with_views:
+            self._with_views.decoder.share_notices(other._with_views.decoder)
 
     def deletions(self) -> list[str]:
         """Return the paths that these archives delete from a game that is not among them."""

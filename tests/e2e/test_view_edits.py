@@ -235,3 +235,20 @@ def test_writing_half_of_a_legacy_pair_brings_the_other_along(mount, overlay, tm
     edit(folder / TABLE.replace(".uasset", ".uexp"), "A sword", "A spear")
     assert (overlay / TABLE).read_bytes() == (folder / TABLE).read_bytes() == header
     assert rows_in(folder) == changed(Sword_Title="A spear")
+
+
+def test_a_decoded_mount_differs_from_its_game_by_its_edits_alone(editable, game):
+    assert [invoke("diff", game, editable, *flags).code for flags in ([], ["--view", "json"])] == [0, 0]
+    edit(editable / VIEW, "12.5", "99.5")
+    assert invoke("diff", game, editable).out.split() == ["added", VIEW]
+    assert invoke("diff", game, editable, "--view", "json").out.split() == ["changed", VIEW]
+
+
+def test_a_view_is_whole_right_after_its_asset_was_replaced(mount, game, overlay, libfuse):
+    folder = mount(game, "--decode", "--overlay", overlay, libfuse=libfuse)
+    for length in (50, 200, 1, 400):
+        rows = changed(Sword_Title="x" * length)
+        (folder / VIEW).stat()
+        for path, data in table_files(rows).items():
+            (folder / path).write_bytes(data)
+        assert rows_in(folder) == rows

@@ -1,6 +1,7 @@
 """A sound's `.ogg`, `.wav` or `.opus` view."""
 
 import struct
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pakfs.assets.package import PackageLoader
@@ -27,11 +28,14 @@ class Sound(NamedTuple):
         return self.content.read(offset, size)
 
 
-def find_sound(loader: PackageLoader, asset: Asset) -> Sound | None:
+def find_sound(
+    loader: PackageLoader, asset: Asset, report: Callable[[PakError], None] = lambda error: None
+) -> Sound | None:
     """Return a package's audio view, or None if it has none."""
     try:
         return next(filter(None, map(_playable, find_audio(loader, asset))), None)
-    except PakError:
+    except PakError as error:
+        report(error)
         return None
 
 

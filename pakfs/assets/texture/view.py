@@ -1,7 +1,7 @@
 """A texture's PNG view."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset
@@ -14,12 +14,18 @@ from pakfs.support.errors import PakError
 _SHARED_BANDS: Cache[bytes] = Cache(16 << 20)
 
 
-def find_texture(loader: PackageLoader, asset: Asset, cache: Cache[bytes] | None = None) -> "Texture | None":
+def find_texture(
+    loader: PackageLoader,
+    asset: Asset,
+    cache: Cache[bytes] | None = None,
+    report: Callable[[PakError], None] = lambda error: None,
+) -> "Texture | None":
     """Return a package's PNG view, or None if it has none. Decoded bands are kept in `cache`."""
     try:
         data = find_platform_data(loader, asset)
         picture = data.picture(asset) if data else None
-    except PakError:
+    except PakError as error:
+        report(error)
         return None
     return Texture(picture, cache) if picture else None
 

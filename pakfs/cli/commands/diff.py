@@ -46,6 +46,8 @@ def command(
     after = open_side(new, settings, lambda path: opener.open([path], strict=True), stack)
     if opener.overlay is not None and not after.session:
         raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
+    if after.session:
+        after.session.share_notices(before.session)
     comparison = Comparison(before, after, filters, outcome.fail)
     if comparison.is_empty:
         warn_of_no_match(filters)

@@ -12,6 +12,7 @@ from pakfs.support.processes import Advance, map_files, no_progress
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot import STORED_HASH_BYTES
 from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.decoded.view import View
 from pakfs.unreal import globs
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import fold
@@ -33,7 +34,7 @@ class Comparison:
         self._ambiguous: set[str] = set()
         wanted = globs.matcher(filters)
         self._old, self._new = (
-            self._by_folded_path(files, wanted) for files in (old.files(new.has), new.files(old.has))
+            self._by_folded_path(files, wanted) for files in (old.files(new, wanted), new.files(old, wanted))
         )
         for key in self._ambiguous:
             self._old.pop(key, None)
@@ -102,9 +103,22 @@ def _differ(old: Node, new: Node, deep: bool) -> bool:
         same_hash = bool(old_hash) and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]
         if same_hash and (old.is_view or new.is_view or old.size == new.size):
             return False  # a view is then not even made
+        if isinstance(old, View) and isinstance(new, View) and _same_parts(old, new):
+            return False
     if (not deep and old.size != new.size) or old.sha256() != new.sha256():
-        return old.is_view == new.is_view or not _same_picture(old, new)
-    return False
+        return (old.is_view and new.is_view) or not _same_picture(old, new)
+    # Two views that did not decode are alike, whatever their packages hold.
+    return bool(
+        isinstance(old, View) and isinstance(new, View) and new.problem() and not _same_parts(old, new)
+    )
+
+
+def _same_parts(old: View, new: View) -> bool:
+    """Reading a package costs far less than decoding it."""
+    sizes = [[part.size for part in view.parts] for view in (old, new)]
+    return sizes[0] == sizes[1] and all(
+        one.sha256() == other.sha256() for one, other in zip(old.parts, new.parts, strict=True)
+    )
 
 
 def _same_picture(old: Node, new: Node) -> bool:

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
+from pakfs.sources.mappings import find_mappings
 from pakfs.sources.session import OpenOptions, Session
 from pakfs.sources.sidecar import NOTES
 from pakfs.support.errors import UsageError
 from pakfs.tools.snapshot import Snapshot, is_snapshot
 from pakfs.tree.base import FileAtPath, Node
-from pakfs.tree.decoded.kinds import AS_STORED, kind_of_view, shows_stored
+from pakfs.tree.decoded.kinds import AS_STORED, asset_of_view, kind_of_view, shows_stored
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.files import LooseNode
@@ -20,12 +22,14 @@ from pakfs.tree.overlay.scan import deletions, scan
 from pakfs.tree.overlay.tree import Overlay
 from pakfs.unreal import paths
 from pakfs.unreal.globs import PathTest
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import prefix_of
 
 
 class Side(NamedTuple):
     # A folder gives what a build would pack of it, and any file of a tool's name that the other side `has`.
-    files: Callable[[PathTest], Iterable[FileAtPath]]
+    # It takes that side, and a test for the paths that will be compared.
+    files: Callable[["Side", PathTest], Iterable[FileAtPath]]
     has: PathTest = lambda path: False  # whether an archive had this file or folder
     deleted: Sequence[str] | None = None  # the paths of its delete records; None if it cannot tell
     session: Session | None = None
@@ -47,7 +51,12 @@ def open_side(
         return _folder_side(source, NamedFolder(), options)
     session.prepare_workers()
     has = session.tree.get
-    return Side(lambda _: session.files(), lambda path: has(path) is not None, session.deletions(), session)
+    return Side(
+        lambda _, wanted: session.files_where(wanted),
+        lambda path: has(path) is not None,
+        session.deletions(),
+        session,
+    )
 
 
 def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
@@ -66,30 +75,61 @@ def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
 
     respell = _respeller(snapshot.name, snapshot.header.origin, options.relative)
     files = [(respell(file.path), file) for file in snapshot.files if is_wanted(file.path)]
-    return Side(lambda _: files, lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files))
+    return Side(lambda *_: files, lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files))
 
 
 def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> Side:
     respell = _respeller(directory, folder.origin or Origin(relative=options.relative), options.relative)
 
-    def files(other_has: PathTest) -> Iterable[FileAtPath]:
+    def is_other_view(path: str) -> bool:
+        """Tell a view that was not asked for. Among stored files, an edited one counts as a file."""
+        kind, live = kind_of_view(path), folder.live
+        if kind is None or kind.name in options.views:
+            return False
+        if options.views == AS_STORED and live and kind.name in live.views:
+            return not (live.overlay and os.path.lexists(os.path.join(live.overlay, path)))
+        return options.views != AS_STORED
+
+    def files(other: Side, wanted: PathTest) -> Iterable[FileAtPath]:
         excluder = Excluder()
-        excluder.game_has = lambda path: path not in NOTES and other_has(respell(path))
+        excluder.game_has = lambda path: path not in NOTES and other.has(respell(path))
         found: dict[str, Node] = {}
         for path, file, status in excluder.list_folder(directory):
-            if shows_stored(path, options.views):
+            if shows_stored(path, options.views) and (not is_other_view(path) or other.has(respell(path))):
                 parent, name = os.path.split(os.path.realpath(file) if os.path.islink(file) else file)
                 found[path] = LooseNode(name, parent, name, 0, status)
         if options.views != AS_STORED:
-            nothing = MergedTree([])
-            session = Session([directory], nothing, Overlay(nothing, os.path.realpath(directory)), options)
-            found |= {path: file for path, file in session.files() if file.is_view}
+            found |= _views_in(directory, folder, options, other.session, lambda path: wanted(respell(path)))
         return [(respell(path), file) for path, file in found.items()]
 
     deleted = folder.deleted if folder.sidecar else None
     if folder.metadata and not folder.live:
         deleted = deletions(scan(directory), None, folder.metadata).files
     return Side(files, deleted=None if deleted is None else list(map(respell, deleted)))
+
+
+def _views_in(
+    directory: str, folder: NamedFolder, options: OpenOptions, game: Session | None, wanted: PathTest
+) -> dict[str, Node]:
+    """Loose packages need their game's classes, blueprints and mappings, or each would seem changed."""
+    mappings = (
+        options.mappings or folder.mappings or find_mappings([directory]) or (game.mappings if game else None)
+    )
+    options = replace(options, mappings=mappings, engine=options.engine or folder.engine, overlay=None)
+    top, nothing = os.path.realpath(directory), MergedTree([])
+    spelled_alike = not folder.origin or folder.origin.relative == options.relative
+    merged = game.merged if game and spelled_alike else nothing
+    loose = Overlay(nothing, top)
+    session = Session([], merged, Overlay(merged, top), options)
+    session.share_notices(game)
+    session.prepare_workers()
+
+    def is_loose(path: str) -> bool:
+        stem, suffix = split_part(path)
+        assets = [stem + one for one in HEADER_SUFFIXES] if suffix else [asset_of_view(path)]
+        return any(asset and loose.get(asset) for asset in assets) and wanted(path)
+
+    return {path: file for path, file in session.files_where(is_loose) if file.is_view}
 
 
 def _respeller(source: str, origin: Origin, relative: bool) -> Callable[[str], str]:

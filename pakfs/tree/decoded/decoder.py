@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Resolver
+from pakfs.assets.source import Asset, Resolver
 from pakfs.support.cache import Cache
-from pakfs.support.errors import log
+from pakfs.support.errors import PakError, log, root_cause
 from pakfs.tree.decoded.view import Made, WholeView
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pakfs.assets.json_view import JsonCodec
 
 _NOTICE_SLOTS = 1 << 16
-_MOST_NOTICES = 10  # mappings of another game fail in a thousand ways
+_MOST_NOTICES = 10
 _KEPT_PAST_THE_CACHE = 2  # or a view that is larger than the cache would be made anew for each read
 
 
@@ -64,8 +64,17 @@ class Decoder:
     def _cached(self, view: WholeView) -> Made | None:
         return self._made.get(view) or next((made for of, made in tuple(self._oversized) if of is view), None)
 
-    def say_once(self, notice: str) -> None:
-        slot = zlib.crc32(notice.encode(errors="replace")) % _NOTICE_SLOTS
+    def share_notices(self, other: "Decoder") -> None:
+        """Say nothing that the other has said, as when two games are compared."""
+        self._said = other._said
+
+    def say_lacking(self, asset: Asset, error: PakError | OSError) -> None:
+        """Name the first of the assets that lack a view for one cause."""
+        cause = root_cause(error) if isinstance(error, PakError) else error.strerror or str(error)
+        self.say_once(f"{asset.path} lacks a view, as may others: {cause}", cause)
+
+    def say_once(self, notice: str, cause: str = "") -> None:
+        slot = zlib.crc32((cause or notice).encode(errors="replace")) % _NOTICE_SLOTS
         if not self._said[slot] and self._said_here < _MOST_NOTICES:
             self._said[slot] = 1
             self._said_here += 1
@@ -74,6 +83,5 @@ class Decoder:
     def forget(self) -> None:
         """Drop all that was learnt from packages, after one that others import has changed."""
         self.loader.forget()
-        vars(self).pop("json", None)
         self._made.clear()
         self._oversized.clear()

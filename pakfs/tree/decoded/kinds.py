@@ -42,6 +42,10 @@ class Kind(NamedTuple):
     def module(self) -> KindModule:
         return _module(self.name)
 
+    def paths_for(self, asset: str) -> list[str]:
+        """Return the paths that an asset's views of this kind could have."""
+        return [asset + suffix for suffix in self.suffixes] or [asset, split_part(asset)[0] + ".uexp"]
+
 
 KINDS = {
     kind.name: kind

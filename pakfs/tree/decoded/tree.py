@@ -1,22 +1,26 @@
 """A tree with views beside its assets. This part only reads."""
 
+import copy
 import errno
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Self
 
 from pakfs.assets.package import may_have_class
 from pakfs.support.cache import Cache
-from pakfs.support.errors import PakError, about, describe
+from pakfs.support.errors import PakError
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.imports import WatchedImports
 from pakfs.tree.decoded.kinds import KINDS, LEGACY, Kind, kind_of_view, shows_stored
 from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.sizes import ShownSizes
 from pakfs.tree.decoded.view import View
+from pakfs.unreal.globs import PathTest
 from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import fold, join
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
 _BYTES_A_VIEW = 1200
@@ -45,6 +49,14 @@ class DecodedTree(Tree):
         self.decoder = Decoder(self._imports or resolver, cache_size, reports_problems)
         self._nodes: Cache[Sequence[View]] = Cache(_NODE_BYTES)
         self._lock = threading.Lock()
+        self._sizes = ShownSizes()
+        self._wanted: PathTest | None = None
+
+    def narrowed(self, wanted: PathTest) -> Self:
+        """Return this tree for a walk that drops other paths: it opens no asset in search of their views."""
+        narrow = copy.copy(self)
+        narrow._wanted = wanted
+        return narrow
 
     @property
     def root(self) -> Node:
@@ -66,9 +78,14 @@ class DecodedTree(Tree):
         }
         for key, node in by_key.items():
             kinds = [kind for kind in self._kinds if key.endswith(kind.applies_to)]
+            if self._wanted and kinds:
+                path = join(folder.path, node.name)
+                kinds = [kind for kind in kinds if any(map(self._wanted, kind.paths_for(path)))]
             for view in self._views_of(node, kinds, lambda name: by_key.get(fold(name))) if kinds else ():
                 if by_key.get(fold(view.name), node) is node:
                     shown[view.name] = view
+                    if self.changes:
+                        self._sizes.note(view.path, view)
         return {name: shown[name] for name in sorted(shown)}
 
     def child(self, folder: Node, name: str) -> Node | None:
@@ -82,6 +99,8 @@ class DecodedTree(Tree):
         node = self.child(folder, name) if folder.is_dir else None
         if node is None or node.name != name:
             raise os_error(errno.ENOENT, path)
+        if self.changes:
+            self._sizes.note(path, node)
         return node
 
     def open(self, path: str, flags: int) -> Handle:
@@ -89,8 +108,8 @@ class DecodedTree(Tree):
             self._refuse(path)
         view = self.view_at(path)
         if view is None:
-            return self.lower.open(path, flags)
-        return FollowingHandle(self, path, view) if self.changes else view.open()
+            return self._sizes.check(path, self.lower.open(path, flags))
+        return self._sizes.check(path, FollowingHandle(self, path, view)) if self.changes else view.open()
 
     def space(self) -> Space:
         return self.lower.space()
@@ -137,8 +156,8 @@ class DecodedTree(Tree):
             found = self._find(listed, parts or self._parts(header, beside), missing)
             with self._lock:  # all threads must get the same nodes, which key the cache of their bytes
                 for kind, views in found.items():
+                    known[kind] = self._nodes.get((kind.name, state)) or views
                     self._nodes.put((kind.name, state), views, _BYTES_A_VIEW * len(views))
-                    known[kind] = self._nodes.get((kind.name, state))
         for cached in known.values():
             yield from cached or ()
 
@@ -148,17 +167,23 @@ class DecodedTree(Tree):
         return [header, *filter(None, others)]
 
     def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
+        """A kind is left out if a loose file could not be read, so that it is tried again."""
         asset = self._resolver.asset_of(parts[0])
-        found: dict[Kind, Sequence[View]] = dict.fromkeys(kinds, ())
+        found: dict[Kind, Sequence[View]] = {}
         # One look at the header rules most packages out, for all the kinds that go by class.
         classes = [name for kind in kinds for name in kind.module.CLASSES]
-        try:
+        has_class = True
+        with suppress(OSError):
             has_class = bool(classes) and may_have_class(asset, classes)
-            for kind in kinds:
-                if has_class or not kind.module.CLASSES:
-                    found[kind] = kind.module.find(self.decoder, asset)
-        except PakError as error:
-            self.decoder.say_once(describe(about(listed.path, error)))
+        for kind in kinds:
+            try:
+                applies = has_class or not kind.module.CLASSES
+                found[kind] = kind.module.find(self.decoder, asset) if applies else ()
+            except PakError as error:
+                found[kind] = ()
+                self.decoder.say_lacking(asset, error)
+            except OSError as error:
+                self.decoder.say_lacking(asset, error)
         for kind, views in found.items():
             # Bulk data is no part of a package's JSON, nor of its legacy pair.
             used = [

@@ -23,6 +23,14 @@ from pakfs.unreal.paths import join
 _GONE_SECONDS = 0.5
 # `rm *` comes to a view after its asset, and would complain that the view is gone.
 _LINGER_SECONDS = 0.4
+_Bases = Mapping[View, bytes | None]
+
+
+def _base_of(view: View) -> bytes | None:
+    if kind := kind_of_view(view.path):
+        with suppress(PakError):  # a view that cannot be read can still be replaced
+            return kind.module.base_of(view)
+    return None
 
 
 class _Removal(NamedTuple):
@@ -83,7 +91,7 @@ class WritableDecodedTree(DecodedTree):
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
             self._copy_up(path)
-            return self.lower.open(path, flags)
+            return self._sizes.check(path, self.lower.open(path, flags))
         handle = super().open(path, flags)
         if isinstance(handle, FollowingHandle):
             with self._lock:
@@ -91,8 +99,9 @@ class WritableDecodedTree(DecodedTree):
         return handle
 
     def create(self, path: str, flags: int, mode: int) -> Handle:
+        bases = self._base_at(path)
         with self._editing:
-            self._expect_file(path)
+            self._expect_file(path, bases)
             return self.lower.create(path, flags, mode)
 
     def mkdir(self, path: str, mode: int) -> None:
@@ -122,9 +131,10 @@ class WritableDecodedTree(DecodedTree):
                 raise os_error(errno.EEXIST, new)
         self._copy_up(old)
         if kind_of_view(old) or kind_of_view(new) or split_part(new)[1]:
+            bases = self._base_at(new)
             with self._editing:
                 if not self.lookup(old).is_dir:
-                    self._expect_file(new)
+                    self._expect_file(new, bases)
                 self.lower.rename(old, new, replace)
                 self._note_removal(old, was_edited=True)
         else:  # a folder can take long, and others need not wait
@@ -154,15 +164,17 @@ class WritableDecodedTree(DecodedTree):
 
     def _copy_up(self, path: str) -> None:
         """Make the view at a path a file of the overlay. Both halves of a legacy pair go together."""
-        if not (path and self.view_at(path)):
+        if not (path and (first := self.view_at(path))):
             return
+        # Decoding comes before the lock, for which every other edit waits.
+        made, bases = b"".join(first.stream()), {first: _base_of(first)}
         with self._editing:
             stem, suffix = split_part(path)
             paths = [stem + one for one in (".uexp", *HEADER_SUFFIXES)] if suffix else [path]
             views = [view for one in paths if isinstance(view := self.get(one), View)]
-            contents = [b"".join(view.stream()) for view in views]
+            contents = [made if view is first else b"".join(view.stream()) for view in views]
             for view, content in zip(views, contents, strict=True):
-                self._keep_base(view)
+                self._keep_base(view, bases)
                 if self.lower.get(view.path):  # the Zen package
                     draft = join(view.path.rpartition("/")[0], temporary_name())
                     self.lower.install(draft, [content], view.mtime_ns)
@@ -175,7 +187,7 @@ class WritableDecodedTree(DecodedTree):
                 if any(handle.path == view.path for view in views):
                     handle.follow()
 
-    def _expect_file(self, path: str) -> None:
+    def _expect_file(self, path: str, bases: _Bases) -> None:
         """Get ready for a new file that may take a view's place."""
         if not shows_stored(path, self._views):
             raise PermissionError(errno.EPERM, "this mount hides packages; add raw to its --view", path)
@@ -188,14 +200,18 @@ class WritableDecodedTree(DecodedTree):
         if view and not kind_of_view(path):
             self._copy_up(path)
         elif view and not (removal and removal.was_edited):  # or else it goes on from the same base
-            self._keep_base(view)
+            self._keep_base(view, bases)
 
-    def _keep_base(self, view: View) -> None:
-        if kind := kind_of_view(view.path):
-            base = None
-            with suppress(PakError):  # a view that cannot be read can still be replaced
-                base = kind.module.base_of(view)
-            self.lower.keep_base(view.path, base)
+    def _base_at(self, path: str) -> _Bases:
+        """Work out, before the lock is taken, the base that a new file at this path may need."""
+        with suppress(FileNotFoundError):
+            if kind_of_view(path) and isinstance(view := super().lookup(path), View):
+                return {view: _base_of(view)}
+        return {}
+
+    def _keep_base(self, view: View, bases: _Bases) -> None:
+        if kind_of_view(view.path):
+            self.lower.keep_base(view.path, bases[view] if view in bases else _base_of(view))
 
     def _is_gone(self, path: str) -> bool:
         removal = self._removed.get(path)

@@ -18,6 +18,7 @@ from tests.helpers.games import (
     TRANSLATION,
     changed,
     game_files,
+    make_container_game,
     make_game,
     rows_of,
     table_files,
@@ -211,3 +212,82 @@ def test_legacy_shows_a_zen_package_as_a_pair(tmp_path):
     assert pair.keys() == table_files().keys() | table_files(path="Game/Content/Old.uasset").keys()
     assert pair[TABLE].startswith(b"\xc1\x83\x2a\x9e")
     assert rows_of(make_game(tmp_path / "Y", pair)) == ROWS
+
+
+def test_cat_says_which_views_an_asset_has(game):
+    for typed in ([TABLE + ".png"], ["/Game/Items/DT_Items", "--view", "png"]):
+        result = invoke("cat", game, *typed)
+        assert (result.code, "no such view; it has DT_Items.uasset.json" in result.err) == (6, True)
+
+
+def test_the_cause_of_missing_pictures_is_said_once(tmp_path):
+    result = invoke("list", make_container_game(tmp_path), "--view", "png,audio", "--engine", "4.27")
+    assert (".png" in result.out, result.err.count("correct --engine")) == (False, 1)
+
+
+def test_a_filter_spares_the_assets_that_it_leaves_out(game, monkeypatch):
+    opened = []
+    monkeypatch.setattr("pakfs.tree.decoded.tree.may_have_class", lambda one, _: not opened.append(one.path))
+    assert listed(game, "--decode", "--filter", "Game/Content/UI/*.png") == [TEXTURE + ".png"]
+    assert invoke("diff", game, game, "--decode", "--filter", "T_*.png").code == 0
+    assert set(opened) == {TEXTURE}
+
+
+def test_an_unreadable_loose_file_costs_only_its_own_views(game, tmp_path, monkeypatch):
+    def refuse(node):
+        raise PermissionError(13, "Permission denied")
+
+    overlay = write_tree(tmp_path / "mod", game_files())
+    with pakfs.open(game, overlay=overlay, views="json,png,audio,po") as opened:
+        with monkeypatch.context() as patch:
+            patch.setattr("pakfs.tree.overlay.files.LooseNode.descriptor", refuse)
+            assert {INI, *VIEWS[:3]} <= set(opened.glob())
+        assert set(VIEWS) <= set(opened.glob())
+
+
+def test_loose_packages_are_compared_with_the_help_of_their_game(tmp_path):
+    old = make_container_game(tmp_path / "old")
+    new = make_container_game(tmp_path / "new", rows=changed(Shield_MaxHealth=350))
+    assert invoke("extract", new, tmp_path / "out", "--view", "raw,png,po").code == 0
+    assert invoke("diff", new, tmp_path / "out", "--view", "json").out == ""
+    expected = invoke("diff", old, new, "--view", "json", "--text").out
+    assert invoke("diff", old, tmp_path / "out", "--view", "json", "--text").out == expected != ""
+
+
+def test_diff_decodes_no_package_that_was_only_packed_anew(game, tmp_path, monkeypatch):
+    monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
+    assert invoke("diff", game, make_pak(tmp_path / "a.pak", game_files()).path, "--view", "json").code == 0
+
+
+def test_diff_of_a_table_whose_every_row_changed_shows_only_the_values(tmp_path):
+    def table(name, more):
+        rows = {
+            f"Row{at}": {"Damage": at % 9 + more + 0.5, "Title": "Same", "MaxHealth": at + more}
+            for at in range(1500)
+        }
+        return make_game(tmp_path / name, table_files(rows))
+
+    lines = invoke("diff", table("old", 0), table("new", 1), "--view", "json", "--text").out.splitlines()
+    removed = [line.split()[1] for line in lines if line.startswith("- ")]
+    assert removed == ['"Damage":', '"MaxHealth":'] * 1500
+
+
+def test_diff_names_a_changed_package_that_does_not_decode(tmp_path):
+    old = make_game(tmp_path / "old", table_files(unversioned=True))
+    new = make_game(tmp_path / "new", table_files(changed(Sword_Damage=2.0), unversioned=True))
+    result = invoke("diff", old, new, "--view", "json", "--text")
+    assert result.out.splitlines() == [
+        f"changed {TABLE}.json",
+        "(the package differs, but its view is incomplete)",
+    ]
+    assert (result.code, result.err.count("--mappings")) == (1, 1)
+    assert invoke("diff", old, old, "--view", "json", "--deep").code == 0
+
+
+def test_mappings_that_lack_many_types_are_named_once(tmp_path):
+    (tmp_path / "X.usmap").write_bytes(makeprops.table_mappings(ROWS))
+    files = {}
+    for name in "ABC":
+        files |= table_files(path=f"Game/Content/{name}.uasset", unversioned=True, row_struct=name)
+    result = invoke("grep", "Sword", make_game(tmp_path, files), "--view", "json")
+    assert (result.code, result.err.count("--mappings")) == (1, 1)

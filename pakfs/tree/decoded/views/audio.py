@@ -1,6 +1,7 @@
 """A sound that a player can open. It cannot be edited."""
 
 import hashlib
+from functools import partial
 
 from pakfs.assets.sound import find_sound
 from pakfs.assets.source import Asset, Compiled, EditError
@@ -11,7 +12,7 @@ CLASSES = ("SoundWave",)
 
 
 def find(decoder: Decoder, asset: Asset) -> list[View]:
-    sound = find_sound(decoder.loader, asset)
+    sound = find_sound(decoder.loader, asset, partial(decoder.say_lacking, asset))
     return [RangedView(asset, sound.suffix, sound)] if sound else []
 
 

@@ -16,7 +16,9 @@ class JsonView(WholeView):
         for note in rendered.notes:
             self.decoder.say_once(note)
         if rendered.error and self.decoder.reports_problems:
-            self.decoder.say_once(f"some JSON views are incomplete: {root_cause(rendered.error)}")
+            cause = root_cause(rendered.error)
+            way_out = cause.rpartition("; ")[2]  # other mappings fail in many ways, which have one cure
+            self.decoder.say_once(f"some JSON views are incomplete: {cause}", way_out)
         return Made(rendered.data, rendered.error)
 
 

@@ -1,6 +1,7 @@
 """A texture's largest mip that is present, as a PNG."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from pakfs.assets.source import Asset, Compiled
 from pakfs.assets.texture import Texture, compile_png, find_texture, pixel_digest, platform_data
@@ -23,7 +24,7 @@ class PngView(RangedView):
 
 
 def find(decoder: Decoder, asset: Asset) -> list[View]:
-    texture = find_texture(decoder.loader, asset, decoder.bands)
+    texture = find_texture(decoder.loader, asset, decoder.bands, partial(decoder.say_lacking, asset))
     return [PngView(asset, ".png", texture)] if texture else []
 
 
