@@ -15,6 +15,7 @@ _INCOMPLETE = {
     for space in ("trusted", "user")
     for name, option in (("metacopy", "metacopy=off"), ("redirect", "redirect_dir=off"))
 }
+_ATTRIBUTE_BYTES = 4096  # the block that a file with no data may take for its attributes
 _CAP_SYS_ADMIN = 1 << 21
 _WAY_OUT = "if overlayfs made this folder, run pakfs as root, who can tell"
 MAY_BE_METACOPY = f"it holds no data and reads as zeros, as a file that metacopy left below does; {_WAY_OUT}"
@@ -47,7 +48,7 @@ def may_hide_attributes(overlay: str) -> bool:
 def is_all_hole(path: str) -> bool:
     try:
         status = os.lstat(path)
-        if status.st_size > status.st_blocks * 512:
+        if status.st_size and status.st_blocks * 512 <= _ATTRIBUTE_BYTES:
             with open(path, "rb", buffering=0) as file:
                 file.seek(0, os.SEEK_DATA)
     except OSError as error:

@@ -98,7 +98,8 @@ class WritableOverlay(Overlay):
         """Return an open file if it is still the one that shows at its name, or perhaps the one that does."""
         if (directory := opened.directory) is None:
             return file
-        directory.sizes[opened.key] = None
+        # The kernel keeps the bytes of a write in its cache even if it fails.
+        directory.sizes[opened.key] = directory.cached[opened.key] = None
         if file.is_at(join(self.directory, opened.node.path)):
             return file
         with self._lock:

@@ -43,7 +43,8 @@ def test_a_user_who_cannot_see_the_marks_is_warned_of_their_signs(tmp_path, uppe
     monkeypatch.setattr(overlayfs, "_sees_trusted_attributes", lambda: is_root)
     try:
         os.mknod(upper / "Game", stat.S_IFCHR, 0)
+        os.setxattr(upper / "Readme.txt", "user.filler", bytes(500))  # as hidden ones do, it takes a block
     except OSError:
-        pytest.skip("this file system takes no whiteout device")
+        pytest.skip("this file system takes no whiteout device, or no extended attribute")
     for result in readers(tmp_path, upper):
         assert ("metacopy" in result.err, "redirect_dir" in result.err) == (not is_root, not is_root)

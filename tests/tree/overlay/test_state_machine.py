@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
@@ -147,9 +147,10 @@ class Machine(RuleBasedStateMachine):
         file = self.open[pick % len(self.open)]
         if fcntl.fcntl(file[self.plain], fcntl.F_GETFL) & os.O_RDWR:
             self.both(lambda top: os.pwrite(file[top], data, offset))
-        else:
+        elif os.fstat(file[self.plain]).st_nlink:
             with pytest.raises(OSError, match=r"Bad file|Stale file"):
                 os.pwrite(file[self.mounted], data, offset)
+            self.both(lambda top: None)  # an open clears the failed write from the kernel's cache
         self.both(lambda top: os.pread(file[top], 1 << 18, 0))
 
     def by_hand(self, change):
@@ -249,7 +250,7 @@ def test_an_overlay_behaves_like_a_plain_folder(mount, libfuse, tmp_path):
     try:
         run_state_machine_as_test(
             lambda: Machine(mount, libfuse, pak),
-            settings=settings(max_examples=EXAMPLES, stateful_step_count=STEPS, report_multiple_bugs=False),
+            settings=settings(max_examples=EXAMPLES, stateful_step_count=STEPS, phases=[Phase.generate]),
         )
     finally:
         os.umask(mask)

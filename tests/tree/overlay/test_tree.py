@@ -263,3 +263,15 @@ def test_real_archives_are_copied_up_exactly(corpus, overlay, archive):
             tree.open(path, os.O_RDWR).close()
     assert hashes(loose_files(overlay)) == expected
     assert {one.path: one.sha256 for one in read_metadata(overlay).originals.values()} == expected
+
+
+def test_the_kernel_drops_its_cache_after_a_write_that_failed(pak, overlay, monkeypatch):
+    monkeypatch.setattr("pakfs.tree.overlay.tree.is_settled", lambda stamp: True)
+    with editing(pak, overlay) as tree:
+        writer = tree.open(INI, os.O_RDWR)
+        write_tree(overlay, {"draft": GAME[INI].upper()})
+        (overlay / "draft").replace(overlay / INI)
+        assert [tree.open(INI, os.O_RDONLY).keeps_cache for _ in range(2)] == [False, True]
+        with pytest.raises(OSError, match="Stale"):
+            writer.write(0, b"refused")
+        assert not tree.open(INI, os.O_RDONLY).keeps_cache
