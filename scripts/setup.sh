@@ -39,7 +39,6 @@ missing_packages() {
         have msgfmt || echo gettext
         have oggdec || echo vorbis-tools
         have opusdec || echo opus-tools
-        have zip || echo zip
         have rsync || echo rsync
         have vim.tiny || echo vim-tiny
         have gio || echo libglib2.0-bin
