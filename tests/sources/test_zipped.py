@@ -212,3 +212,18 @@ def test_the_file_on_disk(save):
     save("dl/a.zip", b"")
     assert file_on_disk("dl/a.zip/b.obb/c.pak") == file_on_disk("dl/a.zip") == "dl/a.zip"
     assert [file_on_disk(path) for path in ("dl/no.pak", "<file object>")] == ["dl/no.pak", "<file object>"]
+
+
+def test_nothing_is_written_over_a_zip_that_is_read(save, tmp_path):
+    data = zipped({"a.pak": make_pak("a.pak", {"mod.pak": b"other"}).path.read_bytes()})
+    mod = save("dl/mod.pak", data)
+    assert invoke("extract", mod, "dl", "--force").code
+    assert invoke("build", mod, mod, "--force").code
+    assert invoke("build", "a.pak", mod, "--force", "--game", mod).code
+    assert (tmp_path / mod).read_bytes() == data
+
+
+def test_zipped_mods_with_no_patch_suffix_conflict(pak, save):
+    save(f"game/{PAKS}/base.pak", pak("base"))
+    mods = [save(f"{name}.zip", zipped({f"{name}.pak": pak(name)})) for name in "AB"]
+    assert "Game/a.ini" in invoke("conflicts", "game", *mods).out

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from pakfs.formats.blocks import Data
+from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.session import Session
 from pakfs.sources.sidecar import SIDECAR_NAME, Digest, Sidecar, join_origins, read_sidecar
 from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log, root_cause
@@ -162,7 +163,7 @@ def _write_sidecar(directory: str, sidecar: Sidecar) -> None:
 
 def _identities(session: Session) -> set[tuple[int, int]]:
     """Return the device and inode of each archive's files, and of the links that name them."""
-    paths = [storage.path for archive in session.merged.archives for storage in archive.storages()]
+    paths = {file_on_disk(one.path) for archive in session.merged.archives for one in archive.storages()}
     statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
     return {(status.st_dev, status.st_ino) for status in statuses}
 

@@ -10,6 +10,7 @@ from pakfs.formats.archive import Archive
 from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.keys import KeyRing
+from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.opening import open_layers
 from pakfs.support import tuning
 from pakfs.support.errors import PakError, UsageError, describe, log
@@ -170,7 +171,7 @@ class KnownGame:
         """Return every file on disk that the archives consist of."""
         archives = [layer.archive for layer in self.layers if layer.archive not in without]
         paths = [storage.path for archive in archives for storage in archive.storages()]
-        return paths + [failure.path for failure in self.failures]
+        return list(map(file_on_disk, paths + [failure.path for failure in self.failures]))
 
 
 def _headers_of(path: str) -> list[str]:
