@@ -97,9 +97,7 @@ class NamedFolder:
     subfolder: str = ""  # the folder's path in the mount
     sidecar: str | None = None  # the name of the file that gave the origin
     deleted: Sequence[str] = ()  # the delete records of what was extracted into it
-    digests: Mapping[str, str] = field(
-        default_factory=dict
-    )  # of its files as extracted, if that was with views
+    digests: Mapping[str, str] = field(default_factory=dict)  # of its files, if extracted with views
     mappings: str | None = None  # as given when its views were made, if that file is still there
     engine: Engine | None = None
 
@@ -128,7 +126,11 @@ def classify(directory: str) -> NamedFolder:
             engine=live.engine,
         )
     if metadata := read_metadata(directory):
-        return NamedFolder(metadata.origin, directory, metadata)
+        mounted = metadata.mounted
+        engine = parse_engine(mounted.engine) if mounted.engine else None
+        return NamedFolder(
+            metadata.origin, directory, metadata, mappings=_if_there(mounted.mappings), engine=engine
+        )
     if sidecar := read_sidecar(directory):
         deleted = [path for path in sidecar.deleted if not os.path.lexists(os.path.join(directory, path))]
         return NamedFolder(

@@ -180,10 +180,12 @@ def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
         _report_failures(merged, options.strict)
         if options.overlay is None:
             return Session(sources, merged, merged, options)
+        from pakfs.tree.overlay.metadata import Mounted
         from pakfs.tree.overlay.opening import open_overlay
 
         named = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
-        overlay = open_overlay(merged, options.overlay, named, options.relative, options.writable)
+        mounted = Mounted(sorted(named), options.mappings, str(options.engine) if options.engine else None)
+        overlay = open_overlay(merged, options.overlay, mounted, options.relative, options.writable)
         return Session(sources, merged, overlay, options)
     except BaseException:
         merged.close()

@@ -210,7 +210,9 @@ class Tree(ABC):
     def create(self, path: str, flags: int, mode: int) -> Handle:
         self._refuse(path)
 
-    def install(self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int) -> None:
+    def install(
+        self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int, inode: int | None = None
+    ) -> None:
         """Make a file that appears whole or not at all. Raises FileExistsError if the name is taken."""
         self._refuse(path)
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import pakfs
-from tests.helpers import maketexture
+from tests.helpers import makeprops, maketexture
 from tests.helpers.cli import invoke, run
 from tests.helpers.games import (
     ROWS,
@@ -252,3 +252,21 @@ def test_a_view_is_whole_right_after_its_asset_was_replaced(mount, game, overlay
         for path, data in table_files(rows).items():
             (folder / path).write_bytes(data)
         assert rows_in(folder) == rows
+
+
+def test_a_view_keeps_its_inode_through_the_first_edit_and_never_shares_it(editable):
+    view, moved = editable / VIEW, editable / "moved.json"
+    before = view.stat().st_ino
+    with view.open("ab") as file:
+        assert os.fstat(file.fileno()).st_ino == before
+    view.rename(moved)
+    wait_until(view.exists)
+    assert not view.samefile(moved)
+
+
+def test_an_overlay_remembers_its_mappings(mount, tmp_path, overlay, mod):
+    (usmap := tmp_path / "X.usmap").write_bytes(makeprops.table_mappings(ROWS))
+    game = make_game(tmp_path / "X", table_files(unversioned=True))
+    edit(mount(game, "--decode", "--mappings", usmap, "--overlay", overlay) / VIEW, "12.5", "99.5")
+    build(overlay, mod)
+    assert rows_of(mod, mappings=usmap) == EDITED

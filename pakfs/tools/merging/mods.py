@@ -32,7 +32,7 @@ class UnmoddedGame(KnownGame):
         self.earlier_builds |= {
             layer.archive
             for layer in self.layers
-            if is_in_mod_folder(layer.path)
+            if is_in_mod_folder(layer)
             or (is_mod(layer) and any(same_stem(layer.path, named.path) for named in mods.layers))
         }
 

@@ -3,16 +3,17 @@
 import errno
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 from weakref import WeakSet
 
 from pakfs.support.atomic import temporary_name
 from pakfs.support.errors import PakError
 from pakfs.tree.base import FILE_MODE, WRITING, Handle, Node, Tree, os_error
-from pakfs.tree.decoded.kinds import KINDS, asset_of_view, kind_of_view, shows_stored
+from pakfs.tree.decoded.kinds import KINDS, Kind, asset_of_view, kind_of_view, shows_stored
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.tree import DecodedTree, FollowingHandle
 from pakfs.tree.decoded.view import View
@@ -23,6 +24,7 @@ from pakfs.unreal.paths import join
 _GONE_SECONDS = 0.5
 # `rm *` comes to a view after its asset, and would complain that the view is gone.
 _LINGER_SECONDS = 0.4
+_NEXT_INODE = 1 << 40  # above the bits that tell an asset's views apart
 _Bases = Mapping[View, bytes | None]
 
 
@@ -69,6 +71,7 @@ class WritableDecodedTree(DecodedTree):
         self._removed: dict[str, _Removal] = {}
         self._lingering: dict[str, _Lingering] = {}
         self._linger_until = 0.0
+        self._given_away: set[int] = set()  # inodes
 
     def children(self, folder: Node) -> Mapping[str, Node]:
         """Views come first, so that `rm -r` meets each while its asset is still there."""
@@ -177,15 +180,28 @@ class WritableDecodedTree(DecodedTree):
                 self._keep_base(view, bases)
                 if self.lower.get(view.path):  # the Zen package
                     draft = join(view.path.rpartition("/")[0], temporary_name())
-                    self.lower.install(draft, [content], view.mtime_ns)
+                    self.lower.install(draft, [content], view.mtime_ns, view.inode)
                     self.lower.rename(draft, view.path)
                 else:
-                    self.lower.install(view.path, [content], view.mtime_ns)
+                    self.lower.install(view.path, [content], view.mtime_ns, view.inode)
+                self._given_away.add(view.inode)
+                self._renumber(view)
             with self._lock:
                 handles = list(self._handles)
             for handle in handles:
                 if any(handle.path == view.path for view in views):
                     handle.follow()
+
+    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
+        found = super()._find(listed, parts, kinds)
+        for view in chain.from_iterable(found.values()):
+            self._renumber(view)
+        return found
+
+    def _renumber(self, view: View) -> None:
+        """A copy keeps its view's inode, which Vim checks. `diff` takes two files with one for equal."""
+        while view.inode in self._given_away:
+            view.inode += _NEXT_INODE
 
     def _expect_file(self, path: str, bases: _Bases) -> None:
         """Get ready for a new file that may take a view's place."""

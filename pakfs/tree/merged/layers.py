@@ -120,11 +120,11 @@ class Layer:
 
 def is_mod(layer: Layer) -> bool:
     """A patch by its name, or any archive in a folder such as `~mods`."""
-    return layer.rank.is_patch or is_in_mod_folder(layer.path)
+    return layer.rank.is_patch or is_in_mod_folder(layer)
 
 
-def is_in_mod_folder(path: str) -> bool:
-    folders = fold(os.path.dirname(os.path.abspath(path))).split(os.sep)
+def is_in_mod_folder(layer: Layer) -> bool:
+    folders = layer.rank.tie[0].split("/")[:-1]  # where the game sees it, which differs for a zip's
     depth = folders[::-1].index("paks") if "paks" in folders else 2
     return any(name.startswith("~") or name in _MOD_FOLDERS for name in folders[len(folders) - depth :])
 

@@ -43,9 +43,9 @@ class Editor:
         self._disk.mkdir(path, mode)
         self._note_added(entry, path, is_dir=True, inode=None)
 
-    def install(self, entry: DirEntry, draft: str) -> None:
+    def install(self, entry: DirEntry, draft: str, inode: int | None = None) -> None:
         """Put a finished copy over the packed file, or at a free name."""
-        inode = self._inodes.of(entry) if entry.exists else None
+        inode = self._inodes.of(entry) if entry.exists else inode
         path = self._free_path(entry)
         self._disk.rename(draft, path)
         self._note_added(entry, path, is_dir=False, inode=inode)

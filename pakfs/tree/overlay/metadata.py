@@ -45,14 +45,27 @@ class Original:
     path: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Mounted:
+    """What an overlay was last mounted with, so that a build needs no options."""
+
+    sources: list[str] = field(default_factory=list)  # absolute; empty in a fresh clone
+    mappings: str | None = None
+    engine: str | None = None
+
+
 @dataclass(slots=True)
 class Metadata:
-    sources: list[str] = field(default_factory=list)  # absolute; empty in a fresh clone
+    mounted: Mounted = field(default_factory=Mounted)
     origin: Origin = field(default_factory=Origin)
     originals: dict[str, Original] = field(default_factory=dict)  # by folded path
     # By the folded path of a marker: the packed files that it hid, less those in `originals`.
     hidden: dict[str, list[str]] = field(default_factory=dict)
     builds: set[tuple[str, int]] = field(default_factory=set)  # identity and size of each archive made of it
+
+    @property
+    def sources(self) -> list[str]:
+        return self.mounted.sources
 
     def games_paths(self) -> list[str]:
         """Return the game's files that an edit or a marker was recorded to shadow."""
@@ -83,7 +96,8 @@ class Metadata:
             hid = self.hidden.setdefault(fold(get(record, "marker", str)), [])
             hid[:] = sorted({*hid, *records.texts(record, "hid")})
         elif "sources" in record:
-            self.sources = records.texts(record, "sources")
+            mappings, engine = (get(record, name, str, NoneType) for name in ("mappings", "engine"))
+            self.mounted = Mounted(records.texts(record, "sources"), mappings, engine)
         else:
             self.builds.add((get(record, "built", str), get(record, "size", int)))
 

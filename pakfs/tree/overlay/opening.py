@@ -6,12 +6,12 @@ import os
 from pakfs.support.errors import UsageError
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
-from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.tree.overlay.metadata import Metadata, Mounted, read_metadata
 from pakfs.tree.overlay.tree import Overlay
 
 
 def open_overlay(
-    merged: MergedTree, directory: str, sources: list[str], relative: bool, writable: bool
+    merged: MergedTree, directory: str, mounted: Mounted, relative: bool, writable: bool
 ) -> Overlay:
     """A writable overlay makes its folder if that is missing, and locks it."""
     real = os.path.realpath(directory)
@@ -39,7 +39,7 @@ def open_overlay(
     os.makedirs(real, exist_ok=True)
     disk = Disk(followed)
     try:
-        return WritableOverlay(merged, disk, _metadata(directory, relative), sorted(sources))
+        return WritableOverlay(merged, disk, _metadata(directory, relative), mounted)
     except BaseException:
         disk.close()
         raise

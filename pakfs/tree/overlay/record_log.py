@@ -12,7 +12,7 @@ from pakfs.tree.overlay import metadata as stored
 from pakfs.tree.overlay import records
 from pakfs.tree.overlay.directories import Stamp, stamp
 from pakfs.tree.overlay.disk import Disk
-from pakfs.tree.overlay.metadata import Metadata
+from pakfs.tree.overlay.metadata import Metadata, Mounted
 from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.records import JsonRecord
 
@@ -42,7 +42,7 @@ class RecordLog:
         self._sources = b""
         self._note_disk()
 
-    def start(self, sources: list[str]) -> None:
+    def start(self, mounted: Mounted) -> None:
         """Record what is mounted. Nothing is written if that is as before, so a full disk still mounts."""
         known = self._metadata
         if not self._disk.status(f"{METADATA}/{stored.GITIGNORE}"):
@@ -52,9 +52,12 @@ class RecordLog:
             self.add()
         header = {"format_version": records.FORMAT_VERSION, **self._header}
         # This copy of the header outlasts a stash, and has an older pakfs refuse the folder.
-        self._sources = records.encode(header, {"sources": sources})
+        last = known.mounted if mounted.sources == known.sources else Mounted()
+        options = {"mappings": mounted.mappings or last.mappings, "engine": mounted.engine or last.engine}
+        given = {name: value for name, value in options.items() if value}
+        self._sources = records.encode(header, {"sources": mounted.sources, **given})
         if records.read_plain_file(os.path.join(self._disk.directory, _SOURCES)) != self._sources:
-            with contextlib.suppress(*[OSError] if sources == known.sources else []):
+            with contextlib.suppress(*[OSError] if mounted.sources == known.sources else []):
                 self._disk.put(_SOURCES, self._sources)
 
     def current(self) -> Metadata:

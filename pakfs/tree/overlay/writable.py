@@ -21,7 +21,7 @@ from pakfs.tree.overlay.editor import Editor
 from pakfs.tree.overlay.files import LooseNode
 from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader, Writer
 from pakfs.tree.overlay.journal import Journal
-from pakfs.tree.overlay.metadata import Baseline, Metadata
+from pakfs.tree.overlay.metadata import Baseline, Metadata, Mounted
 from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.tree.overlay.tree import Overlay
 from pakfs.tree.overlay.watcher import Watcher
@@ -31,7 +31,7 @@ from pakfs.unreal.paths import join
 class WritableOverlay(Overlay):
     writable = True
 
-    def __init__(self, merged: MergedTree, disk: Disk, metadata: Metadata, sources: list[str]) -> None:
+    def __init__(self, merged: MergedTree, disk: Disk, metadata: Metadata, mounted: Mounted) -> None:
         super().__init__(merged, disk.directory)
         baseline = Baseline(merged, metadata)
         self._disk = disk
@@ -41,7 +41,7 @@ class WritableOverlay(Overlay):
         self._editor = Editor(disk, self._dirs, self._inodes, merged, self._journal)
         self._dirs.watcher = self._watcher = Watcher()
         self._syncing = threading.Lock()
-        self._log.start(sources)
+        self._log.start(mounted)
 
     def open(self, path: str, flags: int) -> Handle:
         if self._unlinked and (unlinked := self._unlinked_at(path)):
@@ -114,7 +114,9 @@ class WritableOverlay(Overlay):
         log.warning("%s: %s", join(self.directory, path), cause)
         raise os_error(errno.ESTALE, path)
 
-    def install(self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int) -> None:
+    def install(
+        self, path: str, pieces: Iterable[bytes | bytearray], mtime_ns: int, inode: int | None = None
+    ) -> None:
         with self._lock:
             self._free(path)  # before the work of making the pieces
         with self._disk.draft(path) as (draft, descriptor):
@@ -123,11 +125,11 @@ class WritableOverlay(Overlay):
             os.utime(descriptor, ns=(mtime_ns, mtime_ns))
             os.fsync(descriptor)
             with self._lock:
-                self._put_in(self._free(path), draft)
+                self._put_in(self._free(path), draft, inode)
         self._journal.complete(path)
 
-    def _put_in(self, entry: DirEntry, draft: str) -> None:
-        self._editor.install(entry, draft)
+    def _put_in(self, entry: DirEntry, draft: str, inode: int | None = None) -> None:
+        self._editor.install(entry, draft, inode)
         if opened := entry.directory.opened.get(entry.key):
             self.follow(opened)
 
