@@ -15,6 +15,7 @@ from pakfs import __version__
 from pakfs.cli import interrupts, messages, outcome, output
 from pakfs.cli.options import Command, view_options
 from pakfs.support.errors import PakError, UsageError, log
+from pakfs.support.file_names import restart_in_utf8_mode
 
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (
@@ -172,16 +173,11 @@ def _dispatch(arguments: list[str], program: str) -> int | None:
         return code
 
 
-def _leave_ascii() -> None:
-    """Start again in Python's UTF-8 mode. In the C locale no other name could be typed, opened or written."""
-    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-
-
 def run_program(program: str) -> NoReturn:
     try:
         interrupts.install()
-        _leave_ascii()
+        if sys.getfilesystemencoding() == "ascii":  # no other name could be typed, opened or written
+            restart_in_utf8_mode()
         if hasattr(signal, "SIGCHLD"):  # if that is inherited as ignored, workers cannot be waited for
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for name in ("stdout", "stderr"):

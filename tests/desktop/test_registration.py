@@ -35,7 +35,7 @@ def test_gio_opens_a_pak_as_a_folder(desktop, tmp_path):
     assert wait_until(lambda: desktop.calls("xdg-open"), seconds=30), desktop.calls("notify-send")
     [[shown]] = desktop.calls("xdg-open")
     assert Path(shown).parent == desktop.runtime / "pakfs"
-    assert read_tree(shown) == FILES
+    assert read_tree(shown).items() > FILES.items()  # and a view
 
 
 def test_types_leave_quake_paks_alone(desktop, tmp_path):

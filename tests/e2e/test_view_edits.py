@@ -270,3 +270,13 @@ def test_an_overlay_remembers_its_mappings(mount, tmp_path, overlay, mod):
     edit(mount(game, "--decode", "--mappings", usmap, "--overlay", overlay) / VIEW, "12.5", "99.5")
     build(overlay, mod)
     assert rows_of(mod, mappings=usmap) == EDITED
+
+
+def test_a_view_follows_an_asset_that_keeps_its_size_and_time(game, overlay):
+    with pakfs.open(game, overlay=write_tree(overlay, table_files()), views=["json"]) as opened:
+        assert json.loads(opened.read_text(VIEW))[0]["Rows"] == ROWS
+        for path, data in table_files(EDITED).items():
+            before = (overlay / path).stat()
+            (overlay / path).write_bytes(data)
+            os.utime(overlay / path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert wait_until(lambda: json.loads(opened.read_text(VIEW))[0]["Rows"] == EDITED)

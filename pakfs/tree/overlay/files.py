@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from pakfs.tree.base import Node
 
@@ -13,7 +13,7 @@ _PIECE = 1 << 20
 class LooseNode(Node):
     """A file on disk, or a folder that is at least partly so."""
 
-    __slots__ = ("_overlay", "inode", "is_dir", "mode", "mtime_ns", "name", "path", "size")
+    __slots__ = ("_ctime_ns", "_overlay", "inode", "is_dir", "mode", "mtime_ns", "name", "path", "size")
     links = 1  # for a folder, this tells `find` that its subfolders are not counted
 
     def __init__(self, name: str, overlay: str, path: str, inode: int, status: os.stat_result) -> None:
@@ -23,8 +23,13 @@ class LooseNode(Node):
         self.inode = inode
         self.mode = status.st_mode
         self.mtime_ns = status.st_mtime_ns
+        self._ctime_ns = status.st_ctime_ns
         self.is_dir = stat.S_ISDIR(status.st_mode)
         self.size = 0 if self.is_dir else status.st_size
+
+    @property
+    def version(self) -> Hashable:
+        return self.inode, self.size, self.mtime_ns, self._ctime_ns  # `cp -p` keeps the first three
 
     def descriptor(self) -> int:
         return os.open(f"{self._overlay}/{self.path}", _READING)
