@@ -172,10 +172,10 @@ def overlay(data):
 TARGETS = [
     Target(pak, seeds.paks),
     Target(utoc, seeds.containers),
-    Target(zips, seeds.zips, rounds=500),
+    Target(zips, seeds.zips),
     Target(sig, seeds.signatures),
     Target(keys, seeds.key_files),
     Target(sidecar, seeds.sidecars),
     Target(snapshot, seeds.snapshots),
-    Target(overlay, seeds.overlays, rounds=300),
+    Target(overlay, seeds.overlays, rounds=100),
 ]

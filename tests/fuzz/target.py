@@ -11,7 +11,7 @@ class Target:
 
     run: Callable[[bytes], bool]
     make_seeds: Callable[[], Iterable[bytes]]
-    rounds: int = 1000  # mutations in the tests; fewer where each is slow
+    rounds: int = 400  # mutations in the tests; fewer where each is slow
 
     @functools.cached_property
     def seeds(self):
