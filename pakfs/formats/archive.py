@@ -152,8 +152,8 @@ class Archive(ABC):
         """Return the entry's stored hash without reading its data; empty if it has none."""
 
     @abstractmethod
-    def resolve_key(self) -> None:
-        """Choose the key now, so that forked workers need not each do so. Reads report a failure."""
+    def prepare_reads(self) -> None:
+        """Do now what each forked worker would repeat, such as choosing the key. Reads report a failure."""
 
     @abstractmethod
     def obstacles(self) -> Iterator[PakError]:

@@ -150,7 +150,7 @@ class Session:
     def prepare_workers(self) -> None:
         """Choose each archive's key now, or every worker would try the keys, and warn, for itself."""
         for archive in self.merged.archives:
-            archive.resolve_key()
+            archive.prepare_reads()
         self.tree.prepare_workers()
 
     def map_files(

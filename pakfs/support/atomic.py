@@ -110,6 +110,13 @@ class Target:
                 os.posix_fadvise(self._file.fileno(), self._written_back, 0, os.POSIX_FADV_DONTNEED)
             self._written_back = self.position
 
+    def read(self, size: int) -> bytes:
+        """Read back what was written, from the present position."""
+        with self._named_errors():
+            data = self._file.read(size)
+        self.position += len(data)
+        return data
+
     def seek(self, position: int) -> None:
         with self._named_errors():
             self.position = self._file.seek(position)

@@ -55,7 +55,7 @@ def verify(
 ) -> VerifyReport:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
     report = VerifyReport(archive.path)
-    archive.resolve_key()
+    archive.prepare_reads()
     for finding in chain(archive.check(), _check_signatures(archive, keys)):
         if isinstance(finding, Unchecked):
             report.unchecked.append(finding.what)

@@ -80,7 +80,7 @@ def test_a_signed_pak_verifies_with_the_public_key_alone(tmp_path, key_file):
     assert "needs the game's public key" in verify(pak)[2]
     key_file.write_text(crypto_json(private=False))
     code, _, unchecked = verify(pak, key_file)
-    assert (code, "CRC-32" in unchecked, "--key-file" in unchecked) == (0, True, False)
+    assert (code, "CRC-32" in unchecked, "public key" in unchecked) == (0, True, False)
     key_file.write_text(crypto_json(1))
     code, problems, _ = verify(pak, key_file)
     assert (code, "another key" in problems) == (5, True)
@@ -119,9 +119,9 @@ def test_whether_a_sig_belongs(tmp_path, key_file):
 def test_a_signed_container(tmp_path, key_file):
     utoc = signed_container(tmp_path / "a.utoc", key_file)
     code, _, unchecked = verify(utoc)
-    assert (code, "--key-file" in unchecked) == (0, True)
+    assert (code, "--key-file" in unchecked, unchecked.count("public key")) == (0, True, 1)
     code, _, unchecked = verify(utoc, key_file)
-    assert (code, "do not cover" in unchecked, "--key-file" in unchecked) == (0, True, False)
+    assert (code, "do not cover" in unchecked, "public key" in unchecked) == (0, True, False)
     data = utoc.read_bytes()
     signatures = TocSignatures.parse(data[data.index(b"Zlib") + 32 :], 5)
     assert opened(signatures.of_header) == sha1(data[:144])

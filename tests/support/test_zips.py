@@ -129,6 +129,16 @@ def test_a_container_finds_its_data_in_any_case(tmp_path, method):
         container.storage.sibling(".sig")
 
 
+def test_a_deflated_ucas_is_indexed_before_workers_fork(tmp_path, monkeypatch):
+    toc = make_container(tmp_path / "a.utoc", FILES)
+    archive = opened(zipped({"a.utoc": toc.path.read_bytes(), "a.ucas": toc.partitions[0].read_bytes()}))
+    container = Container(archive.open("a.utoc"))
+    container.load(KeyRing())
+    container.prepare_reads()
+    monkeypatch.delattr(inflating.InflatingStorage, "_first_pass")
+    assert [blocks.whole(container.layout(ref)) for ref in range(len(FILES))] == list(FILES.values())
+
+
 def test_names_stay_inside_the_zip():
     names = ["../../a.pak", "/b.pak", "x/./y//c.pak", "folder\\", "d.pak", "D.pak"]
     archive = opened(zipped({name: name for name in names}))

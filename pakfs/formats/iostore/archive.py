@@ -230,7 +230,10 @@ class Container(Archive):
         """Return the cipher. With no index to try the keys on, a chunk's hash decides."""
         return self._key.for_data(self._try_keys_on_chunks)
 
-    def resolve_key(self) -> None:
+    def prepare_reads(self) -> None:
+        for partition in self._partitions.opened.values():
+            with suppress(PakError, OSError):
+                partition.read(0, 1)  # one that is deflated in a zip indexes itself on its first read
         if self.encrypted:
             with suppress(PakError):
                 self.cipher()
@@ -325,7 +328,5 @@ class Container(Archive):
     def check(self) -> Iterator[PakError | Unchecked]:
         if self._key_is_guessed:
             yield Unchecked("that the key is right, which nothing in this container can show")
-        if ContainerFlag.SIGNED in self.toc.flags:
-            yield Unchecked("the signatures, which need the game's public key")
         if self.toc.chunks:
             yield Unchecked("the tables and the directory index, which have no hash")

@@ -15,7 +15,6 @@ from pakfs.formats.pak.entry import Record
 from pakfs.formats.pak.footer import Footer, find_footer
 from pakfs.formats.pak.layout import PakLayout
 from pakfs.formats.pak.methods import HINT_BITS, can_start, method_names, method_of_flags, unknown_method
-from pakfs.formats.pak.methods import METHOD_BITS as METHOD_BITS
 from pakfs.formats.pak.search import find_primary, search_footer
 from pakfs.formats.pak.signature import check_signature
 from pakfs.formats.pak.split_index import UNNAMED_FOLDER
@@ -181,7 +180,7 @@ class PakArchive(Archive):
         cipher, self._key_is_guessed = keytrial.choose_cipher(self.path, self._key, self._key_samples())
         return cipher
 
-    def resolve_key(self) -> None:
+    def prepare_reads(self) -> None:
         self._key_problem()
 
     def _key_problem(self) -> DecryptionError | None:

@@ -50,7 +50,7 @@ def sign_pak(pak: Target, totals: Totals, key: SigningKey) -> bytes:
     """Return the `.sig` for a pak whose writer has finished, and which is not committed yet."""
     size = pak.position
     pak.seek(0)
-    table = b"".join(_crc(pak._file.read(min(_CHUNK, size - at))) for at in range(0, size, _CHUNK))
+    table = b"".join(_crc(pak.read(min(_CHUNK, size - at))) for at in range(0, size, _CHUNK))
     pak.seek(size)
     rsa_block = key.sign(bytes.fromhex(totals.index_sha1) + sha1(table))
     chunks = len(table) // U32.size

@@ -39,7 +39,7 @@ class BaseRelease:
             self.origin = Origin.of(self.game.installed.archives, False)
             files = list(self.game.all_files())
             for layer in self.game.layers:
-                layer.archive.resolve_key()
+                layer.archive.prepare_reads()
         self.files = {fold(path): (path, node) for path, node in files}
 
     def gone(self, request: Request, found: Input) -> list[str]:

@@ -95,7 +95,7 @@ def leave_out_unchanged(found: Input) -> None:
             if path not in unchanged
         }
         for archive in {entry.archive for entries in versions.values() for entry in entries}:
-            archive.resolve_key()
+            archive.prepare_reads()
         unchanged |= equal_files(found.files, versions)
         as_extracted = {path for path in versions.keys() - unchanged if _is_as_extracted(path, found, game)}
     leave_out(found, unchanged | as_extracted)

@@ -52,7 +52,7 @@ class PackagePreparer:
         jobs = sorted(headers.items())
         for game in filter(None, (self._game, self._source)):  # once, and not in each worker
             for archive in game.containers():
-                archive.resolve_key()
+                archive.prepare_reads()
         sizes = {path: files[path].size + (files[data].size if data else 0) for path, data in jobs}
         results = list(
             chain.from_iterable(map_files(partial(self._batch, files), jobs, lambda job: sizes[job[0]]))

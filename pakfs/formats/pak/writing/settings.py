@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pakfs import codecs
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import BLOCK_SIZE
-from pakfs.formats.pak.archive import METHOD_BITS
+from pakfs.formats.pak.methods import METHOD_BITS
 from pakfs.formats.pak.version import BY_LABEL, PakVersion
 from pakfs.formats.writer import check_compression
 from pakfs.keys import Key

@@ -17,7 +17,6 @@ from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.index import new_index, padded
 from pakfs.formats.pak.writing.settings import Settings, require
 from pakfs.formats.writer import NewFile, Pipeline, Totals, run_jobs
-from pakfs.formats.writer import is_small as is_small
 from pakfs.keys.cipher import Cipher
 from pakfs.support.atomic import Target
 from pakfs.support.processes import Advance, no_progress
