@@ -9,7 +9,7 @@ from PIL import Image
 import pakfs
 from tests.helpers import makeprops, maketexture
 from tests.helpers.cli import invoke
-from tests.helpers.games import ROWS, TABLE, TEXTURE, changed, make_game, rows_of, table_files
+from tests.helpers.games import PAKS, ROWS, TABLE, TEXTURE, changed, make_game, rows_of, table_files
 from tests.helpers.samples import contents
 
 VIEW = TABLE + ".json"
@@ -40,6 +40,23 @@ def test_only_edited_views_enter_the_mod_even_after_an_update(modder):
     modder.build()
     assert contents(modder.mod).keys() == table_files().keys()
     assert rows_of(modder.mod) == changed(Sword_Damage=99.5)
+
+
+def test_views_that_were_not_edited_stay_out_of_every_later_build(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.build()
+    make_game(modder.game, seed=3, texts={("UI", "Greeting"): "Hallo"})
+    modder.build()
+    assert contents(modder.mod).keys() == table_files().keys()
+
+
+def test_a_build_that_is_installed_under_another_name_hides_no_update(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.build()
+    modder.mod.rename(modder.game / PAKS / "Other_P.pak")
+    make_game(modder.game, rows=changed(Shield_MaxHealth=350))
+    modder.build()
+    assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
 
 
 def test_a_reformatted_view_is_no_edit(modder):

@@ -19,7 +19,7 @@ from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.metadata import Metadata, read_metadata
+from pakfs.tree.overlay.metadata import Metadata, read_builds
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
@@ -71,7 +71,7 @@ class KnownGame:
                 log.warning("%s", failure.warning)
             else:
                 log.info("%s", describe(failure.error))
-        self.recorded_builds = _recorded_builds(self.layers, read_metadata(overlay) if overlay else None)
+        self.recorded_builds = _recorded_builds(self.layers, read_builds(overlay) if overlay else None)
         namesakes = {one.archive for one in self.layers if is_mod(one) and same_stem(one.path, output)}
         self.earlier_builds = self.recorded_builds | namesakes
 

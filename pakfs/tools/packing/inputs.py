@@ -18,6 +18,7 @@ from pakfs.tools.packing.placing import in_one_spelling
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tools.packing.response import is_response_file, read_response_file
 from pakfs.tree.origin import Origin
+from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.scan import deleted_files, is_unchanged, scan
 from pakfs.unreal.paths import fold, prefix_of
 
@@ -52,7 +53,9 @@ def _open_games(request: Request, keys: KeyRing, found: Input) -> None:
     folder, output = found.folder, request.output
     found.origin = folder.origin
     if request.game:
-        found.game = KnownGame(request.game, keys, output=output, overlay=folder.overlay, named=True)
+        was_built = os.path.isdir(os.path.join(request.input, METADATA))
+        home = folder.overlay or (request.input if was_built else None)
+        found.game = KnownGame(request.game, keys, output=output, overlay=home, named=True)
     if not (folder.origin and (folder.live or folder.metadata)):
         return
     relative = folder.origin.relative

@@ -13,6 +13,7 @@ from pakfs.tools.packing.outputs import Output, Written, files_named_like, write
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tree.merged.layers import patch_bonus
 from pakfs.tree.overlay.metadata import record_build, write_base
+from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import fold
 
 
@@ -37,13 +38,16 @@ def _remember(request: Request, found: Input, written: list[Written]) -> None:
     with suppress(OSError):  # the input may be read-only
         for path, text in found.new_bases.items():
             write_base(found.folder.overlay or request.input, path, text)
-    if not found.overlay:
+        if found.folder.digests and found.game:
+            os.makedirs(os.path.join(request.input, METADATA), exist_ok=True)
+    home = found.overlay or (request.input if found.folder.digests else None)
+    if not home:
         return
     for one in written:
-        record_build(found.overlay, one.pak.index_sha1, one.pak.archive_size)
+        record_build(home, one.pak.index_sha1, one.pak.archive_size)
         if one.container:
             with closing(Container(FileStorage(one.output.beside(".utoc")))) as container:
-                record_build(found.overlay, f"{container.container_id:016x}", one.container.archive_size)
+                record_build(home, f"{container.container_id:016x}", one.container.archive_size)
 
 
 def _left_beside(request: Request, outputs: list[Output]) -> list[str]:

@@ -107,7 +107,15 @@ def read_metadata(directory: str | os.PathLike[str]) -> Metadata | None:
     metadata = Metadata()
     names = [SOURCES, BUILDS, ORIGINALS, *(os.path.join(RECORDS, name) for name in record_files(directory))]
     found = [records.read(os.path.join(directory, METADATA, name), metadata.apply) for name in names]
+    del found[names.index(BUILDS)]  # any folder that a patch is built from may have these
     return metadata if any(found) else None
+
+
+def read_builds(directory: str | os.PathLike[str]) -> Metadata:
+    """Return only the builds that were made from a folder, which need not be an overlay."""
+    metadata = Metadata()
+    records.read(os.path.join(directory, METADATA, BUILDS), metadata.apply)
+    return metadata
 
 
 def record_files(directory: str | os.PathLike[str]) -> list[str]:
