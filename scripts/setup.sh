@@ -93,8 +93,7 @@ install_python_packages() {
     say "Installing pakfs and its $kind dependencies"
     local pins=--constraint
     [[ $kind == run-time ]] || pins=--requirement
-    # The tour's sample assets come from the tests' makers, which import pytest.
-    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check pytest \
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
         "$pins" "$LOCK" --editable "${ROOT}[oodle,fsspec,mobile]" </dev/null >&2
     "$VENV/bin/python" -m compileall -q "$ROOT/pakfs" >&2
     echo "$wanted" | tee "$VENV/.installed-run-time" >"$VENV/.installed-$kind"

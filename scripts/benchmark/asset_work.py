@@ -125,7 +125,9 @@ def mount_game(store: Store) -> Figures:
 
 def build_zen(dataset: Dataset, output: str) -> Figures:
     expected = tree_digests(dataset.tree())  # Not cached: reading the input warms it.
-    flags: Command = ["--engine", assets.ZEN_ENGINE, "--compression", "zlib"]
+    # With an engine that has containers, a `.pak` would get one too.
+    engine = ["--engine", assets.ZEN_ENGINE] if output.endswith(".utoc") else []
+    flags: Command = [*engine, "--compression", "zlib"]
     with dataset.store.scratch() as scratch:
         os.sync()
         done = run([PAKFS_BUILD, dataset.tree(), scratch / output, *flags])

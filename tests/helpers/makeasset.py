@@ -14,8 +14,6 @@ import re
 import struct
 from dataclasses import dataclass
 
-import pytest
-
 from tests.helpers.wire import counted, fstring
 
 MAGIC = b"\xc1\x83\x2a\x9e"
@@ -27,6 +25,8 @@ _UE5 = {0: 1004, 1: 1008, 2: 1009, 3: 1009, 4: 1012, 5: 1013, 6: 1017}
 
 
 def _city(data):
+    import pytest  # only here, as the tour makes assets without it
+
     return pytest.importorskip("cityhash").CityHash64(data)
 
 
