@@ -98,6 +98,7 @@ class NamedFolder:
     sidecar: str | None = None  # the name of the file that gave the origin
     deleted: Sequence[str] = ()  # the delete records of what was extracted into it
     digests: Mapping[str, str] = field(default_factory=dict)  # of its files, if extracted with views
+    texts: Mapping[str, str] = field(default_factory=dict)  # see `Sidecar`
     mappings: str | None = None  # as given when its views were made, if that file is still there
     engine: Engine | None = None
 
@@ -138,6 +139,7 @@ def classify(directory: str) -> NamedFolder:
             sidecar=SIDECAR_NAME,
             deleted=deleted,
             digests=sidecar.digests,
+            texts=sidecar.texts,
             mappings=_if_there(sidecar.mappings),
             engine=parse_engine(sidecar.engine) if sidecar.engine else None,
         )

@@ -1,10 +1,12 @@
 """The sidecar: a file that `extract` leaves in its folder, which tells a build where the files came from."""
 
+import base64
 import hashlib
 import json
 import os
 import re
 import stat
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
@@ -21,7 +23,16 @@ NOTES = (METADATA, SIDECAR_NAME, FOREIGN_SIDECAR_NAME)  # what packing tools kee
 Piece = TypeVar("Piece", bound=Buffer)
 _FORMAT_VERSION = 1
 _LARGEST = 256 << 20  # it has a line for each file
-_OPTIONAL: dict[str, type] = {"deleted": list, "kinds": list, "mappings": str, "engine": str, "digests": dict}
+MOST_TEXT_BYTES = 32 << 20  # of all packed texts, as each extraction and build reads them
+_LARGEST_TEXT = 1 << 30
+_OPTIONAL: dict[str, type] = {
+    "deleted": list,
+    "kinds": list,
+    "mappings": str,
+    "engine": str,
+    "digests": dict,
+    "texts": dict,
+}
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 
@@ -36,6 +47,8 @@ class Sidecar:
     engine: str | None = None
     # With views, the `digest_of` each file as it was extracted, so that a build can tell the edited ones.
     digests: Mapping[str, str] = field(default_factory=dict)
+    # By digest, the `pack_text` of the JSON and PO views, so that an edit can be told from a game update.
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     def encode(self, indent: int | None = 2) -> bytes:
         optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}
@@ -63,6 +76,19 @@ def digest_of(pieces: Iterable[Buffer]) -> str:
     for _ in digest.watch(pieces):
         pass
     return str(digest)
+
+
+def pack_text(text: bytes) -> str:
+    return base64.b64encode(zlib.compress(text)).decode()
+
+
+def unpack_text(texts: Mapping[str, str], digest: str | None) -> bytes | None:
+    """Return None if it was not kept, or is damaged."""
+    try:
+        text = zlib.decompressobj().decompress(base64.b64decode(texts[digest or ""]), _LARGEST_TEXT)
+    except (KeyError, ValueError, zlib.error):
+        return None
+    return text if digest_of([text]) == digest else None
 
 
 def join_origins(earlier: Origin, later: Origin, directory: str) -> Origin:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from functools import cached_property
 from pakfs.assets.source import Asset, BytesBlob, EditError
 from pakfs.formats.content import Content
 from pakfs.sources.kinds import NamedFolder
-from pakfs.sources.sidecar import digest_of
+from pakfs.sources.sidecar import digest_of, unpack_text
 from pakfs.support.errors import PakError
 from pakfs.support.processes import map_files
 from pakfs.tree.base import Node
@@ -18,9 +18,11 @@ from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.kinds import KINDS, Kind, kind_of_view
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.view import View
+from pakfs.tree.merged.layers import is_in_mod_folder
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.metadata import read_base
+from pakfs.tree.overlay.metadata import Baseline, read_base
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import BULK_SUFFIXES, split_part
 from pakfs.unreal.paths import fold, prefix_of
 
 MOST_SOURCE_BYTES = 1 << 30
@@ -38,15 +40,31 @@ class History:
     directory: str | None = None  # which keeps their bases
     prefix: str = ""  # what its paths lack of the game's
     digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
+    texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
+    without_base: Collection[str] = ()  # the sources that count whole
 
     def own_path(self, path: str) -> str:
         return path[len(self.prefix) :]
+
+    def digest(self, path: str) -> str | None:
+        return None if path in self.without_base else self.digests.get(fold(self.own_path(path)))
+
+    def is_as_extracted(self, path: str, content: Content) -> bool:
+        digest = self.digest(path)
+        return digest is not None and digest == digest_of(content.pieces())
+
+    def base(self, path: str) -> bytes | None:
+        if path in self.without_base:
+            return None
+        kept = read_base(self.directory, self.own_path(path)) if self.directory else None
+        return unpack_text(self.texts, self.digest(path)) if kept is None else kept
 
 
 def history_of(folder: NamedFolder, directory: str) -> History:
     prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
     digests = {fold(path): digest for path, digest in folder.digests.items()}
-    return History(folder.overlay or (directory if os.path.isdir(directory) else None), prefix, digests)
+    home = folder.overlay or (directory if os.path.isdir(directory) else None)
+    return History(home, prefix, digests, folder.texts)
 
 
 @dataclass(slots=True)
@@ -99,7 +117,14 @@ def find_sources(paths: Iterable[str], game: MergedTree) -> list[str]:
 
 
 class Compiler:
-    def __init__(self, resolver: TreeResolver, history: History) -> None:
+    """`resolver` shows the other files of the mod over `game`; `deleted` has the paths that it deletes."""
+
+    def __init__(
+        self, resolver: TreeResolver, game: MergedTree, history: History, deleted: Iterable[str]
+    ) -> None:
+        self._game = game
+        self._baseline = Baseline(game, None)
+        self._deleted = set(map(fold, deleted))
         self._resolver = resolver
         self._history = history
         self._decoder = Decoder(resolver)
@@ -138,30 +163,67 @@ class Compiler:
         """Add a source's changes to `result`, and return whether it has any."""
         if content.size > MOST_SOURCE_BYTES:
             raise EditError(f"it is past the limit of {MOST_SOURCE_BYTES >> 20} MiB for a source")
-        source = b"".join(content.pieces())
-        history, own_path = self._history, self._history.own_path(path)
-        extracted_as = history.digests.get(fold(own_path))
-        if extracted_as == digest_of([source]):
-            return False
-        base = read_base(history.directory, own_path) if history.directory else None
-        header = self._resolver.file(asset_path := path.rpartition(".")[0])
-        if header is None:
-            name = asset_path.rpartition("/")[2]
-            raise EditError(
-                f"the game has no {name} there to compile it onto; move, rename or remove this file"
-            )
+        source, base = b"".join(content.pieces()), self._history.base(path)
+        header = self._header_for(path)
         original = self._resolver.asset_of(header)
         self._check_hashes(header, kind)
         stem = header.path.rpartition(".")[0]
         compiled = kind.module.compile(self._decoder, _with_parts(original, stem, result.files), source, base)
         result.warnings += ((path, warning) for warning in compiled.warnings)
         result.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
-        if base is None and compiled.parts and (view := self._view_of(kind, header, original)):
-            if extracted_as and extracted_as != digest_of(view.extracted(verify=False)):
+        if not compiled.parts:
+            if not self._only_a_mod_has_it(kind, header, source, base):
+                return False
+            result.files.setdefault(header.path, header.read(0, header.size))
+        elif base is None and (view := self._view_of(kind, header, original)):
+            if self.started_from_game(path) is False:
                 result.warnings.append((path, _CHANGED_SINCE_EXTRACTION))
             elif new_base := kind.module.base_of(view):
-                result.new_bases[own_path] = new_base
-        return bool(compiled.parts)
+                result.new_bases[self._history.own_path(path)] = new_base
+        return True
+
+    def started_from_game(self, path: str) -> bool | None:
+        """Tell whether a source started from the view as the game has it now, or None if that is unknown."""
+        kind, header = kind_of_view(path), self._resolver.file(path.rpartition(".")[0])
+        with suppress(PakError):  # compiling it reports that
+            if kind and header and (view := self._view_of(kind, header, self._resolver.asset_of(header))):
+                if (base := self._history.base(path)) is not None:
+                    return base == kind.module.base_of(view)
+                if digest := self._history.digest(path):
+                    return digest == digest_of(view.extracted(verify=False))
+        return None
+
+    def _header_for(self, path: str) -> Node:
+        asset_path = path.rpartition(".")[0]
+        stem, suffix = split_part(asset_path)
+        sides = (".uexp", *BULK_SUFFIXES) if suffix else ()
+        for part in (asset_path, *(stem + side for side in sides)):
+            if fold(part) in self._deleted:
+                name = part.rpartition("/")[2]
+                raise EditError(f"the mod also deletes {name}; remove this file, or take the deletion back")
+        header = self._resolver.file(asset_path)
+        if header is None:
+            name = asset_path.rpartition("/")[2]
+            raise EditError(
+                f"the game has no {name} there to compile it onto; move, rename or remove this file"
+            )
+        return header
+
+    def _only_a_mod_has_it(self, kind: Kind, header: Node, source: bytes, base: bytes | None) -> bool:
+        """A patch that has this very edit may be an unknown build of the mod, which is about to go."""
+        claims = self._game.claims(header.path)
+        mods = {
+            entry.archive
+            for entry in claims
+            if is_in_mod_folder(entry.layer) or not self._baseline.is_surely_games(entry)
+        }
+        if header.archive not in mods:
+            return False
+        unmodded = TreeResolver(self._game, self._game, ignored=mods).asset(header.path)
+        try:
+            return bool(unmodded and kind.module.compile(self._decoder, unmodded, source, base).parts)
+        except PakError:
+            return True
 
     def _check_hashes(self, header: Node, kind: Kind) -> None:
         """Damage in the game's file would otherwise go into the mod, under a fresh hash."""

@@ -77,7 +77,8 @@ def _try_sources(report: Status, changes: Changes, session: Session) -> None:
 
     files = {path: changes.files[path] for path in find_sources(report.added, session.merged)}
     sources = {path: FileContent(file, os.path.getsize(file)) for path, file in files.items()}
-    for asset in Compiler(session.resolver, History(report.overlay)).compile_all(sources):
+    compiler = Compiler(session.resolver, session.merged, History(report.overlay), report.deleted)
+    for asset in compiler.compile_all(sources):
         report.views += {*asset.edited, *(path for path, _ in asset.problems)}
         report.unchanged += asset.unchanged
         report.errors += ({"path": path, "reason": reason} for path, reason in asset.problems)

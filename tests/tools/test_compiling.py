@@ -9,7 +9,18 @@ from PIL import Image
 import pakfs
 from tests.helpers import makeprops, maketexture
 from tests.helpers.cli import invoke
-from tests.helpers.games import PAKS, ROWS, TABLE, TEXTURE, changed, make_game, rows_of, table_files
+from tests.helpers.games import (
+    PAKS,
+    ROWS,
+    TABLE,
+    TEXTURE,
+    TRANSLATION,
+    changed,
+    make_game,
+    rows_of,
+    table_files,
+)
+from tests.helpers.makepak import make_pak
 from tests.helpers.samples import contents
 
 VIEW = TABLE + ".json"
@@ -57,6 +68,56 @@ def test_a_build_that_is_installed_under_another_name_hides_no_update(modder):
     make_game(modder.game, rows=changed(Shield_MaxHealth=350))
     modder.build()
     assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
+
+
+def install_unrecorded(modder, name):
+    """As after a fresh clone, which does not know the builds that were made elsewhere."""
+    (modder.game / PAKS / name).parent.mkdir(exist_ok=True)
+    modder.mod.rename(modder.game / PAKS / name)
+    (modder.folder / ".pakfs/builds.jsonl").unlink()
+
+
+@pytest.mark.parametrize("name", ["Other_P.pak", "~mods/Other_P.pak"])
+def test_an_edit_that_an_unknown_build_has_already_is_still_packed(modder, name):
+    modder.edit(b"12.5", b"99.5")
+    modder.edit(b"Guten Tag", b"Servus", TRANSLATION + ".po")
+    modder.build()
+    first = contents(modder.mod)
+    install_unrecorded(modder, name)
+    modder.build()
+    assert contents(modder.mod) == first
+
+
+def test_an_unknown_build_in_a_mod_folder_hides_no_update_and_keeps_no_old_edit(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.edit(b"A sword", b"A blade")
+    modder.build()
+    install_unrecorded(modder, "~mods/Other_P.pak")
+    modder.edit(b"A blade", b"A sword")
+    make_game(modder.game, rows=changed(Shield_MaxHealth=350))
+    modder.build()
+    assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
+
+
+@pytest.mark.parametrize("name", ["Theirs_P.pak", "Mod_P.pak"])
+def test_a_view_that_was_made_from_a_mod_keeps_what_it_shows(tmp_path, name):
+    game = make_game(tmp_path / "X")
+    make_pak(game / PAKS / "~mods" / name, table_files(changed(Shield_MaxHealth=5)))
+    modder = Modder(tmp_path, game)
+    modder.edit(b"12.5", b"99.5")
+    for _ in range(2):
+        modder.build()
+        assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=5)
+        modder.mod.replace(game / PAKS / "~mods/Mod_P.pak")
+
+
+@pytest.mark.parametrize("deleted", ["DT_Items.uasset", "DT_Items.uexp"])
+def test_an_edited_view_of_a_deleted_asset_is_named(modder, deleted):
+    modder.edit(b"12.5", b"99.5")
+    (modder.folder / VIEW).with_name(".wh." + deleted).touch()
+    result = invoke("build", "--patch", modder.folder, modder.mod, "--game", modder.game)
+    assert (result.code, modder.mod.exists()) == (5, False)
+    assert f"{VIEW}: the mod also deletes {deleted}" in result.err
 
 
 def test_a_reformatted_view_is_no_edit(modder):

@@ -28,7 +28,7 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     ):
         subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
-    if game and found.overlay and found.folder.metadata:
+    if game and found.overlay and (found.folder.metadata or found.folder.digests):
         yield from _lost_by_replacing(plan, game)
     if game and compares:
         yield from dict.fromkeys(

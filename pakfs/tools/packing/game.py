@@ -74,13 +74,19 @@ class KnownGame:
         self.recorded_builds = _recorded_builds(self.layers, read_builds(overlay) if overlay else None)
         namesakes = {one.archive for one in self.layers if is_mod(one) and same_stem(one.path, output)}
         self.earlier_builds = self.recorded_builds | namesakes
+        self._left_out: set[Archive] = set()
 
     @cached_property
     def merged(self) -> MergedTree:
         """The game without the mod's earlier builds."""
-        if not self.earlier_builds:
+        if not (absent := self.earlier_builds | self._left_out):
             return self.installed
-        return self._merge([one for one in self._ranked if one.archive not in self.earlier_builds])
+        return self._merge([one for one in self._ranked if one.archive not in absent])
+
+    def leave_out(self, mods: set[Archive]) -> None:
+        """From now on these are no part of `merged`."""
+        self._left_out |= mods
+        vars(self).pop("merged", None)
 
     @cached_property
     def installed(self) -> MergedTree:

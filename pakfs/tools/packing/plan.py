@@ -132,9 +132,7 @@ def _compile(request: Request, found: Input) -> None:
     if game and views:
         from pakfs.tools.packing.edits import compile_sources
 
-        compiled = compile_sources(
-            found.files, game, found.folder, request.input, request.mappings, request.engine
-        )
+        compiled = compile_sources(request, found, game)
         found.files, found.new_bases = compiled.files, compiled.new_bases
         found.skipped += compiled.skipped
         for warning in compiled.warnings:
