@@ -183,6 +183,8 @@ def run_program(program: str) -> NoReturn:
         for name in ("stdout", "stderr"):
             if getattr(sys, name) is None:  # started with it closed
                 setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+            elif os.name == "nt":  # or a pipe gets messages in the system's code page, and results in UTF-8
+                getattr(sys, name).reconfigure(encoding="utf-8", errors="backslashreplace")
         code = run(sys.argv[1:], program)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(OSError, ValueError, AttributeError):

@@ -49,6 +49,8 @@ class Command(click.Command):
         for parameter in self.params if windows.IS_WINDOWS else ():
             if isinstance(parameter.type, click.Path) and (value := ctx.params.get(parameter.name)):
                 ctx.params[parameter.name] = _expanded(value)
+            elif "GLOB" in (parameter.metavar or "") and (value := ctx.params.get(parameter.name)):
+                ctx.params[parameter.name] = tuple(map(windows.unquote, value))
         return super().invoke(ctx)
 
     @staticmethod

@@ -23,6 +23,11 @@ def expand(path: str) -> list[str]:
     return sorted(glob.glob(drive + rest.replace("[", "[[]"))) or [path]
 
 
+def unquote(pattern: str) -> str:
+    """cmd hands single quotes on, and every example and hint has them around a glob."""
+    return pattern[1:-1] if re.fullmatch("'.+'", pattern) else pattern
+
+
 @functools.cache
 def shows_colour(stream: TextIO) -> bool:
     """Switch a console to escape sequences. One from before Windows 10 has none, and NUL is no console."""

@@ -10,7 +10,7 @@ from pakfs.codecs.oodle_worker import Pool, WorkerDiedError, WorkerStuckError
 from pakfs.support.errors import UnsupportedError
 from pakfs.support.threads import pool_size
 
-_NEEDS_EXTRA = "compressed with Oodle, which needs an extra; run: pip install 'pakfs[oodle]'"
+_NEEDS_EXTRA = 'compressed with Oodle, which needs an extra; run: pip install "pakfs[oodle]"'
 
 
 _pool = Pool(pool_size())

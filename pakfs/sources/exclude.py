@@ -10,6 +10,7 @@ from pakfs.sources.sidecar import NOTES, SIDECAR_NAME
 from pakfs.sources.walk import walk
 from pakfs.support.atomic import TEMPORARY_NAMES
 from pakfs.support.errors import log
+from pakfs.support.long_paths import reachable
 from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import UNLINKED, WHITEOUT
 from pakfs.unreal import globs
@@ -18,7 +19,7 @@ _TOOL_FILE = {
     "git": r"\.git",
     "marker": re.escape(WHITEOUT) + ".*",
     "swap": r"(?:\..*)?\.sw[a-px]|.*\.sw[op]|.*~|\.#.*|#.*#|\..*\.kate-swp|\.goutputstream-.*",
-    "desktop": r"\.directory|\.Trash-\d+",
+    "desktop": r"\.directory|\.Trash-\d+|\.DS_Store|(?i:Thumbs\.db|desktop\.ini)",
     "temporary": rf"{re.escape(UNLINKED)}.*|{TEMPORARY_NAMES}",
     "metadata": "|".join(map(re.escape, NOTES)),
 }
@@ -118,4 +119,4 @@ class Excluder:
             elif not stat.S_ISREG(status.st_mode):
                 log.warning("%s: a pak cannot hold a FIFO, socket or device (left out)", entry.path)
             elif not self.is_output(path, entry.path, status):
-                yield path, entry.path, status
+                yield path, reachable(entry.path), status

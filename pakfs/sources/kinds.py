@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 
 from pakfs.sources.sidecar import FOREIGN_SIDECAR_NAME, SIDECAR_NAME, read_foreign_sidecar, read_sidecar
 from pakfs.support.errors import check_format_version
+from pakfs.support.long_paths import reachable
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.metadata import Metadata, read_metadata
 from pakfs.unreal.engine import Engine, parse_engine
@@ -133,7 +134,9 @@ def classify(directory: str) -> NamedFolder:
             metadata.origin, directory, metadata, mappings=_if_there(mounted.mappings), engine=engine
         )
     if sidecar := read_sidecar(directory):
-        deleted = [path for path in sidecar.deleted if not os.path.lexists(os.path.join(directory, path))]
+        deleted = [
+            path for path in sidecar.deleted if not os.path.lexists(reachable(os.path.join(directory, path)))
+        ]
         return NamedFolder(
             sidecar.origin,
             sidecar=SIDECAR_NAME,

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from pakfs.support.errors import log
+from pakfs.support.long_paths import reachable
 from pakfs.unreal.paths import join
 
 
@@ -28,7 +29,7 @@ def walk(
             continue
         seen.add(real)
         try:
-            with os.scandir(on_disk) as scan:
+            with os.scandir(reachable(on_disk)) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
             if on_error is None or on_disk == top:

@@ -8,6 +8,8 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import IO, Self
 
+from pakfs.support.storage import close_descriptors
+
 Buffer = bytes | bytearray | memoryview
 TEMPORARY_NAMES = r"\.pakfs-[0-9a-f]+\.part|\..*\.pakfs-part"  # release 0.1 also left the second kind
 _BUFFER = 1 << 20
@@ -15,6 +17,8 @@ _WRITE_BACK_EVERY = 16 << 20
 _OWN_DESCRIPTORS = "/proc/self/fd"
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _WAYS_OUT = {errno.ENOENT: "; make its folder first", errno.ENOSPC: "; free some, or write elsewhere"}
+if os.name == "nt":
+    _WAYS_OUT[errno.EACCES] = "; if the game or another program has the file open, close that"
 
 
 def temporary_name() -> str:
@@ -183,6 +187,8 @@ def commit(*targets: Target) -> None:
     """Let outputs appear, in this order. If one cannot, the files of those before it are restored."""
     for target in targets:
         target._finish()
+    if os.name == "nt":  # which replaces no open file, such as an earlier build among the game's archives
+        close_descriptors()
     with contextlib.ExitStack() as undo:
         for target in targets:
             target._publish(undo, target is targets[-1])

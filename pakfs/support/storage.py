@@ -146,6 +146,13 @@ def held_descriptors() -> list[int]:
     return [descriptor.number for slot in [*_holders, *_pinned] if (descriptor := slot.descriptor)]
 
 
+def close_descriptors() -> None:
+    """Let go of every archive on disk. Each is opened again when it is next read."""
+    with _holders_lock:
+        for slot in [*_holders, *_pinned]:
+            slot.descriptor = None
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_holders_lock.acquire,

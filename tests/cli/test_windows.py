@@ -9,6 +9,7 @@ import pytest
 
 import pakfs.cli
 from pakfs.cli import windows
+from pakfs.support.long_paths import extended_path
 from pakfs.tools.extract import destination
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
@@ -30,6 +31,7 @@ def test_paths_are_expanded_and_patterns_are_not(home):
     (home / "x.ini").touch()
     assert invoke("list", "~mods/[UI]/*_P.pak").out == "a.ini\nb.txt\n"
     assert invoke("list", "~/~mods", "--filter", "*.ini").out == "a.ini\n"
+    assert invoke("list", "~/~mods", "--filter", "'*.ini'").out == "a.ini\n"
     assert invoke("grep", "-c", "x.ini?z*", "~mods/*/a_?.pak").out == "a.ini:1\n"
     assert invoke("cat", "~mods/*/b*", "b.txt").out == "b"
     assert invoke("cat", "~mods/*/*.pak", "b.txt").code == 2
@@ -48,7 +50,7 @@ def test_extract_refuses_the_names_that_windows_does(tmp_path):
 def test_extract_writes_paths_of_any_length(tmp_path):
     files = {"/".join(["folder" * 10] * 6) + "/a.txt": b"deep"}
     assert invoke("extract", make_pak(tmp_path / "a.pak", files), tmp_path / "out").code == 0
-    top = destination.extended_path(str(tmp_path / "out")) if os.name == "nt" else tmp_path / "out"
+    top = extended_path(str(tmp_path / "out")) if os.name == "nt" else tmp_path / "out"
     with open(os.path.join(top, *next(iter(files)).split("/")), "rb") as file:
         assert file.read() == b"deep"
 
@@ -58,7 +60,7 @@ def test_extract_writes_paths_of_any_length(tmp_path):
     [(r"C:\a", r"\\?\C:\a"), (r"\\host\share\a", r"\\?\UNC\host\share\a"), (r"\\?\C:\a", r"\\?\C:\a")],
 )
 def test_the_extended_form_of_a_path(path, extended):
-    assert destination.extended_path(path) == extended
+    assert extended_path(path) == extended
 
 
 @pytest.mark.parametrize("size", [1, 100_000], ids=["at the flush", "at the write"])

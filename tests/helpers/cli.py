@@ -46,7 +46,7 @@ def _capture(errors):
 
 
 def _result(code, out, err):
-    result = Result(code, out, err.decode(errors="replace"))
+    result = Result(code, out, err.decode(errors="replace").replace(os.linesep, "\n"))
     assert "Traceback" not in result.err, result.err
     assert "Traceback (most recent call last)" not in result.out, result.out
     return result

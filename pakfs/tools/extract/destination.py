@@ -10,6 +10,7 @@ from typing import Self
 
 from pakfs.formats.blocks import Data
 from pakfs.support.atomic import replace_file, temporary_name
+from pakfs.support.long_paths import extended_path
 
 # With descriptors, a folder that is swapped for a link after the check still leads nowhere else.
 HAS_DESCRIPTORS = {os.open, os.mkdir, os.stat, os.rename, os.unlink} <= os.supports_dir_fd
@@ -20,13 +21,6 @@ _ON_WINDOWS = os.name == "nt"
 _SPECIAL_ON_WINDOWS = re.compile(
     r'[\x00-\x1f:?*"|<>]|[. ]$|^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)', re.IGNORECASE
 )
-
-
-def extended_path(path: str) -> str:
-    """Return an absolute Windows path in the form that has no limit of 260 characters."""
-    if path.startswith(("\\\\?\\", "\\\\.\\")):
-        return path
-    return "\\\\?\\UNC" + path[1:] if path.startswith("\\\\") else "\\\\?\\" + path
 
 
 class BlockedFolderError(NotADirectoryError):

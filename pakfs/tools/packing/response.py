@@ -13,6 +13,7 @@ from pakfs.formats.content import Content, ExemptContent, FileContent
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.sources.exclude import Excluder
 from pakfs.support.errors import UsageError
+from pakfs.support.long_paths import reachable
 from pakfs.support.text import CONTROLS, decode_text
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tree.origin import Origin
@@ -119,7 +120,7 @@ def _sources(name: str, line: _Line, excluder: Excluder) -> Iterator[tuple[str, 
     beside = os.path.join(os.path.dirname(name), source) or os.curdir
     source = source if not os.path.exists(beside) and os.path.exists(source) else beside
     try:
-        status = os.stat(source)
+        status = os.stat(source := reachable(source))
     except OSError as error:
         raise OSError(error.errno, f"line {line.number}: {line.source}: {error.strerror}", name) from None
     folder, last = posixpath.split(line.destination)

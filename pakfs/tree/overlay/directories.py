@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.support.errors import log
+from pakfs.support.long_paths import reachable
 from pakfs.tree.base import Node, os_error
 from pakfs.tree.merged.nodes import Folder
 from pakfs.tree.merged.tree import MergedTree
@@ -185,7 +186,7 @@ class MergedDirs:
 
     def _stamps(self, on_disk: list[str]) -> list[Stamp]:
         try:
-            return [stamp(os.lstat(f"{self._overlay}/{path}")) for path in on_disk]
+            return [stamp(os.lstat(reachable(f"{self._overlay}/{path}"))) for path in on_disk]
         except (FileNotFoundError, NotADirectoryError):
             return []
 

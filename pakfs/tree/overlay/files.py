@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Hashable, Iterator
 
+from pakfs.support.long_paths import reachable
 from pakfs.tree.base import Node
 
 _READING = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
@@ -32,7 +33,7 @@ class LooseNode(Node):
         return self.inode, self.size, self.mtime_ns, self._ctime_ns  # `cp -p` keeps the first three
 
     def descriptor(self) -> int:
-        return os.open(f"{self._overlay}/{self.path}", _READING)
+        return os.open(reachable(f"{self._overlay}/{self.path}"), _READING)
 
     def read(self, offset: int, size: int) -> bytes:
         with open(self.descriptor(), "rb") as data:

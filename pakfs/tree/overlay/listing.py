@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from pakfs.support.limits import MAX_NAME_BYTES
+from pakfs.support.long_paths import reachable
 from pakfs.tree.overlay import names, overlayfs
 from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal.paths import fold, join
@@ -65,7 +66,7 @@ def read_listing(directory: str, folders: Sequence[str]) -> LooseListing:
     listing = LooseListing()
     is_blind = overlayfs.may_hide_attributes(directory)
     for folder in folders:
-        full = os.path.join(directory, folder)
+        full = reachable(os.path.join(directory, folder))
         try:
             with os.scandir(full) as found:
                 entries = sorted(found, key=lambda entry: entry.name)

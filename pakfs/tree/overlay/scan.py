@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pakfs.support.errors import PakError, UsageError, log
+from pakfs.support.long_paths import reachable
 from pakfs.tree.base import Node
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.tree import MergedTree
@@ -58,7 +59,7 @@ def scan(directory: str | os.PathLike[str]) -> Changes:
                 changes.folders.append(inner)
                 pending.append((inner, listing.folders(key), key in listing.whiteouts, covered))
             else:
-                changes.files[inner] = full
+                changes.files[inner] = reachable(full)
     files = dict(sorted(changes.files.items()))
     return Changes(files, sorted(changes.deleted), sorted(changes.opaque), sorted(changes.folders))
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from time import monotonic
 
+from pakfs.support.long_paths import reachable
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.directories import NOTHING, DirEntry, Inodes, MergedDir, MergedDirs, is_settled, stamp
@@ -105,7 +106,7 @@ class Overlay(Tree):
     def _loose_node(self, entry: DirEntry) -> LooseNode | None:
         if entry.loose:
             with suppress(FileNotFoundError, NotADirectoryError):
-                status = os.lstat(f"{self.directory}/{entry.loose.path}")
+                status = os.lstat(reachable(f"{self.directory}/{entry.loose.path}"))
                 if (stat.S_ISDIR if entry.loose.is_dir else stat.S_ISREG)(status.st_mode):
                     return LooseNode(
                         entry.name, self.directory, entry.loose.path, self._inodes.of(entry), status
