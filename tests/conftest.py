@@ -11,6 +11,8 @@ from tests.helpers import corpus as real_archives  # noqa: E402
 from tests.helpers.mounts import Mounts  # noqa: E402
 from tests.helpers.needs import STRICT, missing, need_fuse  # noqa: E402
 
+_LINUX_FOLDERS = ("desktop", "mount", "release")  # a release's answers were recorded there
+
 settings.register_profile(
     "pakfs",
     derandomize=True,
@@ -35,7 +37,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _needs_linux(item):
-    return item.get_closest_marker("linux") or {"mount", "libfuse", "desktop"} & set(item.fixturenames)
+    mounts = {"mount", "libfuse"} & set(item.fixturenames)
+    return mounts or item.path.parent.name in _LINUX_FOLDERS or item.get_closest_marker("linux")
 
 
 def pytest_sessionstart(session):

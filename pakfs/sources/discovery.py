@@ -73,7 +73,7 @@ def _raise_missing(source: str) -> None:
     except FileNotFoundError as error:
         from difflib import get_close_matches
 
-        folder, name = os.path.split(source.rstrip(os.sep))
+        folder, name = os.path.split(source.rstrip("/" + os.sep))
         with suppress(OSError), os.scandir(folder or os.curdir) as scan:
             names = {fold(one.name): one.name for one in scan if _is_source(one)}
             for close in get_close_matches(fold(name), names, n=1, cutoff=0.7):

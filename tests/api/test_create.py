@@ -59,7 +59,7 @@ def test_each_kind_of_data(tmp_path):
 @pytest.mark.parametrize("unnamed", [True, False])
 def test_nothing_appears_after_an_error_or_without_close(tmp_path, monkeypatch, unnamed):
     if not unnamed:
-        monkeypatch.delattr(os, "O_TMPFILE")
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     (tmp_path / "a.pak").write_bytes(b"older")
     with pytest.raises(FileExistsError):
         pakfs.create(tmp_path / "a.pak")

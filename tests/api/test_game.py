@@ -1,5 +1,6 @@
 import io
 import os
+import posixpath
 import zipfile
 
 import pytest
@@ -23,7 +24,9 @@ def test_listing(game):
     assert game.listdir("game\\CONTENT/") == ["Données", "Empty.txt", "Maps"]
     assert game.glob("**/*.ini") == ["Game/Config/DefaultGame.ini"]
     assert list(game.walk("game/config")) == [("Game/Config", [], ["DefaultGame.ini"])]
-    assert sorted(os.path.join(top, name) for top, _, names in game.walk() for name in names) == sorted(FILES)
+    assert sorted(posixpath.join(top, name) for top, _, names in game.walk() for name in names) == sorted(
+        FILES
+    )
     assert (game.stat("game").is_dir, game.stat(BIG.lower()).path) == (True, BIG)
 
 
@@ -69,6 +72,7 @@ def test_file_objects_as_sources(tmp_path):
         pakfs.open(io.StringIO())
 
 
+@pytest.mark.linux
 def test_closing_lets_go_of_the_files(tmp_path):
     toc = make_container(tmp_path / "a.utoc", FILES)
     with pakfs.open(toc) as game:
@@ -77,6 +81,7 @@ def test_closing_lets_go_of_the_files(tmp_path):
     assert not [path for path in held if path.startswith(str(tmp_path))]
 
 
+@pytest.mark.linux
 def test_seeking_for_holes_is_refused_as_by_a_file_system_without_them(tmp_path):
     with pakfs.open(make_pak(tmp_path / "a.pak", {"a": b"abc"})) as game, game.open("a") as file:
         with pytest.raises(OSError, match="can seek only"):

@@ -46,6 +46,7 @@ def test_names_that_would_give_one_context_stay_apart():
     assert sorted(texts(data).values()) == list("11223344")
 
 
+@pytest.mark.linux
 def test_any_text_passes_through_gettext():
     data = locres({(text[:30], f"{n}{text[:30]}"): text for n, text in enumerate(AWKWARD)})
     po = render_po(data)
@@ -69,6 +70,7 @@ def test_as_editors_save_it(encoding, newline):
 
 @pytest.mark.parametrize("flag", ["--escape", "--indent", "--sort-output", "--width=20"])
 @pytest.mark.parametrize(("charset", "text"), [("UTF-8", "é🙂"), ("CP1252", "é€"), ("SHIFT_JIS", "ソ表")])
+@pytest.mark.linux
 def test_as_gettext_saves_it(flag, charset, text):
     data = locres({("b", "k"): f"{text} " * 20, ("a", "k"): text})
     assert parse_po(gettext("msgconv", render_po(data), flag, f"--to-code={charset}")) == texts(data)

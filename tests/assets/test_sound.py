@@ -163,6 +163,7 @@ def test_the_size_is_known_from_headers(audio, chunk_size):
 
 
 @pytest.mark.parametrize(("channels", "milliseconds"), [(1, "20"), (2, "60"), (2, "2.5")])
+@pytest.mark.linux
 def test_rewrapped_opus_plays_as_the_encoder_s_own_file(tmp_path, channels, milliseconds):
     (tmp_path / "tone.wav").write_bytes(wav(30_001, channels))
     run(
@@ -175,6 +176,7 @@ def test_rewrapped_opus_plays_as_the_encoder_s_own_file(tmp_path, channels, mill
     assert played(data, ".opus", tmp_path) == played(original, ".opus", tmp_path)
 
 
+@pytest.mark.linux
 def test_opus_whose_padding_fills_several_pages_plays(tmp_path):
     audio = engine_opus([SILENT_OPUS_PACKET] * 5000, 4800, seek_every=1)
     assert played(whole(find(sound(NAME, audio))), ".opus", tmp_path) == (

@@ -1,7 +1,6 @@
 """Finding the command and its options, and how a program ends on a signal or in a narrow locale."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -74,7 +73,7 @@ def test_help_is_a_command():
 def test_a_mount_speaks_only_to_a_terminal_and_ends_on_a_hangup(tmp_path, mount):
     pak = make_pak(tmp_path / "a.pak", {"a": b""})
     assert mount.stderr(mount(pak)) == ""
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     folder = mount(pak, at=tmp_path / "my mount", stderr=theirs)
     said = os.read(ours, 4096).decode()
     os.close(ours)
@@ -95,9 +94,11 @@ def signalled(arguments, started, number, **options):
         return process.returncode, process.stderr.read()
 
 
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT], ids=["hangup", "ctrl-c"])
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGINT"], ids=["hangup", "ctrl-c"])
 @pytest.mark.parametrize(("count", "size"), [(1, 8 << 30), (600, 12 << 20)], ids=["threads", "workers"])
-def test_signals_leave_only_whole_files_and_no_worker(tmp_path, number, count, size):
+@pytest.mark.linux
+def test_signals_leave_only_whole_files_and_no_worker(tmp_path, name, count, size):
+    number = signal.Signals[name]
     pak, out = make_pak(tmp_path / "a.pak", {f"d/{n}": Sparse(size) for n in range(count)}), tmp_path / "out"
     assert signalled(["extract", pak, out], lambda _: any(out.glob("d/.*.part")), number) == (130, b"")
     assert all(file.name.isdigit() and file.stat().st_size == size for file in (out / "d").iterdir())
@@ -110,6 +111,7 @@ def has_read_much(pid):
 
 
 @pytest.mark.parametrize("command", ["snapshot", "build"])
+@pytest.mark.linux
 def test_a_hangup_leaves_no_output(tmp_path, command):
     source = make_pak(tmp_path / "a.pak", {"a": Sparse(8 << 30)})
     if command == "build":
@@ -120,6 +122,7 @@ def test_a_hangup_leaves_no_output(tmp_path, command):
     assert os.listdir(out) == []
 
 
+@pytest.mark.linux
 def test_nohup_is_obeyed_and_a_second_signal_spares_the_clean_up(monkeypatch):
     handlers = {}
     monkeypatch.setattr(
@@ -154,6 +157,7 @@ def test_a_name_that_a_locale_lacks_is_no_fault(tmp_path, monkeypatch):
     assert (result.code, "ファイル: the locale cannot spell" in result.err) == (7, True)
 
 
+@pytest.mark.linux
 def test_ctrl_c_during_the_imports_shows_no_traceback(tmp_path):
     (tmp_path / "click.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
     result = run("--version", cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path)})

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 import sysconfig
@@ -20,7 +19,7 @@ def pak(tmp_path):
 
 
 def on_a_terminal(*arguments, **environment):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     run(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "NO_COLOR": "", **environment})
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
@@ -74,6 +73,9 @@ def test_a_mistyped_path_gets_a_suggestion(pak, typed):
 def test_a_mistyped_source_gets_a_suggestion(pak, tmp_path, typed, meant):
     (tmp_path / "Paks").mkdir()
     result = invoke("list", f"{tmp_path}/{typed}")
+    if (tmp_path / typed).exists():  # the file system ignores case, so it is no mistake
+        assert "did you mean" not in result.err
+        return
     assert result.code == 6
     assert result.err.partition("did you mean ")[2] == (f"{tmp_path / meant}?\n" if meant else "")
 
@@ -99,6 +101,7 @@ def test_a_closed_pipe_ends_quietly(pak):
         assert (process.stderr.read(), process.wait(30)) == (b"", 0)
 
 
+@pytest.mark.linux
 def test_a_full_stdout_is_an_error(pak):
     with open("/dev/full", "wb") as full:
         assert run("list", pak, stdout=full).code == 7
@@ -129,7 +132,7 @@ def test_help_has_an_example(command):
 
 
 def test_version_and_wrong_usage():
-    assert run("--version").out == f"pakfs {pakfs.__version__}\n"
+    assert run("--version").out == f"pakfs {pakfs.__version__}{os.linesep}"
     assert invoke("list").code == invoke("nonsense").code == 2
 
 
@@ -146,6 +149,7 @@ def test_a_usage_error_does_not_echo_a_key():
 
 
 @pytest.mark.parametrize("closed", [1, 2])
+@pytest.mark.linux
 def test_it_runs_with_a_closed_stream(pak, closed):
     assert run("cat", pak, "root.txt", "missing", preexec_fn=lambda: os.close(closed)).code == 6
 
@@ -170,7 +174,7 @@ def test_shell_completion(typed, offered):
 )
 def test_a_progress_bar_keeps_clear_of_results(pak, piped, flags, bar):
     program = "import pakfs.cli.progress; pakfs.cli.progress._SHOWS_AFTER = 0; pakfs.cli.main()"
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run(
         [sys.executable, "-c", program, "grep", "-l", "MaxPlayers", pak, *flags],
         stdout=subprocess.PIPE if piped else theirs,
@@ -192,7 +196,7 @@ def test_reading_needs_no_unix_only_call(pak):
     program = (
         "import os, sys\n"
         "for name in 'pread fork sysconf sched_getaffinity getxattr register_at_fork O_NONBLOCK'.split():\n"
-        "    delattr(os, name)\n"
+        "    vars(os).pop(name, None)\n"
         "sys.modules['fcntl'] = None\n"
         "import pakfs.cli\n"
         "pakfs.cli.main()\n"

@@ -54,7 +54,7 @@ def conflicts(*arguments):
 
 def test_conflicts(paks):
     between_mods = {("b_P.pak", "a_P.pak", "CLASH", False), ("b_P.pak", "a_P.pak", "same", True)}
-    split = [{"asset": "A", "parts": {"A.uasset": "./a_P.pak", "a.uexp": "./b_P.pak"}}]
+    split = [{"asset": "A", "parts": {"A.uasset": f".{os.sep}a_P.pak", "a.uexp": f".{os.sep}b_P.pak"}}]
     assert conflicts(paks) == (1, between_mods, split)
     assert conflicts(paks, "--filter", "lone") == (0, set(), [])
     assert conflicts(paks, "--filter", "lone", "--all")[:2] == (1, {("a_P.pak", "base.pak", "lone", False)})
@@ -84,12 +84,12 @@ def test_conflicts_says_when_nothing_counts_as_a_mod(tmp_path):
 def test_text_names_archives_by_the_shortest_ending_that_differs(tmp_path):
     for name in ("One/v/a_P.pak", "Two/v/a_P.pak", "Two/b_P.pak"):
         make_pak(tmp_path / name, {"f": name.encode()})
-    assert invoke("conflicts", tmp_path).out.splitlines()[::2] == [
+    assert invoke("conflicts", tmp_path).out.replace(os.sep, "/").splitlines()[::2] == [
         "Two/v/a_P.pak wins over One/v/a_P.pak:",
         "Two/v/a_P.pak wins over b_P.pak:",
     ]
     assert str(tmp_path) not in invoke("which", tmp_path, "f").out
-    assert str(tmp_path / "Two/b_P.pak") in invoke("which", tmp_path, "f", "--json").out
+    assert json.dumps(str(tmp_path / "Two/b_P.pak")) in invoke("which", tmp_path, "f", "--json").out
 
 
 @pytest.mark.parametrize("command", ["which", "cat"])

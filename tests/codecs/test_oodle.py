@@ -17,7 +17,7 @@ from pakfs.support.errors import CorruptError, UnsupportedError
 from tests.helpers.needs import missing
 from tests.helpers.oodle import BLOCK_SIZE, full_oodle_blocks
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at workers through /proc")
+pytestmark = pytest.mark.linux
 
 STAND_IN = """
 import ctypes, json, os, pathlib, resource, signal, sys

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import mmap
 import os
-import resource
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -166,6 +165,8 @@ def test_a_long_rename_lets_others_list_the_folder_and_ends_with_its_caller(
 
 
 def test_the_daemon_takes_all_the_descriptors_that_it_may(mount, tmp_path, overlay):
+    import resource
+
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     write_tree(overlay, {str(number): b"" for number in range(100)})
     mounted = mount(
@@ -177,6 +178,8 @@ def test_the_daemon_takes_all_the_descriptors_that_it_may(mount, tmp_path, overl
 
 
 def test_mount_returns_and_frees_a_descriptor_above_the_limit(mount, tmp_path):
+    import resource
+
     with open(tmp_path / "lock", "wb") as lock:
 
         def limit():

@@ -64,6 +64,7 @@ def test_a_file_that_was_only_opened_stays_out_of_the_patch_through_a_stash(moun
     assert patch_after_an_update(source, overlay) == ["Game/new.txt"]
 
 
+@pytest.mark.linux
 def test_branches_merge_and_a_clone_knows_all_that_they_knew(tmp_path, overlay):
     source = make_game(tmp_path).parent
     with editing(source, overlay) as tree:
@@ -88,6 +89,7 @@ def test_branches_merge_and_a_clone_knows_all_that_they_knew(tmp_path, overlay):
     assert patch_after_an_update(source, overlay) == ["Readme.txt"]
 
 
+@pytest.mark.linux
 def test_a_base_that_was_written_with_no_mount_is_tracked(overlay):
     write_base(overlay, "a.json", b"{}")
     assert ".pakfs/bases/" in git(overlay, "add -A", "ls-files")

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.mark.parametrize("part", ["load", "cycles", "faults"])
+@pytest.mark.linux
 def test_the_soak_in_short(part, tmp_path):
     need_fuse()
     done = subprocess.run(

@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import pickle
 import traceback
 
@@ -150,7 +151,7 @@ def test_bad_ambient_keys_only_warn(home, monkeypatch, caplog):
     assert ring.candidates(ZERO) == ring.candidates(GUID) == [A, B]
     first, second = caplog.messages
     assert "PAKFS_AES_KEY: item 1" in first
-    assert "pakfs/keys: line 1" in second
+    assert f"pakfs{os.sep}keys: line 1" in second
     assert HEX[:8] not in caplog.text
 
 

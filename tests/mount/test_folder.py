@@ -4,7 +4,6 @@ import errno
 import mmap
 import os
 import random
-import resource
 import signal
 import stat
 import subprocess
@@ -124,6 +123,8 @@ def test_a_mixed_folder_has_distinct_and_stable_inodes(mount, libfuse, tmp_path)
 
 
 def test_a_thousand_archives_under_a_low_descriptor_limit(mount, tmp_path):
+    import resource
+
     files = {f"G/{number % 10}/f{number}": b"%d" % number for number in range(1000)}
     for number, (path, data) in enumerate(files.items()):
         (make_pak if number % 2 else make_container)(

@@ -14,6 +14,7 @@ def game(tmp_path):
     return tmp_path
 
 
+@pytest.mark.linux
 def test_other_programs_paks_and_link_loops_are_passed_over(game):
     chromium = struct.pack("<IIHH", 5, 1, 0, 0) + bytes(40)
     write_tree(game, {"Engine/Binaries/CEF/resources.pak": chromium, "Engine/Binaries/CEF/en.pak": b""})

@@ -50,6 +50,7 @@ def test_any_field_gives_a_sidecar_or_our_error(name, value):
         assert parse_sidecar(sidecar.encode(), "x") == sidecar
 
 
+@pytest.mark.linux
 def test_a_link_is_no_sidecar(tmp_path):
     (tmp_path / "real").write_bytes(VERSION_1)
     (tmp_path / ".pakfs.json").symlink_to("real")

@@ -193,7 +193,7 @@ def test_a_mount_with_an_overlay(pak, save, mount, tmp_path):
     assert contents("Mod_P.pak") == {"Game/a.ini": b"edited"}
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+@pytest.mark.linux
 def test_closing_lets_go_of_the_zip(pak, save, tmp_path):
     inner = zipped({"a.pak": pak(""), "x/en.pak": b"\5\0\0\0" + bytes(400)})
     game = pakfs.open(save("a.zip", zipped({"a.obb": inner, "b.zip": zipped({}), "b.pak": pak("")})))

@@ -19,8 +19,6 @@ from tests.helpers.maketoc import make_container
 from tests.helpers.samples import contents
 from tests.helpers.wire import counted, fstring
 
-resource = pytest.importorskip("resource")
-
 _MEMORY = 768 << 20
 _SECONDS = 30
 _NONE = 0xFFFFFFFF
@@ -28,6 +26,8 @@ _LONG_FOLDER = "/".join(["d" * 250] * 15)
 
 
 def capped(*args, memory=_MEMORY):
+    import resource
+
     def cap():
         # Threads and their heaps reserve address space, so there must be as few on any machine.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
@@ -99,6 +99,7 @@ def sparse_index(path, size):
     [("7", "index", 14), ("11", "index", 14), ("11", "path_hashes", 0), ("11", "directories", 0)],
 )
 @pytest.mark.parametrize("count", [limits.MAX_FOLDERS, 2**31 - 1])
+@pytest.mark.linux
 def test_a_count_is_checked_before_it_is_used(tmp_path, version, region, offset, count):
     pak = make_pak(tmp_path / "a.pak", {"a": b"x"}, version)
     damage_index(pak, getattr(pak, region).start + offset, struct.pack("<i", count))
@@ -106,12 +107,14 @@ def test_a_count_is_checked_before_it_is_used(tmp_path, version, region, offset,
 
 
 @pytest.mark.parametrize("position", [24, 28, 44, 48], ids=["chunks", "blocks", "block size", "index size"])
+@pytest.mark.linux
 def test_a_containers_count_is_checked_before_it_is_used(tmp_path, position):
     toc = make_container(tmp_path / "a.utoc", {"a": b"x"})
     overwrite(toc, position, b"\xff" * 4)
     refused("a.utoc", "list", toc)
 
 
+@pytest.mark.linux
 def test_an_index_past_the_limit_is_not_read(tmp_path):
     refused("past the limit", "list", sparse_index(tmp_path / "a.pak", limits.MAX_INDEX_BYTES + 1))
     toc = make_container(tmp_path / "b.utoc", {"a": b"x"})
@@ -119,6 +122,7 @@ def test_an_index_past_the_limit_is_not_read(tmp_path):
     refused("larger than the limit", "list", toc)
 
 
+@pytest.mark.linux
 def test_an_index_that_does_not_fit_in_memory_costs_only_its_archive(tmp_path):
     sparse_index(tmp_path / "a.pak", limits.MAX_INDEX_BYTES)
     make_pak(tmp_path / "b.pak", {"fine": b"x"})
@@ -127,6 +131,7 @@ def test_an_index_that_does_not_fit_in_memory_costs_only_its_archive(tmp_path):
     assert "a.pak: its index does not fit in the memory" in result.err
 
 
+@pytest.mark.linux
 def test_a_huge_signature_table_is_not_unpacked(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {"a": b"x"})
     (tmp_path / "a.sig").write_bytes(bytes(64) + struct.pack("<i", 16_000_000))
@@ -136,6 +141,7 @@ def test_a_huge_signature_table_is_not_unpacked(tmp_path):
 
 
 @pytest.mark.parametrize("non_encoded", [False, True])
+@pytest.mark.linux
 def test_many_names_for_one_entry_with_a_huge_block_table(tmp_path, non_encoded):
     files = numbered(30_000) | {"name000000": Repeated(b"x" * 16, 0xFFFF)}
     options = {"method": "Zlib", "block_size": 16, "key": KEY, "encrypt": True, "path_hash_index": False}
@@ -148,6 +154,7 @@ def test_many_names_for_one_entry_with_a_huge_block_table(tmp_path, non_encoded)
     refused("local record differs", "grep", "x", pak, "--aes-key", KEY.hex(), "--filter", "name000000")
 
 
+@pytest.mark.linux
 def test_an_empty_file_may_not_have_a_huge_block_table(tmp_path):
     files = numbered(20_000) | {"name000000": Blocks([b"x"] * 0xFFFF, 0)}
     pak = make_pak(tmp_path / "a.pak", files, method="Zlib", path_hash_index=False)
@@ -156,6 +163,7 @@ def test_an_empty_file_may_not_have_a_huge_block_table(tmp_path):
     assert "65535 blocks for 0 bytes" in result.out + result.err
 
 
+@pytest.mark.linux
 def test_many_chunks_over_one_long_run_of_blocks(tmp_path):
     chunks, blocks = 10_000, 50_000
     files = {"big": bytes(blocks)} | dict.fromkeys(numbered(chunks - 1), b"")
@@ -174,6 +182,7 @@ def test_a_long_chunks_method_and_stored_size_take_in_all_its_blocks(tmp_path):
     assert found == [(None, 64 * 37), ("Zlib", 2 * len(noise) + len(wire.compress("Zlib", bytes(64))))]
 
 
+@pytest.mark.linux
 def test_opening_does_not_decode_a_terabyte_to_try_a_hash(tmp_path):
     size, count = 8 << 20, 100_000
     content = Blocks([wire.compress("Zlib", bytes(size))] + [b""] * (count - 1), size * count)
@@ -186,6 +195,7 @@ def test_opening_does_not_decode_a_terabyte_to_try_a_hash(tmp_path):
 
 
 @pytest.mark.parametrize("letter", ["n", "\0", "\ud800"], ids=["plain", "NUL", "surrogate"])
+@pytest.mark.linux
 def test_many_files_that_share_one_long_name(tmp_path, letter):
     root = [(_NONE, _NONE, _NONE, 0)]
     toc = with_directory_index(tmp_path / "a.utoc", root, file_chain([0] * 80_000), [letter * 16_000])
@@ -194,6 +204,7 @@ def test_many_files_that_share_one_long_name(tmp_path, letter):
 
 
 @pytest.mark.parametrize("in_mount_point", [False, True])
+@pytest.mark.linux
 def test_many_folders_that_share_one_long_path(tmp_path, in_mount_point):
     count, long = 60_000, "/".join(["d" * 14] * 250)
     folders = [(_NONE, 1, _NONE, _NONE), (0, 2, _NONE, _NONE)]
@@ -204,6 +215,7 @@ def test_many_folders_that_share_one_long_path(tmp_path, in_mount_point):
     refused("its paths together are longer than the limit", "list", toc)
 
 
+@pytest.mark.linux
 def test_many_files_that_share_one_long_path(tmp_path):
     root, count = [(_NONE, _NONE, _NONE, 0)], 100_000
     files = file_chain([0] * count)
@@ -211,12 +223,14 @@ def test_many_files_that_share_one_long_path(tmp_path):
     refused("its paths together are longer than the limit", "list", toc)
 
 
+@pytest.mark.linux
 def test_paths_that_each_imply_hundreds_of_folders(tmp_path):
     files = {f"{number}/{'a/' * 130}x": b"" for number in range(3000)}
     pak = make_pak(tmp_path / "a.pak", files, "7", mount_point=_LONG_FOLDER)
     refused("its paths together are longer than the limit", "list", pak)
 
 
+@pytest.mark.linux
 def test_the_path_hashes_of_a_long_folder_are_checked(tmp_path):
     pak = make_pak(tmp_path / "a.pak", numbered(4000, "É" * 120 + "/"), "10")
     data = pak.path.read_bytes()
@@ -236,6 +250,7 @@ def test_the_path_hashes_of_a_long_folder_are_checked(tmp_path):
     ],
     ids=["child", "sibling", "file", "chain"],
 )
+@pytest.mark.linux
 def test_a_containers_links_cannot_go_on_for_ever(tmp_path, folders, files, cause):
     refused(cause, "list", with_directory_index(tmp_path / "a.utoc", folders, files, ["a"]))
 
@@ -249,6 +264,7 @@ def test_a_containers_links_cannot_go_on_for_ever(tmp_path, folders, files, caus
     ],
     ids=["levels", "bytes", "huge"],
 )
+@pytest.mark.linux
 def test_a_folder_past_the_limits_is_refused(tmp_path, folder, cause):
     refused(cause, "list", make_pak(tmp_path / "a.pak", {folder + "x": b"x"}, "7"))
 
@@ -263,6 +279,7 @@ def test_a_path_at_the_limits_is_read(tmp_path, form):
 
 
 @pytest.mark.parametrize("method", OFFLINE_METHODS)
+@pytest.mark.linux
 def test_a_bomb_stops_at_the_size_that_it_claims(tmp_path, method):
     block = wire.compress(method, bytes(16 << 20))
     if method in ("Gzip", "Zstd"):  # their frames can follow each other, here to 1 GiB
@@ -272,11 +289,13 @@ def test_a_bomb_stops_at_the_size_that_it_claims(tmp_path, method):
 
 
 @pytest.mark.parametrize("method", [*OFFLINE_METHODS, "Oodle"])
+@pytest.mark.linux
 def test_a_block_past_the_limit_gets_no_memory(tmp_path, method):
     pak = make_pak(tmp_path / "a.pak", {"a": Blocks([b"\x8c\x06block"], 1 << 40)}, method=method)
     refused("past the limit", "cat", pak, "a")
 
 
+@pytest.mark.linux
 def test_a_file_larger_than_memory_is_read_a_few_blocks_at_a_time(tmp_path):
     size = limits.MAX_BLOCK_BYTES
     pak = make_pak(tmp_path / "a.pak", {"a": Repeated(bytes(size), 13)}, method="Zstd", block_size=size)
@@ -306,6 +325,7 @@ def test_a_displaced_file_finds_a_free_name_however_long(tmp_path):
 
 
 @pytest.mark.parametrize(("archive", "suffix"), [("a.pak", ".sig"), ("a.utoc", ".ucas")])
+@pytest.mark.linux
 def test_a_pipe_beside_an_archive_is_named_and_not_waited_for(tmp_path, archive, suffix):
     (make_pak if archive == "a.pak" else make_container)(tmp_path / archive, {"a": b""} | {"b": b"x"})
     (tmp_path / f"a{suffix}").unlink(missing_ok=True)

@@ -23,6 +23,7 @@ def test_an_error_in_a_worker_is_raised():
         list(forked_map(lambda job: [1 / job], [2, 1, 0]))
 
 
+@pytest.mark.linux
 def test_a_killed_worker_is_an_error():
     with pytest.raises(OSError, match="was killed"):
         list(forked_map(lambda job: os.kill(os.getpid(), signal.SIGKILL), [1, 2]))

@@ -104,7 +104,7 @@ def test_threads_share_a_member(big, no_cache):
         assert list(pool.map(lambda span: member.read(*span), spans)) == [DATA[a : a + n] for a, n in spans]
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.linux
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_child_reads_though_another_thread_held_the_lock_at_the_fork(big):
     member, lock = opened(big).open("a.pak"), inflating._shared.first_pass

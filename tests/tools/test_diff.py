@@ -108,6 +108,7 @@ def test_the_overlay_lies_over_new(tmp_path):
     assert diff(pak, pak, "--overlay", overlay) == NONE | {"changed": ["G/edited"]}
 
 
+@pytest.mark.linux
 def test_oddities_in_a_loose_folder(tmp_path):
     new = write_tree(tmp_path / "new", OLD | {"G/SAME": b"twin"})
     (new / "G/loop").symlink_to(new)

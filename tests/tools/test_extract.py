@@ -2,7 +2,6 @@ import errno
 import functools
 import json
 import os
-import resource
 import signal
 import subprocess
 
@@ -85,6 +84,7 @@ def test_hostile_names_stay_inside(tmp_path, out):
     assert len(extracted(out)) == len(names)
 
 
+@pytest.mark.linux
 def test_links_are_never_followed(tmp_path, pak, out, either_way):
     outside = write_tree(tmp_path / "outside", {"victim": b"safe"})
     out.mkdir()
@@ -161,7 +161,10 @@ def test_a_full_disk_stops_at_once(tmp_path, out, monkeypatch):
     assert extracted(out) == {f"d/{n:04}": b"fits" for n in range(5)}
 
 
+@pytest.mark.linux
 def test_a_write_that_is_cut_short_leaves_nothing(pak, out):
+    import resource
+
     result = run(
         "extract", pak, out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
     )
@@ -170,6 +173,7 @@ def test_a_write_that_is_cut_short_leaves_nothing(pak, out):
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 8 << 30), (600, 12 << 20)], ids=["threads", "workers"])
+@pytest.mark.linux
 def test_ctrl_c_leaves_only_whole_files(tmp_path, out, count, size):
     pak = make_pak(tmp_path / "a.pak", {f"d/{n}": Sparse(size) for n in range(count)})
     with subprocess.Popen([*PAKFS, "extract", pak, out], stderr=subprocess.PIPE, process_group=0) as process:
@@ -230,6 +234,7 @@ def test_files_are_kept_beside_a_new_folder(tmp_path, out):
     assert extracted(out) == files | {"a/z": b"mine", "b/1": b"mine"}
 
 
+@pytest.mark.linux
 def test_workers_are_waited_for_though_the_caller_ignores_its_children(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {str(number): b"x" for number in range(600)})
     ignore = functools.partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)

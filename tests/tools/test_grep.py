@@ -1,5 +1,4 @@
 import os
-import pty
 import random
 import re
 import subprocess
@@ -41,6 +40,7 @@ def matching_lines(pattern, data, **options):
 
 
 @pytest.mark.parametrize("flags", ["-l", "-c", "-n", "-i", "-il"])
+@pytest.mark.linux
 def test_it_agrees_with_grep(tmp_path, flags):
     pak, tree = make_pak(tmp_path / "a.pak", TEXTS), write_tree(tmp_path / "tree", TEXTS)
     patterns = [
@@ -159,7 +159,7 @@ def test_an_unreadable_file_is_named_and_the_rest_searched(tmp_path):
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_a_terminal_gets_no_raw_controls(tmp_path, no_colour):
     pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J": b"\thit\x1b]0;title\x07\x9b\r\n"})
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     run("grep", "hit", pak, stdout=theirs, env={"NO_COLOR": no_colour, "TERM": "xterm"})
     shown = os.read(ours, 1000)
     os.close(ours)

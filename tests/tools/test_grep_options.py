@@ -54,6 +54,7 @@ PATTERNS = [
         "-cC1",
     ],
 )
+@pytest.mark.linux
 def test_it_agrees_with_grep(tmp_path, monkeypatch, flags, chunk):
     monkeypatch.setattr(lines, "CHUNK_BYTES", chunk)
     monkeypatch.setenv("LC_ALL", "C.UTF-8")

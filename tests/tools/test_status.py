@@ -49,6 +49,7 @@ def test_it_lists_each_change_of_a_folder_or_a_mount(overlay, paks, mount):
     assert invoke("status", overlay / "missing").code == 6
 
 
+@pytest.mark.linux
 def test_it_warns_where_the_game_has_changed_but_not_where_it_was_only_repacked(overlay, paks, tmp_path):
     make_game(tmp_path, method=None)
     assert not {INI, INPUT} & set(report(overlay).get("game_changed", ()))
@@ -60,6 +61,7 @@ def test_it_warns_where_the_game_has_changed_but_not_where_it_was_only_repacked(
     assert f"{INI}: the game's own file has changed" in invoke("status", overlay).err
 
 
+@pytest.mark.linux
 def test_it_works_without_the_game(overlay, paks, tmp_path):
     shutil.rmtree(paks)
     assert report(overlay) == EDITS
@@ -68,11 +70,13 @@ def test_it_works_without_the_game(overlay, paks, tmp_path):
     assert report(by_hand) == {"added": ["a.txt"], "deleted": ["Maps/", "b.txt"]}
 
 
+@pytest.mark.linux
 def test_a_mod_that_another_tool_built_is_known_by_its_contents(overlay, paks):
     make_pak(paks / "Mod_P.pak", {INI: b"edited", "New.txt": b"new", **dict.fromkeys(EDITS["deleted"])})
     assert report(overlay) == EDITS
 
 
+@pytest.mark.linux
 def test_the_daily_loop_keeps_every_edit(overlay, paks, tmp_path):
     def build_and_install():
         result = invoke("build", "--patch", overlay, tmp_path / "Mod_P.pak", "--force")

@@ -209,6 +209,7 @@ def test_a_layout_that_the_package_gives_no_evidence_for_is_warned_about():
 
 
 @every_form
+@pytest.mark.linux
 def test_jq_changes_nothing(form):
     case = table(**form)
 

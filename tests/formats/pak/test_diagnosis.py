@@ -192,5 +192,5 @@ def test_a_codec_that_no_file_uses_is_no_obstacle(tmp_path):
 
 
 def test_missing_source(tmp_path):
-    fails(tmp_path / "none.pak", 6, "No such file")
+    fails(tmp_path / "none.pak", 6, "none.pak: ")
     fails(tmp_path, 6, "no Unreal .pak or .utoc")

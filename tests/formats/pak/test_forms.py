@@ -153,6 +153,7 @@ def test_path_hashes_of_an_engine_made_pak():
     assert hasher("Directory/Nested.TXT") == 0xF778C4CFA5689E1F
 
 
+@pytest.mark.linux
 def test_verify_goes_on_after_a_pak_that_it_cannot_finish(tmp_path):
     for name in "ab":
         make_pak(tmp_path / f"{name}.pak", {name: b"1"})

@@ -82,6 +82,7 @@ def test_what_does_not_shrink_is_stored_and_leaves_no_slack(tree, tmp_path):
     assert (tmp_path / "tried.pak").read_bytes() == (tmp_path / "stored.pak").read_bytes()
 
 
+@pytest.mark.linux
 def test_same_bytes_whatever_the_name_order_times_and_cores(tree, tmp_path):
     build(tree, tmp_path / "a.pak")
     other = write_tree(tmp_path / "other", dict(reversed(FILES.items())))

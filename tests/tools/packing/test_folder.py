@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -67,6 +66,7 @@ def test_litter_is_left_out_and_named(tree, pak):
     assert all(f"left out: {path.removesuffix('/config')} (" in result.err for path in litter)
 
 
+@pytest.mark.linux
 def test_links_are_followed_but_loops_and_special_files_are_not(tree, pak, tmp_path):
     (tree / "Game/Content/file").symlink_to("A.txt")
     (tree / "Game/Content/folder").symlink_to(write_tree(tmp_path / "elsewhere", {"b": b"b"}))
@@ -204,7 +204,10 @@ def test_a_file_that_changes_size_is_an_error(tree, pak, size, change):
     assert not pak.exists()
 
 
+@pytest.mark.linux
 def test_a_full_disk_leaves_the_older_output(tree, pak, tmp_path):
+    import resource
+
     write_tree(tree, {"Game/Content/B": random.Random(1).randbytes(3 << 20)})
     pak.write_bytes(b"older")
     limit = (1 << 20, 1 << 20)
@@ -215,8 +218,11 @@ def test_a_full_disk_leaves_the_older_output(tree, pak, tmp_path):
     assert (pak.read_bytes(), sorted(os.listdir(tmp_path))) == (b"older", ["in", "out.pak"])
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_the_older_output(tree, tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.linux
+def test_a_signal_leaves_the_older_output(tree, tmp_path, name):
+    number = signal.Signals[name]
+
     def is_writing():
         descriptors = Path(f"/proc/{process.pid}/fd").iterdir()
         return any(os.path.realpath(link).startswith(f"{folder}/") for link in descriptors)

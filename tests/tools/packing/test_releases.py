@@ -236,6 +236,7 @@ def test_a_dry_run_reports_all_and_writes_nothing(cooked, pak):
     assert "--force" in refused(cooked, pak, *RULES, "--dry-run", code=7)
 
 
+@pytest.mark.linux
 def test_the_manuals_pipeline(tmp_path, monkeypatch):
     page = (Path(__file__).parents[3] / "docs/releases.md").read_text(encoding="utf-8")
     second = {path: data for path, data in FILES.items() if "Voice" not in path} | {f"{MAP}.uexp": b"DATA"}

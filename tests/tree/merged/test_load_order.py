@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -40,6 +41,7 @@ def test_ranks_in_a_game(tmp_path):
     assert {os.path.relpath(one.path, tmp_path): one.rank for one in pakfs.open(tmp_path).archives} == RANKS
 
 
+@pytest.mark.linux
 def test_a_link_to_the_paks_folder_keeps_the_ranks(tmp_path):
     for name in ("Game-Windows.pak", "~mods/Mod.pak"):
         make_pak(tmp_path / "Game/Content/Paks" / name, {"f": name.encode()})

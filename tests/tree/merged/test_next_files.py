@@ -126,6 +126,7 @@ def test_the_prefetcher_mixes_up_no_archives_when_descriptors_run_short(tmp_path
 
 
 @pytest.mark.parametrize("still_open", [True, False])
+@pytest.mark.linux
 def test_an_archive_swapped_for_its_like_never_gives_the_new_bytes(tmp_path, ahead, still_open):
     files = {"a": bytes(999), "b": b"old", "c": bytes(999)}
     old, new = make_pak(tmp_path / "a.pak", files), make_pak(tmp_path / "new", files | {"b": b"new"})
@@ -152,11 +153,12 @@ def test_a_damaged_file_fails_alone(pak, ahead, request):
             assert read(view, path) == FILES[path]
 
 
-@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL], ids=["stuck", "killed"])
+@pytest.mark.parametrize("blow", ["SIGSTOP", "SIGKILL"], ids=["stuck", "killed"])
+@pytest.mark.linux
 def test_the_reader_does_without_a_prefetcher_that_fails(view, blow):
     for path in PATHS[:20]:
         read(view, path)
-    os.kill(view._reader._next_files._prefetcher._process[0], blow)
+    os.kill(view._reader._next_files._prefetcher._process[0], signal.Signals[blow])
     for _ in range(3):
         assert {path: read(view, path) for path in PATHS} == FILES
 

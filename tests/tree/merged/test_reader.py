@@ -84,6 +84,7 @@ def test_an_archive_that_is_rewritten_gives_an_error_even_under_its_old_date(tmp
             game.read_bytes("a")
 
 
+@pytest.mark.linux
 def test_an_archive_that_is_renamed_or_replaced_gives_its_old_bytes(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {"a": b"old"})
     with pakfs.open(pak) as game:

@@ -67,6 +67,7 @@ def prepare(tree):
 
 @pytest.mark.parametrize("for_good", [True, False], ids=["killed", "full"])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+@pytest.mark.linux
 def test_a_failure_at_any_step_leaves_the_old_tree_or_the_new(tmp_path, monkeypatch, edit, for_good):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # for speed: the power stays on
     pak = make_game(tmp_path, files := {**FILES, "Gone/old.txt": b"old"})
@@ -181,6 +182,7 @@ def test_a_full_disk_fails_the_edit_and_nothing_else(small_disk, mount, libfuse,
     (mounted / "Game/Content/Huge.bin").write_bytes(b"a truncating open copies nothing")
 
 
+@pytest.mark.linux
 def test_a_sync_reaches_the_folders_that_a_copy_up_made(tmp_path, monkeypatch):
     overlay, synced = tmp_path / "overlay", set()
     with editing(make_game(tmp_path), overlay) as tree:

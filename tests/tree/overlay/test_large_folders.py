@@ -15,6 +15,7 @@ def nothing_is_remembered(monkeypatch):
     monkeypatch.setattr(directories, "_REMEMBERED_SECONDS", 0)
 
 
+@pytest.mark.linux
 def test_a_large_folder_is_not_listed_again_and_still_shows_changes_by_hand(tmp_path, monkeypatch):
     pak = make_game(tmp_path, {"big/packed": b"packed", "big/gone": b"gone", "big/back": b"back"})
     overlay = write_tree(tmp_path / "overlay", {f"big/{n}": b"" for n in range(300)} | {"big/.wh.back": b""})
@@ -38,6 +39,7 @@ def test_a_large_folder_is_not_listed_again_and_still_shows_changes_by_hand(tmp_
         assert files_of(tree) == seen(pak, overlay)
 
 
+@pytest.mark.linux
 def test_the_records_of_a_large_deletion_share_a_file(tmp_path, monkeypatch):
     monkeypatch.setattr("pakfs.tree.overlay.record_log._PAUSE_NS", 10**12)
     with editing(make_game(tmp_path, {f"big/{n}": b"" for n in range(150)}), tmp_path / "overlay") as tree:

@@ -21,6 +21,7 @@ def log(tmp_path):
     return max((tmp_path / "overlay/.pakfs/records").iterdir())
 
 
+@pytest.mark.linux
 def test_it_records_the_sources_and_no_key(tmp_path):
     assert read_metadata(tmp_path) is None
     pak = make_game(tmp_path, version="8B", key=KEY, encrypt_index=True, mount_point="../../../X/")
@@ -36,6 +37,7 @@ def test_it_records_the_sources_and_no_key(tmp_path):
     assert key[-32:].lower() not in str(read_tree(tmp_path / "overlay")).lower()
 
 
+@pytest.mark.linux
 def test_a_record_cut_at_any_length_is_passed_over(log, tmp_path):
     whole = log.read_bytes()
     last = whole.rindex(b"\n", 0, -1) + 1
@@ -56,12 +58,14 @@ def test_a_record_cut_at_any_length_is_passed_over(log, tmp_path):
     "line",
     [b"nonsense", b"[]", b"7", b"{}", b'{"original": "a", "size": "1"}', b'{"marker": "a", "hid": [1]}'],
 )
+@pytest.mark.linux
 def test_a_damaged_record_is_named_with_a_way_out(log, tmp_path, line):
     log.write_bytes(log.read_bytes() + line + b"\n")
     with pytest.raises(pakfs.CorruptError, match=r"\.jsonl: line 3 is damaged; remove that line"):
         read_metadata(tmp_path / "overlay")
 
 
+@pytest.mark.linux
 def test_a_newer_format_is_refused(log, tmp_path):
     log.write_bytes(log.read_bytes().replace(b'"format_version": 2', b'"format_version": 3'))
     with pytest.raises(pakfs.UnsupportedError, match="upgrade pakfs"):

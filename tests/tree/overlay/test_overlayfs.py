@@ -29,6 +29,7 @@ def readers(tmp_path, upper):
     ("path", "attribute", "cure"),
     [("Readme.txt", "metacopy", "metacopy=off"), ("Moved", "redirect", "redirect_dir=off")],
 )
+@pytest.mark.linux
 def test_every_reader_refuses_what_is_marked(tmp_path, upper, path, attribute, cure):
     try:
         os.setxattr(upper / path, f"user.overlay.{attribute}", b"/Game")
@@ -39,6 +40,7 @@ def test_every_reader_refuses_what_is_marked(tmp_path, upper, path, attribute, c
 
 
 @pytest.mark.parametrize("is_root", [False, True])
+@pytest.mark.linux
 def test_a_user_who_cannot_see_the_marks_is_warned_of_their_signs(tmp_path, upper, monkeypatch, is_root):
     monkeypatch.setattr(overlayfs, "_sees_trusted_attributes", lambda: is_root)
     try:

@@ -53,6 +53,7 @@ def test_a_file_that_the_game_will_not_give_counts_as_changed(tmp_path):
 
 
 @pytest.mark.parametrize(("saved", "expected"), [(b"read me", True), (b"patched", False)])
+@pytest.mark.linux
 def test_the_record_tells_an_update_from_an_installed_edit(tmp_path, saved, expected):
     with editing(source := make_game(tmp_path).parent, tmp_path / "overlay") as tree:
         write(tree, "Readme.txt", saved, flags=0)
@@ -61,6 +62,7 @@ def test_the_record_tells_an_update_from_an_installed_edit(tmp_path, saved, expe
 
 
 @pytest.mark.parametrize(("make", "name"), [(make_pak, "Mod_P.pak"), (make_container, "Mod_P.utoc")])
+@pytest.mark.linux
 def test_an_installed_build_reads_on_after_the_next_has_replaced_it(tmp_path, monkeypatch, make, name):
     monkeypatch.setattr(storage, "_descriptor_budget", lambda: 1)
     source, overlay = make_game(tmp_path).parent, tmp_path / "overlay"

@@ -6,7 +6,6 @@ PAKFS_TEST_EXAMPLES=500 runs it for longer.
 """
 
 import errno
-import fcntl
 import os
 import shutil
 import stat
@@ -144,6 +143,8 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.open)
     @rule(pick=picks, data=data, offset=offsets)
     def use_open(self, pick, data, offset):
+        import fcntl
+
         file = self.open[pick % len(self.open)]
         if fcntl.fcntl(file[self.plain], fcntl.F_GETFL) & os.O_RDWR:
             self.both(lambda top: os.pwrite(file[top], data, offset))

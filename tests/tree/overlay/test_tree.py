@@ -53,6 +53,7 @@ def test_reading_writes_nothing_and_needs_the_folder(pak, overlay):
     assert isinstance(seen(pak, overlay, lambda tree: tree.lookup(INI)), Entry)
 
 
+@pytest.mark.linux
 def test_a_change_of_case_lasts_and_copies_no_folder(pak, overlay):
     with editing(pak, overlay) as tree:
         tree.rename("Game/Content", "Game/CONTENT")
@@ -70,6 +71,7 @@ def test_a_change_of_case_lasts_and_copies_no_folder(pak, overlay):
     assert loose_files(overlay) == {"Readme.txt": b"read me", INI: b"again"}
 
 
+@pytest.mark.linux
 def test_spellings_made_by_hand_are_one_name_and_none_comes_back(pak, overlay):
     write_tree(
         overlay, {"GAME/config/DEFAULT.ini": b"first", "game/config/default.ini": b"second", "game/x": b"x"}
@@ -87,6 +89,7 @@ def test_spellings_made_by_hand_are_one_name_and_none_comes_back(pak, overlay):
     assert list(read_tree(overlay / ".pakfs/set-aside").values()) == [b"second"]
 
 
+@pytest.mark.linux
 def test_a_file_put_in_by_hand_is_never_overwritten_by_a_copy_up(pak, overlay):
     with editing(pak, overlay) as tree:
         assert files_of(tree) == GAME
@@ -95,6 +98,7 @@ def test_a_file_put_in_by_hand_is_never_overwritten_by_a_copy_up(pak, overlay):
     assert loose_files(overlay) == {INI: b"BY hand"}
 
 
+@pytest.mark.linux
 def test_inode_numbers_stay_distinct_when_a_marker_is_removed_by_hand(pak, overlay):
     with editing(pak, overlay) as tree:
         tree.rename("Readme.txt", "Moved.txt")
@@ -103,6 +107,7 @@ def test_inode_numbers_stay_distinct_when_a_marker_is_removed_by_hand(pak, overl
         assert tree.lookup("Readme.txt").inode != tree.lookup("Moved.txt").inode
 
 
+@pytest.mark.linux
 def test_the_kernel_keeps_its_cache_only_of_the_same_contents(pak, overlay):
     with editing(pak, overlay) as tree:
         assert tree.open(INI, os.O_RDONLY).keeps_cache
@@ -113,6 +118,7 @@ def test_the_kernel_keeps_its_cache_only_of_the_same_contents(pak, overlay):
         assert [tree.open(INI, os.O_RDONLY).keeps_cache for _ in range(2)] == [False, True]
 
 
+@pytest.mark.linux
 def test_links_are_never_followed(pak, overlay, tmp_path, caplog):
     outside = write_tree(tmp_path / "outside", {"Config/Default.ini": b"mine", "file": b"mine"})
     overlay.mkdir()
@@ -132,6 +138,7 @@ def test_links_are_never_followed(pak, overlay, tmp_path, caplog):
     assert read_tree(outside) == {"Config/Default.ini": b"mine", "file": b"mine"}
 
 
+@pytest.mark.linux
 def test_odd_packed_names_can_be_deleted(tmp_path, overlay):
     files = {"n" * 255: b"long", ".opq": b"o", ".wh..opq": b"w", "kept": b"kept"}
     with editing(pak := make_game(tmp_path, files), overlay) as tree:
@@ -142,6 +149,7 @@ def test_odd_packed_names_can_be_deleted(tmp_path, overlay):
     assert seen(pak, overlay) == {"kept": b"kept"}
 
 
+@pytest.mark.linux
 def test_a_git_clone_shows_the_same_tree_and_holds_no_path_of_this_machine(pak, overlay, tmp_path):
     with editing(pak, overlay) as tree:
         remove_all(tree, "Game/Content")
@@ -160,6 +168,7 @@ def test_a_git_clone_shows_the_same_tree_and_holds_no_path_of_this_machine(pak, 
     assert metadata.originals == read_metadata(overlay).originals
 
 
+@pytest.mark.linux
 def test_an_upper_directory_of_overlayfs_reads_and_edits(pak, overlay):
     write_tree(overlay, {"Game/Content/new": b"new", "Game/Config/.wh..opq": b""})
     try:
@@ -207,6 +216,7 @@ def replace_its_folder(tree, path, data):
     ],
     ids=["copy-up", "truncate", "rename", "delete", "folder"],
 )
+@pytest.mark.linux
 def test_the_original_is_recorded_however_it_is_shadowed(tmp_path, overlay, shadow, size):
     original = b"o" * size
     with editing(make_game(tmp_path, {"A/File": original}), overlay) as tree:
@@ -219,6 +229,7 @@ def test_the_original_is_recorded_however_it_is_shadowed(tmp_path, overlay, shad
     assert is_unchanged("A/File", overlay / "A/File", read_metadata(overlay))
 
 
+@pytest.mark.linux
 def test_relative_and_full_paths_do_not_mix(tmp_path, overlay):
     pak = make_game(tmp_path, {"a": b"a"}, mount_point="../../../Game/")
     with editing(pak, overlay, relative=True) as tree:
@@ -228,6 +239,7 @@ def test_relative_and_full_paths_do_not_mix(tmp_path, overlay):
         pakfs.open(pak, overlay=overlay)
 
 
+@pytest.mark.linux
 def test_a_pak_in_the_overlay_is_only_a_file(tmp_path):
     source, overlay = make_game(tmp_path).parent, tmp_path / "Paks/mod"
     built = make_pak(overlay / "Mod_P.pak", {"Readme.txt": b"modded"}).path
@@ -237,6 +249,7 @@ def test_a_pak_in_the_overlay_is_only_a_file(tmp_path):
         pass
 
 
+@pytest.mark.linux
 def test_a_folder_cannot_move_into_itself_or_over_a_full_one(pak, overlay):
     with editing(pak, overlay) as tree:
         for new, code in (("Game/Content/Maps/In", errno.EINVAL), ("Game/Config", errno.ENOTEMPTY)):
@@ -245,6 +258,7 @@ def test_a_folder_cannot_move_into_itself_or_over_a_full_one(pak, overlay):
     assert os.listdir(overlay) == [".pakfs"]
 
 
+@pytest.mark.linux
 def test_a_folder_keeps_its_new_case_when_the_mod_that_emptied_it_goes(pak, overlay):
     with editing(pak, overlay) as tree:
         tree.unlink(INI)
@@ -256,6 +270,7 @@ def test_a_folder_keeps_its_new_case_when_the_mod_that_emptied_it_goes(pak, over
 
 
 @pytest.mark.parametrize("archive", [one for one in ARCHIVES if one["files"]][::8], ids=label)
+@pytest.mark.linux
 def test_real_archives_are_copied_up_exactly(corpus, overlay, archive):
     expected = dict(list(expected_hashes(archive).items())[:20])
     with editing(corpus / archive["file"], overlay, keys=archive.get("key")) as tree:

@@ -10,6 +10,7 @@ from tests.helpers.overlays import GAME, editing, loose_files, make_game, seen
 VIEW = "Game/Content/Big.bin.json"
 
 
+@pytest.mark.linux
 def test_a_file_is_installed_whole_or_not_at_all(tmp_path):
     def failing():
         yield b"half"
@@ -28,6 +29,7 @@ def test_a_file_is_installed_whole_or_not_at_all(tmp_path):
 
 
 @pytest.mark.parametrize("text", [b"", b"a\nb\r\n", "é\n".encode("utf-16"), bytes(range(256))])
+@pytest.mark.linux
 def test_a_base_comes_back_exactly_in_any_case_and_line_ending(tmp_path, text):
     with editing(make_game(tmp_path), overlay := tmp_path / "overlay") as tree:
         tree.keep_base(VIEW, b"replaced")
