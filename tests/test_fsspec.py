@@ -178,6 +178,7 @@ def test_a_server_without_ranges(server, tmp_path):
         read(f"pak://top::{server.url}/a.pak")
 
 
+@pytest.mark.linux
 def test_dask_workers_read_entries(tmp_path):
     from dask import bag, config
     from distributed import Client, LocalCluster

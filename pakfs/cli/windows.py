@@ -1,5 +1,6 @@
 """What a Unix shell and terminal do for a program, and those of Windows leave to it."""
 
+import errno
 import functools
 import glob
 import os
@@ -13,14 +14,16 @@ _ESCAPE_SEQUENCES = 0x0004  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
 
 
 def expand(path: str) -> list[str]:
-    """Return what a path with `~`, `*` or `?` stands for. One that matches nothing stays, for the error."""
+    """Return what a path with `~`, `*` or `?` stands for."""
     if _HOME.match(path):
         path = os.path.expanduser("~") + path[1:]
     drive, rest = os.path.splitdrive(path)  # a drive may start with `\\?\`
     if "*" not in rest and "?" not in rest:
         return [path]
     # Names such as `[UI] Mod` are common, and Windows itself gives brackets no meaning.
-    return sorted(glob.glob(drive + rest.replace("[", "[[]"))) or [path]
+    if not (found := glob.glob(drive + rest.replace("[", "[[]"))):
+        raise FileNotFoundError(errno.ENOENT, "no file or folder matches", path)
+    return sorted(found)
 
 
 def unquote(pattern: str) -> str:

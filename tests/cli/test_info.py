@@ -1,6 +1,7 @@
 """`pakfs info` on many archives, and on odd ones."""
 
 import json
+import os
 import re
 
 from tests.helpers.cli import invoke
@@ -14,7 +15,7 @@ def test_many_archives_make_a_table_in_load_order(tmp_path):
     assert "likely engine" in invoke("info", tmp_path).out
     make_pak(tmp_path / "locked.pak", {"f": b""}, key=KEY, encrypt_index=True)
     result = invoke("info", tmp_path)
-    rows = [re.split(" {2,}", line.strip()) for line in result.out.splitlines()]
+    rows = [re.split(" {2,}", line.strip()) for line in result.out.replace(os.sep, "/").splitlines()]
     assert [row[:4] + row[5:] for row in rows] == [
         ["rank", "archive", "format", "files", "compression", "encryption", "mount point"],
         ["3", "c.pak", "pak 9", "1", "none", "none", "../../../"],

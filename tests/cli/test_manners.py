@@ -80,6 +80,7 @@ def test_a_mistyped_source_gets_a_suggestion(pak, tmp_path, typed, meant):
     assert result.err.partition("did you mean ")[2] == (f"{tmp_path / meant}?\n" if meant else "")
 
 
+@pytest.mark.linux
 def test_control_characters_never_reach_a_terminal(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J\x9b": b""}, mount_point="../\x1b]0;x\x07/")
     for command in ("list", "info"):
@@ -89,6 +90,7 @@ def test_control_characters_never_reach_a_terminal(tmp_path):
     assert "\x1b[2J" in invoke("list", pak).out
 
 
+@pytest.mark.linux
 def test_colour_only_on_a_terminal(pak):
     assert b"\x1b[32m" in on_a_terminal("verify", pak)
     assert b"\x1b" not in on_a_terminal("verify", pak, NO_COLOR="1") + run("verify", pak).raw
@@ -172,6 +174,7 @@ def test_shell_completion(typed, offered):
 @pytest.mark.parametrize(
     ("piped", "flags", "bar"), [(False, [], True), (False, ["-q"], False), (True, [], False)]
 )
+@pytest.mark.linux
 def test_a_progress_bar_keeps_clear_of_results(pak, piped, flags, bar):
     program = "import pakfs.cli.progress; pakfs.cli.progress._SHOWS_AFTER = 0; pakfs.cli.main()"
     ours, theirs = os.openpty()

@@ -34,10 +34,13 @@ def run(*args, timeout=60, env=None, **options):
 def invoke(*args):
     """Call the command line in this process. Not for `mount`, which forks."""
     import pakfs.cli
+    from pakfs.support.storage import close_descriptors
 
     out, err = _capture("strict"), _capture("backslashreplace")
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = pakfs.cli.run([str(arg) for arg in args])
+    if os.name == "nt":  # as the end of the process would, or the test could not replace an archive
+        close_descriptors()
     return _result(code, out.buffer.getvalue(), err.buffer.getvalue())
 
 

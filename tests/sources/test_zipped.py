@@ -103,7 +103,8 @@ def test_a_zipped_game_ranks_as_its_folder_does(pak, save):
         save(f"game/{name}", data)
 
     def order(source):
-        return [(one.path.removeprefix(source), one.rank) for one in pakfs.open(source, strict=True).archives]
+        archives = pakfs.open(source, strict=True).archives
+        return [(one.path.removeprefix(source).replace(os.sep, "/"), one.rank) for one in archives]
 
     assert order(save("game.zip", zipped(files))) == order("game")
 

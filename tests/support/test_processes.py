@@ -12,6 +12,7 @@ def three_workers(monkeypatch):
     monkeypatch.setattr(processes, "pool_size", lambda: 3)
 
 
+@pytest.mark.linux
 def test_results_come_in_order_from_several_processes():
     results = list(forked_map(lambda job: [(job, os.getpid())] * 2, range(10)))
     assert [job for job, _ in results] == sorted([*range(10)] * 2)

@@ -18,7 +18,7 @@ from tests.helpers.trees import read_tree, write_tree
 FILES = {"Game/a.txt": b"alpha", "Game/Deep/er/b.bin": bytes(range(256)) * 600, "empty": b""}
 
 
-@pytest.fixture(params=[True, False], ids=["descriptors", "paths"])
+@pytest.fixture(params=[pytest.param(True, marks=pytest.mark.linux), False], ids=["descriptors", "paths"])
 def either_way(request, monkeypatch):
     monkeypatch.setattr(destination, "HAS_DESCRIPTORS", request.param)
 
@@ -78,7 +78,13 @@ def test_filters(pak, out):
 
 
 def test_hostile_names_stay_inside(tmp_path, out):
-    names = ["../../up", str(tmp_path / "absolute"), "a/../../b", "..\\..\\c", "d/.."]
+    names = [
+        "../../up",
+        str(tmp_path / "absolute").removeprefix(tmp_path.drive),
+        "a/../../b",
+        "..\\..\\c",
+        "d/..",
+    ]
     invoke("extract", make_pak(tmp_path / "a.pak", dict.fromkeys(names, b"x"), version=9), out)
     assert sorted(os.listdir(tmp_path)) == ["a.pak", "out"]
     assert len(extracted(out)) == len(names)

@@ -157,6 +157,7 @@ def test_an_unreadable_file_is_named_and_the_rest_searched(tmp_path):
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
+@pytest.mark.linux
 def test_a_terminal_gets_no_raw_controls(tmp_path, no_colour):
     pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J": b"\thit\x1b]0;title\x07\x9b\r\n"})
     ours, theirs = os.openpty()

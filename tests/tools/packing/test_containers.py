@@ -137,7 +137,7 @@ def test_bulk_data_alone(paks, mod, pak, utoc, patch):
 @pytest.mark.parametrize("engine", ["4.27", "5.1", "5.6"])
 def test_half_of_a_legacy_pair(paks, pak, utoc, tmp_path, engine):
     container_game(paks, engine)
-    folder = tmp_path / "x"
+    folder = tmp_path / "work"
     assert invoke("extract", paks, folder, "--view", "legacy").code == 0
     assert "the pak is empty" in build(folder, pak, "--patch", "--game", paks).err
     data = folder / "Game/Content/A.uexp"
@@ -223,8 +223,8 @@ def test_the_library_refuses_and_leaves_nothing(utoc):
 @pytest.mark.parametrize("engine", ["5.8", "6.0"])
 def test_real_packages_go_to_legacy_and_back(corpus, pak, utoc, tmp_path, engine):
     game = corpus / f"ue{engine}/iostore/CUE4ParseFixtures-Minimal-Zlib-Windows.utoc"
-    assert invoke("extract", game, tmp_path / "x", "--view", "legacy").code == 0
-    build(tmp_path / "x", pak, "--game", game)
+    assert invoke("extract", game, tmp_path / "work", "--view", "legacy").code == 0
+    build(tmp_path / "work", pak, "--game", game)
     assert (facts(utoc).version, store_entries(utoc)) == (facts(game).version, store_entries(game))
     assert contents(utoc) == contents(game)
 

@@ -5,7 +5,7 @@ import os
 import random
 import signal
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -35,7 +35,7 @@ def pak(tmp_path):
 
 
 def test_the_program_prints_count_sizes_and_a_path(tree, pak):
-    program = Path(sys.executable).with_name("pakfs-build")
+    program = Path(sysconfig.get_path("scripts"), "pakfs-build")
     done = subprocess.run([program, tree, pak], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     assert "2 files, 401 bytes packed into" in done.stdout
@@ -86,10 +86,11 @@ def test_links_are_followed_but_loops_and_special_files_are_not(tree, pak, tmp_p
         ("Game/content/other", "differ only in case"),
         ("Game/CONTENT", "a file and a folder"),
         ("Game/a\\b", "backslash"),
-        (os.fsdecode(b"Game/\xff"), "not valid UTF-8"),
+        ("Game/\udcff", "not valid UTF-8"),
     ],
     ids=ascii,
 )
+@pytest.mark.linux
 def test_names_that_a_game_would_misread_are_refused(tree, pak, name, cause):
     write_tree(tree, {name: b"x"})
     assert cause in refused(tree, pak)
@@ -176,7 +177,7 @@ def any_file_system(request, monkeypatch):
         raise PermissionError(1, "Operation not permitted")
 
     if request.param != "unnamed":
-        monkeypatch.delattr(os, "O_TMPFILE")
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     if request.param == "no links":
         monkeypatch.setattr(os, "link", refuse)
 

@@ -70,8 +70,8 @@ def test_deletions_survive_extraction_and_a_mount(mount, paks, pak, tmp_path, re
     old = make_pak(
         tmp_path / "Old_P.pak", {"new": b"x", "AB.txt": None}, mount_point="../../../Game/Content/"
     )
-    assert invoke("extract", old, tmp_path / "x", *relative).code == 0
-    for source in (tmp_path / "x", mount(old, *relative)):
+    assert invoke("extract", old, tmp_path / "work", *relative).code == 0
+    for source in (tmp_path / "work", mount(old, *relative)):
         build(source, pak, "--force")
         assert contents(paks, pak) == contents(paks, old) != contents(paks)
 
@@ -118,10 +118,10 @@ def test_a_part_from_before_an_update_is_warned_of(mount, paks, mod, pak):
 
 
 def test_an_extracted_file_that_was_not_edited_undoes_no_update(paks, pak, tmp_path):
-    assert invoke("extract", paks, tmp_path / "x", "--view", "raw,po").code == 0
-    write_tree(tmp_path / "x", {INI: b"speed=2"})
+    assert invoke("extract", paks, tmp_path / "work", "--view", "raw,po").code == 0
+    write_tree(tmp_path / "work", {INI: b"speed=2"})
     make_pak(paks / "pakchunk0.pak", FILES | {"Game/Content/A.uexp": b"updated"})
-    assert "A.uexp: not edited since" in build(tmp_path / "x", pak, "--patch", "--game", paks).err
+    assert "A.uexp: not edited since" in build(tmp_path / "work", pak, "--patch", "--game", paks).err
     assert contents(pak) == {INI: b"speed=2"}
 
 

@@ -38,7 +38,9 @@ RANKS = {
 def test_ranks_in_a_game(tmp_path):
     for path in RANKS:
         make_pak(tmp_path / path, {"f": b"x"})
-    assert {os.path.relpath(one.path, tmp_path): one.rank for one in pakfs.open(tmp_path).archives} == RANKS
+    assert {
+        Path(one.path).relative_to(tmp_path).as_posix(): one.rank for one in pakfs.open(tmp_path).archives
+    } == RANKS
 
 
 @pytest.mark.linux
@@ -54,7 +56,7 @@ def test_ties_go_to_the_path_that_sorts_last_without_regard_to_case(tmp_path):
     paks = [make_pak(tmp_path / name, {"f": name.encode()}) for name in names]
     for sources in (tmp_path, paks, paks[::-1], [tmp_path, *paks]):
         archives = pakfs.open(sources).archives
-        assert [(os.path.relpath(one.path, tmp_path), one.rank) for one in archives] == [
+        assert [(Path(one.path).relative_to(tmp_path).as_posix(), one.rank) for one in archives] == [
             (n, 3) for n in names
         ]
 
@@ -119,7 +121,7 @@ def test_lookup_listing_and_which_agree_with_a_naive_model(stack):
         assert {path.lower(): data.decode() for path, data in contents(folder).items()} == shown
         with pakfs.open(folder) as game:
             assert [game.exists(path.upper()) for path in claimed] == [path in shown for path in claimed]
-            folders = {str(parent) for path in shown for parent in Path(path).parents} - {"."}
+            folders = {parent.as_posix() for path in shown for parent in Path(path).parents} - {"."}
             assert {path.lower() for path, _, _ in game.walk()} == {"", *folders}
         verdicts = json.loads(invoke("which", "--json", folder, *claimed).out)["paths"] if claimed else []
         for path, verdict in zip(claimed, verdicts, strict=True):

@@ -19,6 +19,8 @@ from tests.helpers.makepak import KEY, flip, make_pak
 from tests.helpers.mounts import processes_with, wait_until
 from tests.helpers.samples import compressible, merged_of
 
+pytestmark = pytest.mark.linux  # the prefetcher is a fork
+
 FILES = {
     f"top/{folder}/{'inner/' * (number == 20)}f{number:02}": compressible(size, number)
     for folder in range(10)
@@ -126,7 +128,6 @@ def test_the_prefetcher_mixes_up_no_archives_when_descriptors_run_short(tmp_path
 
 
 @pytest.mark.parametrize("still_open", [True, False])
-@pytest.mark.linux
 def test_an_archive_swapped_for_its_like_never_gives_the_new_bytes(tmp_path, ahead, still_open):
     files = {"a": bytes(999), "b": b"old", "c": bytes(999)}
     old, new = make_pak(tmp_path / "a.pak", files), make_pak(tmp_path / "new", files | {"b": b"new"})
@@ -154,7 +155,6 @@ def test_a_damaged_file_fails_alone(pak, ahead, request):
 
 
 @pytest.mark.parametrize("blow", ["SIGSTOP", "SIGKILL"], ids=["stuck", "killed"])
-@pytest.mark.linux
 def test_the_reader_does_without_a_prefetcher_that_fails(view, blow):
     for path in PATHS[:20]:
         read(view, path)

@@ -280,6 +280,7 @@ def test_real_archives_are_copied_up_exactly(corpus, overlay, archive):
     assert {one.path: one.sha256 for one in read_metadata(overlay).originals.values()} == expected
 
 
+@pytest.mark.linux
 def test_the_kernel_drops_its_cache_after_a_write_that_failed(pak, overlay, monkeypatch):
     monkeypatch.setattr("pakfs.tree.overlay.tree.is_settled", lambda stamp: True)
     with editing(pak, overlay) as tree:
