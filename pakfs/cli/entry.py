@@ -13,7 +13,7 @@ import click
 
 from pakfs import __version__
 from pakfs.cli import interrupts, messages, outcome, output
-from pakfs.cli.options import Command, view_options
+from pakfs.cli.options import Command, filter_option, json_option, view_options
 from pakfs.support.errors import PakError, UsageError, log
 from pakfs.support.file_names import restart_in_utf8_mode
 
@@ -78,7 +78,7 @@ def _early_options() -> list[click.Parameter]:
         if words:
             ctx.meta.setdefault(_EARLY, {})[flag] = words
 
-    shared = click.command("shared")(view_options(lambda: None)).params
+    shared = click.command("shared")(filter_option(json_option(view_options(lambda: None)))).params
     settings: dict[str, Any] = {"expose_value": False, "callback": keep}
     return [
         click.Option(one.opts, is_flag=True, help=one.help, **settings)
@@ -113,7 +113,7 @@ def _load(name: str) -> click.Command:
 def _pakfs() -> None:
     """Mount Unreal Engine archives as a folder, read them without a mount, and pack mods.
 
-    A SOURCE is a .pak, a .utoc or a folder of them. All that are named form one tree.
+    A SOURCE is a .pak, a .utoc, or a folder or zip of them. All that are named form one tree.
     The options below go before or after a command that takes them.
 
     \b

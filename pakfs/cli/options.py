@@ -206,12 +206,12 @@ def total_size(files: Sequence[FileAtPath]) -> int:
     return sum(node.weight for _, node in files)
 
 
-def warn_of_no_match(filters: Sequence[str]) -> None:
+def warn_of_no_match(filters: Sequence[str], with_views: bool = True) -> None:
     if not filters or not log.isEnabledFor(logging.WARNING):
         return
     from pakfs.tools.filter_hints import filter_hint
 
     sessions = click.get_current_context().meta.get(_SESSIONS, ())
-    hints = (filter_hint(session, glob) for glob in filters for session in sessions)
+    hints = (filter_hint(session, glob, with_views) for glob in filters for session in sessions)
     hint = next(filter(None, hints), "`pakfs list` shows the paths")
     log.warning("no file matches %s; %s", " or ".join(filters), hint)

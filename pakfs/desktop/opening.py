@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from pakfs.mount import mount_points
 from pakfs.mount.unmount import is_stale, unmount
-from pakfs.sources.opening import discover
+from pakfs.sources.discovery import discover
 from pakfs.support.storage import sibling_path
 
 _LONGEST_STEM = 50  # characters, of up to four bytes each

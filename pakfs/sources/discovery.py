@@ -12,6 +12,7 @@ from pakfs.unreal.paths import fold
 
 ARCHIVE_SUFFIXES = (".pak", ".utoc")
 ZIP_SUFFIXES = (".zip", ".smod", ".obb", ".apk")
+OTHER_PACKERS = (".rar", ".7z")
 _MOST_ZIPS_NAMED = 5
 
 

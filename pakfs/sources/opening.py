@@ -12,9 +12,7 @@ from pakfs.formats.iostore.toc import MAGIC as TOC_MAGIC
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.formats.pak.diagnosis import ForeignFileError
 from pakfs.keys import KeyRing
-from pakfs.sources.discovery import ARCHIVE_SUFFIXES as ARCHIVE_SUFFIXES
-from pakfs.sources.discovery import discover as discover
-from pakfs.sources.discovery import files_under, is_zip, nothing_found, outside_of
+from pakfs.sources.discovery import discover, file_on_disk, files_under, is_zip, nothing_found, outside_of
 from pakfs.sources.placing import Candidate, in_load_order
 from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe, log
 from pakfs.support.storage import FileStorage, Storage, StreamStorage
@@ -31,15 +29,21 @@ def open_layers(
     """Return every archive, opened or not, lowest rank first. Finding none is an error."""
     named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     streams = [_stream(source) for source in sources if not isinstance(source, str | os.PathLike)]
-    found = discover(named, lambda error: log.warning("%s (not searched)", describe(error)))
+    on_disk = [holder if is_zip(holder := file_on_disk(path)) else path for path in named]
+    found = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
     if overlay:
         found = outside_of(overlay, found)
     files = [Candidate(one.path, one.searched) for one in found]
-    files += [Candidate(stream.path, storage=stream) for stream in streams]
-    ranked = in_load_order([one for file in files for one in _archives_of(file)])
+    archives = [one for file in files for one in _archives_of(file)]
+    if on_disk != named:
+        from pakfs.sources.zipped import only_named
+
+        archives = only_named(archives, named)
+    archives += [one for stream in streams for one in _archives_of(Candidate(stream.path, storage=stream))]
+    ranked = in_load_order(archives)
     opened = [one for item in ranked if (one := _open(*item, keys, relative))]
     if not opened:
-        if zips := [file.path for file in files if not file.searched]:
+        if zips := [file.path for file in files if not file.searched] + [one.path for one in streams]:
             raise NotAnArchiveError(f"{', '.join(zips)}: the .pak files in the zip are not Unreal's")
         raise nothing_found(", ".join(named) or "sources", files_under(named))
     # The empty pak that comes with a container does not count.

@@ -1,10 +1,12 @@
 """Find the archives in a zip, and in the zips that it holds."""
 
+import errno
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import count
 
-from pakfs.sources.discovery import is_archive, is_resource_fork, is_zip
+from pakfs.sources.discovery import OTHER_PACKERS, file_on_disk, is_archive, is_resource_fork, is_zip
 from pakfs.sources.placing import Candidate, Member
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
 from pakfs.support.storage import Storage, sibling_path
@@ -13,7 +15,6 @@ from pakfs.unreal.paths import fold
 
 MAX_ARCHIVES = 10_000  # in one source, inner zips included
 _OBB_IN_APK = ".obb.png"  # named so that Android's tools leave it uncompressed
-_OTHER_PACKERS = (".rar", ".7z")
 
 
 class _TooManyError(Exception):
@@ -38,6 +39,32 @@ def archives_in(storage: Storage) -> list[Candidate]:
     if not found and starts_like_a_zip(storage):
         raise NotAnArchiveError(f"not an Unreal pak: it is a zip archive with {_instead(zip.names)}")
     return found
+
+
+def only_named(found: list[Candidate], named: Sequence[str]) -> list[Candidate]:
+    """Of a zip's archives, keep those that a path such as `mod.zip/Dir` or `mod.zip/Dir/X.pak` names."""
+    places = [_comparable(one.path) for one in found]
+    kept = {number for number, one in enumerate(found) if not one.member}
+    for path in named:
+        wanted = _comparable(path)
+        container = re.sub(r"\.(?:pak|ucas)/$", ".utoc/", wanted)
+        matches = {
+            number
+            for number, place in enumerate(places)
+            if place.startswith((wanted, container)) or (found[number].error and wanted.startswith(place))
+        }
+        if not matches and (zip := file_on_disk(path)) != path:
+            cause = f"the zip has no such archive or folder; `pakfs info {zip}` shows its archives"
+            raise FileNotFoundError(errno.ENOENT, cause, path)
+        kept |= matches
+    for number, one in enumerate(found):
+        if number not in kept and one.storage:
+            one.storage.close()
+    return [found[number] for number in sorted(kept)]
+
+
+def _comparable(path: str) -> str:
+    return fold(os.path.realpath(path)).replace("\\", "/") + "/"
 
 
 def _search(zip: Zip, source: str, counter: Iterator[int]) -> Iterator[Candidate]:
@@ -67,7 +94,7 @@ def _search(zip: Zip, source: str, counter: Iterator[int]) -> Iterator[Candidate
 def _instead(names: list[str]) -> str:
     """Say what a zip has in place of an archive."""
     for name in names:
-        if fold(name).endswith(_OTHER_PACKERS):
+        if fold(name).endswith(OTHER_PACKERS):
             return f"no .pak or .utoc in it; unzip it, and unpack {name}"
         if fold(name).endswith(".ucas"):
             return f"{name} in it, but not the .utoc that this is read through"

@@ -16,8 +16,6 @@ from pakfs.unreal import globs
 from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import join
 
-__all__ = ["Clash", "Conflicts", "SplitAsset", "find_conflicts", "is_mod"]
-
 
 @dataclass(frozen=True, slots=True)
 class Clash:

@@ -14,7 +14,7 @@ _MOST_HEADERS = 200  # that are read to see whether a kind of view has a match
 _Way = tuple[str, list[str], Callable[[str], object]]  # a change of options, its paths, and which are real
 
 
-def filter_hint(session: Session, glob: str) -> str | None:
+def filter_hint(session: Session, glob: str, with_views: bool = True) -> str | None:
     """Return a phrase such as `try --filter '**/Textures/*'`, having seen that it would match."""
     variants = list(dict.fromkeys(_variants(glob)))
     # Every variant ends in the glob's last name, so its text rules out most paths quickly.
@@ -23,6 +23,7 @@ def filter_hint(session: Session, glob: str) -> str | None:
     ways = [
         (option, [path for path in paths if needle in fold(path)], is_real)
         for option, paths, is_real in _ways(session)
+        if with_views or "--view" not in option
     ]
     hints: list[str] = []
     for option, paths, is_real in ways:

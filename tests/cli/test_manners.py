@@ -206,3 +206,18 @@ def test_reading_needs_no_unix_only_call(pak):
     )
     shown = subprocess.check_output([sys.executable, "-c", program, "cat", pak, "root.txt"], timeout=30)
     assert shown == FILES["root.txt"]
+
+
+def test_json_and_filter_before_the_command(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"Game/a.ini": b"a", "Game/b.txt": b"b"})
+    files = json.loads(invoke("--json", "--filter", "*.ini", "list", pak).out)["files"]
+    assert [file["path"] for file in files] == ["Game/a.ini"]
+
+
+def test_conflicts_does_not_call_a_filter_that_matches_nothing_clean(tmp_path):
+    for name in ("a", "b"):
+        make_pak(tmp_path / f"{name}_P.pak", {"Game/UI/a.uasset": name.encode(), f"Game/{name}.txt": b"t"})
+    missed = invoke("conflicts", tmp_path, "--filter", "UI/*").err
+    assert ("try --filter '**/UI/*'" in missed, "no conflicts" in missed) == (True, False)
+    assert "--view" not in invoke("conflicts", tmp_path, "--filter", "*.json").err
+    assert invoke("conflicts", tmp_path, "--filter", "*.txt").err == "no conflicts\n"

@@ -1,6 +1,7 @@
 """A zip that is named as a source gives the archives in it, ranked as they would be once unpacked."""
 
 import io
+import json
 import os
 import zipfile
 
@@ -228,3 +229,35 @@ def test_zipped_mods_with_no_patch_suffix_conflict(pak, save):
     save(f"game/{PAKS}/base.pak", pak("base"))
     mods = [save(f"{name}.zip", zipped({f"{name}.pak": pak(name)})) for name in "AB"]
     assert "Game/a.ini" in invoke("conflicts", "game", *mods).out
+
+
+@pytest.mark.parametrize(
+    ("named", "expected"),
+    [
+        (["m.zip/A/x_P.pak"], ["A/x_P.pak"]),
+        (["./m.zip/a/X_P.PAK", "m.zip/B/"], ["A/x_P.pak", "B/x_P.pak"]),
+        (["m.zip/in.obb/C"], ["in.obb/C/c.pak"]),
+        (["m.zip/A", "m.zip"], ["A/x_P.pak", "AB/x_P.pak", "B/x_P.pak", "in.obb/C/c.pak"]),
+    ],
+)
+def test_a_path_into_a_zip_names_a_part_of_it(pak, save, named, expected):
+    options = {f"{name}/x_P.pak": pak(name) for name in ("A", "AB", "B")}
+    save("m.zip", zipped(options | {"in.obb": zipped({"C/c.pak": pak("c")})}))
+    archives = json.loads(invoke("info", *named, "--json").out)["archives"]
+    assert sorted(one["path"].partition("m.zip/")[2] for one in archives) == expected
+
+
+def test_a_pak_that_is_named_in_a_zip_brings_its_container(pak, save, tmp_path):
+    make_container(tmp_path / "x.utoc", ZEN)
+    files = {f"x{suffix}": (tmp_path / f"x{suffix}").read_bytes() for suffix in (".utoc", ".ucas")}
+    save("m.zip", zipped(files | {"x.pak": pak("x"), "y_P.pak": pak("y")}))
+    with pakfs.open("m.zip/x.pak") as game:
+        assert (game.read_text("Game/a.ini"), game.read_bytes("Game/1")) == ("x", ZEN["Game/1"])
+
+
+def test_a_path_into_a_zip_that_leads_nowhere(pak, save):
+    save("m.zip", data := zipped({"x.pak": pak("x")}))
+    result = invoke("list", "m.zip/y.pak")
+    assert (result.code, "pakfs info m.zip" in result.err) == (6, True)
+    save("m.zip", data[:-30])
+    assert invoke("list", "m.zip/x.pak").code == 5

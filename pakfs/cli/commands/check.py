@@ -1,4 +1,5 @@
 import logging
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,12 +8,13 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options, sources_argument
+from pakfs.cli.options import PATH, Command, json_option, key_options, sources_argument
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
 from pakfs.tools.check.mods import check_mods
 from pakfs.tools.check.report import DELETES, DELETES_NOTHING, NEW, OUTRANKED, OVERRIDES, Report
-from pakfs.unreal.engine import Engine
+from pakfs.tree.merged.layers import patch_bonus
+from pakfs.unreal.engine import Engine, parse_engine
 
 _PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DELETES_NOTHING: ""}
 
@@ -23,7 +25,13 @@ _PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DEL
 @json_option
 @key_options
 @click.option("--overlay", metavar="DIR", type=PATH, help="Count the loose files in DIR among the game's.")
-@asset_options
+@click.option(
+    "--engine",
+    metavar="X.Y",
+    type=parse_engine,
+    help="The game's engine release, which the mod's packages must be of. Default: that of the game's.",
+)
+@click.option("--mappings", metavar="FILE", type=PATH, help="Changes nothing, as check reads no properties.")
 def command(
     mod: str,
     sources: Sequence[str],
@@ -43,6 +51,8 @@ def command(
       pakfs check MyMod_P.pak ~/Games/X
       pakfs check ~/Games/X/Game/Content/Paks/~mods ~/Games/X
     """
+    if os.path.isfile(first := sources[0]) and patch_bonus(first) and len(sources) > 1:
+        messages.notice(f"{first} counts as installed and is not checked; MOD may be a folder of mods")
     reports, failures, names = check_mods(mod, sources, load_keys(**keys), overlay, engine)
     for failure in failures:
         log.warning("%s", failure.warning)

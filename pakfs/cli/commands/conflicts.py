@@ -1,12 +1,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 
 import click
 
-from pakfs.cli import messages, outcome, output
+from pakfs.cli import messages, options, outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import Command, Opener, filter_option, json_option, source_options, sources_argument
-from pakfs.tools.conflicts import Conflicts, find_conflicts, is_mod
+from pakfs.tools.conflicts import Conflicts, find_conflicts
+from pakfs.tree.merged.layers import is_mod
+from pakfs.unreal import globs
 
 
 @click.command("conflicts", cls=Command)
@@ -30,6 +33,11 @@ def command(
     merged = opener.open(sources).merged
     found = find_conflicts(merged, filters, with_base)
     anything = bool(found.clashes or found.split_assets)
+    matches = globs.matcher(filters)
+    paths = chain(merged.paths(), (one.path for one in merged.deletions()))
+    is_filtered_out = bool(filters) and not anything and not any(map(matches, paths))
+    if is_filtered_out:
+        options.warn_of_no_match(filters, with_views=False)
     if as_json:
         groups = [
             {"winner": winner, "loser": loser, "files": [asdict(clash) for clash in clashes]}
@@ -42,6 +50,8 @@ def command(
             messages.notice(
                 "to keep the edits of several mods, try: pakfs merge MOD... Merged_P.pak --game GAME"
             )
+    elif is_filtered_out:
+        pass  # "no conflicts" would be believed
     elif with_base or len(merged.layers) < 2 or any(map(is_mod, merged.layers)):
         messages.notice("no conflicts")
     else:

@@ -66,13 +66,16 @@ class GameSide:
         installed = {fold(os.path.basename(layer.path)): layer.rank for layer in self.copies_of(mod)}
         paths = [os.path.abspath(archive.path) for archive in self.own_archives(mod)]
         folders = Counter(os.path.dirname(path) for path in paths)
-        paks = max(folders, key=lambda folder: (_is_projects_paks(folder), folders[folder], -len(folder)))
+        paks = max(folders, key=lambda folder: (is_projects_paks(folder), folders[folder], -len(folder)))
         ranks = {}
         for layer in mod.layers:
             path = os.path.abspath(layer.path)
-            if not (_is_projects_paks(paks) and path.startswith(paks + os.sep)):
+            if not (is_projects_paks(paks) and path.startswith(paks + os.sep)):
                 path = os.path.join(paks, os.path.basename(path))
-            ranks[layer] = installed.get(fold(os.path.basename(path))) or LoadOrder([*paths, path]).rank(path)
+            rank = LoadOrder([*paths, path]).rank(path)
+            # Mods of one name in two folders get the same place, and one of them must win.
+            rank = rank._replace(tie=(rank.tie[0], os.path.abspath(layer.path)))
+            ranks[layer] = installed.get(fold(os.path.basename(path))) or rank
         return ranks
 
 
@@ -92,8 +95,8 @@ class Pairing:
         return [claim for claim in self.game.merged.claims(path) if claim.layer not in self.copies]
 
 
-def _is_projects_paks(folder: str) -> bool:
-    folder = fold(folder).replace(os.sep, "/")
+def is_projects_paks(folder: str) -> bool:
+    folder = fold(os.path.abspath(folder)).replace(os.sep, "/")
     return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
 
 

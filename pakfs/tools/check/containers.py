@@ -22,7 +22,11 @@ def container_problems(pair: Pairing, entries: list[Entry]) -> Iterator[Problem]
     for archive in pair.mod.archives:
         if archive.toc_version:
             yield from _own_problems(pair, archive, games)
-    if lost := [entry.path for entry in entries if _kept_in_container(pair, entry)] if games else []:
+        elif has_sibling(archive, ".ucas") and not has_sibling(archive, ".utoc"):
+            stem = os.path.splitext(os.path.basename(archive.path))[0]
+            cause = f"{stem}.ucas is read through {stem}.utoc, which is missing"
+            yield Problem("incomplete", f"{cause}; install all of the mod's files, under one name")
+    if lost := [entry.path for entry in entries if kept_in_container(pair, entry)] if games else []:
         cause = "the game keeps this package in a container, and does not load it from a pak"
         yield Problem("container", f"{first_of(lost)}: {cause}; convert the mod with {_REBUILD}", lost)
     if astray := [entry.path for entry in entries if _has_another_id(pair, entry)]:
@@ -32,7 +36,8 @@ def container_problems(pair: Pairing, entries: list[Entry]) -> Iterator[Problem]
 
 def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iterator[Problem]:
     name = os.path.basename(archive.path)
-    if not has_sibling(archive, ".pak") and not _patches_a_container_without_pak(archive, games):
+    is_found = fold(name) == "global.utoc" or has_sibling(archive, ".pak")
+    if not is_found and not _patches_a_container_without_pak(archive, games):
         cause = f"there is no {os.path.splitext(name)[0]}.pak beside it, through which the game would find it"
         yield Problem(
             "stub", f"{name}: {cause}; install all of the mod's files, or rebuild it with {_REBUILD}"
@@ -55,7 +60,7 @@ def _patches_a_container_without_pak(archive: Archive, games: list[Archive]) -> 
     return any(not has_sibling(other, ".pak") for other in bases)
 
 
-def _kept_in_container(pair: Pairing, entry: Entry) -> bool:
+def kept_in_container(pair: Pairing, entry: Entry) -> bool:
     stem, suffix = split_part(entry.path)
     if entry.archive.toc_version or entry.size == DELETED or not suffix:
         return False

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
 from pakfs.tools.check.compatibility import GameSide, Pairing, Problem, form_problems
-from pakfs.tools.check.containers import container_problems
+from pakfs.tools.check.containers import container_problems, kept_in_container
 from pakfs.tools.check.packages import package_problems
 from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
+from pakfs.tree.decoded.kinds import asset_of_view
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import Chunk, package_chunks
 from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod
@@ -20,6 +21,7 @@ from pakfs.tree.merged.nodes import NAMELESS, ChunkEntry, Entry, nameless_entry
 from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import first_of, fold, is_machine_path, prefix_of, starts_at_root
 
 OVERRIDES, NEW, OUTRANKED, DELETES, DELETES_NOTHING = "overrides", "new", "outranked", "deletes", "absent"
@@ -58,7 +60,7 @@ def compare(
             status = OVERRIDES
         elif not rivals and entry.inode != NAMELESS:
             unmatched.append(entry)
-        elif status == OUTRANKED and other and not entry.same_bytes(other):
+        elif status == OUTRANKED and other and _rank_matters(pair, entry, other):
             lost[entry.path] = other
         strongest = max([strongest, *(rival.layer.rank.value for rival in rivals)])
         report.files.append(Verdict(entry.path, status, other.layer.path if other else None))
@@ -67,10 +69,15 @@ def compare(
         report.problems.append(_rank_problem(pair, lost, report.suggested_name))
     _check_places(report, pair, entries, unmatched)
     report.problems += _own_problems(mod, report.mod, entries)
+    report.problems += _view_problems(pair, unmatched)
     report.problems += form_problems(mod, game)
     report.problems += container_problems(pair, entries)
     report.problems += package_problems(pair, entries, engine)
     return report
+
+
+def _rank_matters(pair: Pairing, entry: Entry, winner: Entry) -> bool:
+    return not kept_in_container(pair, entry) and not entry.same_bytes(winner)
 
 
 def _as_installed(pair: Pairing) -> list[Entry]:
@@ -115,6 +122,8 @@ def _check_places(report: Report, pair: Pairing, entries: list[Entry], unmatched
     if move := move or move_into_project(projects, unmatched):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
+        if not any(map(is_package, move.paths)):  # every game has a DefaultGame.ini
+            report.problems += project_problems(pair, projects, unmatched)
         return
     if astray := _not_from_root(pair):
         report.suggested_mount_point = "../../../" + prefix_of(astray.mount_point)
@@ -185,8 +194,23 @@ def _move_problem(move: Move) -> Problem:
     return Problem("mount_point", message, move.paths)
 
 
+def _view_problems(pair: Pairing, unmatched: list[Entry]) -> Iterator[Problem]:
+    views = [
+        entry.path
+        for entry in unmatched
+        if entry.size != DELETED
+        and (asset := asset_of_view(entry.path))
+        and pair.rivals(asset)
+        and not pair.mod.claims(asset)
+    ]
+    if views:
+        cause = "a view that was packed as it is, which the game does not read"
+        yield Problem("view", f"{first_of(views)}: {cause}; build with --game GAME to compile it", views)
+
+
 def _own_problems(mod: MergedTree, path: str, entries: list[Entry]) -> Iterator[Problem]:
     if not entries and not any(archive.pathless() for archive in mod.archives):
-        yield Problem("empty", "the mod holds no file")
+        hint = "; if it came with a .utoc and a .ucas, all three need one name and one folder"
+        yield Problem("empty", "the mod holds no file" + hint * (len(mod.archives) == 1))
     if not fold(path).endswith((".pak", ".utoc")):
         yield Problem("name", f"{path}: a game loads only files whose names end in .pak")

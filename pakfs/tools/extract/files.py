@@ -15,9 +15,10 @@ from pakfs.sources.session import Session
 from pakfs.sources.sidecar import SIDECAR_NAME, Digest, Sidecar, join_origins, read_sidecar
 from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log, root_cause
 from pakfs.support.processes import Advance, no_progress
-from pakfs.tools.conflicts import find_conflicts, is_mod
+from pakfs.tools.conflicts import find_conflicts
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
 from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.merged.layers import is_mod
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import write_base
 from pakfs.tree.overlay.names import METADATA

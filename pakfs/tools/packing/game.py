@@ -14,9 +14,8 @@ from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.opening import open_layers
 from pakfs.support import tuning
 from pakfs.support.errors import PakError, UsageError, describe, log
-from pakfs.tools.conflicts import is_mod
 from pakfs.tree.base import FileAtPath
-from pakfs.tree.merged.layers import FailedArchive, Layer
+from pakfs.tree.merged.layers import FailedArchive, Layer, is_mod
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import Metadata, read_builds

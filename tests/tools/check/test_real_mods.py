@@ -328,3 +328,67 @@ def test_published_mods(corpus, tmp_path):
         lone, swapped = {one: mod.read_bytes(one)}, {one: mod.read_bytes(other) + bytes(8)}
     assert kinds(make_pak(tmp_path / "Lone_1_P.pak", lone), small) == []
     assert kinds(make_pak(tmp_path / "Swapped_1_P.pak", swapped), small) == ["asset"]
+
+
+def zip_up(folder):
+    return shutil.make_archive(folder, "zip", folder)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_plugins_builds_for_each_platform_do_not_clash(boxes, tmp_path, zipped):
+    for platform in ("Windows", "WindowsServer", "LinuxServer"):
+        path = tmp_path / f"Hats/{platform}/Content/Paks/{platform}/HatsGame-{platform}.utoc"
+        make_mod(path, zen("Game/Mods/Hats/Content/Hat", data=platform.encode()), container_id=9)
+    report = check(zip_up(tmp_path / "Hats") if zipped else tmp_path / "Hats", boxes)
+    assert (len(report["mods"]), report["problems"]) == (3, [])
+
+
+def test_mods_of_one_name_clash_in_a_folder_and_are_options_in_a_zip(paks, tmp_path):
+    for name in ("A", "B"):
+        make_pak(tmp_path / f"mods/{name}/pakchunk99_P.pak", {INI: name.encode()})
+    problem = only_problem(tmp_path / "mods", paks)
+    assert (problem["kind"], problem["mod"]) == ("outranked", str(tmp_path / "mods/A/pakchunk99_P.pak"))
+    assert kinds(download := zip_up(tmp_path / "mods"), paks) == []
+    assert len(check(f"{download}/B", paks)["mods"]) == 1
+
+
+def test_a_mod_for_another_game_with_a_file_that_all_games_have(paks, tmp_path):
+    files = {"Other/Config/DefaultGame.ini": b"o"} | package("Other/Content/Monster")
+    assert "project" in kinds(make_pak(tmp_path / "M_P.pak", files), paks)
+
+
+def test_no_other_name_is_advised_for_a_package_that_needs_a_container(boxes, tmp_path):
+    report = check(make_pak(tmp_path / "a.pak", package(HERO, engine="5.3")), boxes)
+    assert ([one["kind"] for one in report["problems"]], report["suggested_name"]) == (["container"], None)
+
+
+def test_a_mod_that_lost_its_utoc(boxes, tmp_path):
+    make_mod(tmp_path / "M_P.utoc", zen(HERO), container_id=9)
+    make_pak(tmp_path / "M_P.pak", {"Game/Game.uproject": b"{}"})
+    os.unlink(tmp_path / "M_P.utoc")
+    assert kinds(tmp_path / "M_P.pak", boxes) == ["incomplete"]
+
+
+def test_the_global_container_needs_no_pak(boxes, tmp_path):
+    make_mod(tmp_path / "global.utoc", zen("Game/Content/New"), stub=False, container_id=9)
+    assert kinds(tmp_path / "global.utoc", boxes) == []
+
+
+def test_a_view_that_was_not_compiled(paks, tmp_path):
+    files = {f"{HERO}.uasset.json": b"{}", "Game/Content/Own.uasset.json": b"{}"}
+    problem = only_problem(make_pak(tmp_path / "M_P.pak", files), paks)
+    assert (problem["kind"], problem["paths"]) == ("view", [f"{HERO}.uasset.json"])
+    assert kinds(make_pak(tmp_path / "N_P.pak", files | package(HERO)), paks) == []
+
+
+def test_downloads_that_were_not_unpacked_are_named(paks):
+    make_pak(paks / "~mods/A_P.pak", {INI: b"a"})
+    (paks / "~mods/Hats.rar").write_bytes(b"Rar!")
+    assert "Hats.rar: not checked" in invoke("check", paks / "~mods", paks).err
+
+
+def test_arguments_in_the_wrong_order(paks, tmp_path):
+    first, second = (make_pak(tmp_path / f"{name}_P.pak", {INI: b"a"}) for name in "AB")
+    swapped = invoke("check", tmp_path / "X", first)
+    assert (swapped.code, "name the mod first" in swapped.err) == (2, True)
+    assert "B_P.pak counts as installed and is not checked" in invoke("check", first, second, paks).err
