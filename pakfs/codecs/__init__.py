@@ -30,6 +30,7 @@ _CODECS = {
     "LZ4": _Codec("zstd_lz4", range(1, 13), 1),
     "Oodle": _Codec("oodle"),
 }
+WRITABLE_METHODS = tuple(name for name, codec in _CODECS.items() if codec.levels)
 _SPELLINGS = {name.lower(): name for name in _CODECS} | {"xb1zlib": "Zlib", "xboxonegdkzlib": "Zlib"}
 
 
@@ -62,7 +63,7 @@ def encoder(method: str, level: int | None = None) -> Encoder:
     """Return a thread-safe, deterministic function that compresses one block."""
     codec = _CODECS.get(method)
     if codec is None or not codec.levels:
-        writable = ", ".join(name.lower() for name, other in _CODECS.items() if other.levels)
+        writable = ", ".join(map(str.lower, WRITABLE_METHODS))
         raise UsageError(f"pakfs cannot write {method}; choose one of {writable}")
     if level is None:
         level = codec.default_level

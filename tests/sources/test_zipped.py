@@ -261,3 +261,9 @@ def test_a_path_into_a_zip_that_leads_nowhere(pak, save):
     assert (result.code, "pakfs info m.zip" in result.err) == (6, True)
     save("m.zip", data[:-30])
     assert invoke("list", "m.zip/x.pak").code == 5
+
+
+def test_a_build_takes_a_path_into_a_zip(pak, save):
+    save("m.zip", zipped({"A/x.pak": pak("a"), "B/x.pak": pak("b")}))
+    assert invoke("build", "m.zip/A", "out.pak", "--like", "m.zip/B/x.pak").code == 0
+    assert invoke("cat", "out.pak", "Game/a.ini").out == "a"

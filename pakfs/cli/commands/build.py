@@ -8,6 +8,7 @@ import click
 from pakfs.cli import messages, output
 from pakfs.cli.options import PATH, Command, asset_options, byte_size, json_option, key_options
 from pakfs.cli.progress import progress
+from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
@@ -17,7 +18,7 @@ from pakfs.tools.packing.outputs import Written
 from pakfs.tools.packing.plan import Plan, plan_build, write_outputs
 from pakfs.tools.packing.request import Request
 
-_CODECS = click.Choice(["zlib", "none", "gzip", "zstd", "lz4"], case_sensitive=False)
+_CODECS = click.Choice([*map(str.lower, WRITABLE_METHODS), "none"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
 _MOST_UNCHANGED_LISTED = 20
 

@@ -73,8 +73,8 @@ class GameSide:
             if not (is_projects_paks(paks) and path.startswith(paks + os.sep)):
                 path = os.path.join(paks, os.path.basename(path))
             rank = LoadOrder([*paths, path]).rank(path)
-            # Mods of one name in two folders get the same place, and one of them must win.
-            rank = rank._replace(tie=(rank.tie[0], os.path.abspath(layer.path)))
+            # It would replace a file in that place, so it sorts after it; of two such mods, one must win.
+            rank = rank._replace(tie=(rank.tie[0], "~" + os.path.abspath(layer.path)))
             ranks[layer] = installed.get(fold(os.path.basename(path))) or rank
         return ranks
 

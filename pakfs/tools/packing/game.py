@@ -45,7 +45,7 @@ class KnownGame:
         relative: bool = False,
         named: bool = False,
     ) -> None:
-        self.sources = [source for source in sources if named or os.path.exists(source)]
+        self.sources = [source for source in sources if named or os.path.exists(file_on_disk(source))]
         self._keys = keys
         self._headers: dict[Archive, ContainerHeader | None] = {}
         self._has_all_sources = len(self.sources) == len(sources)

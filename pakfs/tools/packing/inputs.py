@@ -7,7 +7,7 @@ from dataclasses import replace
 from pakfs.formats.content import FileContent
 from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
-from pakfs.sources.discovery import ARCHIVE_SUFFIXES, is_zip
+from pakfs.sources.discovery import ARCHIVE_SUFFIXES, file_on_disk, is_zip
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.support.errors import NotAnArchiveError, UsageError, log
@@ -26,7 +26,7 @@ from pakfs.unreal.paths import fold, prefix_of
 def read_input(request: Request, keys: KeyRing) -> Input:
     excluder = Excluder(request.exclude, files_named_like(request.output, bool(request.chunk)))
     found = Input({}, is_patch=request.patch)
-    is_folder = stat.S_ISDIR(os.stat(request.input).st_mode)
+    is_folder = stat.S_ISDIR(os.stat(file_on_disk(request.input)).st_mode)
     if is_folder:
         found.folder = classify(request.input)
     _open_games(request, keys, found)
@@ -89,7 +89,7 @@ def _read_archive(request: Request, keys: KeyRing, found: Input, excluder: Exclu
     try:
         found.source = KnownGame([request.input], keys, named=True)
     except NotAnArchiveError:
-        if fold(request.input).endswith(ARCHIVE_SUFFIXES) or is_zip(request.input):
+        if fold(request.input).endswith(ARCHIVE_SUFFIXES) or is_zip(file_on_disk(request.input)):
             raise
         raise UsageError(
             f"{request.input}: INPUT must be a folder, an archive or a response file (.txt)"

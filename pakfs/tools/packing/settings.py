@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.archive import STORED, Archive
 from pakfs.formats.content import BLOCK_SIZE
 from pakfs.formats.iostore.writing.settings import ContainerSettings
@@ -23,6 +24,7 @@ from pakfs.formats.pak.writing.settings import (
 from pakfs.keys import Key, KeyRing
 from pakfs.keys.cipher import Cipher
 from pakfs.keys.signing import SigningKey
+from pakfs.sources.discovery import file_on_disk
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about, log
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import packings
@@ -33,7 +35,6 @@ from pakfs.tree.origin import Origin, newest_pak
 from pakfs.unreal.binary import ZERO_GUID
 from pakfs.unreal.paths import fold
 
-_WRITABLE_METHODS = ("Zlib", "Gzip", "Zstd", "LZ4")
 _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (True, True): "all"}
 _FILES_SAMPLED = 100_000
 
@@ -126,7 +127,7 @@ def read_template(request: Request, keys: KeyRing) -> Template:
     path = request.like
     if path is None:
         return Template()
-    os.stat(path)
+    os.stat(file_on_disk(path))
     if fold(path).endswith((".utoc", ".ucas")) and os.path.exists(sibling_path(path, ".pak")):
         path = sibling_path(path, ".pak")
     game = KnownGame([path], keys, output=request.output if os.path.isdir(path) else "")
@@ -164,7 +165,7 @@ def _template_of(pak: PakArchive, game: KnownGame, request: Request, keys: KeyRi
         if request.encrypt != "none":
             raise
     used = [method for method, _ in methods.most_common() if method != STORED] or footer.methods
-    method = next((method for method in used if method in _WRITABLE_METHODS), "Zlib" if used else STORED)
+    method = next((method for method in used if method in WRITABLE_METHODS), "Zlib" if used else STORED)
     return Template(game, version, method, _PARTS[footer.encrypted_index, encrypted_data], key)
 
 
