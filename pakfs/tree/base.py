@@ -175,6 +175,12 @@ class Tree(ABC):
     def prepare_workers(self) -> None:  # noqa: B027
         """Do now what each forked worker would otherwise do for itself."""
 
+    def refresh(self, path: str) -> None:  # noqa: B027
+        """Have the next lookup of a path see all that was changed behind the tree until now."""
+
+    def stand_in(self, path: str, node: Node) -> None:  # noqa: B027
+        """Have the open handles of a path read a node that a tree above this one shows there."""
+
     def find(self, path: str) -> tuple[str, Node]:
         """Return a path as it is listed, and its node. Takes any ASCII case, and either slash."""
         node = self.root

@@ -109,6 +109,7 @@ class DecodedTree(Tree):
         view = self.view_at(path)
         if view is None:
             return self._sizes.check(path, self.lower.open(path, flags))
+        self.lower.stand_in(path, view)  # for those who still hold an edit that was undone by hand
         return self._sizes.check(path, FollowingHandle(self, path, view)) if self.changes else view.open()
 
     def space(self) -> Space:
@@ -119,6 +120,7 @@ class DecodedTree(Tree):
 
     def view_at(self, path: str) -> View | None:
         """Return the view that shows at a path, and None if a stored or loose file does."""
+        self.lower.refresh(path)
         node = self.lookup(path)
         return node if isinstance(node, View) else None
 

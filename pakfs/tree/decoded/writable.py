@@ -242,6 +242,7 @@ class WritableDecodedTree(DecodedTree):
         """Drop the bases of the edits that were taken back for good."""
         while self._removed and (all_of_them or not self._is_gone(next(iter(self._removed)))):
             path = next(iter(self._removed))
+            self.lower.refresh(path)  # git may just have put the edit back
             if self._removed.pop(path).was_edited and not self.lower.get(path):
                 self.lower.keep_base(path, None)
 

@@ -8,6 +8,7 @@ import itertools
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.support.errors import log
@@ -135,6 +136,16 @@ class MergedDirs:
             self.recent[path] = directory
         return directory
 
+    def refresh(self, path: str) -> None:
+        """Ask the disk whether a folder, or one above it, has changed. If none has, that is all it costs."""
+        directory = self.recent.get(path)
+        while directory and (not directory.on_disk or self._stamps(directory.on_disk) == directory.stamps):
+            if directory is self._root:
+                return
+            directory = directory.parent
+        with suppress(FileNotFoundError, NotADirectoryError):
+            self.folder(path, to_write=True, any_case=True)
+
     def entry(self, directory: MergedDir, name: str) -> DirEntry:
         key = fold(name)
         lower = None if key in directory.listing.whiteouts else directory.lower
@@ -169,6 +180,8 @@ class MergedDirs:
         expired = time.monotonic() >= directory.listed_until
         if on_disk != directory.on_disk or (on_disk and (expired or to_write)):
             stamps = self._stamps(on_disk)
+            if directory.listed_until and stamps != directory.stamps:
+                self.recent.clear()  # those below may have come, gone or been hidden
             if (
                 on_disk != directory.on_disk
                 or stamps != directory.stamps

@@ -49,18 +49,20 @@ class LooseFile(Descriptor):
 class OpenName:
     """What the handles of one name share. It moves with a rename, and outlives a removal."""
 
-    __slots__ = ("checked_until", "directory", "key", "node", "source", "users")
+    __slots__ = ("checked_until", "directory", "key", "node", "source", "stand_in", "users")
 
     def __init__(self, directory: MergedDir, key: str, node: Node) -> None:
         self.directory: MergedDir | None = directory  # None once it is removed through the tree
         self.key = key
         self.node = node
         self.source: Node | LooseFile | None = None  # what is read; None if it was only opened for writing
+        self.stand_in: Node | None = None  # the view that shows here while no loose file does
         self.checked_until = directory.expires
         self.users = 0
 
     def move_to(self, entry: DirEntry) -> None:
         self.directory, self.key, self.checked_until = entry.directory, entry.key, 0.0
+        self.stand_in = None
         entry.directory.opened[entry.key] = self
 
     def describe(self, file: Node | LooseFile | None) -> Node:

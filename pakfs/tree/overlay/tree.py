@@ -114,12 +114,24 @@ class Overlay(Tree):
             self._dirs.invalidate(entry.directory)  # removed by hand a moment ago
         return None
 
+    def refresh(self, path: str) -> None:
+        with self._lock:
+            self._dirs.refresh(path.rpartition("/")[0])
+
+    def stand_in(self, path: str, node: Node) -> None:
+        parent, _, name = path.rpartition("/")
+        with self._lock:
+            entry = self._dirs.entry(self._dirs.folder(parent), name)
+            if not entry.loose and (opened := entry.directory.opened.get(entry.key)):
+                opened.node = opened.source = opened.stand_in = node
+
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
             self._refuse(path)
         parent, _, name = path.rpartition("/")
         key = fold(name)
         with self._lock:
+            self._dirs.refresh(parent)  # or a program that saves what it read would undo a change by hand
             directory = self._dirs.recent.get(parent)
             node = directory and self._untouched(directory, name)
             if directory and node and not (node.is_dir or key in directory.cached or key in directory.sizes):
@@ -179,7 +191,7 @@ class Overlay(Tree):
                 return None
             shown: Node | LooseFile | None
             if not loose:
-                shown = node
+                shown = node = opened.stand_in or node
             elif source is None or (
                 isinstance(source, LooseFile) and source.is_at(join(self.directory, loose.path))
             ):
