@@ -4,12 +4,14 @@ import errno
 import threading
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from itertools import chain
 
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.support import threads
 from pakfs.support.errors import PakError, ReadError, about, log
+from pakfs.support.processes import forked_map
 from pakfs.tree.base import WRITING, FileAtPath, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.layers import FailedArchive, Layer
@@ -19,6 +21,7 @@ from pakfs.tree.merged.short_names import short_names
 from pakfs.unreal.paths import first_of, fold
 
 _QUICK_LOOK = 20_000  # entries
+_FILES_A_JOB = 20_000
 
 
 class MergedTree(Tree):
@@ -125,17 +128,27 @@ class MergedTree(Tree):
                 yield prefix + name, node
 
     def paths(self) -> Iterator[str]:
-        """Yield the paths of `files`, in its order, quickly and in little memory."""
-        return chain.from_iterable(self._runs_of_paths("", self.root))
+        """Yield the paths of `files`, in its order, on all cores and in little memory."""
+        return chain.from_iterable(self._runs_of_paths())
 
-    def _runs_of_paths(self, prefix: str, folder: Folder) -> Iterator[Iterable[str]]:
-        plain = merge.plain_names(folder) if _worth_streaming(folder) else None
-        names = sorted((entry.name for entry in self._kept_files(folder)) if plain is None else plain)
+    def _runs_of_paths(self) -> Iterator[Iterable[str]]:
+        order = list(_in_order(self.root))
+        total = sum(listing.files for archive in self.archives for listing in archive.listings)
+        size = 1 + _FILES_A_JOB * len(order) // max(total, 1)
+        jobs = [order[start : start + size] for start in range(0, len(order), size)]
+        with closing(forked_map(_joined_names, jobs)) as results:
+            yield from self._runs_below("", self.root, chain.from_iterable(results))
+
+    def _runs_below(
+        self, prefix: str, folder: Folder, joined: Iterator[str | None]
+    ) -> Iterator[Iterable[str]]:
+        text = next(joined)
+        names = text.split("/") if text else [entry.name for entry in self._kept_files(folder)]
         start = 0
-        for name, inner in sorted(_subfolders(folder).items()):
+        for name, inner in sorted(_subfolders(folder).items()) if folder.folders else ():
             stop = bisect_left(names, name, start)
             yield map(prefix.__add__, names[start:stop])
-            yield from self._runs_of_paths(prefix + name, inner)
+            yield from self._runs_below(prefix + name, inner, joined)
             start = stop
         yield map(prefix.__add__, names[start:])
 
@@ -237,6 +250,20 @@ def _worth_streaming(folder: Folder) -> bool:
 def _subfolders(folder: Folder) -> dict[str, Folder]:
     """The slash makes a name sort as the paths below it do."""
     return {inner.name + "/": inner for inner in folder.folders.values() if inner.shown}
+
+
+def _in_order(top: Folder) -> Iterator[Folder]:
+    waiting = [top]
+    while waiting:
+        yield (folder := waiting.pop())
+        if folder.folders:
+            waiting += (inner for _, inner in sorted(_subfolders(folder).items(), reverse=True))
+
+
+def _joined_names(folders: list[Folder]) -> Iterator[list[str | None]]:
+    """Yield each folder's sorted names as one text, which pickles quickly. None: the parent must look."""
+    found = (merge.plain_names(folder) if _worth_streaming(folder) else None for folder in folders)
+    yield ["/".join(sorted(names)) if names else None for names in found]
 
 
 def _last_file(claims: list[Entry]) -> Entry | None:
