@@ -19,7 +19,7 @@ from pakfs.support.text import decode_text
 from pakfs.tools.compiling import ModResolver
 from pakfs.tools.merging.mods import Mod
 from pakfs.tools.packing.changes import GameParts, asset_key
-from pakfs.tools.packing.contents import EntryContent
+from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
@@ -132,8 +132,10 @@ class _Merger:
         self._take(wholes[merged.carrier])
         stem = split_part(path)[0]
         for suffix, data in merged.compiled.parts.items():
-            carried = wholes[merged.carrier].get(suffix)
-            self.result.files[carried.path if carried else stem + suffix] = BytesContent(data)
+            if carried := wholes[merged.carrier].get(suffix):
+                self.result.files[carried.path] = PatchedContent(data, carried)
+            else:
+                self.result.files[stem + suffix] = BytesContent(data)
         for warning in merged.compiled.warnings:
             log.warning("%s: %s", path, warning)
         return merged.conflicts
@@ -165,7 +167,7 @@ def _merge_json(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[
     try:
         documents = [(name, json.loads(decode_text(data))) for name, data in mods]
         document, conflicts = merge_mods(None if base is None else json.loads(decode_text(base)), documents)
-        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+        text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         return text.encode(json.detect_encoding(base or mods[-1][1])), conflicts
     except (ValueError, RecursionError) as error:
         raise CorruptError(f"it is not plain JSON ({error})") from None

@@ -1,5 +1,6 @@
 """From the named mods to the plan of a build."""
 
+import os
 from collections.abc import Sequence
 
 from pakfs.keys import KeyRing
@@ -8,6 +9,7 @@ from pakfs.support.atomic import check_target
 from pakfs.support.errors import UsageError
 from pakfs.tools.merging.merger import MergeResult, merge
 from pakfs.tools.merging.mods import UnmoddedGame, list_mods
+from pakfs.tools.merging.pathless import add_pathless, choose_pathless
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.inputs import respell
 from pakfs.tools.packing.plan import Plan, plan_outputs
@@ -16,6 +18,8 @@ from pakfs.tools.packing.request import Input, Request
 
 def plan_merge(mods: Sequence[str], request: Request, keys: KeyRing) -> tuple[Plan, MergeResult]:
     check_target(request.output, request.force)
+    for folder in filter(os.path.isdir, mods):  # among other sources, one with no archive would pass unseen
+        KnownGame([folder], keys, named=True)
     named = KnownGame(mods, keys, named=True)
     for failure in named.failures:  # a merge without one of its mods would lose that mod's edits
         raise failure.error
@@ -25,7 +29,16 @@ def plan_merge(mods: Sequence[str], request: Request, keys: KeyRing) -> tuple[Pl
             f"{', '.join(request.game)}: there are only mods; name the game's folder with --game"
         )
     mappings = check_mappings(request.mappings) if request.mappings else find_mappings(request.game)
-    result = merge(list_mods(named, game.merged), game.merged, mappings, request.engine)
-    found = Input(result.files, game=game, source=named, carried=result.deleted)
+    listed = list_mods(named, game.merged)
+    result = merge(listed, game.merged, mappings, request.engine)
+    pathless, conflicts = choose_pathless(listed)
+    result.conflicts += conflicts
+    found = Input(result.files, game=game, source=named, carried=result.deleted, has_pathless=bool(pathless))
     respell(found)
-    return plan_outputs(request, found, keys), result
+    plan = plan_outputs(request, found, keys)
+    if pathless:
+        container = plan.outputs[0].container
+        if container is None:
+            raise UsageError("the mods have chunks with no path, which need a container; pass --engine")
+        add_pathless(pathless, named, container)
+    return plan, result

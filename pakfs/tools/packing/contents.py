@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pakfs.codecs import Buffer
 from pakfs.formats import blocks
 from pakfs.formats.archive import Archive, HashKind, Layout
-from pakfs.formats.content import BLOCK_SIZE, Content, FileContent
+from pakfs.formats.content import BLOCK_SIZE, BytesContent, Content, FileContent
 from pakfs.formats.pak.layout import PakLayout
 from pakfs.support.errors import DecryptionError, HashMismatchError, PakError, about
 from pakfs.tree.merged.nodes import Entry
@@ -69,6 +69,16 @@ class EntryContent(Content):
 
     def _named(self, error: PakError) -> PakError:
         return about(self.entry.label, type(error)(f"{error}; --exclude leaves the file out"))
+
+
+class PatchedContent(BytesContent):
+    """A packed file with some of its values changed."""
+
+    __slots__ = ("entry",)
+
+    def __init__(self, data: bytes, entry: Entry) -> None:
+        super().__init__(data)
+        self.entry = entry
 
 
 class ChunkContent(Content):

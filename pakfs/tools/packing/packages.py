@@ -14,7 +14,7 @@ from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, log
 from pakfs.support.processes import map_files
-from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent
+from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
 from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
@@ -109,11 +109,13 @@ class PackagePreparer:
 
     def _own_entry(self, content: Content) -> StoreEntry | None:
         """A package that comes from a container brings its entry along."""
-        if not (self._source and isinstance(content, EntryContent) and content.chunk_id):
+        if not (
+            self._source and isinstance(content, EntryContent | PatchedContent) and content.entry.chunk_id
+        ):
             return None
         if not any(layer.archive is content.entry.archive for layer in self._source.layers):
             return None
-        return self._source.store_entry(ChunkId.unpack(content.chunk_id).owner, content.entry.archive)
+        return self._source.store_entry(ChunkId.unpack(content.entry.chunk_id).owner, content.entry.archive)
 
     def _describe(self, asset: Asset, own: StoreEntry | None, is_converted: bool = False) -> PreparedPackage:
         package = self._loader.parse(asset)

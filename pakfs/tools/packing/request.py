@@ -45,6 +45,7 @@ class Input:
     game: KnownGame | None = None
     origin: Origin | None = None  # None for a plain folder that is the game's root
     is_archive: bool = False
+    has_pathless: bool = False  # whether the caller has chunks with no path to add to the container
     is_patch: bool = False  # whether what equals the game's stays out
     folder: NamedFolder = field(default_factory=NamedFolder)
     source: KnownGame | None = None  # the archives that the files come from, which may be the game's

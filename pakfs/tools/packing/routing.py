@@ -67,7 +67,7 @@ def route(request: Request, found: Input, game: KnownGame | None, like: KnownGam
 def _has_only_pathless(found: Input) -> bool:
     """A mod's container may do without a directory index."""
     archives = found.source.containers() if found.source and found.is_archive else ()
-    return any(archive.unnamed > 1 for archive in archives)
+    return found.has_pathless or any(archive.unnamed > 1 for archive in archives)
 
 
 def _find_form(

@@ -3,8 +3,16 @@ import json
 import pytest
 
 import pakfs
+from pakfs.formats.content import BytesContent
+from pakfs.formats.iostore.header import read_container_header
+from pakfs.formats.iostore.store import StoreEntry
+from pakfs.formats.iostore.writing.writer import NewChunk
+from pakfs.keys import KeyRing
+from pakfs.tools.packing.game import KnownGame
+from pakfs.unreal.hashes import name_id
 from tests.helpers import makeprops, maketexture
 from tests.helpers.cli import invoke
+from tests.helpers.containers import chunk, container_settings, write_container
 from tests.helpers.games import (
     INI,
     ROWS,
@@ -14,6 +22,7 @@ from tests.helpers.games import (
     TRANSLATION,
     changed,
     game_files,
+    make_container_game,
     make_game,
     rows_of,
     table_files,
@@ -140,3 +149,48 @@ def test_unversioned_tables_merge_only_with_mappings(merge, game, tmp_path, with
     assert found == (([TABLE], []) if with_mappings else ([], [(TABLE, "", "B", "A")]))
     expected = changed(Shield_MaxHealth=5, Sword_Damage=20.0 if with_mappings else 12.5)
     assert rows_of(merge.output, mappings=usmap) == expected
+
+
+def test_a_folder_of_loose_files_is_refused_as_a_mod(game, tmp_path):
+    make_pak(tmp_path / "A_P.pak", {INI: b"a"})
+    (tmp_path / "unpacked").mkdir()
+    result = invoke(
+        "merge", tmp_path / "unpacked", tmp_path / "A_P.pak", tmp_path / "All_P.pak", "--game", game
+    )
+    assert (result.code > 1, "unpacked" in result.err, (tmp_path / "All_P.pak").exists()) == (
+        True,
+        True,
+        False,
+    )
+
+
+def shader_id(number):
+    return bytes([number]) * 11 + b"\x09"
+
+
+def container_mod(utoc, rows, shaders, shader_maps=()):
+    chunks = [NewChunk(None, BytesContent(code), shader_id(number)) for number, code in shaders.items()]
+    entries = {}
+    if rows:
+        chunks.append(chunk("Items/DT_Items.uasset", table_files(rows, engine="5.3", zen=True)[TABLE]))
+        entries[name_id("/Game/Items/DT_Items")] = StoreEntry(shader_map_hashes=shader_maps)
+    return write_container(utoc, chunks, entries, container_settings(5, 3), "../../../Game/Content/")
+
+
+@pytest.mark.parametrize("with_tables", [True, False])
+def test_shader_code_is_carried_into_a_merged_container(tmp_path, with_tables):
+    game, output = make_container_game(tmp_path / "Z"), tmp_path / "All_P.pak"
+    tables = [changed(Sword_Damage=20.0), changed(Shield_MaxHealth=5)] if with_tables else [None, None]
+    low = container_mod(tmp_path / "A_P.utoc", tables[0], {1: b"a", 2: b"same", 3: b"low"})
+    high = container_mod(tmp_path / "B_P.utoc", tables[1], {2: b"same", 3: b"high"}, (bytes(range(20)),))
+    result = invoke("merge", high, low, output, "--game", game, "--json")
+    assert result.code == 1, result.err
+    assert json.loads(result.out)["conflicts"] == [
+        {"path": f"chunk {shader_id(3).hex()}", "where": "", "winner": str(high), "losers": [str(low)]}
+    ]
+    [merged] = KnownGame([str(output)], KeyRing()).containers()
+    assert [merged.read_chunk(shader_id(number)) for number in (1, 2, 3)] == [b"a", b"same", b"high"]
+    if with_tables:
+        assert rows_of(game, output) == changed(Sword_Damage=20.0, Shield_MaxHealth=5)
+        [entry] = read_container_header(merged).entries.values()
+        assert entry.shader_map_hashes == (bytes(range(20)),)

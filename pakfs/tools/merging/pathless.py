@@ -1,0 +1,59 @@
+"""The mods' chunks that have no path, such as shader code. They are known by their ids alone."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pakfs.assets.merge import Conflict
+from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType
+from pakfs.formats.iostore.header import has_ue4_types
+from pakfs.formats.iostore.writing.writer import NewChunk
+from pakfs.support.errors import UnsupportedError
+from pakfs.tools.merging.mods import Mod
+from pakfs.tools.packing.containers import NewContainer
+from pakfs.tools.packing.contents import ChunkContent
+from pakfs.tools.packing.game import KnownGame
+from pakfs.tree.merged.chunks import Chunk, is_package_data
+
+
+def choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple[str, Conflict]]]:
+    """Of each id take the highest mod's chunk. A package's chunks go together."""
+    with_paths = {_group(one.chunk_id): mod for mod in mods for one in mod.entries if one.chunk_id}
+    groups: dict[bytes, dict[str, dict[bytes, Chunk]]] = defaultdict(lambda: defaultdict(dict))
+    for mod in mods:
+        for raw, chunk in mod.pathless.items():
+            groups[_group(raw)][mod.path][raw] = chunk
+            if (other := with_paths.get(_group(raw), mod)) is not mod:
+                cause = f"a chunk with no path belongs to a file of {os.path.basename(other.path)}"
+                raise UnsupportedError(f"{mod.path}: {cause}; merge the mods without one of these two")
+    chosen: dict[bytes, Chunk] = {}
+    conflicts = []
+    for versions in groups.values():
+        *others, winner = versions
+        chosen |= versions[winner]
+        if losers := [one for one in reversed(others) if _hashes(versions[one]) != _hashes(versions[winner])]:
+            conflicts.append((f"chunk {min(versions[winner]).hex()}", Conflict("", winner, tuple(losers))))
+    return chosen, conflicts
+
+
+def add_pathless(chunks: dict[bytes, Chunk], mods: KnownGame, new: NewContainer) -> None:
+    for raw, (layer, ref) in chunks.items():
+        if has_ue4_types(layer.archive) != new.settings.ue4:
+            raise UnsupportedError(f"{layer.path}: it is for another engine than the game; leave it out")
+        new.chunks.append(NewChunk(None, ChunkContent(layer.archive, ref), raw))
+        chunk_id = ChunkId.unpack(raw)
+        is_package = chunk_id.type(new.settings.ue4) is ChunkType.PACKAGE
+        if is_package and (entry := mods.store_entry(chunk_id.owner, layer.archive)):
+            new.entries[chunk_id.owner] = entry
+
+
+def _group(raw: bytes) -> bytes:
+    return ChunkId(ChunkId.unpack(raw).owner, bytes(3), 0).pack() if is_package_data(raw) else raw
+
+
+def _hashes(chunks: dict[bytes, Chunk]) -> dict[bytes, bytes]:
+    return {
+        raw: hashlib.sha256(b"".join(ChunkContent(layer.archive, ref).pieces())).digest()
+        for raw, (layer, ref) in chunks.items()
+    }
