@@ -272,6 +272,7 @@ def test_an_overlay_remembers_its_mappings(mount, tmp_path, overlay, mod):
     assert rows_of(mod, mappings=usmap) == EDITED
 
 
+@pytest.mark.linux
 def test_a_view_follows_an_asset_that_keeps_its_size_and_time(game, overlay):
     with pakfs.open(game, overlay=write_tree(overlay, table_files()), views=["json"]) as opened:
         assert json.loads(opened.read_text(VIEW))[0]["Rows"] == ROWS
