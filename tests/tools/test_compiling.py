@@ -185,3 +185,8 @@ def test_delete_records_survive_extract_and_show_in_diff(tmp_path):
         ["Game/Content/a.txt"],
         ["Game/Content/b.txt"],
     )
+
+
+def test_which_answers_for_a_view_with_its_asset(tmp_path):
+    result = invoke("which", make_game(tmp_path / "X"), TABLE + ".json", "--json")
+    assert [one["path"] for one in json.loads(result.out)["paths"]] == [TABLE]

@@ -6,7 +6,9 @@ import click
 from pakfs.cli import outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
+from pakfs.sources.session import Session
 from pakfs.tools.which import which, with_suggestion
+from pakfs.tree.decoded.kinds import asset_of_view
 
 
 @click.command("which", cls=Command)
@@ -25,7 +27,7 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
     verdicts = []
     for path in paths:
         try:
-            verdicts.append(which(session.tree, session.merged, session.path_of(path)))
+            verdicts.append(which(session.tree, session.merged, _stored_path(session, path)))
         except FileNotFoundError:
             outcome.fail(with_suggestion(session.tree, path))
         except IsADirectoryError as error:
@@ -40,3 +42,10 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
             name = session.merged.short_names.get(one.archive, one.archive)
             text = f"{'*' if one.wins else ' '} {rank:>5}  {name}: {one.reason}"
             output.line(text, style=Style.GREEN if one.wins else None)
+
+
+def _stored_path(session: Session, text: str) -> str:
+    """A view is in no archive, so its asset answers for it."""
+    path = session.path_of(text)
+    asset = asset_of_view(path)
+    return asset if asset and not session.tree.get(path) and session.merged.claims(asset) else path
