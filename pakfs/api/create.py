@@ -16,7 +16,7 @@ from pakfs.formats.pak.writing.writer import PakWriter
 from pakfs.formats.writer import is_small
 from pakfs.keys import Key, parse_key
 from pakfs.support.atomic import Target, commit
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 from pakfs.support.storage import sibling_path
 from pakfs.unreal.engine import parse_engine
 from pakfs.unreal.packages import split_part
@@ -105,6 +105,7 @@ class NewPak:
                         ucas, utoc, _ = self._targets
                         self._container.write(utoc, ucas)
                     commit(*self._targets)
+                    self._warn_of_leftovers()
             finally:
                 self._discard()
 
@@ -116,6 +117,16 @@ class NewPak:
             with self._lock:
                 self._discard()
         self.close()
+
+    def _warn_of_leftovers(self) -> None:
+        written = [target.path for target in self._targets]
+        beside = (sibling_path(written[-1], suffix) for suffix in (".sig", ".ucas", ".utoc"))
+        if stale := [path for path in beside if path not in written and os.path.exists(path)]:
+            log.warning(
+                "%s: not written with %s, but a game would take it for a part of it",
+                ", ".join(stale),
+                written[-1],
+            )
 
     def _add(self, path: StrPath, content: Content) -> None:
         container = self._container if split_part(os.fspath(path))[1] else None

@@ -11,6 +11,7 @@ from pakfs.formats.pak import search
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.keys import load_keys
 from pakfs.support.storage import FileStorage, MemoryStorage
+from tests.helpers.built import read_with_repak
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import KEY, OTHER_KEY, VERSIONS, Blocks, flip, make_pak, overwrite
 from tests.helpers.maketoc import make_container
@@ -161,6 +162,14 @@ def test_lz4_frames(tmp_path, key):
     assert_sound(make_pak(tmp_path / "a.pak", files, method="LZ4", key=key, encrypt=bool(key)), "frames")
     assert_sound(make_container(tmp_path / "b.utoc", files, method="Lz4", key=key), "frames")
     assert_sound(make_container(tmp_path / "c.utoc", FILES, method="LZ4", key=key))
+
+
+def test_a_build_does_not_pass_lz4_frames_on(tmp_path):
+    data = compressible(3000)
+    frames = {"a": Blocks([bytes(cramjam.lz4.compress(data))], len(data))}
+    old, new = make_pak(tmp_path / "a.pak", frames, method="LZ4"), tmp_path / "b.pak"
+    assert invoke("build", old, new, "--compression", "lz4").code == 0
+    assert (read_with_repak(new), loaded(new).quirks) == ({"a": data}, [])
 
 
 @pytest.mark.parametrize("size", [999, 1001])

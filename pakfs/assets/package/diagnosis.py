@@ -44,7 +44,7 @@ def diagnose(asset: Asset, game_engines: Collection[Engine] = ()) -> str | None:
         return str(error)
     except UnsupportedError as error:
         return None if start.startswith(MAGIC) else str(error)
-    return _other_engine(package, game_engines) or _data_fault(package) or _side_file_fault(package)
+    return _other_engine(package, game_engines) or data_fault(package) or _side_file_fault(package)
 
 
 def _other_engine(package: Package, game: Collection[Engine]) -> str | None:
@@ -59,7 +59,8 @@ def _other_engine(package: Package, game: Collection[Engine]) -> str | None:
     )
 
 
-def _data_fault(package: Package) -> str | None:
+def data_fault(package: Package) -> str | None:
+    """Say so if the data is not as long as the header has it."""
     end = package.exports_end
     if isinstance(package, LegacyPackage) and package.uexp is None and package.asset.part(".uexp"):
         return f"the file is longer than its header's {package.header_size} bytes, though it has a .uexp"

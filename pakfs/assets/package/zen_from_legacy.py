@@ -16,6 +16,7 @@ from pakfs.assets.package.dependencies import (
     pack_zen_dependencies,
     zen_dependencies,
 )
+from pakfs.assets.package.diagnosis import data_fault
 from pakfs.assets.package.graft import differences
 from pakfs.assets.package.imports import (
     UNKNOWN_PACKAGE,
@@ -78,7 +79,13 @@ def to_zen(
     if package.header.summary.get("cell_export_count") or package.header.summary.get("cell_import_count"):
         raise EditError("the package has Verse cells, which pakfs does not convert")
     with numbers_in_range():
-        return Compiled({package.suffix: _Converter(package, base, releases).convert()})
+        zen = _Converter(package, base, releases).convert()
+    # In Zen form nothing shows any more that the halves did not fit. What the game's own has there may stay.
+    if not (base and _tail(package, package.body()) == _tail(base, base.body()) != b"") and (
+        fault := data_fault(package)
+    ):
+        raise EditError(fault)
+    return Compiled({package.suffix: zen})
 
 
 def _check_name(package: Package, base: ZenPackage | None) -> None:

@@ -1,5 +1,6 @@
 """What may keep the archives that were just built from working."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -11,6 +12,8 @@ from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.outputs import Output
 from pakfs.tools.packing.plan import Plan
 from pakfs.unreal.paths import GAME_PATHS, first_of, fold, is_game_path
+
+_COOKED_BESIDE_CONTENT = re.compile(r"[^/]+/(?:assetregistry\.bin|[^/]+\.uproject|(?:metadata|platforms)/.+)")
 
 
 def warnings_for(plan: Plan) -> Iterator[str]:
@@ -24,7 +27,10 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     if not fold(first.path).endswith(".pak") and not (compares and _is_mod(plan)):
         yield f"{first.path}: a game loads only files whose names end in .pak"
     if odd := sorted(
-        path for path in found.files if not is_game_path(path) and not (game and game.has(path))
+        path
+        for path in found.files
+        if not is_game_path(path) and not _COOKED_BESIDE_CONTENT.fullmatch(fold(path))
+        if not (game and game.has(path))
     ):
         subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pakfs.keys import KeyRing
 from pakfs.sources.exclude import path_or_folder_matcher
 from pakfs.support.errors import UsageError, log
+from pakfs.tools.check.compatibility import has_sibling
 from pakfs.tools.check.report import winning_name
 from pakfs.tools.packing.changes import equal_files, leave_out
 from pakfs.tools.packing.game import KnownGame
@@ -14,6 +15,7 @@ from pakfs.tools.snapshot import Snapshot, is_snapshot
 from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.layers import patch_bonus
 from pakfs.tree.origin import Origin
+from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import chunk_in_name, fold, prefix_of
 
 
@@ -42,6 +44,17 @@ class BaseRelease:
                 layer.archive.prepare_reads()
         self.files = {fold(path): (path, node) for path, node in files}
 
+    def implies_containers(self, found: Input) -> bool:
+        """A snapshot does not say what held its files, but a package that has lost its `.uexp` is Zen."""
+        if self.game:
+            return False
+        stems = (fold(split_part(path)[0]) for path in found.files if split_part(path)[1] == ".uexp")
+        return any(
+            f"{stem}.uexp" not in self.files
+            and any(stem + suffix in self.files for suffix in HEADER_SUFFIXES)
+            for stem in stems
+        )
+
     def gone(self, request: Request, found: Input) -> list[str]:
         """Return the files that the new release lacks, but for those that the build was told to pass over."""
         present = set(map(fold, [*found.files, *found.deleted]))
@@ -63,6 +76,12 @@ class BaseRelease:
         """A player may have only some chunks, so a deletion belongs in the one that has the file."""
         old = self.files.get(fold(path))
         return chunk_in_name(old[1].archive.path) if old and old[1].archive else None
+
+    def advise_signing(self, output: str) -> None:
+        archives = self.game.own_archives() if self.game else ()
+        if signed := next((archive for archive in archives if has_sibling(archive, ".sig")), None):
+            cause = f"the base's {os.path.basename(signed.path)} is signed, so the game may reject this patch"
+            log.warning("%s: %s; pass --sign", output, cause)
 
     def advise_name(self, output: str, is_chunked: bool) -> None:
         """A tie is not enough, as a delete record hides only what ranks lower."""

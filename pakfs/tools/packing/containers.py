@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from pakfs.formats.archive import Archive
 from pakfs.formats.content import Content
 from pakfs.formats.iostore.chunk_id import TYPE_OF_SUFFIX, ChunkId, ChunkType, package_chunk_id
 from pakfs.formats.iostore.header import has_ue4_types
@@ -126,7 +127,17 @@ class ChunkPlan:
         return new
 
 
-def copy_pathless(source: KnownGame, new: NewContainer, taken: Iterable[bytes]) -> None:
+def has_pathless(archive: Archive) -> bool:
+    """Most containers have one chunk with no path, their header, which a new one does not need."""
+    if not archive.toc_version or archive.unnamed != 1:
+        return bool(archive.toc_version and archive.unnamed)
+    ids = filter(None, (archive.chunk_id(ref) for _, ref in archive.pathless()))
+    return any(ChunkId.unpack(raw).type(has_ue4_types(archive)) not in _NOT_COPIED for raw in ids)
+
+
+def copy_pathless(
+    source: KnownGame, game: KnownGame | None, new: NewContainer, taken: Iterable[bytes]
+) -> None:
     """Add the chunks that have no path, such as shader code, from the containers that are being repacked."""
     seen = set(taken)
     for archive in reversed(source.installed.archives):
@@ -143,16 +154,14 @@ def copy_pathless(source: KnownGame, new: NewContainer, taken: Iterable[bytes]) 
             seen.add(raw)
             new.chunks.append(NewChunk(None, ChunkContent(archive, ref), raw))
             owner = ChunkId.unpack(raw).owner
-            if kind is ChunkType.PACKAGE and (entry := source.store_entry(owner, archive)):
-                new.entries[owner] = entry
+            # A patch may leave its packages' entries to the game's header.
+            for holder in filter(None, (game, source)) if kind is ChunkType.PACKAGE else ():
+                if entry := holder.store_entry(owner, archive):
+                    new.entries[owner] = entry
 
 
 def warn_of_pathless(source: KnownGame) -> None:
-    """Each container has one chunk with no path, its header, which a new one does not need."""
-    holders = [
-        archive.path for archive in source.installed.archives if archive.toc_version and archive.unnamed > 1
-    ]
-    if holders:
+    if holders := [archive.path for archive in source.installed.archives if has_pathless(archive)]:
         log.warning(
             "%s: its chunks that have no path, such as shader code, are not packed", first_of(holders)
         )

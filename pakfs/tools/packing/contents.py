@@ -44,9 +44,10 @@ class EntryContent(Content):
             raise self._named(error) from None
         if not isinstance(layout, PakLayout) or layout.method != self.copied_method or not layout.count:
             return None
-        return (
-            self._copy(layout) if layout.block_size == min(self.size, BLOCK_SIZE) and _opens(layout) else None
-        )
+        if layout.block_size != min(self.size, BLOCK_SIZE) or not _opens(layout):
+            return None
+        # Frames, which some mod tools write and no game reads, must not be passed on.
+        return None if blocks.codec_quirks(self.entry.archive, [self.entry.ref]) else self._copy(layout)
 
     def _copy(self, layout: PakLayout) -> Iterator[list[Buffer]]:
         hasher = hashlib.sha1(usedforsecurity=False)

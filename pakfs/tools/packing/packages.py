@@ -1,6 +1,8 @@
 """Make each package fit for a container: convert a legacy one, check a Zen one, and read its store entry."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -34,6 +36,11 @@ class PreparedPackage(NamedTuple):
     has_guessed_imports: bool = False
 
 
+class _Fault(NamedTuple):
+    path: str
+    cause: str
+
+
 class PackagePreparer:
     """`game` has the packages that these replace. `engines` are the releases that it may be of."""
 
@@ -57,10 +64,13 @@ class PackagePreparer:
         results = list(
             chain.from_iterable(map_files(partial(self._batch, files), jobs, lambda job: sizes[job[0]]))
         )
-        if problems := [result for result in results if isinstance(result, str)]:
+        faults = defaultdict(list)
+        for fault in (result for result in results if isinstance(result, _Fault)):
+            faults[fault.cause].append(fault.path)
+        if problems := [f"{_listed(paths)}: {cause}" for cause, paths in faults.items()]:
             more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
             raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
-        packages = [result for result in results if not isinstance(result, str)]
+        packages = [result for result in results if isinstance(result, PreparedPackage)]
         for package in packages:
             if package.converted is not None:
                 _replace(files, package, headers[package.path])
@@ -73,15 +83,15 @@ class PackagePreparer:
 
     def _batch(
         self, files: dict[str, Content], jobs: list[tuple[str, str | None]]
-    ) -> Iterator[list[PreparedPackage | str]]:
-        results: list[PreparedPackage | str] = []
+    ) -> Iterator[list[PreparedPackage | _Fault]]:
+        results: list[PreparedPackage | _Fault] = []
         for path, data in jobs:
             try:
                 results.append(self._prepare(path, files[path], files[data] if data else None))
             except DecryptionError:
                 raise
             except PakError as error:
-                results.append(f"{path}: {error}")
+                results.append(_Fault(path, str(error)))
         yield results
 
     def _prepare(self, path: str, content: Content, data: Content | None) -> PreparedPackage:
@@ -93,8 +103,11 @@ class PackagePreparer:
             return self._describe(asset, self._own_entry(content))
         fitting = [engine for engine in self._loader.parse(asset).engines if engine in self._engines]
         engine = fitting[0] if fitting else self._engines[-1]
-        original = self._original(path) if self._grafts or engine < (5, 3) else None
-        [zen] = to_zen(self._loader, asset, engine, original).parts.values()
+        original = self._original(path)
+        if original and not self._grafts and engine >= (5, 3):
+            zen = self._as_in_base(asset, engine, original) or self._to_zen(asset, engine, None)
+        else:
+            zen = self._to_zen(asset, engine, original)
         package = self._describe(
             Asset(path, BytesBlob(zen), lambda suffix: None, self._engines), None, is_converted=True
         )
@@ -102,6 +115,18 @@ class PackagePreparer:
         if uexp and uexp.size and zen.endswith(uexp.read(0, uexp.size)):
             return package._replace(converted=zen[: -uexp.size], ends_with_uexp=True)
         return package._replace(converted=zen)
+
+    def _to_zen(self, asset: Asset, engine: Engine, original: Asset | None) -> bytes:
+        [zen] = to_zen(self._loader, asset, engine, original).parts.values()
+        return zen
+
+    def _as_in_base(self, asset: Asset, engine: Engine, original: Asset) -> bytes | None:
+        """The engine's header is not ours to the byte, which alone must not put a package into a patch."""
+        with suppress(PakError):  # a release owes nothing to a package that it replaces
+            zen = self._to_zen(asset, engine, original)
+            if len(zen) == original.header.size and zen == original.header.read(0, len(zen)):
+                return zen
+        return None
 
     def _original(self, path: str) -> Asset | None:
         header = self._game.zen_header(path) if self._game else None
@@ -167,6 +192,10 @@ class PackagePreparer:
             return False
         tables = [(list(one.header.imports), list(one.header.import_hashes)) for one in (ours, theirs)]
         return tables[0] == tables[1]
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(paths) if len(paths) <= _MOST_NAMED else first_of(paths)
 
 
 def _facts_of(package: Package) -> StoreFacts:

@@ -64,6 +64,10 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
     """The stages after the input, for a caller that has gathered the files itself."""
     if request.base and found.is_patch:
         raise UsageError("--base takes a whole release as INPUT, and a patch holds only changes; drop one")
+    if fold(request.output).endswith(".sig"):
+        raise UsageError(f"{request.output}: that is the name of a signature; name the .pak, and pass --sign")
+    if request.chunk:
+        check_target(request.output, force=True)  # no output has this very name, so none would show a folder
     rules = list(map(parse_rule, request.chunk))
     template = read_template(request, keys)
     base = BaseRelease(request.base, keys) if request.base else None
@@ -75,12 +79,15 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
     if keys.given and not (settings.key or template.key or keys.has_signing or keys.wants_signing):
         require_use_for_keys([*filter(None, {found.source, found.game, old, template.game})])
 
+    for layer in found.source.layers if found.source and found.is_archive else ():
+        layer.archive.prepare_reads()
     _compile(request, found)
     settle_deletions(found, request.output, settings.version)
     mount_point = move_to_mount_point(request, found)
 
     chunks = None
-    if way := route(request, found, game, template.game):
+    refuse_container_deletions(found, game, False)  # before the parts that are left are found wanting
+    if way := route(request, found, game, template.game, bool(base and base.implies_containers(found))):
         chunks = ChunkPlan(
             container_settings(request, found, settings, way.form, signing_key), game, found.source
         )
@@ -98,6 +105,8 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
         if not (found.files or found.deleted):
             return Plan(request, found, [])
         base.advise_name(request.output, bool(rules))
+        if not (signing_key or keys.wants_signing):  # the latter has had its warning
+            base.advise_signing(request.output)
         if not all(fold(path).startswith(fold(prefix_of(mount_point))) for path in found.deleted):
             mount_point = DEFAULT_MOUNT_POINT
 
@@ -108,7 +117,7 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
     if chunks and found.source and (found.is_archive or (found.folder.live and not found.is_patch)):
         first = next((output.container for output in outputs if output.container), None)
         if first and found.is_archive and not base:
-            copy_pathless(found.source, first, chunks.ids.values())
+            copy_pathless(found.source, game, first, chunks.ids.values())
         else:
             warn_of_pathless(found.source)
     _check_targets(request, found, outputs, [template.game, old])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pakfs.formats.content import Content, ExemptContent, FileContent
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.sources.exclude import Excluder
-from pakfs.support.errors import UsageError
+from pakfs.support.errors import UsageError, log
 from pakfs.support.long_paths import reachable
 from pakfs.support.text import CONTROLS, decode_text
 from pakfs.tools.packing.request import Input, Request
@@ -40,20 +40,27 @@ def read_response_file(request: Request, found: Input, excluder: Excluder) -> No
     """Fill `found`, with paths that are relative to the folder common to all."""
     name = request.input
     files: dict[str, tuple[_Line, str, int]] = {}
-    deleted = []
+    deleted: dict[str, _Line] = {}
     for line in _lines(name):
         if "-delete" in line.switches:
-            deleted.append(line.destination)
+            deleted.setdefault(line.destination, line)
             continue
-        for path, file, size in _sources(name, line, excluder):
+        sources = list(_sources(name, line, excluder))
+        if not sources and "*" in line.source and not request.exclude:
+            log.warning("%s: line %d: %s matches no file", name, line.number, line.source)
+        for path, file, size in sources:
             other, other_file, _ = files.setdefault(path, (line, file, size))
             if other_file != file and not os.path.samefile(other_file, file):
                 raise _fault(name, line.number, f"{path} has another source in line {other.number}; keep one")
             files[path] = other._replace(switches=other.switches | line.switches), file, size
+    added = {fold(path): line for path, (line, _, _) in files.items()}
+    for path, line in deleted.items():
+        if adder := added.get(fold(path)):
+            raise _fault(name, line.number, f"it deletes {path}, which line {adder.number} packs; keep one")
     mount_point = _common_folder([*files, *deleted])
     found.origin = Origin(mount_point, relative=True)
     found.switches = frozenset(switch for line, _, _ in files.values() for switch in line.switches)
-    found.deleted = [path.removeprefix(mount_point) for path in dict.fromkeys(deleted)]
+    found.deleted = [path.removeprefix(mount_point) for path in deleted]
     found.files = {
         path.removeprefix(mount_point): _switched(FileContent(file, size), line.switches, request)
         for path, (line, file, size) in files.items()

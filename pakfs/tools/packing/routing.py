@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pakfs.formats.content import Content
 from pakfs.support.errors import PakError, UsageError, log
 from pakfs.tools.check.compatibility import starts_like_zen
+from pakfs.tools.packing.containers import has_pathless
 from pakfs.tools.packing.contents import ContentBlob, EntryContent
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.request import Input, Request
@@ -26,9 +27,11 @@ def names_container(output: str) -> bool:
     return fold(output).endswith((".utoc", ".ucas"))
 
 
-def route(request: Request, found: Input, game: KnownGame | None, like: KnownGame | None) -> Route | None:
-    """Return None if a pak will do."""
-    is_asked = names_container(request.output)
+def route(
+    request: Request, found: Input, game: KnownGame | None, like: KnownGame | None, is_implied: bool
+) -> Route | None:
+    """Return None if a pak will do. `is_implied` says that the base has containers, but not of what form."""
+    is_asked = names_container(request.output) or (is_implied and game is None)
     game = game if game and game.own_archives() else None
     has_containers = bool(game and game.containers())
     if not has_containers:
@@ -44,6 +47,9 @@ def route(request: Request, found: Input, game: KnownGame | None, like: KnownGam
     if not paths and not is_asked and not _has_only_pathless(found):
         return None
     form = _find_form(request, [like, game], found.source)
+    if form is None and request.base and game is None:
+        cause = "its packages go into a container, whose versions a snapshot does not record"
+        raise UsageError(f"{request.output}: {cause}; pass --engine, or the release's archives with --like")
     if form is None and is_asked:
         way_out = "name the game with --game, or its engine release with --engine"
         raise UsageError(f"{request.output}: a container's versions must be the game's; {way_out}")
@@ -67,7 +73,7 @@ def route(request: Request, found: Input, game: KnownGame | None, like: KnownGam
 def _has_only_pathless(found: Input) -> bool:
     """A mod's container may do without a directory index."""
     archives = found.source.containers() if found.source and found.is_archive else ()
-    return found.has_pathless or any(archive.unnamed > 1 for archive in archives)
+    return found.has_pathless or any(map(has_pathless, archives))
 
 
 def _find_form(

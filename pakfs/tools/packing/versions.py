@@ -12,7 +12,7 @@ from pakfs.formats.iostore.toc import TocVersion
 from pakfs.formats.iostore.writing.settings import versions_for
 from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import DEFAULT_VERSION, WRITABLE
-from pakfs.support.errors import DecryptionError, PakError, UsageError
+from pakfs.support.errors import DecryptionError, PakError, UsageError, log
 from pakfs.tools.packing.contents import ChunkContent, ContentBlob
 from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import RELEASES, Engine
@@ -54,6 +54,9 @@ def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None
         for release in _WITH_PACKAGES
         if header is None or versions_for(release).header == max(header, HeaderVersion.UE4)
     ]
+    if header is not None and engine and engine not in releases:
+        cause = "the game's containers are those of another release, so it may not load packages of this one"
+        log.warning("--engine %s: %s; drop it, unless the game has changed the engine", engine, cause)
     engines = [engine] if engine else [one for one in releases if one in toc.releases.engines()] or releases
     if len(engines) > 1:
         fits = _releases_of_a_package(game, containers)

@@ -13,6 +13,7 @@ from tests.helpers.containers import chunk, container_settings, write_container
 from tests.helpers.judges import shared, store_entries
 from tests.helpers.makeasset import package_id
 from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.maketoc import make_container
 from tests.helpers.modding import INI, SHADER, VERSIONS, container_game, legacy, zen
 from tests.helpers.trees import read_tree, write_tree
 
@@ -193,6 +194,17 @@ def test_a_container_keeps_its_entries_and_nameless_chunks(paks, pak, utoc, tmp_
     assert b"shader code" in utoc.with_suffix(".ucas").read_bytes()
 
 
+def test_a_lone_nameless_package_with_no_header_takes_the_games_entry(paks, pak, utoc, tmp_path):
+    container_game(paks, "5.3")
+    edited = zen("/Game/A", "5.3", b"new", USES)[A]
+    old = make_container(tmp_path / "Old_P.utoc", {}, 5, pathless=[edited], indexed=False).path
+    data = old.read_bytes()
+    old.write_bytes(data[:144] + chunk("A.uasset", b"").id + data[156:])
+    build(old, pak, "--game", paks)
+    assert contents(paks, pak)[A] == edited
+    assert list(store_entries(utoc)[package_id("/Game/A")]["imported_packages"]) == [package_id("/Game/B")]
+
+
 def test_the_library_writes_what_the_command_does(mod, pak, utoc, tmp_path):
     files = legacy("/Game/A", "5.3", b"z" * 999) | zen("/Game/B", "5.3") | {BULK: bytes(3 << 20), INI: b"x"}
     build(write_tree(mod, files), utoc, "--engine", "5.3")
@@ -241,3 +253,35 @@ def test_a_real_legacy_mod_becomes_the_engines_patch(corpus, mod, pak, utoc, eng
     assert_sound(utoc)
     ours, theirs = contents(utoc)[path], contents(patch)[path]
     assert ours[:20] + ours[24:] == theirs[:20] + theirs[24:]  # all but the size of the legacy header
+
+
+@pytest.mark.parametrize("engine", ["5.3", "5.4"])
+@pytest.mark.parametrize("name", ["A", "New"])
+def test_a_uexp_that_grew_without_its_header_is_refused(paks, mod, pak, engine, name):
+    files, data = legacy(f"/Game/{name}", engine), f"Game/Content/{name}.uexp"
+    write_tree(mod, files | {data: files[data].replace(b"old data", b"much longer data")})
+    assert "its header says" in refused(mod, pak, "--game", container_game(paks, engine), code=5)
+
+
+def test_one_cause_is_given_once(mod, utoc):
+    write_tree(mod, legacy("/Game/A", "4.27") | legacy("/Game/B", "4.27"))
+    line = refused(mod, utoc, "--engine", "4.27", code=5)
+    assert (f"{A}, Game/Content/B.uasset: " in line, line.count("no such package")) == (True, 1)
+
+
+def test_deleting_half_of_a_legacy_pair_is_a_deletion(paks, mod, pak):
+    write_tree(mod, {"Game/Content/A.uexp": b"x", "Game/Content/.wh.A.uasset": b""})
+    assert "no delete records" in refused(mod, pak, "--patch", "--game", container_game(paks, "5.3"))
+
+
+def test_an_engine_that_the_games_containers_contradict(paks, mod, pak):
+    write_tree(mod, zen("/Game/New", "5.4"))
+    flags = ["--game", container_game(paks, "5.1"), "--engine", "5.4"]
+    assert "--engine 5.4: the game's containers" in invoke("build", mod, pak, *flags).err
+
+
+def test_the_library_names_what_an_earlier_build_left(pak, utoc, caplog):
+    pakfs.create(utoc, engine="5.3").close()
+    assert caplog.text == ""
+    pakfs.create(pak, force=True).close()
+    assert "Mod_P.utoc: not written" in caplog.text

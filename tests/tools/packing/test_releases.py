@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.helpers.built import assert_sound, build, contents, facts, read_with_repak, refused
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import KEY, OTHER_KEY, flip, make_pak
-from tests.helpers.modding import INI, legacy
+from tests.helpers.modding import INI, legacy, zen
 from tests.helpers.needs import need_program
 from tests.helpers.signing import crypto_ini, crypto_json
 from tests.helpers.trees import read_tree, write_tree
@@ -170,6 +170,58 @@ def test_a_release_in_containers(cooked, pak, tmp_path, from_snapshot):
     for part in cooked.glob("Game/Content/A.*"):
         part.unlink()
     assert "no delete records" in refused(cooked, utoc.with_name("Windows_1_P.utoc"), *flags, "--base", base)
+
+
+@pytest.mark.parametrize("form", [legacy, zen])
+def test_a_snapshot_of_containers_never_gets_its_packages_in_a_pak(pak, tmp_path, form):
+    cooked = write_tree(tmp_path / "ue5", form("/Game/A", "5.3") | form("/Game/B", "5.3"))
+    built(cooked, pak.with_suffix(".utoc"), "--engine", "5.3")
+    base, patch = tmp_path / "1.snapshot", pak.with_name("Windows_P.pak")
+    assert invoke("snapshot", pak.parent, base).code == 0
+    write_tree(cooked, form("/Game/B", "5.3", b"new"))
+    assert "pass --engine" in refused(cooked, patch, "--base", base)
+    report = counts(built(cooked, patch, "--base", base, "--engine", "5.3"))
+    assert (report["Windows_P.pak"], report["Windows_P.utoc"]) == ((0, 0), (1, 0))
+
+
+@pytest.mark.parametrize("engine", ["5.8", "6.0"])
+def test_a_base_that_the_engine_packed(corpus, pak, tmp_path, engine):
+    base, cooked = corpus / f"ue{engine}/patch-iostore/CUE4ParseFixtures-PatchBase.utoc", tmp_path / "cooked"
+    paks, patch = corpus / f"ue{engine}/patch-pak", pak.with_name("Windows_P.pak")
+    write_tree(cooked, contents(paks / "CUE4ParseFixtures-PatchBase.pak"))
+    assert built(cooked, patch, "--base", base)["outputs"] == []
+    write_tree(cooked, contents(paks))
+    assert counts(built(cooked, patch, "--base", base))["Windows_P.utoc"] == (1, 0)
+
+
+def test_an_older_patch_is_named_when_nothing_differs(cooked, pak, tmp_path):
+    built(cooked, pak, *RULES)
+    patch, flags = tmp_path / "patch/Windows.pak", ["--base", pak.parent, *RULES]
+    built(write_tree(cooked, {INI: b"new"}), patch, *flags)
+    assert built(cooked, patch, *flags, "--base", patch.parent)["warnings"] == []
+    [warning] = built(write_tree(cooked, FILES), patch, *flags, "--force")["warnings"]
+    assert "pakchunk0-Windows_P.pak: it stays" in warning
+
+
+def test_a_signed_base_asks_for_a_signed_patch(cooked, pak, tmp_path):
+    sign = ["--sign", "--key-file", write_tree(tmp_path, {"keys": crypto_json().encode()}) / "keys"]
+    built(cooked, pak, *sign)
+    flags = [write_tree(cooked, {INI: b"new"}), tmp_path / "Windows_P.pak", "--base", pak, "--force"]
+    assert built(*flags)["warnings"][0].endswith("pass --sign")
+    assert built(*flags, *sign)["warnings"] == []
+    assert "name the .pak" in refused(cooked, pak.with_suffix(".sig"), *sign, "--force")
+
+
+def test_chunks_need_a_name(cooked, pak):
+    assert invoke("build", cooked, f"{pak.parent}/", *RULES).code == 7
+    assert os.listdir(pak.parent) == []
+
+
+def test_what_the_cooker_leaves_beside_the_content_is_no_mistake(cooked, pak):
+    write_tree(
+        cooked, dict.fromkeys(["Game/AssetRegistry.bin", "Game/Game.uproject", "Game/Metadata/a"], b"x")
+    )
+    assert built(cooked, pak)["warnings"] == []
 
 
 @pytest.mark.parametrize("text", [crypto_json(bEnablePakSigning=True), crypto_ini()], ids=["json", "ini"])

@@ -98,3 +98,9 @@ def test_a_fault_names_its_line(listing, pak, line, code, cause):
 
 def test_a_code_page_is_named(listing, pak):
     assert "line 2: it is not UTF-8" in refused(listing("", LINES[0], encoding="cp1252"), pak)
+
+
+def test_a_pattern_that_matches_nothing_and_a_path_that_is_both_packed_and_deleted(listing, pak):
+    assert "line 2: src/*.no matches no file" in build(listing(LINES[0], "src/*.no ../../../Game/"), pak).err
+    both = listing(LINES[3], "../../../game/Content/one -delete")
+    assert "line 2: it deletes ../../../game/Content/one, which line 1 packs" in refused(both, pak, "--force")
