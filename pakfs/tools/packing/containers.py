@@ -20,7 +20,7 @@ from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
-from pakfs.unreal.paths import first_of, fold
+from pakfs.unreal.paths import first_of, fold, prefix_of
 
 _NOT_COPIED = (ChunkType.CONTAINER_HEADER, ChunkType.SCRIPT_OBJECTS)
 
@@ -138,8 +138,11 @@ def has_pathless(archive: Archive) -> bool:
 def copy_pathless(
     source: KnownGame, game: KnownGame | None, new: NewContainer, taken: Iterable[bytes]
 ) -> None:
-    """Add the chunks that have no path, such as shader code, from the containers that are being repacked."""
-    seen = set(taken)
+    """Add the chunks that have no path, such as shader code, from the containers that are being repacked.
+
+    One that replaces a file of the game gets that file's path.
+    """
+    seen, prefix = set(taken), prefix_of(new.mount_point)
     for archive in reversed(source.installed.archives):
         ue4 = has_ue4_types(archive)
         header = source.header_of(archive)
@@ -152,7 +155,9 @@ def copy_pathless(
             if ue4 != new.settings.ue4:
                 raise UsageError(f"{archive.path}: its {label} has no path, and is for another engine")
             seen.add(raw)
-            new.chunks.append(NewChunk(None, ChunkContent(archive, ref), raw))
+            path = (game.path_of_chunk(raw) if game else None) or ""
+            inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
+            new.chunks.append(NewChunk(inner or None, ChunkContent(archive, ref), raw))
             owner = ChunkId.unpack(raw).owner
             # A patch may leave its packages' entries to the game's header.
             for holder in filter(None, (game, source)) if kind is ChunkType.PACKAGE else ():

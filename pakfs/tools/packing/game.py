@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.archive import Container
 from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.keys import KeyRing
@@ -48,6 +49,7 @@ class KnownGame:
         self.sources = [source for source in sources if named or os.path.exists(file_on_disk(source))]
         self._keys = keys
         self._headers: dict[Archive, ContainerHeader | None] = {}
+        self._chunk_paths: dict[Layer, dict[bytes | None, str]] = {}
         self._has_all_sources = len(self.sources) == len(sources)
         try:
             with tuning.loading_index():
@@ -133,6 +135,15 @@ class KnownGame:
         return next(
             (entry for entry in reversed(claims) if entry.archive.toc_version and entry.size >= 0), None
         )
+
+    def path_of_chunk(self, chunk_id: bytes) -> str | None:
+        for layer in self.layers:
+            if isinstance(layer.archive, Container) and layer.archive.find_chunk(chunk_id) is not None:
+                if layer not in self._chunk_paths:
+                    self._chunk_paths[layer] = {one.chunk_id: one.path for one in self.alone(layer).entries()}
+                if path := self._chunk_paths[layer].get(chunk_id):
+                    return path
+        return None
 
     def header_of(self, archive: Archive) -> ContainerHeader | None:
         """Return None too if it cannot be read."""

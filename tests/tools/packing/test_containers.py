@@ -201,7 +201,7 @@ def test_a_lone_nameless_package_with_no_header_takes_the_games_entry(paks, pak,
     data = old.read_bytes()
     old.write_bytes(data[:144] + chunk("A.uasset", b"").id + data[156:])
     build(old, pak, "--game", paks)
-    assert contents(paks, pak)[A] == edited
+    assert contents(pak) == {A: edited}
     assert list(store_entries(utoc)[package_id("/Game/A")]["imported_packages"]) == [package_id("/Game/B")]
 
 

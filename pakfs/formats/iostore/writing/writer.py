@@ -123,7 +123,8 @@ class ContainerWriter(Pipeline[NewChunk, Blocks, Blocks]):
             if type_number == package_type and not any(sub_index):
                 if package_id not in entries:
                     raise UsageError(
-                        f"{chunk.path or raw.hex()}: no game loads a package without a store entry"
+                        f"{chunk.path or raw.hex()}: no game loads a package without a store entry;"
+                        " name a game that has it with --game"
                     )
                 if self._settings.ue4:
                     sized[package_id] = entries[package_id]._replace(size=chunk.size)
