@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pakfs.assets.merge import Conflict
-from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType
+from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.header import has_ue4_types
-from pakfs.formats.iostore.writing.writer import NewChunk
 from pakfs.support.errors import UnsupportedError
 from pakfs.tools.merging.mods import Mod
 from pakfs.tools.packing.containers import NewContainer
@@ -37,15 +36,11 @@ def choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple
     return chosen, conflicts
 
 
-def add_pathless(chunks: dict[bytes, Chunk], mods: KnownGame, new: NewContainer) -> None:
+def add_pathless(chunks: dict[bytes, Chunk], mods: KnownGame, game: KnownGame, new: NewContainer) -> None:
     for raw, (layer, ref) in chunks.items():
         if has_ue4_types(layer.archive) != new.settings.ue4:
             raise UnsupportedError(f"{layer.path}: it is for another engine than the game; leave it out")
-        new.chunks.append(NewChunk(None, ChunkContent(layer.archive, ref), raw))
-        chunk_id = ChunkId.unpack(raw)
-        is_package = chunk_id.type(new.settings.ue4) is ChunkType.PACKAGE
-        if is_package and (entry := mods.store_entry(chunk_id.owner, layer.archive)):
-            new.entries[chunk_id.owner] = entry
+        new.add_pathless(raw, layer.archive, ref, mods, game)
 
 
 def _group(raw: bytes) -> bytes:

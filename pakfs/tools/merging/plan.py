@@ -40,5 +40,5 @@ def plan_merge(mods: Sequence[str], request: Request, keys: KeyRing) -> tuple[Pl
         container = plan.outputs[0].container
         if container is None:
             raise UsageError("the mods have chunks with no path, which need a container; pass --engine")
-        add_pathless(pathless, named, container)
+        add_pathless(pathless, named, game, container)
     return plan, result

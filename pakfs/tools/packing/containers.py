@@ -33,6 +33,20 @@ class NewContainer:
     entries: dict[int, StoreEntry] = field(default_factory=dict)  # by package id
     package_names: list[str] = field(default_factory=list)
 
+    def add_pathless(
+        self, raw: bytes, archive: Archive, ref: int, source: KnownGame, game: KnownGame | None
+    ) -> None:
+        """Copy a chunk that has only its id. If it replaces a file of the game, it gets that file's path."""
+        prefix, path = prefix_of(self.mount_point), (game.path_of_chunk(raw) if game else None) or ""
+        inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
+        self.chunks.append(NewChunk(inner or None, ChunkContent(archive, ref), raw))
+        chunk_id = ChunkId.unpack(raw)
+        if chunk_id.type(self.settings.ue4) is ChunkType.PACKAGE:
+            # A patch may leave its packages' entries to the game's header.
+            entries = (one.store_entry(chunk_id.owner, archive) for one in (source, game) if one)
+            if entry := next(filter(None, entries), None):
+                self.entries[chunk_id.owner] = entry
+
     def write(self, utoc: Target, ucas: Target, advance: Advance) -> Totals:
         writer = ContainerWriter(utoc, ucas, self.mount_point, self.settings)
         writer.add_chunks(self.chunks, advance)
@@ -138,11 +152,8 @@ def has_pathless(archive: Archive) -> bool:
 def copy_pathless(
     source: KnownGame, game: KnownGame | None, new: NewContainer, taken: Iterable[bytes]
 ) -> None:
-    """Add the chunks that have no path, such as shader code, from the containers that are being repacked.
-
-    One that replaces a file of the game gets that file's path.
-    """
-    seen, prefix = set(taken), prefix_of(new.mount_point)
+    """Add the chunks that have no path, such as shader code, from the containers that are being repacked."""
+    seen = set(taken)
     for archive in reversed(source.installed.archives):
         ue4 = has_ue4_types(archive)
         header = source.header_of(archive)
@@ -150,19 +161,12 @@ def copy_pathless(
             log.warning("%s: the redirects in its header are dropped", archive.path)
         for label, ref in archive.pathless() if archive.toc_version else ():
             raw = archive.chunk_id(ref)
-            if raw is None or raw in seen or (kind := ChunkId.unpack(raw).type(ue4)) in _NOT_COPIED:
+            if raw is None or raw in seen or ChunkId.unpack(raw).type(ue4) in _NOT_COPIED:
                 continue
             if ue4 != new.settings.ue4:
                 raise UsageError(f"{archive.path}: its {label} has no path, and is for another engine")
             seen.add(raw)
-            path = (game.path_of_chunk(raw) if game else None) or ""
-            inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
-            new.chunks.append(NewChunk(inner or None, ChunkContent(archive, ref), raw))
-            owner = ChunkId.unpack(raw).owner
-            # A patch may leave its packages' entries to the game's header.
-            for holder in filter(None, (game, source)) if kind is ChunkType.PACKAGE else ():
-                if entry := holder.store_entry(owner, archive):
-                    new.entries[owner] = entry
+            new.add_pathless(raw, archive, ref, source, game)
 
 
 def warn_of_pathless(source: KnownGame) -> None:

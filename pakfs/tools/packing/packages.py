@@ -184,6 +184,14 @@ class PackagePreparer:
             )
         if package.exports_end > package.size:
             raise package.too_short(package.exports_end)
+        # Some packages keep data after their last export, so only the game's own can show that to be wrong.
+        if extra := _unlisted_bytes(package):
+            original = self._original(asset.path)
+            if original and not _unlisted_bytes(self._loader.parse(original)):
+                raise EditError(
+                    f"the package is {extra} bytes longer than its header says, as after an edit that changed"
+                    " its size; edit its JSON view, or its pair from --view legacy"
+                )
 
     def _imports_as_in_game(self, asset: Asset) -> bool:
         original = self._original(asset.path)
@@ -192,6 +200,14 @@ class PackagePreparer:
             return False
         tables = [(list(one.header.imports), list(one.header.import_hashes)) for one in (ours, theirs)]
         return tables[0] == tables[1]
+
+
+def _unlisted_bytes(package: Package) -> int:
+    """Count what follows the last export, and is neither bulk data nor the closing tag."""
+    extra = package.size - package.exports_end
+    if extra in (0, len(MAGIC)) or any(not (one.inline or one.suffix) for one in package.bulk_table):
+        return 0
+    return extra - len(MAGIC) * (package.read(package.size - len(MAGIC), len(MAGIC)) == MAGIC)
 
 
 def _listed(paths: list[str]) -> str:

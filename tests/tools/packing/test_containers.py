@@ -263,6 +263,12 @@ def test_a_uexp_that_grew_without_its_header_is_refused(paks, mod, pak, engine, 
     assert "its header says" in refused(mod, pak, "--game", container_game(paks, engine), code=5)
 
 
+@pytest.mark.parametrize("engine", VERSIONS)
+def test_a_zen_package_that_grew_without_its_header_is_refused(paks, mod, pak, engine):
+    write_tree(mod, {A: zen("/Game/A", engine, uses=USES)[A].replace(b"old data", b"much older data")})
+    assert "7 bytes longer" in refused(mod, pak, "--game", container_game(paks, engine), code=5)
+
+
 def test_one_cause_is_given_once(mod, utoc):
     write_tree(mod, legacy("/Game/A", "4.27") | legacy("/Game/B", "4.27"))
     line = refused(mod, utoc, "--engine", "4.27", code=5)
