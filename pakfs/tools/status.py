@@ -2,13 +2,15 @@
 
 import errno
 import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from pakfs.formats.content import FileContent
 from pakfs.keys import KeyRing
 from pakfs.sources.kinds import classify
 from pakfs.sources.mappings import check_mappings
 from pakfs.sources.session import OpenOptions, Session, open_session
+from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tree.decoded.kinds import kind_of_view
 from pakfs.tree.merged import merge
@@ -49,6 +51,8 @@ def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engin
     directory = os.path.abspath(folder.overlay or place)
     changes, metadata = scan(directory), folder.metadata or Metadata()
     report = Status(directory, folder.sources)
+    if folder.digests:
+        return _fill_extracted(report, changes, folder.digests)
     if not (folder.sources and folder.origin):
         log.warning("%s: it records no game to compare with; mount one with this overlay first", place)
         return _fill(report, changes, metadata, None)
@@ -69,6 +73,20 @@ def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engin
         if any(map(kind_of_view, report.added)):
             _try_sources(report, changes, session)
         return report
+
+
+def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]) -> Status:
+    """A folder that was extracted with views knows no game, but it knows each file as it was."""
+    extracted = {fold(path): digest for path, digest in digests.items()}
+    for path, file in changes.files.items():
+        if fold(path) not in extracted:
+            report.added.append(path)
+        elif extracted[fold(path)] == digest_of(FileContent(file, os.path.getsize(file)).pieces()):
+            report.unchanged.append(path)
+        else:
+            report.changed.append(path)
+    report.views = list(filter(kind_of_view, report.changed))
+    return _fill(report, replace(changes, files={}), Metadata(), None)
 
 
 def _try_sources(report: Status, changes: Changes, session: Session) -> None:

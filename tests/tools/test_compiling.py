@@ -120,6 +120,13 @@ def test_an_edited_view_of_a_deleted_asset_is_named(modder, deleted):
     assert f"{VIEW}: the mod also deletes {deleted}" in result.err
 
 
+def test_status_of_an_extracted_folder_lists_only_what_was_edited(modder):
+    modder.edit(b"12.5", b"99.5")
+    (modder.folder / "Game/new.txt").write_bytes(b"x")
+    result = invoke("status", modder.folder)
+    assert (result.out.split(), result.err) == (["added", "Game/new.txt", "changed", VIEW], "")
+
+
 def test_a_reformatted_view_is_no_edit(modder):
     file = modder.folder / VIEW
     file.write_bytes(json.dumps(json.loads(file.read_bytes()), sort_keys=True).encode("utf-16"))
