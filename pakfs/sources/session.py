@@ -41,6 +41,7 @@ class OpenOptions:
     writable: bool = False  # this and the next two are for a mount
     verify_on_open: bool = False
     prefetch: bool = False
+    builds_of: str | None = None  # a folder whose installed builds the views pass over, as an overlay's
 
 
 class Session:
@@ -62,10 +63,11 @@ class Session:
     @cached_property
     def resolver(self) -> "TreeResolver":
         from pakfs.tree.decoded.resolver import TreeResolver
-        from pakfs.tree.overlay.metadata import Baseline, read_metadata
+        from pakfs.tree.overlay.metadata import Baseline, read_builds
 
         options = self.options
-        own = Baseline(self.merged, read_metadata(options.overlay)).own_builds if options.overlay else ()
+        home = options.overlay or options.builds_of
+        own = Baseline(self.merged, read_builds(home)).own_builds if home else ()
         settings: dict[str, Any] = {"ignored": own, "relative": options.relative, "keys": options.keys}
         return TreeResolver(self.stored, self.merged, lambda: self.mappings, options.engine, **settings)
 

@@ -10,9 +10,11 @@ import pakfs
 from tests.helpers import makeprops, maketexture
 from tests.helpers.cli import invoke
 from tests.helpers.games import (
+    INI,
     PAKS,
     ROWS,
     TABLE,
+    TEXTS,
     TEXTURE,
     TRANSLATION,
     changed,
@@ -148,7 +150,27 @@ def test_an_edit_that_was_built_once_survives_an_update(modder):
     assert rows_of(modder.mod) == ROWS
 
 
-def test_an_update_before_the_first_build_is_not_undone_silently(modder):
+def test_an_edit_survives_an_update_that_comes_before_the_first_build(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.edit(b"Guten Tag", b"Servus", TRANSLATION + ".po")
+    assert invoke("extract", modder.game, modder.folder, "--view", "json").code == 0
+    make_game(modder.game, rows=changed(Shield_MaxHealth=350), texts=TEXTS | {("UI", "Farewell"): "Ade"})
+    assert "sets back" not in modder.build().err
+    assert rows_of(modder.mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
+    assert all(text in invoke("cat", modder.mod, TRANSLATION + ".po").out for text in ("Servus", "Ade"))
+
+
+def test_extracting_again_shows_the_game_and_not_the_installed_build(modder):
+    modder.edit(b"12.5", b"99.5")
+    modder.build()
+    modder.mod.rename(modder.game / PAKS / "Other_P.pak")
+    assert invoke("extract", modder.game, modder.folder, "--view", "json", "--force").code == 0
+    assert json.loads((modder.folder / VIEW).read_bytes())[0]["Rows"] == ROWS
+
+
+def test_an_update_is_not_undone_silently_where_no_text_was_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("pakfs.tools.extract.files.MOST_TEXT_BYTES", 10)
+    modder = Modder(tmp_path, make_game(tmp_path / "X"))
     modder.edit(b"12.5", b"99.5")
     make_game(modder.game, rows=changed(Shield_MaxHealth=350))
     assert "changed after this file was extracted" in modder.build().err
@@ -175,6 +197,18 @@ def test_the_folder_remembers_its_mappings(tmp_path):
     usmap.unlink()
     result = invoke("build", "--force", "--patch", modder.folder, modder.mod, "--game", modder.game)
     assert (result.code, "--mappings" in result.err) == (5, True)
+
+
+def test_a_view_that_replaces_one_made_without_mappings_counts_whole(tmp_path):
+    (usmap := tmp_path / "X.usmap").write_bytes(makeprops.table_mappings(ROWS))
+    modder = Modder(tmp_path, make_game(tmp_path / "X", {INI: b""}))
+    make_game(modder.game, table_files(unversioned=True))
+    assert invoke("extract", modder.game, modder.folder, "--view", "json").code != 0
+    document = json.loads(invoke("cat", modder.game, VIEW, "--mappings", usmap).raw)
+    del document[0]["Rows"]["Shield"]
+    (modder.folder / VIEW).write_text(json.dumps(document))
+    modder.build("--mappings", usmap)
+    assert rows_of(modder.mod, mappings=usmap) == {"Sword": ROWS["Sword"]}
 
 
 def test_delete_records_survive_extract_and_show_in_diff(tmp_path):

@@ -129,10 +129,10 @@ def same(old: Json, new: Json) -> bool:
         return True
     if isinstance(old, str):
         return isinstance(new, str) and _SURROGATE.sub("\ufffd", old) == _SURROGATE.sub("\ufffd", new)
-    return isinstance(old, int | float) and abs(old) > 1 << 53 and new in _roundings(old)
+    return isinstance(old, int | float) and abs(old) > 1 << 53 and new in roundings(old)
 
 
-def _roundings(number: float) -> tuple[float, int]:
+def roundings(number: float) -> tuple[float, int]:
     """Return a large number as programs that have only doubles print it: exactly, or padded with zeros."""
     digits, _, exponent = repr(float(number)).partition("e")
     whole, _, fraction = digits.partition(".")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from pakfs.assets.package import NameMapBuilder, rewrite
 from pakfs.assets.package.versions import describe_releases
-from pakfs.assets.properties.codec import Json, same, show
+from pakfs.assets.properties.codec import Json, roundings, same, show
 from pakfs.assets.properties.cursor import LimitError
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.editor import Editor, Place, place_text
@@ -53,6 +53,17 @@ def _row_struct(export: Json) -> Json:
     return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
 
 
+def _rounded_numbers(document: Json) -> dict[float, int]:
+    large, waiting = set(), [document]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, int) and abs(value) > 1 << 53:
+            large.add(value)
+    return {rounded: exact for exact in large for rounded in roundings(exact) if rounded not in large}
+
+
 class _Compiler:
     def __init__(self, decoded: DecodedPackage, document: Json) -> None:
         self._decoded = decoded
@@ -61,6 +72,7 @@ class _Compiler:
         self._shown = decoded.document()
         self._names = NameMapBuilder(self._package.names)
         self._editor = make_editor(decoded, self._names)
+        self._editor.rounded_numbers = functools.cache(lambda: _rounded_numbers(self._shown))
 
     def compile(self, decode: Callable[[Asset], DecodedPackage]) -> Compiled:
         if not isinstance(self._document, list) or len(self._document) != len(self._shown):

@@ -33,6 +33,8 @@ class Editor:
         self.problems: list[tuple[Place, str]] = []
         self.warnings: list[tuple[Place, str]] = []
         self.normalized: dict[Place, Json] = {}  # values that will show in another spelling
+        # The package's large integers, by what a program that has only doubles makes of them.
+        self.rounded_numbers: Callable[[], dict[float, int]] = dict
         self._pack_name = pack_name
         self._refs: dict[str, int] = {}
 

@@ -73,6 +73,10 @@ class Integer(Scalar):
             raise expected("a whole number", new)
         if int(new) not in self._range:
             raise expected(f"a number from {self._range[0]} to {self._range[-1]}", new)
+        if abs(new) > 1 << 53 and (exact := editor.rounded_numbers().get(new)):
+            editor.warn(
+                f"{int(new)} looks like {exact} as jq rounds it; if it is a copy, type all its digits"
+            )
         return self._layout.pack(int(new))
 
 

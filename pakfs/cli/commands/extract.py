@@ -38,7 +38,7 @@ def command(
       pakfs extract ~/Games/X out --filter '*.ini'
       pakfs extract ~/Games/X out --view json,png,po
     """
-    session = opener.open(sources, report_problems=False)
+    session = opener.open(sources, report_problems=False, builds_of=directory)
     matches, excluded = globs.matcher(filters), Excluder(exclude).by_user
     files = [file for file in selected(session, filters) if not excluded(file[0])]
     if filters and not files:

@@ -7,12 +7,20 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import accumulate, chain
 
 from pakfs.formats.blocks import Data
 from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.session import Session
-from pakfs.sources.sidecar import SIDECAR_NAME, Digest, Sidecar, join_origins, read_sidecar
+from pakfs.sources.sidecar import (
+    MOST_TEXT_BYTES,
+    SIDECAR_NAME,
+    Digest,
+    Sidecar,
+    join_origins,
+    pack_text,
+    read_sidecar,
+)
 from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log, root_cause
 from pakfs.support.processes import Advance, no_progress
 from pakfs.tools.conflicts import find_conflicts
@@ -28,6 +36,7 @@ from pakfs.unreal.paths import first_of, fold
 _LARGE = 16 << 20
 _MOST_NAMED = 10  # of the views that lack the same thing
 _WRITE_BYTES = 1 << 20
+_TEXT_VIEWS = (".json", ".po")
 # After one of these, every other file would fail too.
 _FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
 
@@ -43,6 +52,7 @@ class Tally:
 class _Outcome(Tally):
     failures: list[ReadError] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)  # of the files that were written
+    texts: dict[str, str] = field(default_factory=dict)  # of the views among them, packed, by digest
     incomplete: list[tuple[str, PakError]] = field(default_factory=list)  # views that say what they lack
 
 
@@ -64,16 +74,22 @@ def extract(
     files = [file for file in files if not _shadows_sidecar(file[0])]
     sidecar = _start_folder(session, directory, force, wanted)
     digests: dict[str, str] = {}
+    texts = dict(sidecar.texts)
+    room = MOST_TEXT_BYTES
     incomplete: dict[tuple[type[PakError], str], list[tuple[str, PakError]]] = defaultdict(list)
     writer = _Writer(directory, force, verify, _identities(session), bool(session.kinds or sidecar.digests))
     total = Tally()
     blocked: set[str] = set()
 
     def add(outcome: _Outcome) -> None:
+        nonlocal room
         total.written += outcome.written
         total.size += outcome.size
         total.kept += outcome.kept
         digests.update(outcome.digests)
+        for digest, text in outcome.texts.items():
+            if len(text) <= room:
+                texts[digest], room = text, room - len(text)
         for path, problem in outcome.incomplete:
             incomplete[type(problem), root_cause(problem)].append((path, problem))
         for failure in outcome.failures:
@@ -95,7 +111,7 @@ def extract(
                 add(writer.write([file], advance))
     finally:
         if digests:  # so that a build can tell which files were edited, even after a game update
-            _write_sidecar(directory, replace(sidecar, digests={**sidecar.digests, **digests}))
+            _write_sidecar(directory, _with_files(sidecar, digests, texts))
     for path in digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
         write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
     for (kind, cause), found in incomplete.items():
@@ -103,6 +119,17 @@ def extract(
         names = ", ".join(path for path, _ in found[:_MOST_NAMED]) + others
         report(about(names, kind(cause) if len(found) > 1 else found[0][1]))
     return total
+
+
+def _with_files(sidecar: Sidecar, digests: dict[str, str], texts: dict[str, str]) -> Sidecar:
+    """Keep the texts that a file still stands for; past the limit, those of the earlier extractions."""
+    digests = {**sidecar.digests, **digests}
+    used = [digest for digest in dict.fromkeys(digests.values()) if digest in texts]
+    totals = accumulate(len(texts[digest]) for digest in used)
+    kept = {
+        digest: texts[digest] for digest, total in zip(used, totals, strict=True) if total <= MOST_TEXT_BYTES
+    }
+    return replace(sidecar, digests=digests, texts=kept)
 
 
 def warn_of_hidden_files(merged: MergedTree) -> None:
@@ -143,6 +170,7 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
         mappings=options.mappings or known.mappings,
         engine=str(options.engine) if options.engine else known.engine,
         digests=known.digests,
+        texts=known.texts,
     )
     if os.path.lexists(directory) and not os.path.isdir(directory):
         raise FileExistsError(
@@ -217,6 +245,8 @@ class _Writer:
         if self.with_digests:
             destination.write(path, (digest := Digest()).watch(chain(read, pieces)))
             outcome.digests[path] = str(digest)
+            if file.is_view and path.endswith(_TEXT_VIEWS):
+                outcome.texts[str(digest)] = pack_text(b"".join(read))
         else:
             destination.write(path, chain(read, pieces))
         outcome.written += 1

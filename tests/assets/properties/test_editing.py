@@ -365,3 +365,14 @@ def test_a_deep_document_is_refused():
     document = case.document()
     document[0]["Rows"]["Sword"]["Upgrades"] = json.loads("[" * 800 + "]" * 800)
     assert len(case.problems(document)) == 1
+
+
+def test_a_copy_of_a_large_number_that_jq_rounded_gets_a_warning():
+    case = one_value(("Array", "Int64"), [1234605616436508552])
+    document = case.document()
+    numbers = document[0]["Properties"]["Value"]
+    numbers.append(1234605616436508553)
+    assert not case.compile(document).warnings
+    numbers[1] = 1234605616436508700
+    [warning] = case.compile(document).warnings
+    assert "[1]: 1234605616436508700 looks like 1234605616436508552" in warning

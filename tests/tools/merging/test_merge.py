@@ -75,6 +75,16 @@ def test_two_mods_of_one_table_merge(merge):
     assert contents(merge.output).keys() == {*table_files(), "Game/Content/new.txt"}
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_mod_may_spell_its_properties_in_another_case(merge, order):
+    lower = {
+        name: {key.lower(): value for key, value in row.items()}
+        for name, row in changed(Sword_Title="x").items()
+    }
+    assert merge(*[table_files(lower), table_files(changed(Sword_Damage=20.0))][::order]) == ([TABLE], [])
+    assert list(rows_of(merge.output)["Sword"].values()) == [20.0, 100, "x"]
+
+
 def test_the_higher_rank_wins_a_value_and_the_report_says_where(merge):
     mods = [
         changed(Sword_Damage=1.0, Shield_MaxHealth=5),

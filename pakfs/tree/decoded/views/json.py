@@ -1,5 +1,7 @@
 """A package's objects, properties and table rows, as JSON."""
 
+from typing import Any
+
 from pakfs.assets.json_view import parse_document
 from pakfs.assets.merge import rebase
 from pakfs.assets.source import Asset, Compiled, EditError
@@ -40,7 +42,8 @@ def compile(decoder: Decoder, asset: Asset, source: bytes, base: bytes | None) -
     before = parse_document(base)
     if before == document:
         return Compiled({})
-    rebased = rebase(before, document, parse_document(current.data))
+    now = parse_document(current.data)
+    rebased = rebase(_decoded_base(before, document, now), document, now)
     if rebased.errors:
         # With no mappings every row seems to be gone, and the cause is of more use than each of them.
         raise EditError(
@@ -48,3 +51,15 @@ def compile(decoder: Decoder, asset: Asset, source: bytes, base: bytes | None) -
         )
     compiled = decoder.json.compile(asset, rebased.document)
     return Compiled(compiled.parts, [*rebased.warnings, *compiled.warnings])
+
+
+def _decoded_base(before: list[Any], edited: list[Any], now: list[Any]) -> list[Any]:
+    """An object that did not decode, as with no mappings, is not where a decoded edit started from."""
+
+    def failed(export: Any) -> bool:
+        return isinstance(export, dict) and "$error" in export
+
+    if len(before) == len(edited) == len(now):
+        exports = zip(before, edited, now, strict=True)
+        return [game if failed(old) and not failed(new) else old for old, new, game in exports]
+    return now if all(map(failed, before)) and not all(map(failed, edited)) else before
