@@ -31,6 +31,7 @@ class FuseFileInfo(Protocol):
     flags: int
     fh: int
     keep_cache: int
+    direct_io: int
 
 
 class Operations:
@@ -141,15 +142,16 @@ class Operations:
         except FileNotFoundError:
             raise os_error(errno.ESTALE) from None  # the kernel looks again, and may find or create another
         if handle.was_resized or self._reopening:
-            self._refresh_size(handle)
+            self._refresh_size(handle, info)
         if self._saves.recent:
             self._saves.note_open(path[1:], self.requests.caller)
         self._keep(handle, info)
 
-    def _refresh_size(self, handle: Handle) -> None:
+    def _refresh_size(self, handle: Handle, info: FuseFileInfo) -> None:
         """The kernel would cut the new contents off at the old size, unless it looks the file up again."""
         if (caller := self.requests.caller) in self._reopening:
             self._reopening.discard(caller)
+            info.direct_io = handle.was_resized  # there is no third try, and direct reads heed no size
         elif handle.was_resized:
             self._reopening.add(caller)
             handle.close()

@@ -36,6 +36,11 @@ class ShownSizes:
         handle.was_resized |= shown.earlier_sizes != {shown.node.size}
         return handle
 
+    def forget(self, path: str) -> None:
+        """A rename has put another file at a name, and the kernel knows that one's size."""
+        with self._lock:
+            self._by_path.discard(path)
+
     def _put(self, path: str, shown: _Shown) -> None:
         self._by_path.discard(path)
         self._by_path.put(path, shown, 0)

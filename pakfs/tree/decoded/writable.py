@@ -139,6 +139,7 @@ class WritableDecodedTree(DecodedTree):
                 if not self.lookup(old).is_dir:
                     self._expect_file(new, bases)
                 self.lower.rename(old, new, replace)
+                self._sizes.forget(new)
                 self._note_removal(old, was_edited=True)
         else:  # a folder can take long, and others need not wait
             self.lower.rename(old, new, replace)

@@ -17,6 +17,9 @@ from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader
 from pakfs.unreal.paths import fold, join
 
 _GONE_SECONDS = 0.25  # how soon an open name at which no file shows is looked at again
+# In place of a size. Not every lookup reaches the kernel, so a change stays in doubt until an open
+# has had the kernel ask again.
+_IN_DOUBT, _ASKED_AGAIN = -1, -2
 
 
 class Overlay(Tree):
@@ -96,12 +99,25 @@ class Overlay(Tree):
         return node
 
     def _node(self, entry: DirEntry) -> Node | None:
+        source = self._followed_source(entry)
         if loose := self._loose_node(entry):
-            entry.directory.sizes[entry.key] = loose.size
+            if isinstance(source, LooseFile) and not loose.is_dir:
+                loose = LooseNode(
+                    loose.name, self.directory, loose.path, loose.inode, os.fstat(source.number)
+                )
+            is_news = self._known_size(entry) not in (None, _ASKED_AGAIN, loose.size)
+            entry.directory.sizes[entry.key] = _IN_DOUBT if is_news else loose.size
             return loose
         if entry.packed:
             self._inodes.reclaim(entry.packed.inode)
         return entry.packed
+
+    def _followed_source(self, entry: DirEntry) -> Node | LooseFile | None:
+        """Bring a name's handles up to date: the kernel ends their reads at the size it was last told."""
+        if (opened := entry.directory.opened.get(entry.key)) and opened.source:
+            with suppress(PermissionError):
+                return opened.source if self.follow(opened) else None
+        return None
 
     def _loose_node(self, entry: DirEntry) -> LooseNode | None:
         if entry.loose:
@@ -175,9 +191,14 @@ class Overlay(Tree):
         opened.node = node
         return opened
 
-    def _was_resized(self, entry: DirEntry, size: int) -> bool:
+    def _known_size(self, entry: DirEntry) -> int | None:
         packed = entry.packed_file
-        return entry.directory.sizes.get(entry.key, packed.size if packed else None) not in (None, size)
+        return entry.directory.sizes.get(entry.key, packed.size if packed else None)
+
+    def _was_resized(self, entry: DirEntry, size: int) -> bool:
+        if was_resized := self._known_size(entry) not in (None, size):
+            entry.directory.sizes[entry.key] = _ASKED_AGAIN
+        return was_resized
 
     def follow(self, opened: OpenName, to_write: bool = False) -> DirEntry | None:
         """Have an open name read the file that shows there, if there is one, and return its entry."""
