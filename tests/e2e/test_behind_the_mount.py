@@ -51,11 +51,15 @@ def test_an_old_handle_brings_no_old_bytes_back(mounted, overlay):
         assert big.read_bytes() == letter * SIZE
 
 
-def test_new_contents_are_never_cut_off_at_the_old_size(mounted, overlay):
+@pytest.mark.parametrize("flags", [[], ["--decode"]], ids=["plain", "decoded"])
+def test_new_contents_are_never_cut_off_at_the_old_size(mount, libfuse, tmp_path, overlay, flags):
+    mounted = mount(make_game(tmp_path, FILES), "--overlay", overlay, *flags, libfuse=libfuse)
     (mounted / "Game/log").write_bytes(b"short")
     for data in (b"longer than it was", b"and now longer still, and by far"):
         (mounted / "Game/log").stat()
         replace(overlay / "Game/log", data)
+        if b"far" in data:
+            os.listdir(mounted / "Game")  # which need not tell the kernel the new size
         with open(mounted / "Game/log", "rb", buffering=0) as file:
             assert os.fstat(file.fileno()).st_size == len(data)
             assert file.read(99) == data
@@ -104,7 +108,7 @@ def test_edits_follow_the_path_when_the_folder_is_swapped(mount, mounted, overla
     assert wait_until((mounted / "added").exists)
     (mounted / "added").unlink()
     assert (loose_files(overlay), read_tree(backup)) == ({"Game/log": b"after"}, saved)
-    assert mount.attempt(tmp_path / "Paks", "--overlay", overlay)[1].code == 7
+    assert subprocess.run(["flock", "--nonblock", overlay, "true"]).returncode == 1
 
 
 def test_edits_follow_a_link_that_is_pointed_elsewhere(mount, overlay, tmp_path):

@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.helpers.cli import run
+from tests.helpers.cli import invoke, run
 from tests.helpers.needs import fusermount, need_fuse
 
 
@@ -96,7 +96,7 @@ class Mounts:
 
     def unmount(self, path):
         """Run `pakfs unmount`, wait for the daemon to end, and return the command's result."""
-        result = run("unmount", path)
+        result = invoke("unmount", path)
         assert result.code == 0, result.err
         assert not is_mounted(path)
         assert wait_until(lambda: not processes_with(self._log_file_of[path])), "the daemon lives on"
