@@ -20,11 +20,12 @@ from typing import IO, NamedTuple
 from pakfs.sources.session import Session
 from pakfs.sources.sidecar import Sidecar, parse_sidecar
 from pakfs.support.atomic import Target, commit
-from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe
+from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe, log
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
 from pakfs.support.processes import Advance, no_progress
 from pakfs.support.text import as_text
 from pakfs.tree.base import FileAtPath, Node
+from pakfs.unreal.paths import first_of
 
 LARGEST_TEXT = 8 << 20
 STORED_HASH_BYTES = 10
@@ -69,6 +70,8 @@ def save_snapshot(
         for piece in encode_snapshot(Sidecar(session.origin, kinds=session.kinds), records(results)):
             target.write(piece)
         commit(target)
+    if deleted := session.deletions():
+        log.warning("%s: its delete record is left out, as a snapshot holds only files", first_of(deleted))
     return target.position
 
 
