@@ -21,18 +21,18 @@ MAX_ENTRIES = 2_000_000
 MAX_CHARACTERS = 128 << 20  # entries share texts and namespaces, so a small file could spell out gigabytes
 
 
-class String(NamedTuple):
+class StoredString(NamedTuple):
     """An `FString` with its bytes, since one text can be stored in several ways."""
 
     text: str
     stored: bytes
 
     @classmethod
-    def of(cls, text: str) -> "String":
+    def of(cls, text: str) -> "StoredString":
         return cls(text, pack_string(text))
 
 
-class Name(NamedTuple):
+class TextKey(NamedTuple):
     """A namespace or a key (`FTextKey`)."""
 
     text: str
@@ -40,15 +40,15 @@ class Name(NamedTuple):
     hash: bytes  # empty before version 2
 
 
-class Entry(NamedTuple):
-    key: Name
+class LocEntry(NamedTuple):
+    key: TextKey
     source_hash: int  # of the text in the game's own language, so an edit leaves it alone
-    translation: String
+    translation: StoredString
 
 
 class Namespace(NamedTuple):
-    name: Name
-    entries: list[Entry]  # real files repeat keys
+    name: TextKey
+    entries: list[LocEntry]  # real files repeat keys
 
 
 class Locres(NamedTuple):
@@ -76,7 +76,7 @@ def read_locres(data: bytes) -> Locres:
         raise CorruptError(f"the .locres is larger than the limit of {MAX_BYTES >> 20} MiB")
     reader = Reader(data, "the .locres")
     version, end = LEGACY, len(data)
-    table: list[String] = []
+    table: list[StoredString] = []
     if data.startswith(MAGIC):
         _, version, position = reader.unpack(_HEADER)
         if not COMPACT <= version <= LATEST:
@@ -91,7 +91,7 @@ def read_locres(data: bytes) -> Locres:
     return Locres(version, namespaces)
 
 
-def _read_table(data: bytes, position: int, version: int) -> list[String]:
+def _read_table(data: bytes, position: int, version: int) -> list[StoredString]:
     reader = Reader(data, "the table of texts in the .locres")
     reader.skip(position)
     table = []
@@ -104,7 +104,7 @@ def _read_table(data: bytes, position: int, version: int) -> list[String]:
     return table
 
 
-def _read_namespaces(reader: Reader, version: int, table: list[String]) -> list[Namespace]:
+def _read_namespaces(reader: Reader, version: int, table: list[StoredString]) -> list[Namespace]:
     namespaces = []
     total = characters = 0
     for _ in range(reader.count(8, MAX_ENTRIES)):
@@ -120,25 +120,25 @@ def _read_namespaces(reader: Reader, version: int, table: list[String]) -> list[
     return namespaces
 
 
-def _read_entry(reader: Reader, version: int, table: list[String]) -> Entry:
+def _read_entry(reader: Reader, version: int, table: list[StoredString]) -> LocEntry:
     key, source_hash = _read_name(reader, version), reader.u32()
     if version == LEGACY:
-        return Entry(key, source_hash, _read_string(reader))
+        return LocEntry(key, source_hash, _read_string(reader))
     row = reader.i32()
     if not 0 <= row < len(table):
         raise reader.malformed(f"refers to text {row} of {len(table)}")
-    return Entry(key, source_hash, table[row])
+    return LocEntry(key, source_hash, table[row])
 
 
-def _read_name(reader: Reader, version: int) -> Name:
+def _read_name(reader: Reader, version: int) -> TextKey:
     hashed = reader.take(4) if version >= OPTIMIZED else b""
-    return Name(*_read_string(reader), hashed)
+    return TextKey(*_read_string(reader), hashed)
 
 
-def _read_string(reader: Reader) -> String:
+def _read_string(reader: Reader) -> StoredString:
     start = reader.position
     text = reader.string()
-    return String(text, reader.data[start : reader.position])
+    return StoredString(text, reader.data[start : reader.position])
 
 
 def write_locres(locres: Locres) -> bytes:
@@ -148,7 +148,7 @@ def write_locres(locres: Locres) -> bytes:
     rows = {stored: row for row, stored in enumerate(uses)}
     out = Writer()
 
-    def write_name(name: Name) -> None:
+    def write_name(name: TextKey) -> None:
         out.extend(name.hash + name.stored if hashed else name.stored)
 
     if locres.version != LEGACY:

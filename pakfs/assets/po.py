@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pakfs.assets.locres import Entry, Locres, Name, Namespace, String, read_locres, write_locres
+from pakfs.assets.locres import LocEntry, Locres, Namespace, StoredString, TextKey, read_locres, write_locres
 from pakfs.assets.source import EditError
 
 _HEADER = r"""msgid ""
@@ -53,9 +53,9 @@ class _Message(NamedTuple):
         return "msgctxt" not in self.fields and self.fields.get("msgid") == ""
 
 
-def by_context(locres: Locres) -> dict[str, tuple[Name, Entry]]:
+def by_context(locres: Locres) -> dict[str, tuple[TextKey, LocEntry]]:
     """Return every entry with its namespace, in file order, by `namespace,key`; `,2` marks a repeat."""
-    found: dict[str, tuple[Name, Entry]] = {}
+    found: dict[str, tuple[TextKey, LocEntry]] = {}
     repeats: Counter[str] = Counter()
     for space in locres.namespaces:
         prefix = space.name.text.replace(",", "\\,") + ","
@@ -118,8 +118,8 @@ def compile_po(locres: bytes, texts: Mapping[str, str]) -> bytes:
     return compiled
 
 
-def _with_text(entry: Entry, text: str) -> Entry:
-    return entry if text == entry.translation.text else entry._replace(translation=String.of(text))
+def _with_text(entry: LocEntry, text: str) -> LocEntry:
+    return entry if text == entry.translation.text else entry._replace(translation=StoredString.of(text))
 
 
 def parse_po(data: bytes) -> PoTexts:

@@ -15,7 +15,7 @@ _UP_TO_PAKS = re.compile(r"^(?:.*/)?paks/", re.IGNORECASE)
 _FROM_MOD_FOLDER = re.compile(r"(?:^|/)((?:~[^/]*|logicmods)/.*)", re.IGNORECASE)
 
 
-class Member(NamedTuple):
+class PlaceInZip(NamedTuple):
     source: str  # the outermost zip
     name: str  # in the innermost
 
@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
     path: str
     searched: str | None = None  # the folder or zip whose search found it; None if it was named
-    member: Member | None = None
+    member: PlaceInZip | None = None
     storage: Storage | None = None  # None for a file on disk that is yet to be opened
     error: ReadError | None = None  # why it cannot be
 

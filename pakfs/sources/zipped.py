@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from pakfs.sources.discovery import OTHER_PACKERS, file_on_disk, is_archive, is_resource_fork, is_zip
-from pakfs.sources.placing import Candidate, Member
+from pakfs.sources.placing import Candidate, PlaceInZip
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
 from pakfs.support.storage import Storage, sibling_path
 from pakfs.support.zips import Zip, starts_like_a_zip
@@ -76,7 +76,7 @@ def _search(zip: Zip, source: str, counter: Iterator[int]) -> Iterator[Candidate
         if next(counter) > MAX_ARCHIVES:
             raise _TooManyError
         path = f"{zip.storage.path}/{name}"
-        found = Candidate(path, os.path.abspath(zip.storage.path), Member(source, name))
+        found = Candidate(path, os.path.abspath(zip.storage.path), PlaceInZip(source, name))
         try:
             storage = zip.open(name)
             if not is_inner_zip:

@@ -19,7 +19,7 @@ _MOST_SAMPLED = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class Claimant:
     archive: str
     rank: int | None  # None for the overlay
     size: int | None  # None for a deletion
@@ -32,7 +32,7 @@ class Candidate:
 class PathClaims:
     path: str
     winner: str | None  # None if the path is deleted
-    archives: list[Candidate]  # the winner first
+    archives: list[Claimant]  # the winner first
 
 
 def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
@@ -52,11 +52,9 @@ def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
     top = packed or (claims[-1] if claims else None)
     found = []
     if shown and not shown.is_dir and not shown.archive:
-        found.append(
-            Candidate(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive")
-        )
+        found.append(Claimant(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive"))
     elif packed and not shown:
-        found.append(Candidate(OVERLAY, None, None, True, True, "deleted in the overlay"))
+        found.append(Claimant(OVERLAY, None, None, True, True, "deleted in the overlay"))
     overlaid = bool(found)
     claims.sort(key=lambda entry: entry is top)
     for entry in reversed(claims):
@@ -68,7 +66,7 @@ def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
         wins = entry is top and not overlaid
         outcome += ", by its chunk id" * entry.by_id
         reason = f"{outcome} (rank {rank.reason})"
-        found.append(Candidate(entry.layer.path, rank.value, size, deleted, wins, reason))
+        found.append(Claimant(entry.layer.path, rank.value, size, deleted, wins, reason))
     return PathClaims(listed, None if found[0].deleted else found[0].archive, found)
 
 

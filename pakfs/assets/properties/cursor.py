@@ -40,7 +40,7 @@ def most_values(data_size: int) -> int:
     return min(200_000 + 16 * data_size, MAX_VALUES)
 
 
-class Names(dict[int, str]):
+class NameTexts(dict[int, str]):
     """The text of each name (`FName`), by its 8 stored bytes read as one integer."""
 
     def __init__(self, name_map: Sequence[str]) -> None:
@@ -98,7 +98,7 @@ class Cursor:
     def __init__(self, schemas: "Schemas") -> None:
         package = schemas.package
         self.schemas = schemas
-        self.names = Names(package.names)
+        self.names = NameTexts(package.names)
         self.refs = Refs(package.object_path, range(-package.import_count, len(package.exports) + 1))
         self.tagged = not package.unversioned
         self.cooked: bool = package.cooked

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from PIL import Image, ImageMath
 
-from pakfs.assets.texture.formats import Codec, PixelFormat
+from pakfs.assets.texture.formats import Decoding, PixelFormat
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 _SQUARES = [(value / 127.5 - 1) ** 2 for value in range(256)]
@@ -103,4 +103,10 @@ def _etc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
     return image.getchannel("R") if form.mode == "L" else image
 
 
-_DECODERS = {Codec.BCN: _bcn, Codec.RAW: _raw, Codec.SAMPLES: _samples, Codec.ASTC: _astc, Codec.ETC: _etc}
+_DECODERS = {
+    Decoding.BCN: _bcn,
+    Decoding.RAW: _raw,
+    Decoding.SAMPLES: _samples,
+    Decoding.ASTC: _astc,
+    Decoding.ETC: _etc,
+}

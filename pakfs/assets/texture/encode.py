@@ -9,7 +9,7 @@ import ispc_texcomp
 from PIL import Image, ImageChops
 
 from pakfs.assets.texture.decode import decode
-from pakfs.assets.texture.formats import Codec, PixelFormat
+from pakfs.assets.texture.formats import Decoding, PixelFormat
 
 _NEARLY_OPAQUE = 254  # BC7 often gives this back for 255
 _CLEARLY_CLOSER = 2
@@ -45,7 +45,7 @@ def padded(channel: Image.Image, size: tuple[int, int]) -> Image.Image:
 def encode(form: PixelFormat, channels: list[Image.Image]) -> bytes:
     """Encode the `kept_channels` of a picture of whole blocks."""
     width, height = size = channels[0].size
-    if form.codec is Codec.RAW:
+    if form.codec is Decoding.RAW:
         return Image.merge(form.mode, channels).tobytes("raw", form.variant)
     if len(channels) == 3:
         channels = [*channels, Image.new("L", size, 255)]

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Codec(Enum):
+class Decoding(Enum):
     """How a format is decoded, and what `PixelFormat.variant` then means."""
 
     BCN = auto()  # the n of BCn
@@ -19,7 +19,7 @@ class PixelFormat(NamedTuple):
     edge: int  # pixels along a block's side; 1 if the format has no blocks
     block_size: int
     channels: str  # those that hold data: L (grey), RG, RGB or RGBA
-    codec: Codec
+    codec: Decoding
     variant: str
     normal_map: bool = False  # red and green are X and Y, and the view's blue is rebuilt from them
     writable: bool = False
@@ -40,41 +40,41 @@ class PixelFormat(NamedTuple):
 FORMATS = {
     one.name: one
     for one in (
-        PixelFormat("PF_DXT1", 4, 8, "RGB", Codec.BCN, "1", writable=True),
-        PixelFormat("PF_DXT3", 4, 16, "RGBA", Codec.BCN, "2", writable=True),
-        PixelFormat("PF_DXT5", 4, 16, "RGBA", Codec.BCN, "3", writable=True),
-        PixelFormat("PF_BC4", 4, 8, "L", Codec.BCN, "4", writable=True),
-        PixelFormat("PF_BC5", 4, 16, "RG", Codec.BCN, "5", normal_map=True, writable=True),
-        PixelFormat("PF_BC6H", 4, 16, "RGB", Codec.BCN, "6"),
-        PixelFormat("PF_BC7", 4, 16, "RGBA", Codec.BCN, "7", writable=True),
-        PixelFormat("PF_B8G8R8A8", 1, 4, "RGBA", Codec.RAW, "BGRA", writable=True),
-        PixelFormat("PF_R8G8B8A8", 1, 4, "RGBA", Codec.RAW, "RGBA", writable=True),
-        PixelFormat("PF_G8", 1, 1, "L", Codec.RAW, "L", writable=True),
-        PixelFormat("PF_A8", 1, 1, "L", Codec.RAW, "L", writable=True),
-        PixelFormat("PF_R8", 1, 1, "L", Codec.RAW, "L", writable=True),
-        PixelFormat("PF_R5G6B5_UNORM", 1, 2, "RGB", Codec.RAW, "BGR;16"),
-        PixelFormat("PF_B5G5R5A1_UNORM", 1, 2, "RGBA", Codec.RAW, "BGRA;15"),
-        PixelFormat("PF_R8G8", 1, 2, "RG", Codec.SAMPLES, "u8"),
-        PixelFormat("PF_V8U8", 1, 2, "RG", Codec.SAMPLES, "i8", normal_map=True),
-        PixelFormat("PF_G16", 1, 2, "L", Codec.SAMPLES, "u16"),
-        PixelFormat("PF_G16R16", 1, 4, "RG", Codec.SAMPLES, "u16"),
-        PixelFormat("PF_A16B16G16R16", 1, 8, "RGBA", Codec.SAMPLES, "u16"),
-        PixelFormat("PF_R16G16B16A16_UNORM", 1, 8, "RGBA", Codec.SAMPLES, "u16"),
-        PixelFormat("PF_R16F", 1, 2, "L", Codec.SAMPLES, "f16"),
-        PixelFormat("PF_R16F_FILTER", 1, 2, "L", Codec.SAMPLES, "f16"),
-        PixelFormat("PF_G16R16F", 1, 4, "RG", Codec.SAMPLES, "f16"),
-        PixelFormat("PF_G16R16F_FILTER", 1, 4, "RG", Codec.SAMPLES, "f16"),
-        PixelFormat("PF_FloatRGBA", 1, 8, "RGBA", Codec.SAMPLES, "f16"),
-        PixelFormat("PF_R32_FLOAT", 1, 4, "L", Codec.SAMPLES, "f32"),
-        PixelFormat("PF_G32R32F", 1, 8, "RG", Codec.SAMPLES, "f32"),
-        PixelFormat("PF_A32B32G32R32F", 1, 16, "RGBA", Codec.SAMPLES, "f32"),
-        PixelFormat("PF_ETC1", 4, 8, "RGB", Codec.ETC, "etc1"),
-        PixelFormat("PF_ETC2_RGB", 4, 8, "RGB", Codec.ETC, "etc2"),
-        PixelFormat("PF_ETC2_RGBA", 4, 16, "RGBA", Codec.ETC, "etc2a8"),
-        PixelFormat("PF_ETC2_R11_EAC", 4, 8, "L", Codec.ETC, "eacr"),
-        PixelFormat("PF_ETC2_RG11_EAC", 4, 16, "RG", Codec.ETC, "eacrg", normal_map=True),
+        PixelFormat("PF_DXT1", 4, 8, "RGB", Decoding.BCN, "1", writable=True),
+        PixelFormat("PF_DXT3", 4, 16, "RGBA", Decoding.BCN, "2", writable=True),
+        PixelFormat("PF_DXT5", 4, 16, "RGBA", Decoding.BCN, "3", writable=True),
+        PixelFormat("PF_BC4", 4, 8, "L", Decoding.BCN, "4", writable=True),
+        PixelFormat("PF_BC5", 4, 16, "RG", Decoding.BCN, "5", normal_map=True, writable=True),
+        PixelFormat("PF_BC6H", 4, 16, "RGB", Decoding.BCN, "6"),
+        PixelFormat("PF_BC7", 4, 16, "RGBA", Decoding.BCN, "7", writable=True),
+        PixelFormat("PF_B8G8R8A8", 1, 4, "RGBA", Decoding.RAW, "BGRA", writable=True),
+        PixelFormat("PF_R8G8B8A8", 1, 4, "RGBA", Decoding.RAW, "RGBA", writable=True),
+        PixelFormat("PF_G8", 1, 1, "L", Decoding.RAW, "L", writable=True),
+        PixelFormat("PF_A8", 1, 1, "L", Decoding.RAW, "L", writable=True),
+        PixelFormat("PF_R8", 1, 1, "L", Decoding.RAW, "L", writable=True),
+        PixelFormat("PF_R5G6B5_UNORM", 1, 2, "RGB", Decoding.RAW, "BGR;16"),
+        PixelFormat("PF_B5G5R5A1_UNORM", 1, 2, "RGBA", Decoding.RAW, "BGRA;15"),
+        PixelFormat("PF_R8G8", 1, 2, "RG", Decoding.SAMPLES, "u8"),
+        PixelFormat("PF_V8U8", 1, 2, "RG", Decoding.SAMPLES, "i8", normal_map=True),
+        PixelFormat("PF_G16", 1, 2, "L", Decoding.SAMPLES, "u16"),
+        PixelFormat("PF_G16R16", 1, 4, "RG", Decoding.SAMPLES, "u16"),
+        PixelFormat("PF_A16B16G16R16", 1, 8, "RGBA", Decoding.SAMPLES, "u16"),
+        PixelFormat("PF_R16G16B16A16_UNORM", 1, 8, "RGBA", Decoding.SAMPLES, "u16"),
+        PixelFormat("PF_R16F", 1, 2, "L", Decoding.SAMPLES, "f16"),
+        PixelFormat("PF_R16F_FILTER", 1, 2, "L", Decoding.SAMPLES, "f16"),
+        PixelFormat("PF_G16R16F", 1, 4, "RG", Decoding.SAMPLES, "f16"),
+        PixelFormat("PF_G16R16F_FILTER", 1, 4, "RG", Decoding.SAMPLES, "f16"),
+        PixelFormat("PF_FloatRGBA", 1, 8, "RGBA", Decoding.SAMPLES, "f16"),
+        PixelFormat("PF_R32_FLOAT", 1, 4, "L", Decoding.SAMPLES, "f32"),
+        PixelFormat("PF_G32R32F", 1, 8, "RG", Decoding.SAMPLES, "f32"),
+        PixelFormat("PF_A32B32G32R32F", 1, 16, "RGBA", Decoding.SAMPLES, "f32"),
+        PixelFormat("PF_ETC1", 4, 8, "RGB", Decoding.ETC, "etc1"),
+        PixelFormat("PF_ETC2_RGB", 4, 8, "RGB", Decoding.ETC, "etc2"),
+        PixelFormat("PF_ETC2_RGBA", 4, 16, "RGBA", Decoding.ETC, "etc2a8"),
+        PixelFormat("PF_ETC2_R11_EAC", 4, 8, "L", Decoding.ETC, "eacr"),
+        PixelFormat("PF_ETC2_RG11_EAC", 4, 16, "RG", Decoding.ETC, "eacrg", normal_map=True),
         *(
-            PixelFormat(f"PF_ASTC_{edge}x{edge}{tail}", edge, 16, "RGBA", Codec.ASTC, profile)
+            PixelFormat(f"PF_ASTC_{edge}x{edge}{tail}", edge, 16, "RGBA", Decoding.ASTC, profile)
             for edge in (4, 6, 8, 10, 12)
             for tail, profile in (("", "LDR"), ("_HDR", "HDR"))
         ),

@@ -33,15 +33,15 @@ _NAME_SIZE = 8
 _CONSOLE_OR_CPU_DATA = 0x6000_0000  # bits of the packed field, for fields that no sample shows
 
 
-class Layout(NamedTuple):
+class PlatformLayout(NamedTuple):
     name_distance: int  # from the format's name to the texture's width
     has_cooked_flag: bool
     has_depth: bool
 
 
-_UE5 = Layout(32, has_cooked_flag=False, has_depth=True)
-_UE4_20 = Layout(16, has_cooked_flag=True, has_depth=True)
-_UE4 = Layout(12, has_cooked_flag=True, has_depth=False)
+_UE5 = PlatformLayout(32, has_cooked_flag=False, has_depth=True)
+_UE4_20 = PlatformLayout(16, has_cooked_flag=True, has_depth=True)
+_UE4 = PlatformLayout(12, has_cooked_flag=True, has_depth=False)
 
 
 class Mip(NamedTuple):
@@ -92,7 +92,7 @@ def find_platform_data(loader: PackageLoader, asset: Asset) -> PlatformData | No
     return None
 
 
-def _read_table(reader: ExportReader, form: PixelFormat, layout: Layout) -> PlatformData | None:
+def _read_table(reader: ExportReader, form: PixelFormat, layout: PlatformLayout) -> PlatformData | None:
     _width, _height, packed = reader.unpack(_SIZES)  # from before cooking dropped mips
     if packed & _CONSOLE_OR_CPU_DATA:
         return None

@@ -11,7 +11,7 @@ from pakfs.formats.archive import STORED, Archive, Columns, Facts, Listing, Pack
 from pakfs.formats.blocks import codec_quirks, first_stored_block, missing_codecs, stored_hash_matches
 from pakfs.formats.pak import detect, keytrial
 from pakfs.formats.pak.diagnosis import HEAD_SIZE, diagnose
-from pakfs.formats.pak.entry import Record
+from pakfs.formats.pak.entry import PakEntry
 from pakfs.formats.pak.footer import Footer, find_footer
 from pakfs.formats.pak.layout import PakLayout
 from pakfs.formats.pak.methods import HINT_BITS, can_start, method_names, method_of_flags, unknown_method
@@ -116,7 +116,7 @@ class PakArchive(Archive):
         record = self._index.record(ref, False)
         return Packing(record.stored_size, self._method(ref, record), record.encrypted)
 
-    def _method(self, ref: int, record: Record) -> str:
+    def _method(self, ref: int, record: PakEntry) -> str:
         number = record.method
         if number in self._methods:
             return self._methods[number]
@@ -143,7 +143,7 @@ class PakArchive(Archive):
         record = self._index.record(ref)
         return self._layout(record, self._method(ref, record))
 
-    def _layout(self, record: Record, method: str) -> PakLayout:
+    def _layout(self, record: PakEntry, method: str) -> PakLayout:
         if method != STORED and self.footer.version < PakVersion.BLOCKS:
             raise UnsupportedError("it is compressed, which pakfs does not read before pak version 3")
         header = self._form.length(record.method, len(record.lengths))
@@ -160,7 +160,7 @@ class PakArchive(Archive):
         self._match_local_record(record, data)
         return PakLayout(storage, record, method, record.offset + header, self.cipher)
 
-    def _match_local_record(self, record: Record, data: bytes) -> None:
+    def _match_local_record(self, record: PakEntry, data: bytes) -> None:
         """Check the local record against the index, and take the hash from it if the index has none."""
         digest = self._form.local_digest(record, data)
         if record.digest == ZERO_HASH:

@@ -12,7 +12,7 @@ from pakfs.formats.pak.diagnosis import (
     starts_like_a_pak,
     unknown_layout,
 )
-from pakfs.formats.pak.entry import PlainForm, Record
+from pakfs.formats.pak.entry import PakEntry, PlainForm
 from pakfs.formats.pak.footer import MAGIC, Footer, bytes_from_magic, has_clean_fields
 from pakfs.formats.pak.index import Index, MalformedIndexError, SingleIndex
 from pakfs.formats.pak.search import Primary, footers_at
@@ -150,7 +150,7 @@ def _sample_entries(index: Index, pak: Storage) -> Iterator[bool]:
                 yield False
 
 
-def _local_record_fits(record: Record, form: PlainForm, pak: Storage) -> bool:
+def _local_record_fits(record: PakEntry, form: PlainForm, pak: Storage) -> bool:
     header = form.length(record.method, len(record.lengths))
     data = pak.read(record.offset, header)
     digest = form.local_digest(record, data)

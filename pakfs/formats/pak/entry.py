@@ -36,7 +36,7 @@ _STORED_SIZE = [struct.Struct("<q"), U32]
 
 
 @dataclass(slots=True)
-class Record:
+class PakEntry:
     offset: int
     stored_size: int
     size: int
@@ -77,10 +77,10 @@ class PlainForm:
     def length(self, method: int, blocks: int) -> int:
         return self.fixed_size + 4 + 16 * blocks if method and self._has_blocks else self.fixed_size
 
-    def read(self, reader: Reader, at: int | None = None, blocks: bool = True) -> Record:
+    def read(self, reader: Reader, at: int | None = None, blocks: bool = True) -> PakEntry:
         """Read a record, with or without `blocks`. A local one lacks its offset, so that comes as `at`."""
         offset, stored_size, size, method, digest = reader.unpack(self.head)
-        record = Record(offset if at is None else at, stored_size, size, method, False, 0, (), (), digest)
+        record = PakEntry(offset if at is None else at, stored_size, size, method, False, 0, (), (), digest)
         if self._has_blocks:
             if (method and not blocks) or (self._empty_has_table and not size and at is None):
                 reader.skip(16 * reader.i32())
@@ -95,7 +95,7 @@ class PlainForm:
             record.deleted = bool(flags & self._delete_flag)
         return record
 
-    def local_digest(self, record: Record, local: bytes) -> bytes:
+    def local_digest(self, record: PakEntry, local: bytes) -> bytes:
         """Check the start of a local record against the index's record, and return the hash in it."""
         _, stored_size, size, method, digest = self.head.unpack_from(local)
         if (stored_size, size, method) != (record.stored_size, record.size, record.method):
@@ -112,7 +112,7 @@ class PlainForm:
                 return DELETED
         return size if size >= 0 else DAMAGED
 
-    def pack(self, record: Record, local: bool) -> bytes:
+    def pack(self, record: PakEntry, local: bool) -> bytes:
         """Encode a record of version 3 or later."""
         offset = 0 if local else record.offset
         data = self.head.pack(offset, record.stored_size, record.size, record.method, record.digest)
@@ -145,7 +145,7 @@ def usual_sizes(data: memoryview, starts: Sequence[int]) -> list[int] | None:
     return None
 
 
-def encoded_length(data: bytes, at: int, record: Record) -> int:
+def encoded_length(data: bytes, at: int, record: PakEntry) -> int:
     """Return how many bytes the encoded entry has that `record` was read from."""
     (bits,) = U32.unpack_from(data, at)
     length = 4 + 4 * (bits & _CODE_MASK == _CODE_MASK) + _OFFSET_AND_SIZE[bits >> 30].size + len(record.iv)
@@ -155,7 +155,7 @@ def encoded_length(data: bytes, at: int, record: Record) -> int:
     return int(length)
 
 
-def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> Record:
+def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> PakEntry:
     """Decode an encoded entry, with or without its `blocks`. Raises struct.error past the end."""
     (bits,) = U32.unpack_from(data, at)
     at += 4
@@ -173,22 +173,22 @@ def read_encoded(data: bytes, at: int, has_ivs: bool, blocks: bool = True) -> Re
         at += IV_SIZE
     method = bits >> _METHOD_SHIFT & 0x3F
     if not method:
-        return Record(offset, size, size, 0, encrypted, 0, (), (), ZERO_HASH, iv)
+        return PakEntry(offset, size, size, 0, encrypted, 0, (), (), ZERO_HASH, iv)
     layout = _STORED_SIZE[bits >> 29 & 1]
     (stored_size,) = layout.unpack_from(data, at)
     count = bits >> _COUNT_SHIFT & _MOST_ENCODED_BLOCKS
     first = 57 + 16 * count  # the length of the local record
     if count == 1 and not encrypted:
-        return Record(offset, stored_size, size, method, False, block_size, (first,), (stored_size,))
+        return PakEntry(offset, stored_size, size, method, False, block_size, (first,), (stored_size,))
     if not blocks:
-        return Record(offset, stored_size, size, method, encrypted, block_size, (), (), ZERO_HASH, iv)
+        return PakEntry(offset, stored_size, size, method, encrypted, block_size, (), (), ZERO_HASH, iv)
     _check_block_count(count, size)
     lengths = struct.unpack_from(f"<{count}I", data, at + layout.size)
     starts = block_starts(first, lengths, encrypted) if count else []
-    return Record(offset, stored_size, size, method, encrypted, block_size, starts, lengths, ZERO_HASH, iv)
+    return PakEntry(offset, stored_size, size, method, encrypted, block_size, starts, lengths, ZERO_HASH, iv)
 
 
-def pack_encoded(record: Record) -> bytes | None:
+def pack_encoded(record: PakEntry) -> bytes | None:
     """Encode an entry whose blocks lie back to back; None if it has too many for this form."""
     count = len(record.lengths)
     if count > _MOST_ENCODED_BLOCKS:

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator
 
 from pakfs.formats.archive import DELETED, Columns, Listing
-from pakfs.formats.pak.entry import PlainForm, Record
+from pakfs.formats.pak.entry import PakEntry, PlainForm
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS
 from pakfs.unreal.binary import Reader
@@ -51,7 +51,7 @@ class Index(ABC):
     def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...
 
     @abstractmethod
-    def record(self, ref: int, blocks: bool = True) -> Record:
+    def record(self, ref: int, blocks: bool = True) -> PakEntry:
         """Return an entry's record. Without `blocks`, that takes no longer for a huge file."""
 
     @abstractmethod
@@ -134,7 +134,7 @@ class SingleIndex(Index):
             found.append((_split(reader.string())[1], self.form.skip(reader), ref))
         return found
 
-    def record(self, ref: int, blocks: bool = True) -> Record:
+    def record(self, ref: int, blocks: bool = True) -> PakEntry:
         reader = Reader(self._data, "the index", ref)
         reader.string()
         return self.form.read(reader, None, blocks)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pakfs.formats.archive import STORED, Block, HashKind, Layout
-from pakfs.formats.pak.entry import Record
+from pakfs.formats.pak.entry import PakEntry
 from pakfs.keys.cipher import Cipher, counter_block
 from pakfs.support.errors import CorruptError
 from pakfs.support.limits import MAX_BLOCK_BYTES
@@ -17,7 +17,7 @@ class PakLayout(Layout):
     hash_kinds = (HashKind.SHA1_OF_STORED, HashKind.SHA1)
 
     def __init__(
-        self, storage: Storage, record: Record, method: str, payload: int, cipher: Callable[[], Cipher]
+        self, storage: Storage, record: PakEntry, method: str, payload: int, cipher: Callable[[], Cipher]
     ) -> None:
         self.record = record
         self.method = method

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pakfs.formats.archive import STORED
-from pakfs.formats.pak.entry import Record
+from pakfs.formats.pak.entry import PakEntry
 from pakfs.formats.pak.footer import Footer
 from pakfs.formats.pak.version import PakVersion
 
@@ -23,7 +23,7 @@ def unknown_method(number: int) -> str:
     return f"method {number}"
 
 
-def method_of_flags(record: Record, refutes: Callable[[str], bool]) -> str:
+def method_of_flags(record: PakEntry, refutes: Callable[[str], bool]) -> str:
     """Games put their own codecs under any flag, so `refutes` asks the data about the flag's usual one."""
     usual = next((name for name, bit in METHOD_BITS.items() if record.method & bit), None)
     return usual if usual and not refutes(usual) else unknown_method(record.method)

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 
 from pakfs.formats.archive import DAMAGED, DELETED, Columns, Listing
 from pakfs.formats.pak.directories import DELETE_LOCATIONS, FlatDirectories, read_directories
-from pakfs.formats.pak.entry import PlainForm, Record, encoded_length, encoded_size, read_encoded, usual_sizes
+from pakfs.formats.pak.entry import (
+    PakEntry,
+    PlainForm,
+    encoded_length,
+    encoded_size,
+    read_encoded,
+    usual_sizes,
+)
 from pakfs.formats.pak.footer import Footer
 from pakfs.formats.pak.index import NOT_UNDERSTOOD, Index, IndexReader
 from pakfs.formats.pak.pathhash import PathHasher
@@ -178,7 +185,7 @@ class SplitIndex(Index):
             return DAMAGED
         return self.form.skip(Reader(self._data, "the index", self._plain_at[-location - 1]))
 
-    def record(self, ref: int, blocks: bool = True) -> Record:
+    def record(self, ref: int, blocks: bool = True) -> PakEntry:
         if 0 <= ref < self._encoded_size:
             try:
                 return read_encoded(self._data, self._encoded_at + ref, self._has_ivs, blocks)

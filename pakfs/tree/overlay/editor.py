@@ -21,7 +21,7 @@ from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal.paths import fold, join
 
 
-class Editor:
+class OverlayEditor:
     def __init__(
         self, disk: Disk, dirs: MergedDirs, inodes: Inodes, merged: MergedTree, journal: Journal
     ) -> None:

@@ -71,7 +71,7 @@ class OpenName:
         return self.node
 
 
-class Reader(Handle):
+class ReadHandle(Handle):
     def __init__(self, tree: "Overlay", name: OpenName) -> None:
         """The caller holds the overlay's lock."""
         self._tree = tree
@@ -101,7 +101,7 @@ class Reader(Handle):
         self._tree.release(self._name)
 
 
-class Writer(Reader):
+class WriteHandle(ReadHandle):
     """It writes only to the file that shows. An append follows the name; other writes would damage it."""
 
     keeps_cache = False

@@ -13,7 +13,7 @@ from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.directories import NOTHING, DirEntry, Inodes, MergedDir, MergedDirs, is_settled, stamp
 from pakfs.tree.overlay.files import LooseNode
-from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader
+from pakfs.tree.overlay.handles import LooseFile, OpenName, ReadHandle
 from pakfs.unreal.paths import fold, join
 
 _GONE_SECONDS = 0.25  # how soon an open name at which no file shows is looked at again
@@ -155,7 +155,7 @@ class Overlay(Tree):
                     key, OpenName(directory, key, node)
                 )
                 opened.source = node
-                file = Reader(self, opened)
+                file = ReadHandle(self, opened)
             else:
                 file, node = self._open_to_read(self._existing(path))
         if not isinstance(node, LooseNode):
@@ -166,14 +166,14 @@ class Overlay(Tree):
                 raise
         return file
 
-    def _open_to_read(self, entry: DirEntry) -> tuple[Reader, Node]:
+    def _open_to_read(self, entry: DirEntry) -> tuple[ReadHandle, Node]:
         loose = self._loose_node(entry)
         node = loose or self._shown(entry._replace(loose=None))
         if node.is_dir:
             raise os_error(errno.EISDIR, entry.path)
         source = LooseFile(loose.descriptor()) if loose else node
         opened = self._open_name(entry, node)
-        opened.source, file = source, Reader(self, opened)
+        opened.source, file = source, ReadHandle(self, opened)
         now = stamp(source.status) if isinstance(source, LooseFile) else None
         cached = entry.directory.cached
         file.keeps_cache = cached.get(entry.key) == now if now else entry.key not in cached

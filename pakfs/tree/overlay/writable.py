@@ -17,9 +17,9 @@ from pakfs.tree.overlay import names
 from pakfs.tree.overlay.copier import Copier, write_all
 from pakfs.tree.overlay.directories import DirEntry
 from pakfs.tree.overlay.disk import Disk, through
-from pakfs.tree.overlay.editor import Editor
+from pakfs.tree.overlay.editor import OverlayEditor
 from pakfs.tree.overlay.files import LooseNode
-from pakfs.tree.overlay.handles import LooseFile, OpenName, Reader, Writer
+from pakfs.tree.overlay.handles import LooseFile, OpenName, ReadHandle, WriteHandle
 from pakfs.tree.overlay.journal import Journal
 from pakfs.tree.overlay.metadata import Baseline, Metadata, Mounted
 from pakfs.tree.overlay.record_log import RecordLog
@@ -38,7 +38,7 @@ class WritableOverlay(Overlay):
         self._copier = Copier(disk)
         self._log = RecordLog(disk, metadata, Origin.of(baseline.archives, metadata.origin.relative))
         self._journal = Journal(self._log, baseline)
-        self._editor = Editor(disk, self._dirs, self._inodes, merged, self._journal)
+        self._editor = OverlayEditor(disk, self._dirs, self._inodes, merged, self._journal)
         self._dirs.watcher = self._watcher = Watcher()
         self._syncing = threading.Lock()
         self._log.start(mounted)
@@ -64,7 +64,7 @@ class WritableOverlay(Overlay):
         with self._lock:
             if not opened.users:
                 raise os_error(errno.ENOENT, path)
-            handle = Writer(self, opened, file) if file else Reader(self, opened)
+            handle = WriteHandle(self, opened, file) if file else ReadHandle(self, opened)
         handle.keeps_cache = False
         return handle
 
@@ -81,7 +81,7 @@ class WritableOverlay(Overlay):
             raise os_error(errno.EEXIST, path)
         return self.open(path, flags)  # put there by hand since the kernel last looked
 
-    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> Writer:
+    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> WriteHandle:
         assert entry.loose
         node = LooseNode(entry.name, self.directory, entry.loose.path, self._inodes.of(entry), file.status)
         opened = self._open_name(entry, node)
@@ -89,7 +89,7 @@ class WritableOverlay(Overlay):
             opened.source = file
         elif opened.source:
             self.follow(opened)
-        handle = Writer(self, opened, file)
+        handle = WriteHandle(self, opened, file)
         handle.was_resized = not flags & os.O_TRUNC and self._was_resized(entry, node.size)
         entry.directory.cached[entry.key] = None
         return handle

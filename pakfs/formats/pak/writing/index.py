@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 from pakfs.codecs import Buffer
 from pakfs.formats.pak.directories import DELETE_LOCATIONS
-from pakfs.formats.pak.entry import PlainForm, Record, pack_encoded
+from pakfs.formats.pak.entry import PakEntry, PlainForm, pack_encoded
 from pakfs.formats.pak.pathhash import PathHasher
 from pakfs.formats.pak.split_index import HASH_ITEM, REGION
 from pakfs.formats.pak.version import PakVersion
@@ -31,7 +31,7 @@ class NewIndex(ABC):
         self._cipher = cipher
 
     @abstractmethod
-    def add(self, path: str, record: Record | None) -> None:
+    def add(self, path: str, record: PakEntry | None) -> None:
         """Add an entry; None is a delete record."""
 
     @abstractmethod
@@ -56,8 +56,8 @@ class NewSingleIndex(NewIndex):
         super().__init__(version, mount_point, cipher)
         self._entries: list[bytes] = []
 
-    def add(self, path: str, record: Record | None) -> None:
-        record = record or Record(-1, 0, 0, 0, False, 0, (), (), deleted=True)
+    def add(self, path: str, record: PakEntry | None) -> None:
+        record = record or PakEntry(-1, 0, 0, 0, False, 0, (), (), deleted=True)
         self._entries.append(pack_string(path) + self._form.pack(record, local=False))
 
     def regions(self, offset: int) -> list[Sealed]:
@@ -76,7 +76,7 @@ class NewSplitIndex(NewIndex):
         self._directories: dict[str, list[bytes]] = {}
         self._pack_name = _pack_utf8 if version >= PakVersion.UTF8_NAMES else pack_string
 
-    def add(self, path: str, record: Record | None) -> None:
+    def add(self, path: str, record: PakEntry | None) -> None:
         location = self._locations[path] = self._place(record) if record else DELETE_LOCATIONS[0]
         self._hashes.append(self._hasher(path))
         directory, _, name = path.rpartition("/")
@@ -86,7 +86,7 @@ class NewSplitIndex(NewIndex):
             ancestor = ancestor.rpartition("/")[0]
         self._directories[directory].append(self._pack_name(name) + I32.pack(location))
 
-    def _place(self, record: Record) -> int:
+    def _place(self, record: PakEntry) -> int:
         """Keep a record, and return its location."""
         if encoded := pack_encoded(record):
             self._encoded += encoded

@@ -11,7 +11,7 @@ from pakfs import codecs
 from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import BLOCK_SIZE, Content, in_blocks, in_chunks
-from pakfs.formats.pak.entry import PlainForm, Record, block_starts
+from pakfs.formats.pak.entry import PakEntry, PlainForm, block_starts
 from pakfs.formats.pak.footer import Footer, pack_footer
 from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.index import new_index, padded
@@ -41,7 +41,7 @@ class Packer:
         if self.method:
             self._encode = codecs.encoder(settings.method, settings.level)
 
-    def whole(self, content: Content) -> tuple[Record, Buffer]:
+    def whole(self, content: Content) -> tuple[PakEntry, Buffer]:
         """Return the record and payload of a small file. The offset is left for the writer."""
         ready = self._ready_blocks(content) if self.method else None
         data = None
@@ -74,15 +74,15 @@ class Packer:
         work, unit = (self._compress, self.block_size) if compress else (self._store, BLOCK_SIZE)
         return (partial(work, chunk) for chunk in in_chunks(content.pieces(), unit))
 
-    def record(self, size: int, lengths: Sequence[int]) -> Record:
+    def record(self, size: int, lengths: Sequence[int]) -> PakEntry:
         """Describe a file by its blocks' lengths; a stored one has none."""
         encrypted = self._cipher is not None
         if not lengths:
-            return Record(0, size, size, 0, encrypted, 0, (), ())
+            return PakEntry(0, size, size, 0, encrypted, 0, (), ())
         starts = block_starts(self.form.length(self.method, len(lengths)), lengths, encrypted)
         stored_size = sum(map(up16, lengths) if encrypted else lengths)
         block_size = min(size, self.block_size)
-        return Record(0, stored_size, size, self.method, encrypted, block_size, starts, lengths)
+        return PakEntry(0, stored_size, size, self.method, encrypted, block_size, starts, lengths)
 
     def _compress(self, chunk: Buffer) -> Run:
         return self._seal(list(map(self._encode, in_blocks(chunk, self.block_size))))
@@ -97,7 +97,7 @@ class Packer:
         return Run(self._cipher.encrypt(padded(chunk)) if self._cipher else chunk, [])
 
 
-class PakWriter(Pipeline[NewFile, tuple[Record, bytes], Run]):
+class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
     """An `ArchiveWriter`. An entry that fails leaves no trace."""
 
     def __init__(self, target: Target, mount_point: str, settings: Settings) -> None:
@@ -123,12 +123,12 @@ class PakWriter(Pipeline[NewFile, tuple[Record, bytes], Run]):
     def _content(self, file: NewFile) -> Content:
         return file[1]
 
-    def _pack_small(self, file: NewFile) -> tuple[Record, bytes]:
+    def _pack_small(self, file: NewFile) -> tuple[PakEntry, bytes]:
         _, content = file
         record, payload = self._packer_for(content).whole(content)
         return record, bytes(payload)
 
-    def _add_small(self, file: NewFile, packed: tuple[Record, bytes]) -> None:
+    def _add_small(self, file: NewFile, packed: tuple[PakEntry, bytes]) -> None:
         self.add_packed(file[0], *packed)
 
     def _jobs(self, file: NewFile) -> Iterator[Callable[[], Run]]:
@@ -136,7 +136,7 @@ class PakWriter(Pipeline[NewFile, tuple[Record, bytes], Run]):
         packer = self._packer_for(content)
         return packer.jobs(content, compress=bool(packer.method))
 
-    def add_packed(self, path: str, record: Record, payload: Buffer) -> None:
+    def add_packed(self, path: str, record: PakEntry, payload: Buffer) -> None:
         """Add what `Packer.whole` returned."""
         record.offset = self._target.position
         self._target.write(self._form.pack(record, local=True))
@@ -164,7 +164,7 @@ class PakWriter(Pipeline[NewFile, tuple[Record, bytes], Run]):
 
     def _write_runs(
         self, packer: Packer, offset: int, size: int, blocks: int, runs: Iterable[Run], advance: Advance
-    ) -> Record:
+    ) -> PakEntry:
         """Write a payload, leaving room for its record, whose block table is known only afterwards."""
         self._target.seek(offset + self._form.length(blocks and packer.method, blocks))
         hasher = hashlib.sha1(usedforsecurity=False)
@@ -182,7 +182,7 @@ class PakWriter(Pipeline[NewFile, tuple[Record, bytes], Run]):
         record.offset, record.digest = offset, hasher.digest()
         return record
 
-    def _enter(self, path: str, record: Record) -> None:
+    def _enter(self, path: str, record: PakEntry) -> None:
         self._index.add(path, record)
         self._compressed_any |= bool(record.method)
         self.totals.files += 1
