@@ -1,6 +1,8 @@
 """Fixtures for all tests: isolation from the user's settings, the corpus, and real mounts."""
 
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -47,10 +49,23 @@ def pytest_sessionstart(session):
         raise pytest.UsageError(f"PAKFS_TEST_STRICT=1 requires the corpus at {real_archives.CORPUS}")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """xdist crashes on a report with a lone surrogate, as in the log of a test of bad file names."""
+    report = yield
+    report.sections = [(title, text.encode(errors="replace").decode()) for title, text in report.sections]
+    return report
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(homes, monkeypatch):
     """An empty home folder, so that no test sees the user's keys or changes their files."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = Path(tempfile.mkdtemp(dir=homes))  # `mktemp` would list thousands of folders each time
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / ".config"))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pakfs import codecs
 from pakfs.formats.archive import STORED
@@ -29,16 +29,6 @@ class Totals:
     size: int = 0  # of the files
     archive_size: int = 0
     index_sha1: str = ""
-
-
-class ArchiveWriter(Protocol):
-    """The caller has checked the paths, with `Names`."""
-
-    def add_files(self, files: Sequence[NewFile], advance: Advance) -> None: ...
-
-    def delete(self, path: str) -> None: ...
-
-    def finish(self) -> Totals: ...
 
 
 def check_compression(method: str, level: int | None, block_size: int) -> None:

@@ -142,10 +142,6 @@ class Package(abc.ABC):
                 self._paths[ref] = path
         return path
 
-    def object_name(self, ref: int) -> str | None:
-        """Return the last part of `object_path`."""
-        return self.chain(ref)[-1] if ref else None
-
     def class_path(self, index: int) -> str:
         return self.object_path(self.exports[index].class_ref) or "/Script/CoreUObject.Class"
 

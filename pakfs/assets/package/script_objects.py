@@ -120,10 +120,6 @@ class ScriptObjects:
                 return chain
         return None
 
-    def class_of_default(self, object_id: int) -> int:
-        entry = self._entry(object_id)
-        return entry.class_id if entry else NULL_ID
-
     @functools.cached_property
     def classes(self) -> frozenset[int]:
         """The ids of the objects that have a default object."""

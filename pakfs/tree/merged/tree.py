@@ -14,6 +14,7 @@ from pakfs.support.errors import PakError, ReadError, about, log
 from pakfs.support.processes import forked_map
 from pakfs.tree.base import WRITING, FileAtPath, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged import merge
+from pakfs.tree.merged.chunks import package_chunks
 from pakfs.tree.merged.layers import FailedArchive, Layer
 from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE, EntryReader
@@ -76,8 +77,10 @@ class MergedTree(Tree):
         return own.children
 
     def _explain_no_paths(self) -> None:
-        nameless = [archive.path for archive in self.archives if archive.unnamed]
-        if nameless and not any(archive.listings for archive in self.archives):
+        if any(archive.listings for archive in self.archives):
+            return
+        # global.utoc has no packages, and never has paths.
+        if nameless := [layer.path for layer in self.layers if any(package_chunks(layer))]:
             log.warning(
                 "%s: the container has no directory index, so its chunks have no paths and nothing shows;"
                 " if it is a mod, open it together with the game, whose containers give the paths",

@@ -98,7 +98,7 @@ class Packer:
 
 
 class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
-    """An `ArchiveWriter`. An entry that fails leaves no trace."""
+    """The caller has checked the paths, with `Names`. An entry that fails leaves no trace."""
 
     def __init__(self, target: Target, mount_point: str, settings: Settings) -> None:
         cipher = Cipher(settings.key.secret) if settings.key else None
