@@ -118,7 +118,7 @@ def _table(cursor: Cursor, index: int, class_name: str, properties: Json) -> _Ta
         return _STRING_TABLE
     if class_name == "UserDefinedEnum":
         cursor.take(0 if cursor.since[4, 18] else 4)
-        return _Table("NameTexts", _ENUM_MEMBERS, 2 if cursor.since[5, 8] else 1)
+        return _Table("Names", _ENUM_MEMBERS, 2 if cursor.since[5, 8] else 1)
     if class_name in ("CurveTable", "CompositeCurveTable"):
         mode = cursor.data[cursor.position + 4 : cursor.position + 5] if cursor.since[4, 22] else b""
         curve = _CURVES.get(mode[0] if mode else 2)

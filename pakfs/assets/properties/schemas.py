@@ -315,6 +315,6 @@ _NEEDS_OTHER_MAPPINGS = "give --mappings a .usmap that was dumped from this vers
 def _read_enum(cursor: Cursor, index: int) -> dict[int, str]:
     parts: dict[str, Stored] = {}
     read_export(cursor, index, parts)
-    if "NameTexts" not in parts:
+    if "Names" not in parts:
         raise MissingSchemaError(f"{cursor.schemas.package.exports[index].name} is no enum")
-    return {value: label for label, value in reversed(parts["NameTexts"].value.items())}
+    return {value: label for label, value in reversed(parts["Names"].value.items())}
