@@ -4,6 +4,7 @@ import json
 import re
 
 CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")  # those that text does not have
+_NOT_LATIN = re.compile(r"[^\x00-\xff]")
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
@@ -18,7 +19,7 @@ def as_text(data: bytes) -> str | None:
         return None if b"\0" in data else data.decode(encoding, "surrogateescape")
     text = data.decode(encoding, "replace")
     # Any bytes decode as UTF-16, so with no byte order mark only Latin letters are a sign of text.
-    plausible = encoding in ("utf-16", "utf-32") or (len(text) > 1 and max(text[:2048]) <= "\xff")
+    plausible = encoding in ("utf-16", "utf-32") or (len(text) > 1 and not _NOT_LATIN.search(text, 0, 2048))
     return text if plausible and not len(data) % 2 and not CONTROLS.search(text) else None
 
 

@@ -34,7 +34,7 @@ def search_file(
     if (
         pattern.may_match(haystack, "utf-8")
         or pattern.may_match(haystack, "utf-16-le")
-        or json.detect_encoding(data).startswith("utf-16")
+        or (json.detect_encoding(data).startswith("utf-16") and pattern.may_match(haystack, "utf-16-be"))
     ):
         return _search(pattern, [(data, True)], showing)
     return None
