@@ -1,12 +1,12 @@
 """Work out which element of an edited array was which in the original, in about linear time."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
 from pakfs.assets.merge.values import fingerprint, is_container, is_number
+from pakfs.support.subsequence import longest_rising
 
 _LONGEST_DIFF = 100  # difflib is quadratic or worse, so a longer run of repeating elements pairs by position
 _Pair = tuple[int, int]  # an index in the original, and one in the edited array
@@ -21,7 +21,7 @@ def match_elements(old: list[Any], new: list[Any]) -> dict[int, int]:
     in_old = _unique((text, index) for index, text in enumerate(old_prints))
     found = {in_new[text]: index for text, index in in_old.items() if text in in_new}
     _match_by_members(old, new, found)
-    anchors = _longest_in_order(sorted((before, after) for after, before in found.items()))
+    anchors = longest_rising(sorted((before, after) for after, before in found.items()))
     found = {after: before for after, before in found.items() if not is_number(new[after])}  # none moves
     found.update((after, before) for before, after in anchors)
     taken = set(found.values())
@@ -79,21 +79,6 @@ def _match_by_members(old: list[Any], new: list[Any], found: dict[int, int]) -> 
         if before not in taken and after not in found and 2 * votes[before, after] >= possible[before]:
             found[after] = before
             taken.add(before)
-
-
-def _longest_in_order(pairs: list[_Pair]) -> list[_Pair]:
-    """Return the most pairs whose second indexes rise too, as patience diff does."""
-    ends: list[int] = []
-    lengths = []
-    for _, after in pairs:
-        length = bisect_left(ends, after)
-        ends[length : length + 1] = [after]
-        lengths.append(length)
-    chain: list[_Pair] = []
-    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
-        if length == len(ends) - len(chain) - 1:
-            chain.append(pair)
-    return chain[::-1]
 
 
 def _match_run(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, bool]]:

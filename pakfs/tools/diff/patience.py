@@ -1,10 +1,11 @@
 """Patience diff, for views. On a table whose every row changed, difflib alone takes hours."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 from itertools import pairwise
+
+from pakfs.support.subsequence import longest_rising
 
 _MOST_ROUNDS = 6
 _SMALL = 1000  # pairs of lines, which difflib compares quickly
@@ -48,7 +49,7 @@ def _in_middle(old: _Lines, new: _Lines, rounds: int) -> Iterator[_Pair]:
     if len(old) * len(new) <= _SMALL:
         for block in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
             yield from ((block.a + at, block.b + at) for at in range(block.size))
-    elif anchors := _longest_rising(_candidates(old, new)):
+    elif anchors := longest_rising(_candidates(old, new)):
         for (old_at, new_at), (old_end, new_end) in pairwise([(-1, -1), *anchors, (len(old), len(new))]):
             if old_end > old_at + 1 and new_end > new_at + 1:
                 between = _equal_lines(old[old_at + 1 : old_end], new[new_at + 1 : new_end], rounds - 1)
@@ -66,18 +67,3 @@ def _candidates(old: _Lines, new: _Lines) -> list[_Pair]:
         if not unique or new[at] in unique:
             positions.setdefault(new[at], []).append(at)
     return [(at, positions[line].pop()) for at, line in enumerate(old) if positions.get(line)]
-
-
-def _longest_rising(pairs: list[_Pair]) -> list[_Pair]:
-    """Return the most pairs that are in order on the new side too."""
-    ends: list[int] = []  # of the best run of each length: its last line in the new text
-    lengths = []
-    for _, new in pairs:
-        length = bisect_left(ends, new)
-        ends[length : length + 1] = [new]
-        lengths.append(length)
-    run: list[_Pair] = []
-    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
-        if length == len(ends) - 1 - len(run):
-            run.append(pair)
-    return run[::-1]
