@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pakfs.assets.package.loader import PackageLoader
+from pakfs.assets.package.model import Package
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.source import Asset
 from pakfs.support.errors import UnsupportedError
@@ -23,7 +24,10 @@ class StoreFacts(NamedTuple):
 def store_facts(source: Asset | bytes) -> StoreFacts:
     """Only the header is read, so the bytes may stop after it."""
     asset = source if isinstance(source, Asset) else Asset.of("package.uasset", {".uasset": source})
-    package = PackageLoader().parse(asset)
+    return facts_of(PackageLoader().parse(asset))
+
+
+def facts_of(package: Package) -> StoreFacts:
     if not isinstance(package, ZenPackage):
         raise UnsupportedError("the package is a legacy one, which a container cannot hold unconverted")
     header = package.header
@@ -36,7 +40,7 @@ def store_facts(source: Asset | bytes) -> StoreFacts:
         imported = tuple(package.imported_ids) or None if imports_some or header.import_hashes else ()
         bundles = len(header.bundles)
     else:
-        imported = tuple(asset.imported_packages() or header.ue4_imported_ids())
+        imported = tuple(package.asset.imported_packages() or header.ue4_imported_ids())
         bundles = len(header.ue4_bundles) // 8
     return StoreFacts(
         package.name, name_id(package.name), imported, len(header.exports), bundles, header.fits

@@ -7,7 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from pakfs.assets.package import Package, PackageLoader, StoreFacts, store_facts, to_zen
+from pakfs.assets.package import Package, PackageLoader, StoreFacts, to_zen
+from pakfs.assets.package.store import facts_of
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.source import Asset, BytesBlob, EditError
@@ -19,7 +20,6 @@ from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
 from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
 from pakfs.unreal.paths import first_of
 
@@ -144,7 +144,7 @@ class PackagePreparer:
 
     def _describe(self, asset: Asset, own: StoreEntry | None, is_converted: bool = False) -> PreparedPackage:
         package = self._loader.parse(asset)
-        facts = _facts_of(package)
+        facts = facts_of(package)
         original = self._game.zen_header(asset.path) if self._game else None
         games_id = original.chunk_id if original else None
         if not is_converted:
@@ -212,14 +212,6 @@ def _unlisted_bytes(package: Package) -> int:
 
 def _listed(paths: list[str]) -> str:
     return ", ".join(paths) if len(paths) <= _MOST_NAMED else first_of(paths)
-
-
-def _facts_of(package: Package) -> StoreFacts:
-    """From 5.3 all is at hand, which spares `store_facts` its parse: most of a container's extra time."""
-    if not isinstance(package, ZenPackage) or package.header.layout < (5, 3):
-        return store_facts(package.asset)
-    imports = tuple(package.imported_ids)
-    return StoreFacts(package.name, name_id(package.name), imports, len(package.exports), 1, package.fits)
 
 
 def _replace(files: dict[str, Content], package: PreparedPackage, data_path: str | None) -> None:
