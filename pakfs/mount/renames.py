@@ -59,14 +59,14 @@ class Renames:
             raise os_error(errno.ESTALE)
         if hides:
             self.made_up.append(name)
-            with self.saves.replacing(old):
+            with self.saves.replacing(old, caller):
                 return self._tree.rename(old, new, replace)
         if is_last_try:
             return self._rename(rename, replace, requests.stop_if_interrupted)
         return self._try_briefly(caller, rename, replace)
 
     def _rename(self, rename: _Rename, replace: bool, check: Callable[[], None] | None) -> None:
-        with checked_by(check), self.saves.replacing(rename.new):
+        with checked_by(check), self.saves.replacing(rename.new, self._requests.caller):
             self._tree.rename(rename.old, rename.new, replace)
 
     def _try_briefly(self, caller: int, rename: _Rename, replace: bool) -> None:
@@ -96,7 +96,8 @@ class Renames:
                 if rename.is_long and path == rename.old.rpartition("/")[0]:
                     rename.unlocked.wait(_REPEAT_SECONDS)
             elif not rename.is_long:
-                self.saves.let_readers_through(rename.new, caller)
+                if not is_unlinked(path.rpartition("/")[2]):  # or else libfuse keeps the readers out by now
+                    self.saves.let_readers_through(rename.new, caller)
             elif not rename.unlocked.is_set():
                 rename.unlocked.set()
                 if path not in (rename.old, rename.new):  # or else the kernel has its locks again
