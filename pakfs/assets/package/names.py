@@ -102,6 +102,14 @@ class NameBatch(NamedTuple):
     lengths: bytes = b""  # in UE4 each length stands before its text instead
     stored: bytes = b""
 
+    @staticmethod
+    def skip(reader: Reader) -> int:
+        """Step over a batch and return where it starts."""
+        start = reader.position
+        if count := reader.count(10, MAX_ITEMS):
+            reader.skip(reader.u32() + len(HASH_MARKER) + 10 * count)
+        return start
+
     @classmethod
     def read(cls, reader: Reader) -> "NameBatch":
         count = reader.count(10, MAX_ITEMS)

@@ -22,6 +22,7 @@ CREATE, SERIALIZE = range(2)  # the commands of the load order
 
 _UE4_SUMMARY = struct.Struct("<6I10i")
 _SUMMARY = struct.Struct("<6I")
+_SUMMARY_FROM_5_0, _SUMMARY_FROM_5_3 = struct.Struct("<6I5i"), struct.Struct("<6I7i")  # with their offsets
 _EXPORT = struct.Struct("<2Q2I5QI4s")
 _BULK = struct.Struct("<3qIB3x")
 _PAIR = struct.Struct("<2I")
@@ -150,14 +151,14 @@ def read_zen_header(data: bytes) -> ZenHeader:
         raise _no_package()
     if _UE4_SUMMARY.unpack_from(data)[6] == _UE4_SUMMARY.size:
         return _read_ue4(data)
-    failure: Exception = _no_package()
+    failure = None
     for first in reversed(_FIRSTS[1:-1]):
         try:
             if header := _read_ue5(data, first):
                 return header
         except CorruptError as error:
             failure = error
-    raise failure
+    raise failure or _no_package()
 
 
 def _sections(data: bytes, offsets: Sequence[int]) -> list[bytes]:
@@ -227,10 +228,9 @@ def _read_versions(reader: Reader) -> ZenVersions | None:
 
 def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
     """Return None if the header has another layout."""
-    reader = Reader(data, WHAT)
-    versioned, _, name, number, flags, cooked_header_size = reader.unpack(_SUMMARY)
-    count = 7 if layout >= (5, 3) else 5
-    offsets = list(struct.unpack(f"<{count}i", reader.take(4 * count)))
+    summary = _SUMMARY_FROM_5_3 if layout >= (5, 3) else _SUMMARY_FROM_5_0
+    versioned, _, name, number, flags, cooked_header_size, *offsets = summary.unpack_from(data)
+    reader = Reader(data, WHAT, summary.size)
     fits, versions = _LAYOUTS[layout], None
     if versioned:
         if not (versions := _read_versions(reader)):
@@ -240,7 +240,7 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
     cells = reader.unpack(_PAIR) if layout >= (5, 6) else (offsets[3], offsets[3])
     if not data.startswith(HASH_MARKER, reader.position + 8):
         return None
-    names = NameBatch.read(reader)
+    names_at = NameBatch.skip(reader)  # most layouts are ruled out by what follows the names
     if layout >= (5, 4):
         padding = -reader.position % 8
         if not data.startswith(U64.pack(padding) + bytes(padding), reader.position):
@@ -266,7 +266,7 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
         flags=flags,
         cooked_header_size=cooked_header_size,
         versions=versions,
-        names=names,
+        names=NameBatch.read(Reader(data, WHAT, names_at)),
         bulk=list(map(BulkEntry._make, _BULK.iter_unpack(bulk))),
         import_hashes=_ids(hashes),
         imports=_ids(imports),

@@ -71,15 +71,16 @@ class PackagePreparer:
             more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
             raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
         packages = [result for result in results if isinstance(result, PreparedPackage)]
-        for package in packages:
+        for index, package in enumerate(packages):
             if package.converted is not None:
                 _replace(files, package, headers[package.path])
+                packages[index] = package._replace(converted=None)
         if guessed := [package.path for package in packages if package.has_guessed_imports]:
             cause = "the game has no list of what it imports, and the one in a UE4 package may be short"
             log.warning(
                 "%s: %s; if the game crashes, cook the container with the editor", first_of(guessed), cause
             )
-        return [package._replace(converted=None) for package in packages]
+        return packages
 
     def _batch(
         self, files: dict[str, Content], jobs: list[tuple[str, str | None]]
