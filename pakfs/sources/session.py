@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from pakfs.tree.decoded.resolver import TreeResolver
     from pakfs.tree.decoded.tree import DecodedTree
 
+_CACHE_BYTES_A_NODE = 1024  # a node takes about a third of that
+
 
 @dataclass(frozen=True, slots=True)
 class OpenOptions:
@@ -197,8 +199,11 @@ def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
 def open_archives(sources: Sequence[Source], options: OpenOptions) -> MergedTree:
     """The first step of `open_session`, for a tool that reports on locked and damaged archives itself."""
     layers = open_layers(sources, options.keys, options.relative, options.overlay)
-    cache_size = options.cache_size // (1 if options.views == AS_STORED else 2)  # views get the other half
-    return MergedTree(layers, cache_size, options.verify_on_open, options.prefetch)
+    has_views = options.views != AS_STORED
+    cache_size = options.cache_size // (2 if has_views else 1)  # views get the other half
+    # Beside a decode, it costs little to make a folder's nodes again. A plain mount would feel it.
+    most_nodes = options.cache_size // _CACHE_BYTES_A_NODE if has_views and options.prefetch else None
+    return MergedTree(layers, cache_size, options.verify_on_open, options.prefetch, most_nodes)
 
 
 def _report_failures(merged: MergedTree, strict: bool) -> None:

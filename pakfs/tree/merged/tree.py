@@ -3,6 +3,7 @@
 import errno
 import threading
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -23,10 +24,14 @@ from pakfs.unreal.paths import first_of, fold
 
 _QUICK_LOOK = 20_000  # entries
 _FILES_A_JOB = 20_000
+_FEWEST_KEPT = 64  # folders, so that a few very large ones do not push each other out
 
 
 class MergedTree(Tree):
-    """`prefetch` starts a process on first need, which suits a mount but not a library's caller."""
+    """`prefetch` starts a process on first need, which suits a mount but not a library's caller.
+
+    Past `most_nodes`, the files of the folders that were opened first are dropped, and made anew when needed.
+    """
 
     def __init__(
         self,
@@ -34,6 +39,7 @@ class MergedTree(Tree):
         cache_size: int = DEFAULT_CACHE_SIZE,
         verify_on_open: bool = False,
         prefetch: bool = False,
+        most_nodes: int | None = None,
     ) -> None:
         self.ranked = ranked  # lowest rank first
         self.layers = [one for one in ranked if isinstance(one, Layer)]
@@ -50,6 +56,8 @@ class MergedTree(Tree):
         self.folders = merge.merge_folders(self.layers, self._reader)
         self._by_path = {folder.path: folder for folder in self.folders}
         self._claims: dict[Folder, dict[str, list[Entry]]] = {}
+        self._room = most_nodes  # how many more may be kept
+        self._kept: deque[Folder] = deque()
         self._lock = threading.Lock()
 
     @property
@@ -68,13 +76,27 @@ class MergedTree(Tree):
 
     def children(self, folder: Node) -> Mapping[str, Node]:
         own = self._by_path[folder.path]
-        if own.children is None:
+        if (children := own.children) is None:
             with self._lock:
-                if own.children is None:
-                    own.children = merge.children(own, log.warning, self._report)
-                    if own is self.root:
-                        self._explain_no_paths()
-        return own.children
+                children = self._open_folder(own) if own.children is None else own.children
+        return children
+
+    def _open_folder(self, folder: Folder) -> dict[str, Node]:
+        warnings: list[str] = []
+        errors = len(self._errors)
+        folder.children = children = merge.children(folder, warnings.append, self._report)
+        for warning in warnings:
+            log.warning("%s", warning)
+        if folder is self.root:
+            self._explain_no_paths()
+        elif self._room is not None and not warnings and errors == len(self._errors):  # each is said once
+            self._kept.append(folder)
+            self._room -= len(folder.files)
+            while self._room < 0 and len(self._kept) > _FEWEST_KEPT:
+                oldest = self._kept.popleft()
+                self._room += len(oldest.files)
+                oldest.files, oldest.children, oldest.folded = [], None, None
+        return children
 
     def _explain_no_paths(self) -> None:
         if any(archive.listings for archive in self.archives):
@@ -96,9 +118,9 @@ class MergedTree(Tree):
         inner = own.folders.get(key := fold(name))
         if inner and inner.shown:
             return inner
-        if own.folded is None:
-            own.folded = {fold(name): node for name, node in self.children(own).items()}
-        return own.folded.get(key)
+        if (folded := own.folded) is None:
+            own.folded = folded = {fold(name): node for name, node in self.children(own).items()}
+        return folded.get(key)
 
     def lookup(self, path: str) -> Node:
         if not path:
@@ -156,8 +178,7 @@ class MergedTree(Tree):
         yield map(prefix.__add__, names[start:])
 
     def _kept_files(self, folder: Folder) -> list[Entry]:
-        self.children(folder)
-        return folder.files
+        return [node for node in self.children(folder).values() if isinstance(node, Entry)]
 
     def folder(self, path: str) -> Folder | None:
         """Return a folder without regard to ASCII case, even if all its files are deleted."""

@@ -332,6 +332,6 @@ class WritableOverlay(Overlay):
     def _still_packed(self, path: str, original: Node) -> DirEntry | None:
         with self._lock, contextlib.suppress(FileNotFoundError, NotADirectoryError):
             entry = self._existing(path, to_write=True)
-            if entry.packed is original and not entry.loose:
+            if entry.packed and entry.packed.inode == original.inode and not entry.loose:
                 return entry
         return None
