@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from pakfs.formats.pak.search import ends_like_a_pak
 from pakfs.sources.discovery import OTHER_PACKERS, file_on_disk, is_archive, is_resource_fork, is_zip
 from pakfs.sources.placing import Candidate, PlaceInZip
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UnsupportedError
@@ -22,11 +23,11 @@ class _TooManyError(Exception):
 
 
 def archives_in(storage: Storage) -> list[Candidate]:
-    """Return nothing if the file is a zip only by its name."""
+    """Return nothing if the file is a zip only by its name, or by the bytes before a pak."""
     try:
         zip = Zip(storage)
     except PakError:
-        if starts_like_a_zip(storage):
+        if _is_plainly_a_zip(storage):
             raise
         if os.path.exists(sibling_path(storage.path, ".z01")):
             raise UnsupportedError("it is the last part of a split zip; unzip it first") from None
@@ -36,9 +37,13 @@ def archives_in(storage: Storage) -> list[Candidate]:
     except _TooManyError:
         cause = f"the zip is past the limit of {MAX_ARCHIVES} archives; unzip it first"
         raise CorruptError(cause) from None
-    if not found and starts_like_a_zip(storage):
+    if not found and _is_plainly_a_zip(storage):
         raise NotAnArchiveError(f"not an Unreal pak: it is a zip archive with {_instead(zip.names)}")
     return found
+
+
+def _is_plainly_a_zip(storage: Storage) -> bool:
+    return starts_like_a_zip(storage) and not ends_like_a_pak(storage)
 
 
 def only_named(found: list[Candidate], named: Sequence[str]) -> list[Candidate]:

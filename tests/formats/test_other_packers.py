@@ -1,6 +1,7 @@
 """Archives that are not as the engine writes them open if that can be proven right, and say how."""
 
 import io
+import zipfile
 
 import cramjam
 import pytest
@@ -108,6 +109,22 @@ def test_bytes_before(tmp_path, form):
     for before in (bytes(2), bytes(8), bytes(512), noise(17), b"MZ" + noise(4001)):
         surround(pak := a_pak(tmp_path, form), before)
         assert_sound(pak, f"{len(before)} extra bytes before")
+
+
+@pytest.mark.parametrize("number", [None, 77])
+@pytest.mark.parametrize("version", ["7", "11"])
+def test_bytes_before_that_look_like_a_zip(tmp_path, version, number):
+    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
+        archive.writestr("readme.txt", "hello")
+    for before in (b"PK\3\4" + noise(99), whole.getvalue()):
+        surround(pak := a_pak(tmp_path, {"version": version}, number=number), before)
+        assert_sound(pak, *["says version"] * bool(number), f"{len(before)} extra bytes before")
+
+
+@each_form
+def test_another_magic_and_bytes_after(tmp_path, form):
+    surround(pak := a_pak(tmp_path, form, magic=0x1B6A32F1), after=noise(100))
+    assert_sound(pak, "0x1B6A32F1", "100 extra bytes after")
 
 
 @pytest.mark.parametrize("version", ["4", "11"])

@@ -9,12 +9,13 @@ from pakfs.formats.archive import DELETED
 from pakfs.formats.pak.diagnosis import (
     HEAD_SIZE,
     cut_in_footer,
+    longer_records,
     starts_like_a_pak,
     unknown_layout,
 )
 from pakfs.formats.pak.entry import PakEntry, PlainForm
 from pakfs.formats.pak.footer import MAGIC, Footer, bytes_from_magic, has_clean_fields
-from pakfs.formats.pak.index import Index, MalformedIndexError, SingleIndex
+from pakfs.formats.pak.index import MOST_EXTRA, Index, MalformedIndexError, SingleIndex
 from pakfs.formats.pak.search import Primary, footers_at
 from pakfs.formats.pak.split_index import SplitIndex
 from pakfs.formats.pak.version import PakVersion
@@ -24,7 +25,6 @@ from pakfs.unreal.binary import ZERO_HASH, Reader
 
 _SAMPLED_FOLDERS = 4
 _LARGEST_HASHED = 1 << 16
-_MOST_EXTRA = 64  # bytes by which a game's own local record is looked for to be longer
 
 
 def read_index(storage: Storage, primary: Primary) -> tuple[Footer, Index]:
@@ -134,20 +134,19 @@ def _is_usable(index: Index, pak: Storage) -> bool:
 
 def _sample_entries(index: Index, pak: Storage) -> Iterator[bool]:
     """Yield, for a few entries from all over the index, whether their data lies where they say."""
-    seen = set()
+    samples: dict[int, tuple[str, int]] = {}
     step = len(index.listings) // _SAMPLED_FOLDERS + 1
     for listing in index.listings[:-1:step] + index.listings[-1:]:
         files = index.files(listing._replace(files=min(listing.files, 3)))
         for name, size, ref in files[:2] + files[2:][-1:]:
-            if ref in seen:
-                continue
-            seen.add(ref)
-            try:
-                yield bool(name) and (
-                    size == DELETED or _local_record_fits(index.record(ref), index.form, pak)
-                )
-            except CorruptError:
-                yield False
+            samples.setdefault(ref, (name, size))
+    # Those that are small enough to be hashed prove the most, so they go first.
+    for ref in sorted(samples, key=lambda ref: not 0 < samples[ref][1] <= _LARGEST_HASHED):
+        name, size = samples[ref]
+        try:
+            yield bool(name) and (size == DELETED or _local_record_fits(index.record(ref), index.form, pak))
+        except CorruptError:
+            yield False
 
 
 def _local_record_fits(record: PakEntry, form: PlainForm, pak: Storage) -> bool:
@@ -158,13 +157,15 @@ def _local_record_fits(record: PakEntry, form: PlainForm, pak: Storage) -> bool:
         return False
     if record.method:
         starts = form.read(Reader(data, "its local record"), record.offset).starts
-        return not starts or not header < starts[0] <= header + _MOST_EXTRA
+        return not starts or not header < starts[0] <= header + MOST_EXTRA
     if not 0 < record.size <= _LARGEST_HASHED:
         return True
     # A hash that fits nowhere is damage. One that fits a little further on shows a longer local record.
     start = record.offset + header
-    payload = memoryview(pak.read(start, max(record.size, min(record.size + _MOST_EXTRA, pak.size - start))))
+    payload = memoryview(pak.read(start, max(record.size, min(record.size + MOST_EXTRA, pak.size - start))))
     for extra in range(len(payload) - record.size + 1):
         if hashlib.sha1(payload[extra : extra + record.size], usedforsecurity=False).digest() == digest:
-            return extra == 0
+            if extra:
+                raise longer_records(extra)
+            break
     return True

@@ -50,6 +50,13 @@ def unknown_layout(number: int, hashed: bool) -> UnsupportedError:
     )
 
 
+def longer_records(extra: int) -> UnsupportedError:
+    return UnsupportedError(
+        f"a file's data starts {extra} bytes later than the index says: the game has its own layout;"
+        " it needs a tool made for this game"
+    )
+
+
 def _too_new(number: int) -> UnsupportedError | None:
     if not NEWEST.number < number <= _PLAUSIBLE_VERSIONS:
         return None

@@ -95,6 +95,11 @@ class PlainForm:
             record.deleted = bool(flags & self._delete_flag)
         return record
 
+    def end_of(self, record: PakEntry) -> int:
+        """Return the position after an entry's data."""
+        stored_size = up16(record.stored_size) if record.encrypted else record.stored_size
+        return record.offset + self.length(record.method, len(record.lengths)) + stored_size
+
     def local_digest(self, record: PakEntry, local: bytes) -> bytes:
         """Check the start of a local record against the index's record, and return the hash in it."""
         _, stored_size, size, method, digest = self.head.unpack_from(local)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from pakfs.formats.archive import DELETED, Columns, Listing
 from pakfs.formats.pak.entry import PakEntry, PlainForm
@@ -12,6 +13,7 @@ from pakfs.unreal.binary import Reader
 
 NOT_UNDERSTOOD = "the index holds data but no file that pakfs can find; the game has its own layout"
 _SHORTEST_ENTRY = 12  # in any layout: a name's length and an offset
+MOST_EXTRA = 64  # bytes by which a game's own local record is looked for to be longer
 
 
 class MalformedIndexError(CorruptError):
@@ -58,9 +60,9 @@ class Index(ABC):
     def is_exact(self, thorough: bool) -> bool:
         """Tell whether no byte was left over or looked like another version's. If not `thorough`, quickly."""
 
+    @abstractmethod
     def entries_are_evident(self) -> bool:
         """Tell whether an exact parse shows that the entries were understood, with no look at the data."""
-        return True
 
     def columns(self, listing: Listing) -> Columns:
         """Return `files` as three columns, as `Archive.columns` does."""
@@ -117,6 +119,14 @@ class SingleIndex(Index):
 
     def is_exact(self, thorough: bool) -> bool:
         return self._used_up and all(map(self._blocks_follow_record, self._compressed))
+
+    def entries_are_evident(self) -> bool:
+        """A small gap between two files may be a field that the game adds to each local record."""
+        try:
+            first, second = (self.record(ref) for ref in islice(chain.from_iterable(self._refs), 2))
+        except (CorruptError, ValueError):  # there are not two
+            return True
+        return not 0 < second.offset - self.form.end_of(first) <= MOST_EXTRA
 
     def _blocks_follow_record(self, ref: int) -> bool:
         """Versions 4 and 5 differ only in where they count a block's position from."""

@@ -23,7 +23,7 @@ from pakfs.formats.pak.footer import (
     read_footer,
 )
 from pakfs.formats.pak.regions import read_primary
-from pakfs.formats.pak.version import PakVersion
+from pakfs.formats.pak.version import NEWEST, PakVersion
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher, Mode, counter_block
 from pakfs.support.errors import CorruptError, DecryptionError, UnsupportedError
@@ -40,6 +40,8 @@ _MOST_MAGICS = 1000
 _MOST_STARTS = 8  # each costs a hash of the index
 _SHORTEST_RECORD = 48
 _LONGEST_INDEX_HEAD = 2 * MAX_PATH_BYTES + 64  # up to the first region's offset
+# Any magic, a known version, an offset below 1 TiB, a size below 4 GiB, and room for the hash.
+_LIKE_A_CORE = re.compile(rb"(?=.{4}[\x01-\x%02x]\0{3}.{5}\0{3}.{4}\0{4}.{20})" % NEWEST.number, re.DOTALL)
 # Where the bytes fit several versions, these are the ones that shipped in most games.
 _USUAL = (
     PakVersion.FIXED_PATH_HASH,
@@ -61,7 +63,7 @@ class Primary(NamedTuple):
 
 def search_footer(storage: Storage, head: bytes, tail: bytes) -> Footer | None:
     """Return the likeliest reading of the last thing in the file that can be a footer."""
-    if foreign_format(head, tail):
+    if foreign_format(head, tail) and not ends_like_a_pak(storage):
         return None
     for position in _magic_positions(storage):
         core = storage.read(position, CORE.size)
@@ -74,14 +76,24 @@ def search_footer(storage: Storage, head: bytes, tail: bytes) -> Footer | None:
     return None
 
 
+def ends_like_a_pak(storage: Storage) -> bool:
+    """A zip or RAR ends in its own directory, so a footer at the very end is not that of a member."""
+    length = min(max(DISTANCES), storage.size)
+    tail = storage.read(storage.size - length, length)
+    return any(tail.startswith(MAGIC, length - distance) for distance in DISTANCES if distance <= length)
+
+
 def _magic_positions(storage: Storage) -> Iterator[int]:
-    """Yield where the stock magic is, and where some version has its magic, whatever lies there."""
+    """Yield where the stock magic is, and where a footer with another one may have it."""
     # An index record can pass for a footer with another magic, so the stock magic near the end goes first.
     near = storage.size - _NEAR_THE_END
     yield from _stock_magics(storage, near, storage.size - CORE.size + 1)
     yield from (storage.size - distance for distance in DISTANCES if distance <= storage.size)
     farthest = storage.size - MOST_BYTES_AFTER - max(DISTANCES)
     yield from islice(_stock_magics(storage, farthest, near), _MOST_MAGICS)
+    near = max(0, near)
+    cores = _LIKE_A_CORE.finditer(storage.read(near, storage.size - near))
+    yield from reversed([near + core.start() for core in cores])
 
 
 def _stock_magics(storage: Storage, lowest: int, stop: int) -> Iterator[int]:

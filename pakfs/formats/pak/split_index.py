@@ -23,7 +23,7 @@ from pakfs.keys.cipher import IV_SIZE, Cipher, Mode
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
 from pakfs.support.storage import Storage
-from pakfs.unreal.binary import Reader, up16
+from pakfs.unreal.binary import Reader
 
 UNNAMED_FOLDER = "_unnamed/"
 REGION = struct.Struct("<qq20s")
@@ -93,8 +93,7 @@ class SplitIndex(Index):
             )
         except CorruptError:
             return False
-        stored_size = up16(first.stored_size) if first.encrypted else first.stored_size
-        return first.offset + self.form.length(first.method, len(first.lengths)) + stored_size == following
+        return self.form.end_of(first) == following
 
     def _read_names(self, region: Region | None) -> None:
         pruned = self._read_hash_region()[1] if self._hash_region else None

@@ -117,7 +117,7 @@ def test_lost_data_is_damage_and_no_other_layout(tmp_path, version):
         *((version, "index_extra") for version in ("2", "3", "4", "7", "8A", "8B", "9", "11")),
         *((version, "name_extra") for version in ("10", "11", "12")),
         *((version, field) for version in ("11", "15") for field in ("header_extra", "encoded_extra")),
-        ("11", "local_extra"),
+        *((version, "local_extra") for version in ("3", "8B", "11")),
     ],
 )
 def test_a_good_hash_and_an_unknown_layout(tmp_path, version, field, extra):
@@ -125,6 +125,13 @@ def test_a_good_hash_and_an_unknown_layout(tmp_path, version, field, extra):
     pak = make_pak(tmp_path / "a.pak", files, version, non_encoded=field == "index_extra", **{field: extra})
     with pytest.raises(pakfs.UnsupportedError, match="the game has its own layout"):
         pakfs.open(pak)
+
+
+@pytest.mark.parametrize("version", ["7", "11"])
+def test_a_file_too_large_to_hash_does_not_vouch_for_the_layout(tmp_path, version):
+    files = {"Game/a.bin": b"large" * 20_000, "Game/b.ini": b"small"}
+    with pytest.raises(pakfs.UnsupportedError, match="4 bytes later"):
+        pakfs.open(make_pak(tmp_path / "a.pak", files, version, local_extra=b"\1\2\3\4"))
 
 
 @pytest.mark.parametrize("flags", [2, 3, 4, 8, 0x10, 0x20, 0x40, 0x103, 0x401])
