@@ -255,6 +255,13 @@ def test_a_container_inside_another_archive(game, tmp_path, kind, inner):
         assert list(pool.map(fs.cat_file, [*ZEN] * 5)) == [*ZEN.values()] * 5
 
 
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+@pytest.mark.parametrize("cache", ["simplecache", "filecache", "blockcache"])
+def test_a_cache_over_another_archive(game, tmp_path, kind, cache):
+    outer = shutil.make_archive(tmp_path / "outer", kind, tmp_path, "game")
+    assert read(f"pak://Game/0::{cache}::{kind}://game/z.utoc::{outer}") == ZEN["Game/0"]
+
+
 def test_a_remote_zip_is_a_source(server, game, tmp_path):
     shutil.make_archive(tmp_path / "mod", "zip", game)
     assert read(f"pak://top::{server.url}/mod.zip") == b"patched"

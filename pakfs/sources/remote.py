@@ -7,6 +7,7 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import IO, Any
 
+from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.implementations.cached import CachingFileSystem
 from fsspec.spec import AbstractBufferedFile
 
@@ -19,7 +20,9 @@ class Store:
     """A file system, and the files that are open on it. `streams` closes them."""
 
     def __init__(self, system: Any, streams: ExitStack) -> None:
-        self._system = system
+        # `blockcache::` cannot wrap a member of a zip or tar, which is read directly instead.
+        is_futile = type(system) is CachingFileSystem and isinstance(system.fs, AbstractArchiveFileSystem)
+        self._system = system.fs if is_futile else system
         self._streams = streams
         self._lock = threading.Lock()
         streams.callback(lambda: system)  # a zip or tar closes its file once nothing refers to it
