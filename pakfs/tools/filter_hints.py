@@ -1,4 +1,4 @@
-"""Find the glob or the option that a user meant, where a `--filter` matches no file."""
+"""Find the glob or the option that a user meant, where a `--filter` or `--exclude` matches no file."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ _MOST_HEADERS = 200  # that are read to see whether a kind of view has a match
 _Way = tuple[str, list[str], Callable[[str], object]]  # a change of options, its paths, and which are real
 
 
-def filter_hint(session: Session, glob: str, with_views: bool = True) -> str | None:
+def filter_hint(session: Session, glob: str, with_views: bool = True, flag: str = "--filter") -> str | None:
     """Return a phrase such as `try --filter '**/Textures/*'`, having seen that it would match."""
     variants = list(dict.fromkeys(_variants(glob)))
     # Every variant ends in the glob's last name, so its text rules out most paths quickly.
@@ -33,7 +33,7 @@ def filter_hint(session: Session, glob: str, with_views: bool = True) -> str | N
         for variant in variants[:1] if "--relative" in option else variants:
             found = list(islice(filter(globs.matcher([variant]), paths), _MOST_HEADERS))
             if (option or variant != glob) and (len(found) == _MOST_HEADERS or any(map(is_real, found))):
-                changes = [f"--filter '{variant}'" if variant != glob else "", option]
+                changes = [f"{flag} '{variant}'" if variant != glob else "", option]
                 hints.append(" ".join(filter(None, changes)))
                 break
     return "try " + ", or ".join(hints) if hints else None

@@ -248,3 +248,25 @@ def test_workers_are_waited_for_though_the_caller_ignores_its_children(tmp_path)
         subprocess.run([*PAKFS, "extract", pak, tmp_path / "out"], preexec_fn=ignore, timeout=60).returncode
         == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "written", "warning"),
+    [
+        (["--exclude", "Maps", "--exclude", "gone.txt"], 1, None),
+        (["--exclude", "*.ini", "--filter", "*.umap"], 1, None),
+        (
+            ["--exclude", "*.ini", "--exclude", "Maps/*"],
+            1,
+            "Maps/* matches no file; try --exclude '**/Maps/*'",
+        ),
+        (["--exclude", "*.png"], 2, "*.png matches no file; `pakfs list` shows the paths"),
+        (["--exclude", "Game", "--filter", "*.ini"], 0, "leaves out every file"),
+    ],
+)
+def test_exclude_warns_where_it_does_nothing_or_too_much(tmp_path, flags, written, warning):
+    pak = make_pak(tmp_path / "a.pak", {"Game/a.ini": b"a", "Game/Maps/b.umap": b"b", "Game/gone.txt": None})
+    result = invoke("extract", pak, tmp_path / "out", *flags)
+    assert (result.code, len(list(tmp_path.glob("out/Game/**/*.*")))) == (0, written)
+    warnings = [line for line in result.err.splitlines() if line.startswith("warning")]
+    assert warnings == [f"warning: --exclude {warning}"] * bool(warning)

@@ -6,8 +6,11 @@ from pakfs.cli import messages, options, outcome
 from pakfs.cli.options import PATH, Command, Opener, selected, total_size
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
-from pakfs.sources.exclude import Excluder
+from pakfs.sources.exclude import path_or_folder_matcher
+from pakfs.sources.session import Session
+from pakfs.support.errors import log
 from pakfs.tools.extract.files import extract, warn_of_hidden_files
+from pakfs.tools.filter_hints import filter_hint
 from pakfs.unreal import globs
 
 
@@ -39,8 +42,13 @@ def command(
       pakfs extract ~/Games/X out --view json,png,po
     """
     session = opener.open(sources, report_problems=False, builds_of=directory)
-    matches, excluded = globs.matcher(filters), Excluder(exclude).by_user
-    files = [file for file in selected(session, filters) if not excluded(file[0])]
+    matches, excluded = globs.matcher(filters), path_or_folder_matcher(exclude)
+    chosen = selected(session, filters)
+    files = [file for file in chosen if not excluded(file[0])]
+    for glob in exclude:
+        _warn_if_idle(session, glob)
+    if chosen and not files:
+        log.warning("--exclude leaves out every file")
     if filters and not files:
         return
     warn_of_hidden_files(session.merged)
@@ -62,3 +70,10 @@ def command(
     messages.notice(f"extracted {count_text(done.written, 'file')} ({size_text(done.size)}) to {directory}")
     if done.kept:
         messages.notice(f"kept {count_text(done.kept, 'existing file')}; --force replaces what exists")
+
+
+def _warn_if_idle(session: Session, glob: str) -> None:
+    matches = path_or_folder_matcher([glob])
+    if not (any(session.files_where(matches)) or any(map(matches, session.deletions()))):
+        hint = filter_hint(session, glob, with_views=False, flag="--exclude")
+        log.warning("--exclude %s matches no file; %s", glob, hint or "`pakfs list` shows the paths")
