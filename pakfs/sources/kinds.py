@@ -134,9 +134,8 @@ def classify(directory: str) -> NamedFolder:
             metadata.origin, directory, metadata, mappings=_if_there(mounted.mappings), engine=engine
         )
     if sidecar := read_sidecar(directory):
-        deleted = [
-            path for path in sidecar.deleted if not os.path.lexists(reachable(os.path.join(directory, path)))
-        ]
+        noted = sidecar.deleted or ()
+        deleted = [path for path in noted if not os.path.lexists(reachable(os.path.join(directory, path)))]
         return NamedFolder(
             sidecar.origin,
             sidecar=SIDECAR_NAME,

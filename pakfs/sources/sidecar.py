@@ -41,7 +41,7 @@ class Sidecar:
     """It is also the header of a snapshot. All but the origin is written only where there is any."""
 
     origin: Origin
-    deleted: Sequence[str] = ()  # the paths of delete records
+    deleted: Sequence[str] | None = None  # the paths of delete records; a snapshot tells none from unknown
     kinds: Sequence[str] = ()  # of views, unless the files were taken as they are stored
     mappings: str | None = None
     engine: str | None = None
@@ -52,6 +52,8 @@ class Sidecar:
 
     def encode(self, indent: int | None = 2) -> bytes:
         optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}
+        if self.deleted is not None:
+            optional["deleted"] = self.deleted
         fields = {"format_version": _FORMAT_VERSION, **asdict(self.origin), **optional}
         return json.dumps(fields, indent=indent).encode() + b"\n"
 

@@ -20,18 +20,18 @@ from typing import IO, NamedTuple
 from pakfs.sources.session import Session
 from pakfs.sources.sidecar import Sidecar, parse_sidecar
 from pakfs.support.atomic import Target, commit
-from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe, log
+from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
 from pakfs.support.processes import Advance, no_progress
 from pakfs.support.text import as_text
 from pakfs.tree.base import FileAtPath, Node
-from pakfs.unreal.paths import first_of
 
 LARGEST_TEXT = 8 << 20
 STORED_HASH_BYTES = 10
 _MAGIC = b"pakfs snapshot "
 _FORMAT_VERSION = 1
 _LONGEST_LINE = 64 << 10
+_LONGEST_HEADER = 32 << 20  # it lists the delete records
 # Hashes do not compress, so only a bomb has lines that grow by more than this.
 _MOST_GROWTH, _ALWAYS_ALLOWED = 200, 32 << 20
 
@@ -62,16 +62,17 @@ def save_snapshot(
             kind = type(first) if isinstance(first, PakError) else CorruptError
             raise kind(f"{path}: not replaced by a snapshot that lacks hashes; name a new file to get one")
 
+    header = Sidecar(session.origin, deleted=session.deletions(), kinds=session.kinds)
+    if len(header.encode(indent=None)) > _LONGEST_HEADER:
+        raise CorruptError(f"{path}: the list of delete records is past the limit of {_LONGEST_HEADER} bytes")
     try:
         target = Target(os.path.realpath(path) if os.path.islink(path) else path, force=True)
     except OSError as error:
         raise OSError(describe(error)) from None  # plain, as a missing folder here is no missing source
     with target, closing(session.map_files(partial(_record_batch, with_text), files, advance)) as results:
-        for piece in encode_snapshot(Sidecar(session.origin, kinds=session.kinds), records(results)):
+        for piece in encode_snapshot(header, records(results)):
             target.write(piece)
         commit(target)
-    if deleted := session.deletions():
-        log.warning("%s: its delete record is left out, as a snapshot holds only files", first_of(deleted))
     return target.position
 
 
@@ -172,7 +173,7 @@ class Snapshot:
 
     def _read_header(self) -> Sidecar:
         try:
-            return parse_sidecar(self._stream.readline(_LONGEST_LINE), self.name)
+            return parse_sidecar(self._stream.readline(_LONGEST_HEADER), self.name)
         except CorruptError:
             raise self._damaged("its header is malformed") from None
 

@@ -216,9 +216,6 @@ def test_delete_records_survive_extract_and_show_in_diff(tmp_path):
         with pakfs.create(tmp_path / name) as pak:
             pak.add("Game/Content/kept.txt", b"x")
             pak.delete(deleted)
-    assert (
-        "a.txt: its delete record is left out" in invoke("snapshot", tmp_path / "A_P.pak", tmp_path / "s").err
-    )
     assert invoke("extract", tmp_path / "A_P.pak", tmp_path / "out").code == 0
     assert invoke("build", tmp_path / "out", tmp_path / "C_P.pak").code == 0
     assert invoke("diff", tmp_path / "A_P.pak", tmp_path / "C_P.pak").code == 0

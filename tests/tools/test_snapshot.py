@@ -45,7 +45,26 @@ def test_what_is_written(tmp_path):
     assert invoke("snapshot", make_pak(tmp_path / "a.pak", FILES), tmp_path / "saved", "--text").code == 0
     data = (tmp_path / "saved").read_bytes()
     assert data.startswith(FIRST_LINE)
-    assert gzip.decompress(data.removeprefix(FIRST_LINE)) == VERSION_1
+    assert gzip.decompress(data.removeprefix(FIRST_LINE)) == VERSION_1.replace(b"}", b', "deleted": []}')
+
+
+@pytest.mark.parametrize("flags", [[], ["--relative"]])
+def test_delete_records_are_compared(tmp_path, flags):
+    def mod(name, deleted):
+        return make_pak(tmp_path / name, FILES | dict.fromkeys(deleted), mount_point="../../../P/")
+
+    many = [f"G/{'long' * 20}{number}" for number in range(1000)]
+    old, saved = mod("old.pak", ["G/x", *many]), tmp_path / "saved"
+    assert invoke("snapshot", old, saved, *flags).code == 0
+    assert invoke("diff", saved, old).code == 0
+    assert invoke("diff", saved, mod("new.pak", ["G/y", *many])).out == "restored P/G/x\ndeleted P/G/y\n"
+    assert invoke("snapshot", mod("none.pak", []), saved, *flags).code == 0
+    assert invoke("diff", saved, mod("one.pak", ["G/y"])).out == "deleted P/G/y\n"
+
+
+def test_a_snapshot_that_does_not_list_delete_records_says_nothing_of_them(tmp_path):
+    (tmp_path / "saved").write_bytes(packed(VERSION_1))
+    assert invoke("diff", tmp_path / "saved", make_pak(tmp_path / "a.pak", FILES | {"G/x": None})).code == 0
 
 
 def test_texts_read_in_any_order(tmp_path):

@@ -75,7 +75,12 @@ def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
 
     respell = _respeller(snapshot.name, snapshot.header.origin, options.relative)
     files = [(respell(file.path), file) for file in snapshot.files if is_wanted(file.path)]
-    return Side(lambda *_: files, lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files))
+    deleted = snapshot.header.deleted
+    return Side(
+        lambda *_: files,
+        lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files),
+        None if deleted is None else list(map(respell, deleted)),
+    )
 
 
 def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> Side:

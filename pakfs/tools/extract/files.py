@@ -162,11 +162,11 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
             raise
         earlier = None
     options, known = session.options, earlier or Sidecar(session.origin)
-    deleted = {path for path in known.deleted if not session.stored.get(path)}
+    deleted = {path for path in known.deleted or () if not session.stored.get(path)}
     deleted.update(path for path in session.deletions() if wanted(path))
     sidecar = Sidecar(
         join_origins(known.origin, session.origin, directory),
-        deleted=sorted(deleted) or (),
+        deleted=sorted(deleted) or None,
         mappings=options.mappings or known.mappings,
         engine=str(options.engine) if options.engine else known.engine,
         digests=known.digests,
