@@ -10,6 +10,7 @@ from pakfs.cli import messages, outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, json_option, key_options, sources_argument
 from pakfs.keys import load_keys
+from pakfs.sources.session import OpenOptions
 from pakfs.support.errors import log
 from pakfs.tools.check.mods import check_mods
 from pakfs.tools.check.report import DELETES, DELETES_NOTHING, NEW, OUTRANKED, OVERRIDES, Report
@@ -31,13 +32,18 @@ _PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DEL
     type=parse_engine,
     help="The game's engine release, which the mod's packages must be of. Default: that of the game's.",
 )
-@click.option("--mappings", metavar="FILE", type=PATH, help="Changes nothing, as check reads no properties.")
+@click.option(
+    "--mappings",
+    metavar="FILE",
+    type=PATH,
+    help="A .usmap, to tell a .uexp of another asset. Default: the only one in a SOURCE folder.",
+)
 def command(
     mod: str,
     sources: Sequence[str],
     as_json: bool,
     overlay: str | None,
-    mappings: str | None,  # taken so that one set of options serves all commands; headers need none
+    mappings: str | None,
     engine: Engine | None,
     **keys: Any,
 ) -> int:
@@ -53,7 +59,8 @@ def command(
     """
     if os.path.isfile(first := sources[0]) and patch_bonus(first) and len(sources) > 1:
         messages.notice(f"{first} counts as installed and is not checked; MOD may be a folder of mods")
-    reports, failures, names = check_mods(mod, sources, load_keys(**keys), overlay, engine)
+    options = OpenOptions(load_keys(**keys), overlay, mappings=mappings, engine=engine)
+    reports, failures, names = check_mods(mod, sources, options)
     for failure in failures:
         log.warning("%s", failure.warning)
         outcome.note(failure.error)

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 from pakfs.keys import KeyRing
 from pakfs.sources.discovery import OTHER_PACKERS, file_on_disk, files_under, is_zip
+from pakfs.sources.mappings import check_mappings
 from pakfs.sources.opening import open_layers
-from pakfs.sources.session import OpenOptions, open_archives
+from pakfs.sources.session import OpenOptions, Session, open_archives
 from pakfs.support.errors import UsageError, log
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import GameSide, is_projects_paks
 from pakfs.tools.check.report import Report, compare
+from pakfs.tools.check.swaps import SwapFinder
 from pakfs.tree.merged.layers import FailedArchive, Layer, Rank, is_mod, listed_folders
 from pakfs.tree.merged.short_names import short_names
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.scan import scan
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.paths import first_of, fold
 
 _PLATFORM = re.compile(r"-(?:windows|linux|mac)(?:noeditor|server|client)?(?=(?:_[0-9]+)?(?:_p)?$)")
@@ -31,15 +32,18 @@ class Findings(NamedTuple):
     short_names: dict[str, str]  # of all the archives, by path
 
 
-def check_mods(
-    path: str, sources: Sequence[str], keys: KeyRing, overlay: str | None = None, engine: Engine | None = None
-) -> Findings:
+def check_mods(path: str, sources: Sequence[str], options: OpenOptions) -> Findings:
+    if options.mappings is not None:
+        check_mappings(options.mappings)
     with ExitStack() as stack:
-        mods = [stack.enter_context(closing(mod)) for mod in _open_mods(path, keys)]
+        mods = [stack.enter_context(closing(mod)) for mod in _open_mods(path, options.keys)]
         broken = [failure for mod in mods for failure in mod.failures]
         if all(mod.failures for mod in mods):
             raise broken[0].error
-        merged = stack.enter_context(closing(open_archives(sources, OpenOptions(keys, overlay))))
+        merged = stack.enter_context(closing(open_archives(sources, options)))
+        swaps = SwapFinder(Session(sources, merged, merged, options).resolver)
+        if options.mappings:
+            swaps.require_sound_mappings()
         mods = _without_the_game([mod for mod in mods if not mod.failures], merged)
         game = GameSide(merged)
         if os.path.isdir(path) and _are_swapped(mods, game):
@@ -51,8 +55,8 @@ def check_mods(
         if len(mods) > 1:
             alternatives = _alternatives(mods)
             game = _with_all_installed(game, [mod for mod in mods if mod not in alternatives])
-        loose = set(map(fold, scan(overlay).files)) if overlay else ()
-        reports = [compare(mod, game, loose, engine) for mod in mods]
+        loose = set(map(fold, scan(options.overlay).files)) if options.overlay else ()
+        reports = [compare(mod, game, loose, swaps) for mod in mods]
         failures = {os.path.realpath(one.path): one for one in [*broken, *merged.failures]}
         replaced = {layer for mod in mods for layer in game.copies_of(mod)}
         paths = [layer.path for layer in game.archives if layer not in replaced]

@@ -11,6 +11,7 @@ from pakfs.assets.source import Asset
 from pakfs.formats.archive import DELETED
 from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.tools.check.compatibility import ZEN_START_SIZE, Pairing, Problem, starts_like_zen, zen_problem
+from pakfs.tools.check.swaps import SWAPPED, SwapFinder
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.unreal.engine import Engine
@@ -32,15 +33,15 @@ class Norm(NamedTuple):
     faults: Collection[str] = ()  # if none of them parses, as when the game has altered the engine
 
 
-def package_problems(pair: Pairing, entries: list[Entry], engine: Engine | None) -> Iterator[Problem]:
+def package_problems(pair: Pairing, entries: list[Entry], swaps: SwapFinder) -> Iterator[Problem]:
     packages: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
         stem, suffix = split_part(fold(entry.path))
         if suffix and entry.size != DELETED and not entry.archive.missing:
             packages[stem][suffix] = entry
     norm = _sample_game(pair) if packages else Norm()
-    if engine:
-        norm = norm._replace(engines={engine})
+    if swaps.engine:
+        norm = norm._replace(engines={swaps.engine})
     zen, unread = [], []
     faults: dict[str, list[str]] = defaultdict(list)
     for stem, ours in packages.items():
@@ -49,7 +50,9 @@ def package_problems(pair: Pairing, entries: list[Entry], engine: Engine | None)
         try:
             if header and _is_zen_in_pak(header):
                 zen.append(header.path)
-            elif fault := _fault(ours, _games_parts(pair, stem, ours), norm):
+                continue
+            theirs = _games_parts(pair, stem, ours)
+            if fault := _fault(ours, theirs, norm) or _swap(ours, theirs, swaps):
                 faults[fault].append(subject.path)
         except CorruptError:
             faults[_DAMAGED].append(subject.path)
@@ -100,6 +103,16 @@ def _fault(ours: Parts, theirs: Parts, norm: Norm) -> str | None:
         if before == fault or (before and header is original):
             return None
     return fault
+
+
+def _swap(ours: Parts, theirs: Parts, swaps: SwapFinder) -> str | None:
+    original, header = _header(theirs), _header(ours)
+    if not (original and ".uexp" in ours and ".uexp" in theirs) or ours[".uexp"].size != theirs[".uexp"].size:
+        return None
+    if (header and not header.same_bytes(original)) or ours[".uexp"].same_bytes(theirs[".uexp"]):
+        return None
+    installed = _asset(original, {**theirs, **ours})
+    return SWAPPED if swaps.is_swapped(installed, _asset(original, theirs)) else None
 
 
 def _asset(header: Entry, parts: Parts) -> Asset:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pakfs.assets.source import Resolver
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
 from pakfs.tools.check.compatibility import GameSide, Pairing, Problem, form_problems
@@ -13,6 +14,7 @@ from pakfs.tools.check.containers import container_problems, kept_in_container
 from pakfs.tools.check.packages import package_problems
 from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
+from pakfs.tools.check.swaps import SwapFinder
 from pakfs.tree.decoded.kinds import asset_of_view
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import Chunk, package_chunks
@@ -20,7 +22,6 @@ from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod
 from pakfs.tree.merged.nodes import NAMELESS, ChunkEntry, Entry, nameless_entry
 from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import first_of, fold, is_machine_path, prefix_of, starts_at_root
 
@@ -44,7 +45,7 @@ class Report:
 
 
 def compare(
-    mod: MergedTree, game: GameSide, loose: Collection[str] = (), engine: Engine | None = None
+    mod: MergedTree, game: GameSide, loose: Collection[str] = (), swaps: SwapFinder | None = None
 ) -> Report:
     """`loose` has the folded paths of files that the game has outside its archives."""
     pair = Pairing(mod, game)
@@ -72,7 +73,7 @@ def compare(
     report.problems += _view_problems(pair, unmatched)
     report.problems += form_problems(mod, game)
     report.problems += container_problems(pair, entries)
-    report.problems += package_problems(pair, entries, engine)
+    report.problems += package_problems(pair, entries, swaps or SwapFinder(Resolver()))
     return report
 
 
