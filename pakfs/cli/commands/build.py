@@ -1,4 +1,5 @@
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
+from pakfs.mount.daemon import allow_many_files
 from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
 from pakfs.tools.packing.outputs import Written
@@ -87,6 +89,8 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
       pakfs-build --patch ~/mnt/x MyMod_P.pak
       pakfs-build OldMod_P.pak NewMod_P.utoc --game ~/Games/X
     """
+    if options["chunk"] and os.name == "posix":
+        allow_many_files()  # each output stays open until all are whole
     with _kept_warnings() as warnings:
         plan = plan_build(Request(**options), load_keys(keys, key_files))
         written = carry_out(plan, quietly=as_json)

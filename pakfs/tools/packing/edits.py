@@ -42,7 +42,7 @@ def compile_sources(request: Request, found: Input, game: KnownGame) -> Compiled
 
     continued = made_from_replaced_mod(sources, game, compiler_for)
     history = replace(history, without_base=continued)
-    leave_out_unrelated_mods(sources, files, game, compiler_for)
+    warnings = leave_out_unrelated_mods(sources, files, game, compiler_for)
     assets = list(compiler_for(game.merged).compile_all(sources))
     if problems := [problem for asset in assets for problem in asset.problems]:
         for path, problem in problems:
@@ -59,7 +59,7 @@ def compile_sources(request: Request, found: Input, game: KnownGame) -> Compiled
         for other, entry in in_game.of(path).items() if suffix else ():
             if fold(stem) + other not in spellings and not (has_header and is_package(other)):
                 files[stem + other] = EntryContent(entry)
-    warnings = [f"{path}: {warning}" for asset in assets for path, warning in asset.warnings]
+    warnings += [f"{path}: {warning}" for asset in assets for path, warning in asset.warnings]
     warnings += (
         f"{path}: it was made from {os.path.basename(mod)}, which this build replaces, so it is taken whole,"
         " with all in which that mod differs from the game"

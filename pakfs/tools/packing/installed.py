@@ -3,6 +3,8 @@
 Any of them may be an earlier build that nothing has recorded, as after a fresh clone, or a merge with one.
 """
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from pakfs.formats.archive import Archive
@@ -12,7 +14,9 @@ from pakfs.tools.packing.changes import GameParts, by_asset
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tree.merged.layers import is_in_mod_folder
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import Baseline
 from pakfs.unreal.packages import split_part
+from pakfs.unreal.paths import first_of
 
 CompilerFor = Callable[[MergedTree], Compiler]
 
@@ -34,22 +38,44 @@ def made_from_replaced_mod(
 
 
 def leave_out_unrelated_mods(
-    sources: Iterable[str], files: Mapping[str, Content], game: KnownGame, compiler_for: CompilerFor
-) -> None:
-    """Take out of the game each mod that hides the asset of a source, unless the input builds on it."""
+    sources: Mapping[str, Content], files: Mapping[str, Content], game: KnownGame, compiler_for: CompilerFor
+) -> list[str]:
+    """Take out of the game each mod that hides the asset of a source, unless the input builds on it.
+
+    Return a warning for each archive that stays, though it may be a mod.
+    """
     while True:
-        compiler = compiler_for(game.merged)
+        compiler, baseline = compiler_for(game.merged), Baseline(game.merged, None)
         hiding: set[Archive] = set()
+        doubtful: dict[Archive, list[str]] = defaultdict(list)
         needed = _completing(files, game.merged)
-        for path in sources:
+        for path, content in sources.items():
             entry = game.merged.winner(asset := path.rpartition(".")[0])
-            if entry and is_in_mod_folder(entry.layer):
-                is_new = game.merged.winner(asset, without={entry.archive}) is None
-                is_unrelated = not is_new and compiler.started_from_game(path) is False
-                (hiding if is_unrelated else needed).add(entry.archive)
+            if entry is None or (baseline.is_surely_games(entry) and not is_in_mod_folder(entry.layer)):
+                continue
+            is_new = game.merged.winner(asset, without={entry.archive}) is None
+            if is_new or compiler.started_from_game(path) is not False:
+                needed.add(entry.archive)
+            elif is_in_mod_folder(entry.layer) or _has_edit(game.merged, compiler, path, content):
+                hiding.add(entry.archive)
+            else:
+                doubtful[entry.archive].append(path)
         if not hiding - needed:
-            return
+            return [
+                f"{archive.path}: it is taken for a game update, so its changes to {first_of(paths)} are"
+                " kept; if it is an earlier build or another mod, move it to a folder ~mods, and build again"
+                for archive, paths in doubtful.items()
+            ]
         game.leave_out(hiding - needed)
+
+
+def _has_edit(game: MergedTree, compiler: Compiler, path: str, content: Content) -> bool:
+    """Tell whether the installed asset has all of a source's edits already, as only a build of it would."""
+    [asset] = compiler.compile_all({path: content})
+    return bool(asset.edited) and all(
+        (entry := game.winner(part)) and entry.sha256() == hashlib.sha256(data).digest()
+        for part, data in asset.files.items()
+    )
 
 
 def _completing(files: Mapping[str, Content], game: MergedTree) -> set[Archive]:

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from pakfs.formats.archive import STORED
 from pakfs.formats.names import Names
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
 from pakfs.formats.pak.writing.writer import check_deletion
@@ -16,14 +17,22 @@ from pakfs.support.processes import Advance
 from pakfs.tools.packing.base import BaseRelease
 from pakfs.tools.packing.changes import add_missing_parts, by_asset, leave_out_unchanged
 from pakfs.tools.packing.chunking import assign_chunks, chunk_path, parse_rule
-from pakfs.tools.packing.containers import ChunkPlan, copy_pathless, warn_of_pathless
+from pakfs.tools.packing.containers import ChunkPlan
 from pakfs.tools.packing.contents import EntryContent
 from pakfs.tools.packing.deletions import settle_deletions
 from pakfs.tools.packing.game import KnownGame
 from pakfs.tools.packing.inputs import read_input
 from pakfs.tools.packing.legacy_pairs import complete_pairs
 from pakfs.tools.packing.outputs import Output, Written, pak_path
-from pakfs.tools.packing.placing import in_one_spelling, move_to_mount_point
+from pakfs.tools.packing.pathless import (
+    PathlessChunk,
+    copy_pathless,
+    find_pathless,
+    is_in_game,
+    warn_of_pathless,
+    warn_of_redirects,
+)
+from pakfs.tools.packing.placing import move_to_mount_point
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tools.packing.routing import names_container, refuse_container_deletions, route
 from pakfs.tools.packing.settings import (
@@ -70,7 +79,7 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
         check_target(request.output, force=True)  # no output has this very name, so none would show a folder
     rules = list(map(parse_rule, request.chunk))
     template = read_template(request, keys)
-    base = BaseRelease(request.base, keys) if request.base else None
+    base = BaseRelease(request, found, keys) if request.base else None
     old = base.game if base else None
     game = found.game if found.game and found.game.own_archives() else old
     known = [one for one in (game, base.origin if base else None, found.origin) if one]
@@ -93,34 +102,30 @@ def plan_outputs(request: Request, found: Input, keys: KeyRing) -> Plan:
         )
         # A release must not depend on its base, or an unchanged asset would come out with other bytes.
         chunks.take(found.files, way.paths, way.form.engines, grafts=game is not old)
+    elif request.block_size is not None and settings.method == STORED:
+        raise UsageError("a block size was given, but nothing is compressed; drop it, or choose a codec")
     if base:
-        found.deleted += in_one_spelling(base.gone(request, found), like=found.files)
+        base.add_deletions(found)
     refuse_container_deletions(found, game, chunks is not None)
     numbers = assign_chunks(rules, [*found.files, *found.deleted], found.prefix) if rules else {}
+    pathless = _pathless(found, chunks, base) if chunks else []
     if base:
         base.leave_out_unchanged(found)
-        numbers |= {
-            path: number for path in found.deleted if rules and (number := base.chunk_of(path)) is not None
-        }
-        if not (found.files or found.deleted):
+        numbers |= base.chunks_of(found.deleted)
+        if not (found.files or found.deleted or pathless):
             return Plan(request, found, [])
-        base.advise_name(request.output, bool(rules))
-        if not (signing_key or keys.wants_signing):  # the latter has had its warning
-            base.advise_signing(request.output)
         if not all(fold(path).startswith(fold(prefix_of(mount_point))) for path in found.deleted):
             mount_point = DEFAULT_MOUNT_POINT
 
     outputs = [
         _output(request, share, path, mount_point, settings, chunks, signing_key)
-        for path, share in _shares(request, found, numbers).items()
+        for path, share in _shares(request, found, numbers, bool(pathless)).items()
     ]
-    if chunks and found.source and (found.is_archive or (found.folder.live and not found.is_patch)):
-        first = next((output.container for output in outputs if output.container), None)
-        if first and found.is_archive and not base:
-            copy_pathless(found.source, game, first, chunks.ids.values())
-        else:
-            warn_of_pathless(found.source)
-    _check_targets(request, found, outputs, [template.game, old])
+    if found.source and (first := outputs[0].container):
+        copy_pathless(pathless, found.source, game, first)
+    if base:
+        base.advise(found, outputs, bool(signing_key or keys.wants_signing))  # the latter has had its warning
+    _check_targets(request, found, outputs, template.game, base)
     return Plan(request, found, outputs)
 
 
@@ -165,12 +170,31 @@ def _require_unlocked(found: Input, game: KnownGame) -> None:
             raise DecryptionError(f"{paths[0]}: it needs the game's asset, but {locked[-1]}")
 
 
-def _shares(request: Request, found: Input, numbers: dict[str, int]) -> dict[str, Input]:
+def _pathless(found: Input, chunks: ChunkPlan, base: BaseRelease | None) -> list[PathlessChunk]:
+    """Return the input's chunks with no path that are to be copied."""
+    source = found.source
+    if source and found.folder.live and not found.is_patch:
+        warn_of_pathless(source, "to keep them, give the archives as INPUT")
+    if not (source and found.is_archive):
+        return []
+    if base and not base.game:
+        warn_of_pathless(source, "a snapshot does not record them, so give the release's archives as --base")
+        return []
+    pathless = find_pathless(source, chunks.ids.values())
+    if base and base.game:
+        return [chunk for chunk in pathless if not is_in_game(chunk, base.game)]
+    warn_of_redirects(source)
+    return pathless
+
+
+def _shares(request: Request, found: Input, numbers: dict[str, int], has_pathless: bool) -> dict[str, Input]:
     """Return what each pak is to hold, by its path."""
     output = pak_path(request.output)
     if not request.chunk:
-        return {output: found}
+        return {output: Input(found.files, found.deleted, has_pathless=has_pathless)}
     shares: dict[int, Input] = defaultdict(lambda: Input({}))
+    if has_pathless:
+        shares[0].has_pathless = True  # every player has this chunk
     for path, content in found.files.items():
         shares[numbers[path]].files[path] = content
     for path in found.deleted:
@@ -204,25 +228,30 @@ def _output(
         if isinstance(content, EntryContent) and request.level is None:  # a level means compressing anew
             content.copied_method = settings.method
     container = None
-    if chunks and (chunked or names_container(request.output) or not (request.chunk or request.base)):
+    is_whole = not (request.chunk or request.base)
+    if chunks and (chunked or share.has_pathless or is_whole or names_container(request.output)):
         container = chunks.container(DEFAULT_MOUNT_POINT + prefix, chunked, cut)
     return Output(path, mount_point, settings, files, deleted, container, signing_key)
 
 
 def _check_targets(
-    request: Request, found: Input, outputs: list[Output], others: list[KnownGame | None]
+    request: Request, found: Input, outputs: list[Output], like: KnownGame | None, base: BaseRelease | None
 ) -> None:
     sources = [*request.base, request.input]
-    for game in filter(None, {found.game, found.source, *others}):
+    for game in filter(None, {found.game, found.source, like}):
         # An earlier build may be replaced, unless its files are being packed or it may hold another's edits.
         spared = game.earlier_builds if game is not found.source else set()
         if found.overlay and found.folder.metadata and game in (found.game, found.source):
             spared = game.recorded_builds
         sources += game.files(without=spared)
     for path in (path for output in outputs for path in reversed(output.paths)):
-        if os.path.isfile(path) and any(
-            os.path.exists(one) and os.path.samefile(one, path) for one in sources
-        ):
+        if base and _is_among(path, base.archives):
+            raise PermissionError(errno.EPERM, base.why_it_stays(), path)
+        if _is_among(path, sources):
             way_out = "write the pak elsewhere, and move it there once nothing is mounted"
             raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", path)
         check_target(path, request.force)
+
+
+def _is_among(path: str, files: list[str]) -> bool:
+    return os.path.isfile(path) and any(os.path.exists(one) and os.path.samefile(one, path) for one in files)

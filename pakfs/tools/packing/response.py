@@ -20,6 +20,7 @@ from pakfs.tree.origin import Origin
 from pakfs.unreal.paths import fold
 
 _SWITCHES = ("-compress", "-encrypt", "-delete")
+_COMMENTS = ("#", ";")
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+)')
 _LINE_END = re.compile(r"\r*\n|\r")
 _FORM = '"SOURCE" "../../../<Project>/Content/..." -compress'
@@ -38,12 +39,15 @@ def is_response_file(path: str) -> bool:
 
 def read_response_file(request: Request, found: Input, excluder: Excluder) -> None:
     """Fill `found`, with paths that are relative to the folder common to all."""
-    name = request.input
+    name, matches = request.input, excluder.by_user
+    # A glob may spell a destination as the list does, or as every other command shows it.
+    excluder.by_user = lambda path: matches(path) or matches(path.removeprefix(DEFAULT_MOUNT_POINT))
     files: dict[str, tuple[_Line, str, int]] = {}
     deleted: dict[str, _Line] = {}
     for line in _lines(name):
         if "-delete" in line.switches:
-            deleted.setdefault(line.destination, line)
+            if not excluder.by_user(line.destination):
+                deleted.setdefault(line.destination, line)
             continue
         sources = list(_sources(name, line, excluder))
         if not sources and "*" in line.source and not request.exclude:
@@ -92,7 +96,7 @@ def _lines(name: str) -> Iterator[_Line]:
             raise _fault(
                 name, number, "it is not text; INPUT must be a folder, an archive or a response file"
             )
-        if line.strip():
+        if line.strip() and not line.lstrip().startswith(_COMMENTS):
             yield _parse(name, number, line)
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from pakfs.formats.content import Content
 from pakfs.support.errors import PakError, UsageError, log
 from pakfs.tools.check.compatibility import starts_like_zen
-from pakfs.tools.packing.containers import has_pathless
 from pakfs.tools.packing.contents import ContentBlob, EntryContent
 from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.pathless import has_pathless
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tools.packing.versions import ContainerForm, form_of_engine, form_of_game
 from pakfs.unreal.packages import is_package, split_part
@@ -39,12 +39,13 @@ def route(
         if zen and game and game.is_complete:
             way_out = "use a package that was made for this game, or name the right game with --game"
             raise UsageError(f"{first_of(zen)}: {_ONLY_IN_CONTAINER}, and this game has none; {way_out}")
-        if not zen and not is_asked and not _has_only_pathless(found):
+        if not zen and not is_asked and not _has_pathless(found):
+            _warn_of_unlike(request, found, like)
             return None
     paths = [
         path for path, content in found.files.items() if _belongs_in_container(path, content, game, is_asked)
     ]
-    if not paths and not is_asked and not _has_only_pathless(found):
+    if not paths and not is_asked and not _has_pathless(found):
         return None
     form = _find_form(request, [like, game], found.source)
     if form is None and request.base and game is None:
@@ -70,7 +71,14 @@ def route(
     return Route(form, paths)
 
 
-def _has_only_pathless(found: Input) -> bool:
+def _warn_of_unlike(request: Request, found: Input, like: KnownGame | None) -> None:
+    packages = filter(is_package, found.files) if like and like.containers() else ()
+    if like and any(map(like.zen_header, packages)):
+        cause = "the game of --like keeps these packages in containers, which no pak overrides"
+        log.warning("%s: %s; name a .utoc as OUTPUT, or the game with --game", request.output, cause)
+
+
+def _has_pathless(found: Input) -> bool:
     """A mod's container may do without a directory index."""
     archives = found.source.containers() if found.source and found.is_archive else ()
     return found.has_pathless or any(map(has_pathless, archives))

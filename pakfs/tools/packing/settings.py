@@ -73,14 +73,9 @@ def choose_settings(
         if key.guid not in (None, ZERO_GUID):
             require(version, PakVersion.KEY_GUID, "a key's GUID", "use the main key")
     elif encrypt:
-        key = template.key or _only_key(keys)
-    if request.block_size is not None and method == STORED and not fold(request.output).endswith(".utoc"):
-        raise UsageError("a block size was given, but nothing is compressed; drop it, or choose a codec")
-    return Settings(version, method, request.level, encrypt, key, _block_size(request))
-
-
-def _block_size(request: Request) -> int:
-    return BLOCK_SIZE if request.block_size is None else request.block_size
+        key = template.key or _only_key(keys, "--encrypt" if request.encrypt else "a line with -encrypt")
+    block_size = BLOCK_SIZE if request.block_size is None else request.block_size
+    return Settings(version, method, request.level, encrypt, key, block_size)
 
 
 def _version_of(known: KnownGame | Origin) -> PakVersion | None:
@@ -113,10 +108,10 @@ def choose_signing_key(request: Request, keys: KeyRing) -> SigningKey | None:
     return keys.signing
 
 
-def _only_key(keys: KeyRing) -> Key:
+def _only_key(keys: KeyRing, asker: str) -> Key:
     found = keys.given or keys.environment or keys.ambient
     if not found:
-        raise UsageError("--encrypt needs a key; pass --aes-key or --key-file")
+        raise UsageError(f"{asker} needs a key; pass --aes-key or --key-file")
     main = [key for key in found if key.guid in (None, ZERO_GUID)]
     if len({key.secret for key in main or found}) > 1:
         raise UsageError("there are several keys to encrypt with; pass just one, or --key-guid, or --like")

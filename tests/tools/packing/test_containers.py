@@ -184,6 +184,18 @@ def test_an_archive_is_converted(paks, pak, utoc, tmp_path):
     assert "reads this archive" in refused(pak, utoc, "--force", code=7)
 
 
+def test_like_alone_makes_no_container_and_says_so(paks, mod, pak):
+    write_tree(mod, legacy("/Game/A", "5.3"))
+    assert "name a .utoc as OUTPUT" in build(mod, pak, "--like", container_game(paks, "5.3")).err
+
+
+def test_a_block_size_serves_a_stored_container_under_any_name(paks, mod, pak):
+    flags = ["--compression", "none", "--block-size", "4K"]
+    write_tree(mod, legacy("/Game/New", "5.3"))
+    assert "nothing is compressed" in refused(mod, pak, *flags)
+    assert ".utoc and .ucas" in build(mod, pak, *flags, "--game", container_game(paks, "5.3")).out
+
+
 def test_a_container_keeps_its_entries_and_nameless_chunks(paks, pak, utoc, tmp_path):
     container_game(paks, "5.1")
     build(paks / "pakchunk0.pak", pak)

@@ -12,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers.built import assert_sound, build, contents, facts, read_with_repak, refused
-from tests.helpers.cli import invoke
+from tests.helpers.cli import invoke, run
+from tests.helpers.containers import chunk, write_container
+from tests.helpers.games import TABLE, make_game
 from tests.helpers.makepak import KEY, OTHER_KEY, flip, make_pak
 from tests.helpers.modding import INI, legacy, zen
 from tests.helpers.needs import need_program
@@ -201,6 +203,93 @@ def test_an_older_patch_is_named_when_nothing_differs(cooked, pak, tmp_path):
     assert built(cooked, patch, *flags, "--base", patch.parent)["warnings"] == []
     [warning] = built(write_tree(cooked, FILES), patch, *flags, "--force")["warnings"]
     assert "pakchunk0-Windows_P.pak: it stays" in warning
+
+
+@pytest.mark.parametrize("rules", [[], RULES], ids=["whole", "chunks"])
+@pytest.mark.parametrize("deletes", [False, True], ids=["change", "deletion"])
+def test_a_patch_never_replaces_one_that_its_snapshot_includes(cooked, pak, tmp_path, rules, deletes):
+    built(cooked, pak, *rules)
+    base, patch = tmp_path / "shipped.snapshot", pak.with_name("Windows_P.pak")
+    assert invoke("snapshot", pak.parent, base).code == 0
+    flags = ["--base", base, "--force", *rules]
+    (cooked / INI).unlink() if deletes else write_tree(cooked, {INI: b"second"})
+    assert built(cooked, patch, *flags) == built(cooked, patch, *flags)
+    assert invoke("snapshot", pak.parent, base).code == 0
+    write_tree(cooked, {"Game/Content/third": b"third"})
+    assert "the new patch lacks them" in refused(cooked, patch, *flags, code=7)
+
+
+def test_a_deletion_that_may_miss_its_chunk_is_named(cooked, pak, tmp_path):
+    built(cooked, pak, *RULES)
+    assert invoke("snapshot", pak.parent, tmp_path / "1.snapshot").code == 0
+    (cooked / "Game/Content/Voice/a.bnk").unlink()
+
+    def warnings(name, *flags):
+        return built(cooked, tmp_path / name, "--dry-run", "--base", *flags)["warnings"]
+
+    assert "a.bnk: the base has it in a numbered chunk" in warnings("W_P.pak", pak.parent)[0]
+    assert warnings("pakchunk2-W_P.pak", pak.parent) == warnings("W.pak", pak.parent, *RULES[:2]) == []
+    assert "a snapshot records no chunks" in warnings("W.pak", tmp_path / "1.snapshot", *RULES)[0]
+
+
+def test_a_snapshot_of_what_the_engine_converted_is_named(corpus, pak, tmp_path):
+    base, cooked = corpus / "ue5.8/patch-iostore/CUE4ParseFixtures-PatchBase.utoc", tmp_path / "cooked"
+    assert invoke("snapshot", base, tmp_path / "1.snapshot").code == 0
+    write_tree(cooked, contents(corpus / "ue5.8/patch-pak/CUE4ParseFixtures-PatchBase.pak"))
+    report = built(cooked, pak.with_name("W_P.pak"), "--base", tmp_path / "1.snapshot", "--engine", "5.8")
+    assert "no package equals the snapshot's" in report["warnings"][0]
+
+
+def test_a_deletion_that_the_base_has_is_no_difference(pak, tmp_path):
+    old = make_pak(tmp_path / "Old_P.pak", {INI: b"a", "Game/Gone": None})
+    assert built(old, pak, "--base", old)["outputs"] == []
+
+
+def test_a_folder_of_views_deletes_no_package(pak, tmp_path):
+    game, work, patch = make_game(tmp_path / "X"), tmp_path / "work", pak.with_name("W_P.pak")
+    assert invoke("extract", game, work, "--view", "json").code == 0
+    view = work / f"{TABLE}.json"
+    view.write_bytes(view.read_bytes().replace(b"12.5", b"99.5"))
+    assert counts(built(work, patch, "--base", game, "--game", game)) == {"W_P.pak": (2, 0)}
+
+
+def with_shaders(utoc, code):
+    shaders = chunk("S.ubulk", code)._replace(path=None, id=bytes(range(11)) + b"\x09")
+    return write_container(utoc, [chunk("Maps/A.ubulk", b"mips"), shaders])
+
+
+def test_shader_code_is_patched_and_goes_to_chunk_0(pak, tmp_path):
+    old, new = with_shaders(tmp_path / "1.utoc", b"old code"), with_shaders(tmp_path / "2.utoc", b"new code")
+    flags = ["--chunk", "1=Maps", "--engine", "5.6"]
+    built(old, pak, *flags)
+    assert b"old code" in pak.with_name("pakchunk0-Windows.ucas").read_bytes()
+    assert built(old, pak, *flags, "--base", pak.parent)["outputs"] == []
+    assert invoke("snapshot", pak.parent, tmp_path / "1.snapshot").code == 0
+    assert "shader code" in built(new, pak, *flags, "--base", tmp_path / "1.snapshot")["warnings"][0]
+    assert len(built(new, pak, *flags, "--base", pak.parent)["outputs"]) == 3
+    assert b"new code" in pak.with_name("pakchunk0-Windows_P.ucas").read_bytes()
+
+
+def test_an_encrypted_base_asks_for_an_encrypted_patch(cooked, tmp_path):
+    locked = make_pak(tmp_path / "locked.pak", FILES | {INI: b"old"}, key=KEY, encrypt_index=True)
+    flags = [cooked, tmp_path / "W_P.pak", "--dry-run", "--base", locked, "-a", KEY.hex()]
+    assert "anyone can read this patch" in built(*flags)["warnings"][0]
+    assert (
+        built(*flags, "--encrypt", "none")["warnings"] == built(*flags, "--encrypt", "all")["warnings"] == []
+    )
+
+
+@pytest.mark.linux
+def test_more_chunks_than_the_soft_limit_on_open_files(pak, tmp_path):
+    import resource
+
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    cooked = write_tree(tmp_path / "many", {f"Game/Content/{number}": b"x" for number in range(40)})
+    rules = [f"--chunk={number}={number}" for number in range(40)]
+    assert run("build", cooked, pak, *rules, preexec_fn=lower_limit).code == 0
+    assert len(os.listdir(pak.parent)) == 40
 
 
 def test_a_signed_base_asks_for_a_signed_patch(cooked, pak, tmp_path):

@@ -55,7 +55,7 @@ def test_a_list_as_people_save_it(listing, pak, encoding, end):
 
 def test_switches_and_options(listing, pak):
     path = listing(LINES[0], LINES[3] + " -encrypt")
-    assert "needs a key" in refused(path, pak)
+    assert "a line with -encrypt needs a key" in refused(path, pak)
     build(path, pak, "-a", KEY.hex())
     assert list(packing(pak).values()) == [(True, False), (True, True)]
     build(listing(LINES[2]), pak, "-a", KEY.hex(), "--encrypt", "all", "--compression", "zlib", "--force")
@@ -66,6 +66,17 @@ def test_a_pattern_and_an_empty_list(listing, pak):
     build(listing('"src/*.BIN" "../../../Game/Content/*.bin"'), pak)
     assert list(contents(pak)) == ["Game/Content/Maps/Deep/two.bin"]
     assert "the pak is empty" in build(listing(""), pak, "--force").err
+
+
+@pytest.mark.parametrize("glob", ["Game/Content", "../../../Game/Content/**", "Content"])
+def test_exclude_takes_paths_in_the_game(listing, pak, glob):
+    build(listing(*LINES), pak, "--exclude", glob)
+    assert (list(contents(pak)), facts(pak).deleted) == (["Game/Config/Ä.ini"], 0)
+
+
+def test_comments(listing, pak):
+    build(listing("# it's \"odd", LINES[0], f"  ;{LINES[3]}"), pak)
+    assert list(contents(pak)) == ["Game/Config/Ä.ini"]
 
 
 def test_a_list_for_a_container(listing, pak, tmp_path):
