@@ -4,7 +4,6 @@ import io
 import json
 import mmap
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -173,13 +172,19 @@ def test_a_folder_with_views_can_be_removed(mount, game, overlay, libfuse, line)
     assert os.listdir(folder / "Game") == ["Config"]
 
 
-def test_hidden_assets_outlive_their_views(mount, game, overlay):
-    folder = mount(game, "--view", "json", "--overlay", overlay)
-    with pytest.raises(OSError, match="not empty"):
-        shutil.rmtree(folder / "Game/Content/Items")
+@pytest.mark.parametrize("line", ["rm -r Game/Content", "find Game/Content -delete"])
+def test_hidden_assets_outlive_their_views_and_their_folder(mount, game, overlay, libfuse, line):
+    folder = mount(game, "--view", "json,po", "--overlay", overlay, libfuse=libfuse)
+    edit(folder / VIEW, "12.5", "99.5")
     with pytest.raises(PermissionError):
         (folder / "Game/Content/New.uasset").write_bytes(b"")
-    assert json.loads(run("status", folder, "--json").out)["deleted"] == []
+    with pytest.raises(OSError, match="not empty"):
+        os.rmdir(folder / "Game/Content/UI")
+    shell(f"{line}; mkdir -p Game/Content/Items; echo new > Game/Content/Items/new.txt", folder)
+    assert wait_until((folder / VIEW).exists) and rows_in(folder) == ROWS
+    report = json.loads(run("status", folder, "--json").out)
+    assert (report["deleted"], report["changed"]) == ([TRANSLATION], [])
+    assert report["added"] == ["Game/Content/Items/new.txt"]
 
 
 def test_a_view_follows_its_asset_even_under_an_open_handle(editable, overlay):

@@ -13,7 +13,7 @@ from weakref import WeakSet
 from pakfs.support.atomic import temporary_name
 from pakfs.support.errors import PakError
 from pakfs.tree.base import FILE_MODE, WRITING, Handle, Node, Tree, os_error
-from pakfs.tree.decoded.kinds import KINDS, Kind, asset_of_view, kind_of_view, shows_stored
+from pakfs.tree.decoded.kinds import KINDS, LEGACY, RAW, Kind, asset_of_view, kind_of_view, shows_stored
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.tree import DecodedTree, FollowingHandle
 from pakfs.tree.decoded.view import View
@@ -25,6 +25,9 @@ _GONE_SECONDS = 0.5
 # `rm *` comes to a view after its asset, and would complain that the view is gone.
 _LINGER_SECONDS = 0.4
 _NEXT_INODE = 1 << 40  # above the bits that tell an asset's views apart
+_PACKAGES_STAY = (
+    "a removed folder keeps the packages that this mount hides; to delete them, add raw to --view"
+)
 _Bases = Mapping[View, bytes | None]
 
 
@@ -69,6 +72,8 @@ class WritableDecodedTree(DecodedTree):
         self._editing = threading.RLock()
         self._handles: WeakSet[FollowingHandle] = WeakSet()
         self._removed: dict[str, _Removal] = {}
+        self._hides_packages = not views & {RAW, LEGACY}
+        self._dismissed: set[str] = set()  # removed, and so no obstacle to `rmdir` though they show again
         self._lingering: dict[str, _Lingering] = {}
         self._linger_until = 0.0
         self._given_away: set[int] = set()  # inodes
@@ -77,8 +82,7 @@ class WritableDecodedTree(DecodedTree):
         """Views come first, so that `rm -r` meets each while its asset is still there."""
         nodes = super().children(folder)
         views = {name: node for name, node in nodes.items() if isinstance(node, View)}
-        stored = {name: node for name, node in nodes.items() if name not in views}
-        return {name: view for name, view in views.items() if not self._is_gone(view.path)} | stored
+        return {name: node for name, node in (views | dict(nodes)).items() if not self._seems_gone(node)}
 
     def lookup(self, path: str) -> Node:
         try:
@@ -87,7 +91,7 @@ class WritableDecodedTree(DecodedTree):
             if time.monotonic() < self._linger_until and (lingering := self._lingering.get(path)):
                 return lingering
             raise
-        if self._removed and isinstance(node, View) and self._is_gone(path):
+        if self._seems_gone(node):
             raise os_error(errno.ENOENT, path)
         return node
 
@@ -108,10 +112,27 @@ class WritableDecodedTree(DecodedTree):
             return self.lower.create(path, flags, mode)
 
     def mkdir(self, path: str, mode: int) -> None:
-        self.lower.mkdir(path, mode)
+        with self._editing:
+            self._dismissed.discard(path)
+            if self._is_gone(path) and (folder := self.lower.get(path)) and folder.is_dir:
+                del self._removed[path]  # it only seemed to be gone
+            else:
+                self.lower.mkdir(path, mode)
 
     def rmdir(self, path: str) -> None:
-        self.lower.rmdir(path)
+        """Hidden packages are never deleted. Their folder goes as a view does, and soon shows again."""
+        try:
+            self.lower.rmdir(path)
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY or not self._hides_packages:
+                raise
+            shown = {node.path for node in super().children(self.lower.lookup(path)).values()}
+            with self._editing:
+                if not shown <= self._dismissed:
+                    raise
+                self._dismissed -= shown
+                self._dismiss(path, was_edited=False)
+            self.decoder.say_once(_PACKAGES_STAY)
 
     def unlink(self, path: str) -> None:
         with self._editing:
@@ -186,6 +207,7 @@ class WritableDecodedTree(DecodedTree):
                 else:
                     self.lower.install(view.path, [content], view.mtime_ns, view.inode)
                 self._given_away.add(view.inode)
+                self._dismissed.discard(view.path)
                 self._renumber(view)
             with self._lock:
                 handles = list(self._handles)
@@ -211,6 +233,7 @@ class WritableDecodedTree(DecodedTree):
         self._forget_removals()
         removal = self._removed.pop(path, None)
         self._lingering.pop(path, None)
+        self._dismissed.discard(path)
         view = None
         with suppress(FileNotFoundError):
             view = self.view_at(path)
@@ -234,10 +257,18 @@ class WritableDecodedTree(DecodedTree):
         removal = self._removed.get(path)
         return removal is not None and time.monotonic() < removal.until
 
+    def _seems_gone(self, node: Node) -> bool:
+        return bool(self._removed) and (node.is_dir or isinstance(node, View)) and self._is_gone(node.path)
+
     def _note_removal(self, path: str, was_edited: bool) -> None:
         if asset_of_view(path):
-            self._removed.pop(path, None)  # which keeps them in order of time
-            self._removed[path] = _Removal(time.monotonic() + _GONE_SECONDS, was_edited)
+            self._dismiss(path, was_edited)
+
+    def _dismiss(self, path: str, was_edited: bool) -> None:
+        self._removed.pop(path, None)  # which keeps them in order of time
+        self._removed[path] = _Removal(time.monotonic() + _GONE_SECONDS, was_edited)
+        if self._hides_packages:
+            self._dismissed.add(path)
 
     def _forget_removals(self, all_of_them: bool = False) -> None:
         """Drop the bases of the edits that were taken back for good."""
