@@ -2,8 +2,10 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
+
+from pakfs.unreal.binary import I64
 
 _AT_END = 0x1
 _SIDE_FILE = 0x100
@@ -64,3 +66,20 @@ def side_position(record: BulkEntry, bulk_start: int) -> int:
 def counts_from_bulk_start(data: bytes, bulk_start: int) -> bool:
     """Tell whether an export counts its place in a side file from the end of the legacy package's exports."""
     return any(r.suffix and r.offset and side_position(r, bulk_start) == 0 for _, r in find_records(data))
+
+
+def relative_records(data: bytes, bulk_start: int) -> dict[int, BulkEntry]:
+    """Return the records that count their place in a side file in that way, by where each ends."""
+    return {
+        end: record
+        for end, record in find_records(data)
+        if record.suffix and not record.flags & _NO_OFFSET_FIXUP and record.offset + bulk_start >= 0
+    }
+
+
+def with_offsets(data: bytes, offsets: Mapping[int, int]) -> bytes:
+    """Return an export with new offsets in the records that end at these positions."""
+    patched = bytearray(data)
+    for end, offset in offsets.items():
+        I64.pack_into(patched, end - I64.size, offset)
+    return bytes(patched)

@@ -7,7 +7,14 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pakfs.assets.package.bulk import BulkEntry, counts_from_bulk_start, holds_own_position
+from pakfs.assets.package.bulk import (
+    BulkEntry,
+    counts_from_bulk_start,
+    holds_own_position,
+    relative_records,
+    side_position,
+    with_offsets,
+)
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.legacy_header import PROPERTY_BOUNDS, RESOURCE_LAYOUTS
 from pakfs.assets.package.legacy_summary import patch_summary
@@ -87,7 +94,7 @@ def _rewrite_legacy(
         raise EditError("the package is not cooked, so pakfs cannot add a name to it; edit it in the editor")
     growth = len(added) + sum(map(edit.growth, range(len(edit.old))))
     if growth and not package.bulk_table:
-        _refuse_moving_bulk_start(package, edit)
+        edit = _splice(package, dict(enumerate(_with_side_records_moved(package, edit, growth))))
     shifts = [len(added) + shift for shift in edit.shifts([export.offset for export in header.exports])]
 
     data = bytearray(header.data)
@@ -146,13 +153,35 @@ def _rewrite_zen(package: ZenPackage, edit: _Edit, names: Sequence[str]) -> Comp
     return Compiled({package.suffix: pack_zen_header(header) + edit.body}, warnings)
 
 
-def _refuse_moving_bulk_start(package: Package, edit: _Edit) -> None:
-    """Older records count their place in the `.ubulk` from the end of the exports, which an edit moves."""
-    for export, data in zip(package.exports, edit.old, strict=True):
-        if counts_from_bulk_start(data, package.bulk_start):
-            raise EditError(
-                f"{export.name}: it finds its data in the .ubulk by the package's size, so {_KEEP_SIZES}"
-            )
+def _with_side_records_moved(package: Package, edit: _Edit, growth: int) -> list[bytes]:
+    """Older records count their place in a side file from the end of the exports, which an edit moves."""
+    start = package.bulk_start
+    first = next((at for at, data in enumerate(edit.old) if counts_from_bulk_start(data, start)), None)
+    if first is None:
+        return edit.new
+    old, new = ([relative_records(data, start) for data in side] for side in (edit.old, edit.new))
+    records = [record for found in old for record in found.values()]
+    # They are found by a search. None was missed or imagined if together they fill their files.
+    if records != [record for found in new for record in found.values()] or not _fill_files(package, records):
+        raise EditError(
+            f"{package.exports[first].name}: it finds its data in the .ubulk by the package's size, "
+            f"and pakfs cannot account for all of that data, so {_KEEP_SIZES}"
+        )
+    return [
+        with_offsets(data, {end: record.offset - growth for end, record in found.items()})
+        for data, found in zip(edit.new, new, strict=True)
+    ]
+
+
+def _fill_files(package: Package, records: list[BulkEntry]) -> bool:
+    ends: dict[str, int] = {}
+    for record in sorted(records):
+        suffix = record.suffix or ""
+        if side_position(record, package.bulk_start) != ends.get(suffix, 0):
+            return False
+        ends[suffix] = ends.get(suffix, 0) + record.size
+    files = ((package.asset.part(suffix), end) for suffix, end in ends.items())
+    return all(file is None or file.size == end for file, end in files)
 
 
 def _stale_positions(package: Package, edit: _Edit, offsets: list[int], shifts: list[int]) -> list[str]:

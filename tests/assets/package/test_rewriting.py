@@ -95,13 +95,32 @@ def test_a_stale_position_is_warned_of():
     assert rewrite(package, {}, ["New"]).warnings
 
 
-def test_a_ubulk_that_is_found_by_the_packages_size():
-    bulk_start = load(three(), three(bytes(20)).legacy("4.18")).bulk_start
-    package = load(three(), three(record(0x501, 64, -bulk_start)).legacy("4.18"))
-    assert rewrite(package, {0: b"FIRST"}).warnings == []
-    with pytest.raises(EditError, match=r"Middle: it finds its data in the \.ubulk"):
-        rewrite(package, {}, ["New"])
+def streamed(places, ubulk_size, names=(), first=b"first"):
+    """A package of 4.18 with payloads of 64 bytes at these places of its `.ubulk`."""
+    maker = three(bytes(20 * len(places)))
+    maker.exports[0].data = first
+    for name in ("Three", "Middle", "Last"):
+        maker.name(name)
+    maker.legacy("4.18")
+    for name in names:
+        maker.name(name)
+    start = load(maker, maker.legacy("4.18")).bulk_start
+    maker.exports[1].data = b"".join(record(0x501, 64, place - start) for place in places)
+    return load(maker, maker.legacy("4.18") | {".ubulk": bytes(ubulk_size)})
+
+
+def test_a_ubulk_that_is_found_by_the_packages_size_is_still_found():
+    wanted = streamed([0, 64], 128, ["New"], b"much longer")
+    parts = rewrite(streamed([0, 64], 128), {0: b"much longer"}, ["New"]).parts
+    assert parts[".uexp"] == wanted.uexp.read(0, wanted.uexp.size)
     assert rewrite(load(three(), three(record(0x10501, 64, 0)).legacy()), {}, ["New"]).warnings == []
+
+
+@pytest.mark.parametrize(("places", "size"), [([0, 128], 192), ([0, 64], 192)])
+def test_a_ubulk_with_data_that_no_record_accounts_for(places, size):
+    assert rewrite(streamed(places, size), {0: b"FIRST"}).warnings == []
+    with pytest.raises(EditError, match=r"Middle: it finds its data in the \.ubulk"):
+        rewrite(streamed(places, size), {}, ["New"])
 
 
 def test_a_name_that_the_engine_would_reject():
