@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pakfs.assets.package import PackageLoader
+from pakfs.assets.package.bulk import find_records, with_offsets
 from pakfs.assets.properties.compiling import compile_document
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.parsing import parse_document
@@ -41,7 +42,7 @@ class JsonCodec:
             data = print_json(decoded.document(), most_json_bytes(decoded.package.size))
         except PakError as error:
             return Rendered(print_json(_failed(error)), error)
-        return Rendered(data, decoded.error(), tuple(decoded.cursor.schemas.notes))
+        return Rendered(data, decoded.error(), decoded.notes)
 
     def document(self, asset: Asset) -> list[Any]:
         """Return the view as Python values."""
@@ -50,12 +51,17 @@ class JsonCodec:
         except PakError as error:
             return _failed(error)
 
+    def is_unversioned(self, asset: Asset) -> bool:
+        return self._library.loader.load(asset).unversioned
+
     def hash_of_unshown(self, asset: Asset) -> bytes:
         """Hash all of a package's data that its view leaves out. Raises if the package cannot be read."""
         decoded = self._decode(asset)
         package, hasher = decoded.package, hashlib.sha256()
         for index in sorted(range(len(package.exports)), key=lambda at: package.object_path(at + 1) or ""):
             data = decoded.unshown(index)
+            # Where bulk data lies changes with the size of the properties before it.
+            data = with_offsets(data, {end: 0 for end, _ in find_records(data)})
             hasher.update(f"{package.object_path(index + 1)}\0{len(data)}\0".encode(errors="replace") + data)
         end = package.exports_end
         hasher.update(package.read(end, package.size - end).removesuffix(MAGIC))

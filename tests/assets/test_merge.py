@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pakfs.assets.locres import read_locres
-from pakfs.assets.merge import Conflict, merge_locres, merge_mods, rebase
+from pakfs.assets.merge import Conflict, merge_locres, merge_mods, rebase, spelled_like
 from pakfs.assets.merge.values import MAX_DEPTH, same
 from pakfs.assets.po import texts
 from pakfs.support.errors import CorruptError
@@ -277,3 +277,11 @@ def test_edits_of_named_elements_all_arrive(fates):
             low += [*added, item(f"i{n}", count)]
             expected += [*added, item(f"i{n}", count, price)]
     assert two(base, low, high) == (expected, [])
+
+
+def test_spelling_that_the_engine_ignores_is_taken_out():
+    model = [{"Min": 1, "Mode": "EMode::Fast", "Kind": "EKind::A", "KeysToEntries": {"ok": "OK"}}]
+    other = [{"min": 1, "Mode": "Fast", "Kind": "B", "KeysToEntries": {"OK": "OK"}}]
+    wanted = {"Min": 1, "Mode": "Fast", "Kind": "B", "KeysToEntries": {"OK": "OK"}}
+    assert spelled_like(model, other) == [wanted]
+    assert spelled_like(model, other, enums_too=True) == [wanted | {"Mode": "EMode::Fast"}]

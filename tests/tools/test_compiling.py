@@ -231,3 +231,14 @@ def test_delete_records_survive_extract_and_show_in_diff(tmp_path):
 def test_which_answers_for_a_view_with_its_asset(tmp_path):
     result = invoke("which", make_game(tmp_path / "X"), TABLE + ".json", "--json")
     assert [one["path"] for one in json.loads(result.out)["paths"]] == [TABLE]
+
+
+def test_an_edit_survives_new_mappings_that_have_another_case(tmp_path):
+    usmap = tmp_path / "X.usmap"
+    usmap.write_bytes(makeprops.table_mappings(ROWS))
+    modder = Modder(tmp_path, make_game(tmp_path / "X", table_files(unversioned=True)), "--mappings", usmap)
+    modder.edit(b"12.5", b"99.5")
+    make_game(modder.game, table_files(changed(Shield_Damage=2.0), unversioned=True))
+    (newer := tmp_path / "New.usmap").write_bytes(usmap.read_bytes().replace(b"Damage", b"damage"))
+    assert "Damage" not in modder.build("--mappings", newer).err
+    assert rows_of(modder.mod, mappings=usmap) == changed(Sword_Damage=99.5, Shield_Damage=2.0)

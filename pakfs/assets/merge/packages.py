@@ -5,10 +5,11 @@ Values come from every mod. All other bytes come from one of them, the carrier.
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pakfs.assets.json_view import JsonCodec
 from pakfs.assets.merge.documents import Conflict, merge_mods
+from pakfs.assets.merge.spelling import spelled_like
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.unreal.packages import BULK_SUFFIXES
 
@@ -29,9 +30,11 @@ def merge_packages(codec: JsonCodec, base: Asset | None, mods: Sequence[tuple[st
         ):
             raise error
     in_game, documents = codec.document(base) if base else None, [codec.document(asset) for _, asset in mods]
+    # Mods that were cooked in the editor are often tagged where the game is not.
+    is_unversioned = codec.is_unversioned(base or mods[-1][1])
     versions = [
-        (name, _spelled_like(in_game or documents[-1], one))
-        for (name, _), one in zip(mods, documents, strict=True)
+        (name, spelled_like(in_game or documents[-1], one, codec.is_unversioned(asset) != is_unversioned))
+        for (name, asset), one in zip(mods, documents, strict=True)
     ]
     document, conflicts = merge_mods(in_game, versions)
     original = _hash_of_unshown(codec, base) if base else None
@@ -46,22 +49,11 @@ def merge_packages(codec: JsonCodec, base: Asset | None, mods: Sequence[tuple[st
     refusals = []
     for carrier in carriers:
         try:
-            compiled = codec.compile(mods[carrier][1], _spelled_like(documents[carrier], document))
+            compiled = codec.compile(mods[carrier][1], spelled_like(documents[carrier], document))
             return MergedPackage(carrier, compiled, conflicts)
         except EditError as refusal:
             refusals.append(refusal)
     raise EditError(refusals[0].problems[0])
-
-
-def _spelled_like(model: Any, value: Any) -> Any:
-    """The engine ignores the case of names, so a tagged package and the mappings may differ in it."""
-    if isinstance(model, list) and isinstance(value, list) and model:
-        return [_spelled_like(model[min(at, len(model) - 1)], one) for at, one in enumerate(value)]
-    if not (isinstance(model, dict) and isinstance(value, dict)):
-        return value
-    unmatched = {key.lower(): key for key in model if key not in value}
-    keys = (key if key in model else unmatched.pop(key.lower(), key) for key in value)
-    return {key: _spelled_like(model.get(key), one) for key, one in zip(keys, value.values(), strict=True)}
 
 
 def _hash_of_unshown(codec: JsonCodec, asset: Asset) -> bytes:

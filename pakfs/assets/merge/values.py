@@ -3,9 +3,9 @@
 import json
 import math
 import struct
-from decimal import Decimal
 from typing import Any
 
+from pakfs.assets.properties.codec import roundings
 from pakfs.support.errors import CorruptError
 
 ABSENT: Any = object()  # in place of a key, an element or a whole file that a version does not have
@@ -58,10 +58,7 @@ def same(original: Any, saved: Any) -> bool:
 
 def _respelled(original: float, saved: float) -> bool:
     if isinstance(original, int):
-        if not _EXACT_INTEGERS < abs(original) < _INTEGERS:
-            return False
-        rounded = float(original)
-        return saved in (rounded, int(Decimal(repr(rounded))), int(Decimal(f"{rounded:.17g}")))
+        return _EXACT_INTEGERS < abs(original) < _INTEGERS and saved in roundings(original)
     if math.isnan(original):
         return isinstance(saved, float) and math.isnan(saved)
     # The field may be a double, so being close is not enough: both must be printings of one f32.

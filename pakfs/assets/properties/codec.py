@@ -4,6 +4,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pakfs.assets.mappings import PropertyType
@@ -132,11 +133,10 @@ def same(old: Json, new: Json) -> bool:
     return isinstance(old, int | float) and abs(old) > 1 << 53 and new in roundings(old)
 
 
-def roundings(number: float) -> tuple[float, int]:
+def roundings(number: float) -> tuple[float, ...]:
     """Return a large number as programs that have only doubles print it: exactly, or padded with zeros."""
-    digits, _, exponent = repr(float(number)).partition("e")
-    whole, _, fraction = digits.partition(".")
-    return float(number), int(whole + fraction) * 10 ** int(exponent or 0) // 10 ** len(fraction)
+    double = float(number)
+    return double, int(Decimal(repr(double))), int(Decimal(f"{double:.17g}"))
 
 
 def show(value: Json) -> str:

@@ -139,8 +139,11 @@ class _Compiler:
         if self._package.class_name(index) in ("CompositeDataTable", "CompositeCurveTable"):
             editor.warn("the game may merge this table again from its ParentTables; edit those too")
         if self._decoded.has_misfit:
+            editor.warn("the mappings do not fit all of the package, so this object may be misread")
+        elif self._decoded.has_leftovers(index):
             editor.warn(
-                "the mappings do not fit other objects of the package, so this one may be misread too"
+                "data follows its properties, which is rare for a data asset; "
+                "if the mappings are of another version of the game, it is misread"
             )
         return encoded
 
@@ -167,6 +170,7 @@ class _Compiler:
         if same(shown, wanted):
             return
         if isinstance(shown, dict) and isinstance(wanted, dict):
+            wanted = {self._editor.respelled.get((*place, key), key): one for key, one in wanted.items()}
             for key in shown | wanted:
                 yield from self._differences(shown.get(key, _ABSENT), wanted.get(key, _ABSENT), (*place, key))
         elif isinstance(shown, list) and isinstance(wanted, list) and len(shown) == len(wanted):

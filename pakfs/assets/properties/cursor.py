@@ -91,8 +91,8 @@ class Cursor:
     """One for each package; `start` moves it to an export."""
 
     __slots__ = (
-        *("budget", "cooked", "data", "depth", "end", "names", "position", "refs", "schemas", "siblings"),
-        *("since", "soft_paths", "tag_types", "tagged", "undecoded", "unshown"),
+        *("budget", "cooked", "data", "depth", "doubt", "end", "names", "position", "refs", "schemas"),
+        *("siblings", "since", "soft_paths", "tag_types", "tagged", "undecoded", "unshown"),
     )
 
     def __init__(self, schemas: "Schemas") -> None:
@@ -114,6 +114,7 @@ class Cursor:
         self.since = Since(engine)
         self.depth = depth
         self.undecoded = 0
+        self.doubt = ""  # a sign that the mappings do not fit, though the data could be read
         self.unshown: list[tuple[int, int]] = []  # the ranges of the values that are left as bytes
 
     def enter(self) -> None:

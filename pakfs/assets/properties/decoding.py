@@ -19,13 +19,13 @@ from pakfs.assets.properties.exports import PROPERTIES, class_of, read_export
 from pakfs.assets.properties.scalars import SOFT_PATH
 from pakfs.assets.properties.schemas import SchemaLibrary, Schemas
 from pakfs.assets.properties.tags import Tag
-from pakfs.assets.properties.unversioned import OTHER_VERSION
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.text import one_line
 from pakfs.unreal.engine import Engine
 
 _HEAD_BYTES = 64 << 10
 _READ_AT_ONCE = 256 << 10
+_NO_GUID_SIZE = 4
 _FAILED_EXPORT = 1 << 32  # weighs more than any number of undecoded values
 
 
@@ -33,6 +33,7 @@ class DecodedExport(NamedTuple):
     parts: dict[str, Stored]
     error: PakError | None
     is_misfit: bool  # whether the error is that a schema does not fit
+    doubt: str
     failures: int
     values: int
     since: Since  # what it took for granted about the release
@@ -64,7 +65,20 @@ class DecodedPackage:
 
     @property
     def has_misfit(self) -> bool:
-        return OTHER_VERSION in self.cursor.schemas.notes or any(export.is_misfit for export in self.exports)
+        return any(export.is_misfit or export.doubt for export in self.exports)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        doubts = {export.doubt: None for export in self.exports if export.doubt and not export.error}
+        return (*self.cursor.schemas.notes, *doubts)
+
+    def has_leftovers(self, index: int) -> bool:
+        """Tell whether an unversioned data asset goes on after its properties. A few kinds really do."""
+        parts, cursor = self.exports[index].parts, self.cursor
+        if cursor.tagged or parts.keys() != {PROPERTIES}:
+            return False
+        left = self.package.exports[index].size - parts[PROPERTIES].end - _NO_GUID_SIZE
+        return left > 0 and cursor.schemas.inherits(class_of(cursor, index), "DataAsset")
 
     def reads_alike(self, engine: Engine) -> bool:
         """Tell whether the data allows this release as well as the chosen one."""
@@ -142,7 +156,9 @@ class DecodedPackage:
             error = CorruptError(str(limit))
             self._is_past_limit |= cursor.budget < 0
         failures = _FAILED_EXPORT if error else cursor.undecoded
-        return DecodedExport(parts, error, is_misfit, failures, budget - cursor.budget, cursor.since)
+        return DecodedExport(
+            parts, error, is_misfit, cursor.doubt, failures, budget - cursor.budget, cursor.since
+        )
 
     def _read_soft_paths(self) -> None:
         package, cursor = self.package, self.cursor

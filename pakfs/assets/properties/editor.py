@@ -1,7 +1,7 @@
 """The state of writing edited values: where we are, and what was wrong so far."""
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, same, show
@@ -33,6 +33,7 @@ class Editor:
         self.problems: list[tuple[Place, str]] = []
         self.warnings: list[tuple[Place, str]] = []
         self.normalized: dict[Place, Json] = {}  # values that will show in another spelling
+        self.respelled: dict[Place, str] = {}  # keys that will show in another case
         # The package's large integers, by what a program that has only doubles makes of them.
         self.rounded_numbers: Callable[[], dict[float, int]] = dict
         self._pack_name = pack_name
@@ -62,6 +63,15 @@ class Editor:
 
     def will_show(self, value: Json) -> None:
         self.normalized[tuple(self.place)] = value
+
+    def respell(self, new: dict[str, Json], known: Collection[str]) -> dict[str, Json]:
+        """Give properties their known case. The engine ignores it, so tags and mappings differ in it."""
+        if all(key in known for key in new):
+            return new
+        unused = {key.lower(): key for key in known if key not in new}
+        spellings = {key: unused.pop(key.lower(), key) for key in new if key not in known}
+        self.respelled |= {(*self.place, key): spelling for key, spelling in spellings.items()}
+        return {spellings.get(key, key): value for key, value in new.items()}
 
     def bytes_of(self, old: Stored) -> bytes:
         return self.cursor.data[old.start : old.end]

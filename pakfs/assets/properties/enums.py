@@ -1,5 +1,8 @@
 """Enums, which are stored as a name or as a number, and shown as a name either way."""
 
+import functools
+import operator
+
 from pakfs.assets.mappings import PropertyType
 from pakfs.assets.properties.codec import BadValueError, Json, Stored, expected, show
 from pakfs.assets.properties.cursor import Cursor
@@ -15,10 +18,24 @@ class Enum(Scalar):
         return cursor.schemas.labels(self.type).get(0, 0)
 
 
-def _value(enum: PropertyType, labels: dict[int, str], new: Json) -> int:
-    """Find a member by its label, with or without the enum's name in front."""
+def _members(new: Json, what: str) -> list[str]:
+    """An enum of flags names all that are set, as `A | B`."""
     if not isinstance(new, str):
-        raise expected(f"a member of {enum.name}", new)
+        raise expected(what, new)
+    return [member.strip() for member in new.split("|")]
+
+
+def _labels_of(labels: dict[int, str], number: int) -> list[str]:
+    """Return the member that has a value, or else the flags that add up to it, if any do."""
+    if number in labels:
+        return [labels[number]]
+    flags = sorted(flag for flag in labels if flag > 0 and flag.bit_count() == 1 and flag & number)
+    # Only an enum of flags has a gap at 3. Any other would give two unrelated members.
+    return [labels[flag] for flag in flags] if sum(flags) == number and 3 not in labels else []
+
+
+def _value(enum: PropertyType, labels: dict[int, str], new: str) -> int:
+    """Find a member by its label, with or without the enum's name in front."""
     for value, label in labels.items():
         if new.lower() in (label.lower(), label.lower().rpartition("::")[2]):
             return value
@@ -40,7 +57,10 @@ class NumberedEnum(Enum):
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         labels = editor.cursor.schemas.labels(self.type)
-        value = new if type(new) in (int, float) else _value(self.type, labels, new)
+        value = new
+        if type(new) not in (int, float):
+            members = _members(new, f"a member of {self.type.name}")
+            value = functools.reduce(operator.or_, (_value(self.type, labels, one) for one in members))
         if isinstance(new, str) and labels and editor.cursor.schemas.guesses_values(self.type):
             editor.warn(f"the mappings lack the values of enums, so {show(new)} is taken to be {value}")
         data = self._number.write(editor, value, None)
@@ -54,14 +74,18 @@ class NamedEnum(Enum):
     read = staticmethod(Cursor.name)  # type: ignore[assignment]
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
-        if not isinstance(new, str):
-            raise expected("the name of an enum's member", new)
-        model = old.value if old and old.value != "None" else new
-        # An enum of flags stores all that are set, as `A | B`.
-        members = (self._spelled(editor, one.strip(), model.partition(" | ")[0]) for one in new.split("|"))
-        name = " | ".join(members)
+        schemas = editor.cursor.schemas
+        was = old.value.partition(" | ")[0] if old else ""
+        enum = self.type if self.type.name else PropertyType("Enum", was.rpartition("::")[0])
+        members = []
+        if type(new) is int and enum.name and not schemas.guesses_values(schemas.located(enum)):
+            members = _labels_of(schemas.labels(schemas.located(enum)), new)
+        members = members or _members(new, "the name of an enum's member")
+        # A stored `None` says nothing about how the members are spelled, unless it is one of them.
+        model = was if was not in ("", "None") or members == [f"{enum.name}::{was}"] else members[0]
+        name = " | ".join(self._spelled(editor, member, model) for member in members)
         editor.will_show(name)
-        return editor.name(name)
+        return editor.bytes_of(old) if old and name == old.value else editor.name(name)
 
     def _spelled(self, editor: Editor, member: str, model: str) -> str:
         """Only some enums have their own name in front of their members'; `model` tells."""
@@ -71,7 +95,7 @@ class NamedEnum(Enum):
         labels = schemas.labels(schemas.located(enum)) if enum.name else {}
         if labels:
             member = labels[_value(enum, labels, member)]
-        elif not member or ("::" in member and not member.lower().startswith(f"{prefix}::".lower())):
+        elif not member or member.rpartition("::")[0].lower() not in ("", prefix.lower(), enum.name.lower()):
             raise expected(f"a member of {prefix or enum.name or 'the enum'}", member)
         name = prefix + separator + member.rpartition("::")[2]
         if not labels and name not in schemas.package.names:

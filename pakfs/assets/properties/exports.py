@@ -13,6 +13,7 @@ from pakfs.assets.properties.scalars import I64, NAME, STRING, U8
 
 PROPERTIES = "Properties"
 _OWN_DATA_FIRST = ("RigVM", "RigHierarchy", "NNEModelData")
+_ADD_NOTHING = ("CurveFloat", "CurveVector", "CurveLinearColor")
 _CURVES = {1: "SimpleCurve", 2: "RichCurve"}
 _METADATA = "KeysToMetaData"
 
@@ -86,6 +87,8 @@ def read_properties(cursor: Cursor, index: int, parts: dict[str, Stored]) -> str
         _check_default_object_end(cursor)
     if cursor.position > cursor.end:
         raise DecodeError("the data ends too early")
+    if not (cursor.tagged or is_default):
+        _check_what_follows(cursor, type_.name)
     parts[PROPERTIES] = properties
     return type_.name
 
@@ -97,6 +100,20 @@ def _check_default_object_end(cursor: Cursor) -> None:
     sparse_type = cursor.ref()
     if sparse_type is None and cursor.position != cursor.end:
         raise DecodeError("bytes are left after the defaults")
+
+
+def _check_what_follows(cursor: Cursor, class_name: str) -> None:
+    """A wrong schema can stop early at bytes that pass for an end. For some classes, what follows tells."""
+    start = cursor.position
+    if class_name in _ADD_NOTHING and start != cursor.end:
+        raise DecodeError("bytes are left after the properties")
+    if class_name == "UserDefinedStruct" or class_name.endswith("BlueprintGeneratedClass"):
+        cursor.ref()
+        for _ in range(cursor.count()):
+            cursor.ref()
+        if cursor.count() and not cursor.name().endswith("Property"):
+            raise DecodeError("no definition follows the properties")
+        cursor.position = start
 
 
 def read_export(cursor: Cursor, index: int, parts: dict[str, Stored]) -> None:

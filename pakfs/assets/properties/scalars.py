@@ -12,6 +12,7 @@ from pakfs.unreal.binary import I32, ZERO_GUID, guid_bytes, narrow_text, pack_st
 
 _F32 = struct.Struct("<f")
 _GUID = struct.Struct("<4I")
+_MISREAD = "some numbers look misread, so the mappings may be of another version of the game"
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
@@ -86,6 +87,7 @@ class Float(Scalar):
     def __init__(self, code: str) -> None:
         self.code = code
         self.shown = shown_f32 if code == "f" else shown_f64
+        self._least_normal = 2.0 ** (-126 if code == "f" else -1022)
         self._layout = struct.Struct(f"<{code}")
         self._unpack = self._layout.unpack_from
         self._size = self._layout.size
@@ -93,7 +95,10 @@ class Float(Scalar):
     def read(self, cursor: Cursor) -> Json:
         position = cursor.position
         cursor.position = position + self._size
-        return self.shown(self._unpack(cursor.data, position)[0])
+        value = self._unpack(cursor.data, position)[0]
+        if value and abs(value) < self._least_normal and not cursor.tagged:
+            cursor.doubt = cursor.doubt or _MISREAD  # it is what a count or a reference looks like as a float
+        return self.shown(value)
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         if isinstance(new, str) and new in _NOT_FINITE:

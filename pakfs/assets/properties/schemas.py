@@ -184,6 +184,11 @@ class Schemas:
             raise LimitError(f"{type_.name} has more than the limit of {MAX_SLOTS} properties")
         return lineage
 
+    def inherits(self, type_: PropertyType, ancestor: str) -> bool:
+        with contextlib.suppress(MissingSchemaError):
+            return any(one.parent and one.parent.name == ancestor for one in self._lineage(type_, True))
+        return False
+
     def located(self, type_: PropertyType) -> PropertyType:
         """Add the path to a blueprint's type of which an old tag has only the name."""
         return type_ if type_.path else type_._replace(path=self._blueprint_paths.get(type_.name, ""))

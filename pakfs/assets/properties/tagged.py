@@ -1,5 +1,6 @@
 """Tagged properties: a run of tags and values, ended by the name `None`."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
@@ -73,6 +74,8 @@ class Tagged(Codec):
         tags: dict[str, Tag] = {}
         if old:
             self.read(editor.reread(old), tags)
+        if new.keys() - tags.keys():
+            new = editor.respell(new, self._known(editor, tags))
         editor.refuse_repeats(new, tags)
         if not editor.rebuild:
             editor.cursor.schemas.locate_members(self.type)
@@ -89,6 +92,14 @@ class Tagged(Codec):
             except BadValueError as error:
                 editor.problem(str(error), key)
         return b"".join(pieces) + (editor.bytes_of(old)[-8:] if old else editor.name("None"))
+
+    def _known(self, editor: Editor, tags: dict[str, Tag]) -> set[str]:
+        """Return each property that can be written here, in the spelling that is nearest at hand."""
+        declared: Iterable[str] = ()
+        with contextlib.suppress(MissingSchemaError):
+            declared = editor.cursor.schemas.members(self.type)
+        keys = (*declared, *editor.siblings().get(self.type.name, ()))
+        return {*{key.lower(): key for key in (*keys, *tags)}.values(), *tags}
 
     def _write_one(self, editor: Editor, key: str, new: Json, tag: Tag) -> bytes:
         old = tag.value

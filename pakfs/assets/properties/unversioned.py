@@ -9,8 +9,7 @@ from pakfs.assets.properties.cursor import Cursor, DecodeError
 from pakfs.assets.properties.editor import Editor, suggestion
 from pakfs.unreal.binary import U16
 
-OTHER_VERSION = "the mappings are of another version of the game, so some values may be wrong"
-
+_OTHER_VERSION = "the mappings are of another version of the game, so some values may be wrong"
 _MASKED = -1  # as the start of a stored value
 _NO_BITS: Iterator[str] = iter(())
 _MOST = 0x7F  # slots that a fragment skips, and values that it has
@@ -34,7 +33,7 @@ class Unversioned(Codec):
             # With no values the header still counts the slots, and no schema is needed to show that.
             known = cursor.schemas.slot_count(self.type)
             if known is not None and cursor.data[start : cursor.position] != _pack_header({}, known):
-                cursor.schemas.note(OTHER_VERSION)
+                cursor.doubt = _OTHER_VERSION
             return {}
         slots = cursor.schemas.slots(self.type)
         if runs[-1][1] > len(slots):
@@ -71,6 +70,7 @@ class Unversioned(Codec):
                 return editor.bytes_of(old)
         slots = editor.cursor.schemas.slots(self.type)
         numbers = editor.cursor.schemas.slot_numbers(self.type)
+        new = editor.respell(new, numbers)
         for key in new:
             if key not in numbers:
                 editor.problem(f"{self.type.name} has no such property{suggestion(key, numbers)}", key)
@@ -79,12 +79,15 @@ class Unversioned(Codec):
         for number in sorted(numbers[key] for key in new if key in numbers):
             key, codec = slots[number]
             was = stored.get(key)
+            zero = was if was and was.start == _MASKED else None
             # The mappings do not say which types may be masked, so only what was masked stays so.
-            masks[number] = was is not None and was.start == _MASKED and same(was.value, new[key])
+            masks[number] = zero is not None and same(zero.value, new[key])
             if not masks[number]:
-                pieces.append(
-                    editor.write(codec, new[key], was if was and was.start != _MASKED else None, key)
-                )
+                data = editor.write(codec, new[key], None if zero else was, key)
+                # It may be the zero in another spelling, such as an enum's.
+                shown = editor.normalized.get((*editor.place, key), new[key])
+                masks[number] = zero is not None and same(zero.value, shown)
+                pieces.append(b"" if masks[number] else data)
         return _pack_header(masks, len(slots)) + b"".join(pieces)
 
 

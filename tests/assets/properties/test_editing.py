@@ -376,3 +376,61 @@ def test_a_copy_of_a_large_number_that_jq_rounded_gets_a_warning():
     numbers[1] = 1234605616436508700
     [warning] = case.compile(document).warnings
     assert "[1]: 1234605616436508700 looks like 1234605616436508552" in warning
+
+
+@every_form
+def test_properties_are_taken_in_any_case(form):
+    case = table(**form)
+    document, wanted = case.document(), with_rows(case, Sword={"Damage": 2.0}, Row_7={"Level": 3})
+    sword = document[0]["Rows"]["Sword"]
+    sword["Extra"]["POWER"] = sword["Extra"].pop("Power")
+    sword["stats"] = {key.lower(): value for key, value in sword.pop("Stats").items()}
+    assert case.compile(document).parts == {}
+    del sword["Damage"]
+    sword["damage"], document[0]["Rows"]["Row_7"]["level"] = 2.0, 3
+    assert case.patched(document).document() == wanted
+    sword["Damage"] = 4.0
+    assert case.problems(document)[0].startswith("Rows.Sword.damage: ")
+
+
+FLAGS = Types({}, enums={"EMask": {"None": 0, "A": 1, "B": 2, "C": 8}})
+
+
+@pytest.mark.parametrize("new", ["A | C", "EMask::A|EMask::C", 9])
+@pytest.mark.parametrize(("unversioned", "shown"), [(False, "EMask::A | EMask::C"), (True, 9)])
+def test_flags_are_taken_as_names_or_as_a_number(unversioned, shown, new):
+    types = copy.deepcopy(FLAGS)
+    types.structs["Thing"] = {"Value": ("Enum", "EMask"), "Next": "Int"}
+    case = one_value(("Enum", "EMask"), "EMask::B", FLAGS, types.usmap(), unversioned=unversioned)
+    document = case.document()
+    document[0]["Properties"]["Value"] = new
+    assert case.patched(document).document()[0]["Properties"]["Value"] == shown
+
+
+def test_a_number_that_is_no_set_of_flags_is_refused_where_a_name_is_stored():
+    case = table(mappings=TYPES.usmap())
+    assert "expected the name" in case.problems(with_rows(case, Sword={"Kind": 8}))[0]
+
+
+@every_form
+def test_an_enum_in_its_other_spelling_is_no_edit(form):
+    case = table(**form)
+    assert case.compile(with_rows(case, Sword={"Kind": "Ranged"}, Row_7={"Kind": "Melee"})).parts == {}
+
+
+@pytest.mark.parametrize("rounded", [1234605616436508400, 1234605616436508416, 1.2346056164365084e18])
+def test_every_rounding_of_a_large_integer_is_no_edit(rounded):
+    case = one_value("Int64", 1234605616436508417)
+    document = case.document()
+    document[0]["Properties"]["Value"] = rounded
+    assert case.compile(document).parts == {}
+
+
+def test_an_edit_of_a_data_asset_with_data_left_over_is_warned_of():
+    types = Types({"DataAsset": {}, "Thing": {"Value": "Int"}}, parents={"Thing": "DataAsset"})
+    for rest in (b"", b"more"):
+        maker = PropertyMaker(types, unversioned=True)
+        maker.export("Asset", "/Script/Game.Thing", {"Value": 1}, rest)
+        document = case_of(maker).document()
+        document[0]["Properties"]["Value"] = 2
+        assert ["misread" in one for one in case_of(maker).compile(document).warnings] == [True] * bool(rest)

@@ -222,6 +222,20 @@ def test_notes_on_mappings_that_may_mislead():
     assert "another version" in table({"A": {}}, unversioned=True, mappings=grown.usmap()).render().notes[0]
 
 
+def test_an_integer_that_is_read_as_a_float_is_noticed():
+    other = Types({"Thing": {"Value": "Float", "Next": "Int"}}).usmap()
+    assert "look misread" in one_value("Int", 5, mappings=other, unversioned=True).render().notes[0]
+    assert one_value("Float", 1e-30, unversioned=True).render().notes == ()
+
+
+@pytest.mark.parametrize("name", ["CurveFloat", "UserDefinedStruct", "WidgetBlueprintGeneratedClass"])
+def test_a_schema_that_stops_early_at_zeros_does_not_pass(name):
+    maker = PropertyMaker(Types({name: {"Value": ("Struct", "Guid")}}), unversioned=True)
+    maker.export("Asset", f"/Script/Engine.{name}", {"Value": "00000001" + "0" * 8 + "7" * 16})
+    case = case_of(maker, mappings=Types({name: {"Value": "Int"}}).usmap())
+    assert "does not fit" in case.document()[0]["$error"]
+
+
 def blueprints(form, parent="/Game/BP_Base.BP_Base_C"):
     """A class with its defaults, its parent, a struct and an enum, each in a package of its own."""
     script = {

@@ -9,7 +9,8 @@ import pytest
 from pakfs.assets.json_view import JsonCodec
 from pakfs.assets.package import NameMapBuilder, PackageLoader
 from pakfs.assets.properties.compiling import encode, make_editor
-from pakfs.assets.source import EditError
+from pakfs.assets.source import Asset, EditError
+from pakfs.assets.texture.platform_data import find_platform_data
 from tests.helpers import real_assets
 from tests.helpers.corpus import CORPUS
 from tests.helpers.json_cases import Case, edit_randomly
@@ -56,6 +57,40 @@ def test_tagged_and_unversioned_twins_show_the_example(name):
     assert {entry["unversioned_properties"] for entry in entries} == {False, True}
     for entry in entries:
         assert json.loads(case(entry).render().data.replace(b'"float":', b'"Float":')) == example
+
+
+@pytest.mark.parametrize("name", ["DA_AllProperties", "LS_Fixture", "MS_Source", "CT_Rich", "T_BC7"])
+def test_the_json_of_a_twin_is_no_edit(name):
+    twins = {
+        one["unversioned_properties"]: case(one)
+        for one in fixtures(name)
+        if (one["engine"], one["form"]) == ("5.8", "zen")
+    }
+    # The tagged twin needs the mappings to know what a number of flags stands for.
+    tagged, unversioned = Case(twins[True].codec, twins[False].asset), twins[True]
+    for one, other in ((tagged, unversioned), (unversioned, tagged)):
+        document = other.document()
+        for own, theirs in zip(one.document(), document, strict=True):
+            theirs["Properties"] |= {k: v for k, v in own["Properties"].items() if k == "LightingGuid"}
+        assert one.compile(document).parts == {}
+
+
+@pytest.mark.parametrize("name", ["T_Worm_A", "T_Worm_N"])
+def test_a_texture_of_4_18_keeps_its_mips_through_an_edit_of_its_size(name):
+    folder = real_assets.ASSETS / "media/matya/4.18"
+    asset = Asset.of(f"{name}.uasset", {one.suffix: one.read_bytes() for one in folder.glob(f"{name}.*")})
+    before = Case(JsonCodec(PackageLoader()), asset)
+    document = before.document()
+    del document[0]["Properties"]["LightingGuid"]
+    after = before.patched(document)
+    assert after.document() == document
+
+    def mips(asset):
+        payloads = (mip.payload for mip in find_platform_data(PackageLoader(), asset).mips)
+        return [one.file(asset).read(one.offset, one.size) for one in payloads]
+
+    assert mips(after.asset) == mips(asset)
+    assert before.codec.hash_of_unshown(after.asset) == before.codec.hash_of_unshown(asset)
 
 
 def test_every_export_encodes_back_to_its_own_bytes():

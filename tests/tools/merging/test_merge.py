@@ -27,6 +27,7 @@ from tests.helpers.games import (
     rows_of,
     table_files,
 )
+from tests.helpers.json_cases import table_maker
 from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
 from tests.helpers.samples import contents
@@ -204,3 +205,20 @@ def test_shader_code_is_carried_into_a_merged_container(tmp_path, with_tables):
         assert rows_of(game, output) == changed(Sword_Damage=20.0, Shield_MaxHealth=5)
         [entry] = read_container_header(merged).entries.values()
         assert entry.shader_map_hashes == (bytes(range(20)),)
+
+
+def test_a_tagged_mods_bare_enum_is_no_change_to_an_unversioned_game(merge, game, tmp_path):
+    row = {"Kind": ("Enum", "EKind"), "Damage": "Float"}
+    types = makeprops.Types(
+        {"DataTable": {"RowStruct": "Object"}, "ItemRow": row}, {"EKind": {"A": 1, "B": 2}}
+    )
+
+    def files(kind, damage, unversioned):
+        rows = {"Sword": {"Kind": kind, "Damage": damage}}
+        return maketexture.files(TABLE, table_maker(rows, types, unversioned=unversioned).parts())
+
+    (usmap := tmp_path / "X.usmap").write_bytes(types.usmap())
+    make_game(game, files("EKind::A", 1.0, True))
+    mods = files("EKind::B", 1.0, True), files("A", 2.0, False)
+    assert merge(*mods, flags=["--mappings", usmap]) == ([TABLE], [])
+    assert rows_of(merge.output) == {"Sword": {"Kind": "B", "Damage": 2.0}}

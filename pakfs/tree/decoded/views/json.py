@@ -3,7 +3,7 @@
 from typing import Any
 
 from pakfs.assets.json_view import parse_document
-from pakfs.assets.merge import rebase
+from pakfs.assets.merge import rebase, spelled_like
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.support.errors import root_cause
 from pakfs.tree.decoded.decoder import Decoder
@@ -42,7 +42,7 @@ def compile(decoder: Decoder, asset: Asset, source: bytes, base: bytes | None) -
     before = parse_document(base)
     if before == document:
         return Compiled({})
-    now = parse_document(current.data)
+    now = spelled_like(before, parse_document(current.data))
     rebased = rebase(_decoded_base(before, document, now), document, now)
     if rebased.errors:
         # With no mappings every row seems to be gone, and the cause is of more use than each of them.

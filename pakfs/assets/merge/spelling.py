@@ -1,0 +1,25 @@
+"""Take out of a JSON view the differences from another that mean nothing to the engine."""
+
+from typing import Any
+
+_KEEP_CASE = ("KeysToEntries", "KeysToMetaData")  # a string table's keys are strings, not names
+
+
+def spelled_like(model: Any, value: Any, enums_too: bool = False) -> Any:
+    """Return `value` with keys in the case that `model` has; each dump of the mappings may have another.
+
+    `enums_too` is for a tagged view and an unversioned one, where `A` and `EKind::A` are one member.
+    """
+    if isinstance(model, list) and isinstance(value, list) and model:
+        return [spelled_like(model[min(at, len(model) - 1)], one, enums_too) for at, one in enumerate(value)]
+    if isinstance(model, dict) and isinstance(value, dict):
+        unmatched = {key.lower(): key for key in model if key not in value}
+        keys = (key if key in model else unmatched.pop(key.lower(), key) for key in value)
+        return {
+            key: one if key in _KEEP_CASE else spelled_like(model.get(key), one, enums_too)
+            for key, one in zip(keys, value.values(), strict=True)
+        }
+    if enums_too and isinstance(model, str) and isinstance(value, str):
+        bare, whole = sorted((model, value), key=len)
+        return model if whole.partition("::")[1:] == ("::", bare) else value
+    return value
