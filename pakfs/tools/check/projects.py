@@ -13,6 +13,7 @@ from pakfs.unreal.packages import package_name
 from pakfs.unreal.paths import first_of, fold, is_game_path, is_machine_path, prefix_of
 
 _IN_A_PROJECT = ("content", "config", "plugins")
+_IN_MODS = re.compile(r"[^/]+/mods/[^/]+/", re.IGNORECASE)  # where some games keep plugins
 _PAKS_FOLDER = re.compile(r"([^/]+)/content/paks/")
 
 
@@ -53,7 +54,7 @@ def project_problems(pair: Pairing, projects: list[str], unmatched: list[Entry])
     known = {"engine", *(name for place in places for name in _PAKS_FOLDER.findall(place))}
     by_top = defaultdict(list)
     for entry in unmatched if projects else ():
-        looks_placed = is_game_path(entry.path) or package_name(entry.path)
+        looks_placed = is_game_path(entry.path) or package_name(entry.path) or _IN_MODS.match(entry.path)
         if looks_placed and not is_machine_path(entry.archive.mount_point):
             by_top[entry.path.partition("/")[0]].append(entry.path)
     for top, paths in by_top.items():

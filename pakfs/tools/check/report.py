@@ -78,7 +78,14 @@ def compare(
 
 
 def _rank_matters(pair: Pairing, entry: Entry, winner: Entry) -> bool:
-    return not kept_in_container(pair, entry) and not entry.same_bytes(winner)
+    return not (kept_in_container(pair, entry) or _is_a_note(pair, entry) or entry.same_bytes(winner))
+
+
+def _is_a_note(pair: Pairing, entry: Entry) -> bool:
+    """A `metadata.json` or `readme.txt` beside the project's folder is for a mod manager or a person."""
+    if "/" in entry.path or not (pair.mod.root.folders and games_projects(pair)):
+        return False
+    return not any(rival.archive in pair.own for rival in pair.rivals(entry.path))
 
 
 def _as_installed(pair: Pairing) -> list[Entry]:
@@ -123,7 +130,8 @@ def _check_places(report: Report, pair: Pairing, entries: list[Entry], unmatched
     if move := move or move_into_project(projects, unmatched):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
-        if not any(map(is_package, move.paths)):  # every game has a DefaultGame.ini
+        # Every game has a DefaultGame.ini, and many have an asset or two from the same template.
+        if not any(map(is_package, move.paths)) or 2 * len(move.paths) < len(unmatched):
             report.problems += project_problems(pair, projects, unmatched)
         return
     if astray := _not_from_root(pair):

@@ -21,7 +21,15 @@ _PLUGIN = re.compile(r"[^/]+/(?:plugins|mods)/(?:[^/]+/)+?(?=(?:content|config)/
 _NAMES_SEARCHED = 1 << 18  # bytes at a package's start, where its names are
 _PACKAGES_ASKED = 8
 
-Shift = tuple[str, str]  # a mount point, and the surplus folders
+
+class Shift(NamedTuple):
+    mount_point: str
+    surplus: str
+
+    def path_of(self, entry: Entry) -> str:
+        """Return the path that an entry would have after the shift."""
+        cut = len(prefix_of(entry.archive.mount_point)) + len(self.surplus)
+        return prefix_of(self.mount_point) + entry.path[cut:]
 
 
 class Move(NamedTuple):
@@ -37,7 +45,7 @@ def suggest_move(
     """`unmatched` are those of the mod's `total` entries whose paths the game does not have."""
     nothing_matches = len(unmatched) == total
     layers = set(game.layers).difference(ignored)
-    plugins = _plugin_folders(game, layers, unmatched)
+    plugins = _plugin_folders(unmatched)
     in_plugin = {entry: depth for entry in unmatched if (depth := _depth_in_plugin(entry, plugins))}
     misplaced = {
         one for one in unmatched if one not in in_plugin and not _is_plausible(game, layers, one.path)
@@ -57,13 +65,13 @@ def suggest_move(
     convincing = [
         shift
         for shift, voters in votes.items()
-        if misplaced & voters.keys() or _is_no_chance(voters, shift[1], total)
+        if misplaced & voters.keys() or _is_no_chance(voters, shift, total)
     ]
     best = max(convincing, key=lambda shift: (len(votes[shift]), sum(votes[shift].values())), default=None)
     return best and Move(*best, sorted(entry.path for entry in votes[best]))
 
 
-def _is_no_chance(voters: dict[Entry, int], surplus: str, total: int) -> bool:
+def _is_no_chance(voters: dict[Entry, int], shift: Shift, total: int) -> bool:
     """Judge files that may just as well be new: one often has the name of one of the game's."""
     assets = {split_part(fold(entry.path))[0] for entry in voters}
     if len(voters) < total and (2 * len(voters) <= total or len(assets) < 2):
@@ -71,29 +79,35 @@ def _is_no_chance(voters: dict[Entry, int], surplus: str, total: int) -> bool:
     entry, depth = max(voters.items(), key=lambda vote: vote[1])
     named_in_index = entry.path.removeprefix(prefix_of(entry.archive.mount_point)).count("/")
     doubled = any(one == other for one, other in pairwise(fold(entry.path).split("/")[-depth - 2 : -1][:3]))
-    strong = depth > 2 or (depth == 2 and (len(assets) > 1 or (named_in_index > 0 and not surplus)))
+    strong = depth > 2 or (depth == 2 and (len(assets) > 1 or (named_in_index > 0 and not shift.surplus)))
     packages = [entry for entry in voters if is_package(entry.name)][:_PACKAGES_ASKED]
-    return (doubled or strong) and not any(map(_was_cooked_there, packages))
+    if any(_was_cooked_for(one, one.path) for one in packages):
+        return False
+    return (
+        doubled
+        or strong
+        or len(packages) > 1
+        or any(_was_cooked_for(one, shift.path_of(one)) for one in packages)
+    )
 
 
-def _was_cooked_there(package: Entry) -> bool:
+def _was_cooked_for(package: Entry, path: str) -> bool:
     """A package holds its own name, which tells a mod's copy of an asset from a misplaced edit."""
     with suppress(PakError):
-        if name := package_name(package.path):
+        if name := package_name(path):
             return fold(name).encode() in package.read(0, _NAMES_SEARCHED).lower()
     return False
 
 
-def _plugin_folders(game: MergedTree, layers: Container[Layer], entries: list[Entry]) -> set[str]:
-    """Return the folded folders of the mod's plugins, if they lie in a project that the game has."""
+def _plugin_folders(entries: list[Entry]) -> set[str]:
+    """Return the folded folders of the mod's plugins, whichever game they are for."""
     found = set()
     for path in (fold(entry.path) for entry in entries):
-        if path.endswith(".uplugin"):
+        if path.endswith(".uplugin") and path.count("/") > 1:
             found.add(path.rpartition("/")[0])
         elif match := _PLUGIN.match(path):
             found.add(match[0].removesuffix("/"))
-    tops = game.root.folders
-    return {one for one in found if (top := tops.get(one.partition("/")[0])) and has_files_of(top, layers)}
+    return found
 
 
 def _depth_in_plugin(entry: Entry, plugins: Container[str]) -> int:
@@ -143,5 +157,5 @@ def _align(ours: Entry, theirs: Entry, shared: int) -> Shift:
     games_point = theirs.archive.mount_point or ""
     games_prefix = prefix_of(games_point)
     if games_point.startswith("../") and fold(front).startswith(fold(games_prefix)):
-        return with_slash(games_point) + front[len(games_prefix) :], surplus
-    return DEFAULT_MOUNT_POINT + front, surplus
+        return Shift(with_slash(games_point) + front[len(games_prefix) :], surplus)
+    return Shift(DEFAULT_MOUNT_POINT + front, surplus)

@@ -157,7 +157,44 @@ def test_a_surplus_folder_at_any_depth_of_mount_point(paks, tmp_path, depth, ext
     )
 
 
-@pytest.mark.parametrize("plugin", ["Game/Mods/Hats/", "Game/Plugins/Hats/", "Game/Mods/GameFeatures/Hats/"])
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (package(HERO, at="Hero"), ["mount_point"]),
+        (package("Game/Content/Data/Character/Mine/Hero", at="Hero"), []),
+        (package("Game/Content/Elsewhere/Hero", at="Hero"), []),
+    ],
+    ids=["cooked for the game's path", "for its own", "for neither"],
+)
+def test_a_package_says_where_it_belongs(paks, tmp_path, files, expected):
+    mod = make_pak(tmp_path / "M_P.pak", files, mount_point="../../../Game/Content/Data/Character/Mine/")
+    assert kinds(mod, paks) == expected
+
+
+def test_a_surplus_folder_just_above_several_of_the_games_packages(tmp_path):
+    game = make_pak(tmp_path / "game.pak", {f"Game/Content/Data/{name}.uasset": b"filler" for name in "AB"})
+    files = {f"Mine/{name}.uasset": b"filler" for name in "AB"}
+    assert kinds(make_pak(tmp_path / "M_P.pak", files, mount_point="../../../Game/Content/Data/"), game) == [
+        "mount_point"
+    ]
+
+
+def test_another_games_plugin_gets_no_advice_to_move_it(paks, tmp_path):
+    files = {"Hats.uplugin": b"{}", "AssetRegistry.bin": b""}
+    assert kinds(make_pak(tmp_path / "Hats.pak", files, mount_point="../../../Other/Mods/Hats/"), paks) == [
+        "project"
+    ]
+
+
+def test_another_games_mod_that_shares_one_asset(paks, tmp_path):
+    files = package("Other/Content/Items/Sword") | package("Other/Content/A") | package("Other/Content/B")
+    assert "project" in kinds(make_pak(tmp_path / "M_P.pak", files), paks)
+
+
+@pytest.mark.parametrize(
+    "plugin",
+    ["Engine/Plugins/Hats/", "Game/Mods/Hats/", "Game/Plugins/Hats/", "Game/Mods/GameFeatures/Hats/"],
+)
 @pytest.mark.parametrize("deep", [False, True])
 def test_a_plugin_has_files_named_like_the_games(paks, tmp_path, plugin, deep):
     files = {"AssetRegistry.bin": b"", "Config/DefaultGame.ini": b""} | package(
@@ -179,6 +216,14 @@ def test_losing_to_the_same_bytes_is_no_problem(paks):
     assert kinds(make_pak(paks / "~mods/A_P.pak", {"Game/Game.uproject": b"stub"}), paks) == []
     problem = only_problem(make_pak(paks / "~mods/A_P.pak", {"Game/Game.uproject": b"stub", INI: b"a"}), paks)
     assert (problem["paths"], "pakfs merge" in problem["message"]) == ([INI], True)
+
+
+def test_each_mod_may_have_its_own_note_at_the_root(paks):
+    for name in "AB":
+        make_pak(paks / f"~mods/{name}_P.pak", {"metadata.json": name.encode(), f"Game/Content/{name}": b""})
+    assert kinds(paks / "~mods", paks) == []
+    make_pak(paks / "pakchunk1.pak", {"metadata.json": b"the game reads it"})
+    assert kinds(paks / "~mods", paks) == ["outranked"]
 
 
 def test_a_sig_of_another_pak(paks, tmp_path):
