@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from pakfs.keys import KeyRing
-from pakfs.sources.mappings import check_mappings
-from pakfs.sources.mappings import find_mappings as find_mappings
+from pakfs.sources.mappings import check_mappings, find_mappings
 from pakfs.sources.opening import Source, open_layers
 from pakfs.support.errors import log
 from pakfs.support.processes import Advance, Result, map_files, no_progress
@@ -21,6 +20,7 @@ from pakfs.tree.origin import Origin
 from pakfs.unreal import globs
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import split_part
+from pakfs.unreal.paths import prefix_of
 
 if TYPE_CHECKING:
     from pakfs.tree.decoded.resolver import TreeResolver
@@ -94,6 +94,12 @@ class Session:
     @property
     def origin(self) -> Origin:
         return Origin.of(self.merged.archives, self.options.relative)
+
+    @property
+    def sole_prefix(self) -> str:
+        """What `--relative` takes off the paths; empty if several archives have files, which rules it out."""
+        points = [archive.mount_point for archive in self.merged.archives if archive.listings]
+        return prefix_of(points[0]) if len(points) == 1 else ""
 
     def path_of(self, text: str) -> str:
         """Turn a package name, such as `/Game/Items/DT_Items.DT_Items`, into its path. Other text stays."""

@@ -7,7 +7,7 @@ from itertools import islice
 from pakfs.sources.session import Session
 from pakfs.tree.decoded.kinds import KINDS, RAW, Kind
 from pakfs.unreal import globs
-from pakfs.unreal.paths import fold, prefix_of
+from pakfs.unreal.paths import fold
 
 _NOT_LITERAL = re.compile(r"\[.*\]|[*?/\\]")
 _MOST_HEADERS = 200  # that are read to see whether a kind of view has a match
@@ -54,11 +54,11 @@ def _variants(glob: str) -> Iterator[str]:
 
 
 def _ways(session: Session) -> Iterator[_Way]:
-    views, layers = session.options.views, session.merged.layers
+    views = session.options.views
     stored = [path for path, _ in session.stored.files()]
     shown = [path for path, _ in session.tree.files()] if session.kinds else stored
     yield "", shown, bool
-    if len(layers) == 1 and (prefix := prefix_of(layers[0].archive.mount_point)):
+    if prefix := session.sole_prefix:
         if session.options.relative:
             yield "without --relative", [prefix + path for path in shown], bool
         else:

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pakfs.formats.archive import DELETED
+from pakfs.sources.session import Session
 from pakfs.tree.base import Tree
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.layers import Layer
-from pakfs.tree.merged.nodes import Entry, Folder
+from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import paths
 from pakfs.unreal.paths import split
 
 OVERLAY = "(overlay)"
 _MOST_SEARCHED = 200_000
-_MOST_SAMPLED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,44 +87,25 @@ def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
     return "loses the tie, as its path sorts earlier" if rank == top.layer.rank.value else "outranked"
 
 
-def with_suggestion(tree: Tree, path: str) -> FileNotFoundError:
+def with_suggestion(session: Session, path: str) -> FileNotFoundError:
     """Return the error for a path that the tree lacks."""
     names = paths.split(path)
-    way_out = _relative_hint(tree, "/".join(names))
+    way_out = _relative_hint(session, "/".join(names))
     if not way_out:
-        guess = _by_ending(tree, names) or _by_spelling(tree, names)
+        guess = _by_ending(session.tree, names) or _by_spelling(session.tree, names)
         way_out = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
     return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {way_out}", path)
 
 
-def _relative_hint(tree: Tree, path: str) -> str | None:
-    """Tell if the path would be right with `--relative` switched, which takes a single archive."""
-    nodes = (node for _, node in islice(tree.files(), _MOST_SAMPLED))
-    entry = next((node for node in nodes if isinstance(node, Entry)), None)
-    if entry is None or not (prefix := paths.prefix_of(entry.archive.mount_point)):
+def _relative_hint(session: Session, path: str) -> str | None:
+    """Tell if the path would be right with `--relative` switched."""
+    prefix, tree = session.sole_prefix, session.tree
+    if not prefix or (session.options.relative and not paths.fold(path).startswith(paths.fold(prefix))):
         return None
-    root = entry.folder
-    while root.parent:
-        root = root.parent
-    if _layers_in(root) != {entry.layer}:
+    other, switch = (path[len(prefix) :], "Without") if session.options.relative else (prefix + path, "With")
+    if not tree.get(other):
         return None
-    listing = entry.folder.parts[0].listing
-    if len(paths.folder_names("", listing.directory)) < len(split(entry.folder.path)):
-        if tree.get(prefix + path):
-            return f"did you mean {tree.find(prefix + path)[0]}? With --relative, the path is right as it is"
-    elif paths.fold(path).startswith(paths.fold(prefix)) and tree.get(rest := path[len(prefix) :]):
-        return f"did you mean {tree.find(rest)[0]}? Without --relative, the path is right as it is"
-    return None
-
-
-def _layers_in(top: Folder) -> set[Layer]:
-    found: set[Layer] = set()
-    pending = [top]
-    while pending:
-        folder = pending.pop()
-        found.update(part.layer for part in folder.parts)
-        pending += folder.folders.values()
-    return found
+    return f"did you mean {tree.find(other)[0]}? {switch} --relative, the path is right as it is"
 
 
 def _by_spelling(tree: Tree, names: list[str]) -> str | None:

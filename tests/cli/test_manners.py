@@ -10,6 +10,7 @@ import pakfs
 from pakfs.cli.entry import _COMMANDS
 from tests.helpers.cli import PAKFS, invoke, run
 from tests.helpers.makepak import KEY, make_pak
+from tests.helpers.maketoc import make_container
 from tests.helpers.samples import FILES
 
 
@@ -221,3 +222,11 @@ def test_conflicts_does_not_call_a_filter_that_matches_nothing_clean(tmp_path):
     assert ("try --filter '**/UI/*'" in missed, "no conflicts" in missed) == (True, False)
     assert "--view" not in invoke("conflicts", tmp_path, "--filter", "*.json").err
     assert invoke("conflicts", tmp_path, "--filter", "*.txt").err == "no conflicts\n"
+
+
+def test_hints_about_relative_for_a_container_with_its_pak(tmp_path):
+    make_container(tmp_path / "a.utoc", {"Maps/A.umap": b"a"}, mount_point="../../../Game/Content/")
+    pak = make_pak(tmp_path / "a.pak", {})
+    assert "with --relative" in invoke("list", pak, "--filter", "Maps/*").err
+    assert "Game/Content/Maps/A.umap? With --relative" in invoke("cat", pak, "maps/a.umap").err
+    assert "mean Maps/A.umap? Without" in invoke("which", pak, "Game/Content/Maps/A.umap", "--relative").err

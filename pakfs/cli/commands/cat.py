@@ -33,6 +33,6 @@ def command(source: str, paths: Sequence[str], no_verify: bool, opener: Opener) 
             if problem := file.problem():
                 outcome.fail(about(listed, problem))
         except FileNotFoundError:
-            outcome.fail(session.lack_of_view(path) or with_suggestion(session.tree, path))
+            outcome.fail(session.lack_of_view(path) or with_suggestion(session, path))
         except (PakError, IsADirectoryError) as error:
             outcome.fail(error)

@@ -29,7 +29,7 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
         try:
             verdicts.append(which(session.tree, session.merged, _stored_path(session, path)))
         except FileNotFoundError:
-            outcome.fail(with_suggestion(session.tree, path))
+            outcome.fail(with_suggestion(session, path))
         except IsADirectoryError as error:
             outcome.fail(error)
     if as_json:

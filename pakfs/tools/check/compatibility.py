@@ -13,14 +13,15 @@ from pakfs.formats.pak.writing.settings import WRITABLE
 from pakfs.keys import KeyRing
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, open_archives
-from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError, UsageError
+from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.tree.merged.layers import Layer, LoadOrder, Rank, is_mod
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import newest_pak
 from pakfs.unreal.packages import MAGIC
-from pakfs.unreal.paths import first_of, fold
+from pakfs.unreal.paths import fold
 
+REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
 ZEN_START_SIZE = _ZEN_START.size
@@ -100,11 +101,9 @@ def is_projects_paks(folder: str) -> bool:
     return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
 
 
-def open_mod(source: Source, keys: KeyRing, relative: bool = False) -> MergedTree:
+def open_mod(source: Source, keys: KeyRing) -> MergedTree:
     """A pak's path brings the container beside it along; an open file comes alone."""
-    if isinstance(source, str) and os.path.isdir(source):
-        raise UsageError(f"{source}: MOD must be a .pak or a .utoc; pakfs-build packs a folder")
-    merged = open_archives([source], OpenOptions(keys, relative=relative))
+    merged = open_archives([source], OpenOptions(keys))
     if merged.failures:
         merged.close()
         raise merged.failures[0].error
@@ -130,7 +129,7 @@ def form_problems(mod: MergedTree, game: GameSide) -> Iterator[Problem]:
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
     if toc and games_toc and toc > games_toc:
         message = f"the container's version, {toc}, is newer than the game's, {games_toc}"
-        yield Problem("version", f"{message}; rebuild it with pakfs-build MOD New_P.utoc --game GAME")
+        yield Problem("version", f"{message}; rebuild it with {REBUILD}")
     elif toc and theirs and not _newest_container([layer.archive for layer in Pairing(mod, game).others]):
         message = "the mod has a container and the game has none, so it does not look for one"
         yield Problem("version", f"{message}; use a mod that was made for this game and its version")
@@ -186,15 +185,8 @@ def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) 
         yield Problem("codec", f"{message}; build with --compression zlib, which every game has")
 
 
-def starts_like_zen(start: bytes, size: int, game_has_containers: bool = False) -> bool:
+def starts_like_zen(start: bytes, size: int) -> bool:
     if len(start) < _ZEN_START.size or start.startswith(MAGIC):
         return False
     versioned, header_size = _ZEN_START.unpack_from(start)
-    return game_has_containers or (versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= size)
-
-
-def zen_problem(paths: list[str]) -> Problem:
-    cause = "a Zen package, which a game loads only from a .utoc container, not from a pak"
-    return Problem(
-        "zen", f"{first_of(paths)}: {cause}; pack it with pakfs-build MOD New_P.utoc --game GAME", paths
-    )
+    return bool(versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= size)

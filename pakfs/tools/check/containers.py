@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from pakfs.formats.archive import DELETED, Archive
-from pakfs.tools.check.compatibility import Pairing, Problem, has_sibling
+from pakfs.tools.check.compatibility import REBUILD, Pairing, Problem, has_sibling
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import is_package_data
 from pakfs.tree.merged.nodes import Entry
@@ -14,7 +14,6 @@ from pakfs.unreal.paths import first_of, fold
 
 _NO_ID = (1 << 64) - 1  # that of global.utoc
 _PATCH_ENDING = re.compile(r"_[0-9]+_p(?=\.utoc$)")
-_REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
 
 
 def container_problems(pair: Pairing, entries: list[Entry]) -> Iterator[Problem]:
@@ -28,10 +27,10 @@ def container_problems(pair: Pairing, entries: list[Entry]) -> Iterator[Problem]
             yield Problem("incomplete", f"{cause}; install all of the mod's files, under one name")
     if lost := [entry.path for entry in entries if kept_in_container(pair, entry)] if games else []:
         cause = "the game keeps this package in a container, and does not load it from a pak"
-        yield Problem("container", f"{first_of(lost)}: {cause}; convert the mod with {_REBUILD}", lost)
+        yield Problem("container", f"{first_of(lost)}: {cause}; convert the mod with {REBUILD}", lost)
     if astray := [entry.path for entry in entries if _has_another_id(pair, entry)]:
         cause = "it has the path of the game's file but another chunk id, so the game goes on loading its own"
-        yield Problem("chunk_id", f"{first_of(astray)}: {cause}; rebuild the mod with {_REBUILD}", astray)
+        yield Problem("chunk_id", f"{first_of(astray)}: {cause}; rebuild the mod with {REBUILD}", astray)
 
 
 def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iterator[Problem]:
@@ -40,7 +39,7 @@ def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iter
     if not is_found and not _patches_a_container_without_pak(archive, games):
         cause = f"there is no {os.path.splitext(name)[0]}.pak beside it, through which the game would find it"
         yield Problem(
-            "stub", f"{name}: {cause}; install all of the mod's files, or rebuild it with {_REBUILD}"
+            "stub", f"{name}: {cause}; install all of the mod's files, or rebuild it with {REBUILD}"
         )
     for error in archive.missing:
         yield Problem("incomplete", f"{name}: {error}")
@@ -49,7 +48,7 @@ def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iter
         names = first_of([pair.game.merged.short_names[path] for path in twins])
         cause = f"it has the container id of {names}, which can crash the game at its start"
         yield Problem(
-            "container_id", f"{name}: {cause}; renaming does not help, so rebuild it with {_REBUILD}"
+            "container_id", f"{name}: {cause}; renaming does not help, so rebuild it with {REBUILD}"
         )
 
 

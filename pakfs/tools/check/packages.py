@@ -10,7 +10,7 @@ from pakfs.assets.package import PackageLoader, diagnose
 from pakfs.assets.source import Asset
 from pakfs.formats.archive import DELETED
 from pakfs.support.errors import CorruptError, PakError, log
-from pakfs.tools.check.compatibility import ZEN_START_SIZE, Pairing, Problem, starts_like_zen, zen_problem
+from pakfs.tools.check.compatibility import REBUILD, ZEN_START_SIZE, Pairing, Problem, starts_like_zen
 from pakfs.tools.check.swaps import SWAPPED, SwapFinder
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
@@ -61,7 +61,8 @@ def package_problems(pair: Pairing, entries: list[Entry], swaps: SwapFinder) -> 
     if unread:
         log.warning("%s (%d of the mod's packages not examined)", unread[0], len(unread))
     if zen:
-        yield zen_problem(zen)
+        cause = "a Zen package, which a game loads only from a .utoc container, not from a pak"
+        yield Problem("zen", f"{first_of(zen)}: {cause}; pack it with {REBUILD}", zen)
     for fault, paths in islice(faults.items(), _MOST_CAUSES):
         yield Problem("asset", f"{first_of(paths)}: {fault}", paths)
     if rest := [path for paths in islice(faults.values(), _MOST_CAUSES, None) for path in paths]:
