@@ -5,22 +5,18 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from pakfs.assets.package import Package, PackageLoader, may_have_class
+from pakfs.assets.package.bulk import BulkEntry, position_of
 from pakfs.assets.source import Asset, Blob
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.binary import I32, I64, U32, narrow_text
 from pakfs.unreal.packages import split_part
 
-# EBulkDataFlags
-_AT_END = 0x1
+# More of EBulkDataFlags
 _COMPRESSED = 0x12
 _UNUSED = 0x20
-_SEPARATE_FILE = 0x100
-_OPTIONAL = 0x800
-_MEMORY_MAPPED = 0x1000
 _WIDE_SIZES = 0x2000
 _DUPLICATED = 0x4000
 _BAD_VERSION = 0x8000
-_NO_OFFSET_FIX_UP = 0x10000
 
 _NAME = struct.Struct("<ii")
 _WINDOW = 4096
@@ -105,34 +101,32 @@ class ExportReader:
 
     def payload(self) -> Payload | None:
         """Read a bulk data record, or from 5.2 its index in the header's table. None if it has no data."""
-        package, cooked_index = self.package, 0
+        package = self.package
         if package.bulk_table:
             index = self.i32()
             if not 0 <= index < len(package.bulk_table):
                 raise self._damaged(f"refers to bulk data {index} of {len(package.bulk_table)}")
             entry = package.bulk_table[index]
-            flags, size, offset, cooked_index = entry.flags, entry.size, entry.offset, entry.cooked_index
         else:
-            flags, size, offset = self._record()
-        if size < 0:
-            raise self._damaged(f"claims bulk data of {size} bytes")
-        if flags & _UNUSED or not size:
+            entry = self._record()
+        if entry.size < 0:
+            raise self._damaged(f"claims bulk data of {entry.size} bytes")
+        if entry.flags & _UNUSED or not entry.size:
             return None
-        if flags & _COMPRESSED:
+        if entry.flags & _COMPRESSED:
             raise UnsupportedError("the package has compressed bulk data, which pakfs does not read")
 
-        if not flags & (_AT_END | _SEPARATE_FILE):
-            return self._in_package(self._start + self.skip(size), size)
-        in_side_file = flags & (_SEPARATE_FILE | _OPTIONAL)
-        if not flags & _NO_OFFSET_FIX_UP and not (in_side_file and (package.bulk_table or package.is_zen)):
-            offset += package.bulk_start
-        if in_side_file:
-            return Payload(_side_suffix(flags, cooked_index), offset, size, bool(flags & _DUPLICATED))
+        if entry.inline:
+            return self._in_package(self._start + self.skip(entry.size), entry.size)
+        is_absolute = entry.suffix and (package.bulk_table or package.is_zen)
+        offset = entry.offset if is_absolute else position_of(entry, package.bulk_start)
+        if entry.suffix:
+            return Payload(entry.suffix, offset, entry.size, bool(entry.flags & _DUPLICATED))
         if offset < package.exports_end:
             raise self._damaged("has bulk data that overlaps the package's objects")
-        return self._in_package(offset, size)
+        return self._in_package(offset, entry.size)
 
-    def _record(self) -> tuple[int, int, int]:
+    def _record(self) -> BulkEntry:
         flags = self._number(U32)
         number = I64 if flags & _WIDE_SIZES else I32
         self.skip(number.size)  # the count of elements, which are bytes here
@@ -141,7 +135,7 @@ class ExportReader:
             self.skip(2)
         if flags & _DUPLICATED:
             self.skip(U32.size + number.size + I64.size)
-        return flags, size, offset
+        return BulkEntry(offset, -1, size, flags)
 
     def _in_package(self, offset: int, size: int) -> Payload:
         header = self.package.asset.header
@@ -161,11 +155,3 @@ class ExportReader:
 
 def _header_suffix(asset: Asset) -> str:
     return split_part(asset.path)[1] or ".uasset"
-
-
-def _side_suffix(flags: int, cooked_index: int) -> str:
-    if flags & _OPTIONAL:
-        return ".uptnl"
-    if flags & _MEMORY_MAPPED:
-        return ".m.ubulk"
-    return f".{cooked_index:03}.ubulk" if cooked_index else ".ubulk"

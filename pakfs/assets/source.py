@@ -1,12 +1,13 @@
 """What the asset layer asks of its caller: a package's files, and a way to the rest of the game."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from pakfs.support.errors import CorruptError
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import split_part
+from pakfs.unreal.paths import fold
 
 
 class Blob(Protocol):
@@ -46,6 +47,12 @@ class Asset:
         """Make one from bytes, by suffix. `parts` holds the header too."""
         blobs = {suffix: BytesBlob(data) for suffix, data in parts.items()}
         return cls(path, blobs[split_part(path)[1]], blobs.get, engines)
+
+    def with_parts(self, parts: Mapping[str, bytes]) -> "Asset":
+        """Return the asset as an edit leaves it. `parts` has the files that changed, by lower-case suffix."""
+        blobs = {suffix: BytesBlob(data) for suffix, data in parts.items()}
+        header = blobs.get(fold(self.path[self.path.rindex(".") :]), self.header)
+        return replace(self, header=header, part=lambda suffix: blobs.get(suffix) or self.part(suffix))
 
 
 class ScriptObjectChunks(NamedTuple):

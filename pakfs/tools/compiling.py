@@ -4,10 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from pakfs.assets.source import Asset, BytesBlob, EditError
+from pakfs.assets.source import Asset, EditError
 from pakfs.formats.content import Content
 from pakfs.sources.kinds import NamedFolder
 from pakfs.sources.sidecar import digest_of, unpack_text
@@ -168,7 +168,8 @@ class Compiler:
         original = self._resolver.asset_of(header)
         self._check_hashes(header, kind)
         stem = header.path.rpartition(".")[0]
-        compiled = kind.module.compile(self._decoder, _with_parts(original, stem, result.files), source, base)
+        earlier = {fold(part.removeprefix(stem)): data for part, data in result.files.items()}
+        compiled = kind.module.compile(self._decoder, original.with_parts(earlier), source, base)
         result.warnings += ((path, warning) for warning in compiled.warnings)
         result.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
         if not compiled.parts:
@@ -237,10 +238,3 @@ class Compiler:
                 view.place(header, [header], 1)
                 return view
         return None
-
-
-def _with_parts(asset: Asset, stem: str, files: Mapping[str, bytes]) -> Asset:
-    """Return an asset as an earlier source has left it."""
-    blobs = {fold(path.removeprefix(stem)): BytesBlob(data) for path, data in files.items()}
-    header = blobs.get(fold(asset.path[asset.path.rindex(".") :]), asset.header)
-    return replace(asset, header=header, part=lambda suffix: blobs.get(suffix) or asset.part(suffix))

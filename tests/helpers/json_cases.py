@@ -1,7 +1,6 @@
 """Made packages with a codec to read them, for the tests of the JSON view."""
 
 import copy
-import dataclasses
 import json
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import pytest
 
 from pakfs.assets.json_view import JsonCodec, parse_document
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Asset, BytesBlob, EditError
+from pakfs.assets.source import Asset, EditError
 from tests.helpers.makeasset import package_id, script_objects
 from tests.helpers.makeprops import PropertyMaker, Types
 from tests.helpers.real_assets import FilesResolver
@@ -114,12 +113,7 @@ class Case(NamedTuple):
         return self.codec.compile(self.asset, document)
 
     def patched(self, document):
-        blobs = {suffix: BytesBlob(data) for suffix, data in self.compile(document).parts.items()}
-        header = blobs.get(self.asset.path[self.asset.path.rindex(".") :], self.asset.header)
-        asset = dataclasses.replace(
-            self.asset, header=header, part=lambda s: blobs.get(s) or self.asset.part(s)
-        )
-        return Case(self.codec, asset)
+        return Case(self.codec, self.asset.with_parts(self.compile(document).parts))
 
     def problems(self, document):
         with pytest.raises(EditError) as caught:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pakfs.unreal.binary import I64
 
+# EBulkDataFlags
 _AT_END = 0x1
 _SIDE_FILE = 0x100
 _OPTIONAL = 0x800
@@ -35,7 +36,7 @@ class BulkEntry(NamedTuple):
     @property
     def suffix(self) -> str | None:
         """The side file that holds the payload, if one does."""
-        if not self.flags & _SIDE_FILE:
+        if self.inline or not self.flags & (_SIDE_FILE | _OPTIONAL):
             return None
         if self.flags & (_OPTIONAL | _MAPPED):
             return ".uptnl" if self.flags & _OPTIONAL else ".m.ubulk"
@@ -58,14 +59,15 @@ def holds_own_position(data: bytes, offset: int) -> bool:
     return any(record.inline and record.offset == offset + end for end, record in find_records(data))
 
 
-def side_position(record: BulkEntry, bulk_start: int) -> int:
-    """Return where in its side file the payload of a record starts."""
+def position_of(record: BulkEntry, bulk_start: int) -> int:
+    """Return where the payload of a record starts, in its side file or else in the package."""
     return record.offset if record.flags & _NO_OFFSET_FIXUP else record.offset + bulk_start
 
 
 def counts_from_bulk_start(data: bytes, bulk_start: int) -> bool:
     """Tell whether an export counts its place in a side file from the end of the legacy package's exports."""
-    return any(r.suffix and r.offset and side_position(r, bulk_start) == 0 for _, r in find_records(data))
+    records = relative_records(data, bulk_start).values()
+    return any(record.offset < 0 for record in records)
 
 
 def relative_records(data: bytes, bulk_start: int) -> dict[int, BulkEntry]:
@@ -83,3 +85,13 @@ def with_offsets(data: bytes, offsets: Mapping[int, int]) -> bytes:
     for end, offset in offsets.items():
         I64.pack_into(patched, end - I64.size, offset)
     return bytes(patched)
+
+
+def with_end_records_moved(data: bytes, tail: range, growth: int) -> bytes:
+    """Correct the records of data in `tail`, past the exports, that count from the package's start."""
+    offsets = {
+        end: record.offset + growth
+        for end, record in find_records(data)
+        if record.flags & _NO_OFFSET_FIXUP and not (record.inline or record.suffix) and record.offset in tail
+    }
+    return with_offsets(data, offsets)

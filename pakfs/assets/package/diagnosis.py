@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from pakfs.assets.package.bulk import BulkEntry, find_records, side_position
+from pakfs.assets.package.bulk import BulkEntry, find_records, position_of
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import Package
@@ -91,7 +91,7 @@ def _entries(package: Package) -> Iterator[BulkEntry]:
         for index in range(len(package.exports)):
             for _, record in find_records(package.export_data(index)):
                 start = 0 if record.suffix else package.bulk_start
-                yield record._replace(offset=side_position(record, package.bulk_start) - start)
+                yield record._replace(offset=position_of(record, package.bulk_start) - start)
 
 
 def _payloads_at_end(package: Package, room: int) -> Iterator[BulkEntry]:

@@ -11,8 +11,9 @@ from pakfs.assets.package.bulk import (
     BulkEntry,
     counts_from_bulk_start,
     holds_own_position,
+    position_of,
     relative_records,
-    side_position,
+    with_end_records_moved,
     with_offsets,
 )
 from pakfs.assets.package.legacy import LegacyPackage
@@ -94,7 +95,11 @@ def _rewrite_legacy(
         raise EditError("the package is not cooked, so pakfs cannot add a name to it; edit it in the editor")
     growth = len(added) + sum(map(edit.growth, range(len(edit.old))))
     if growth and not package.bulk_table:
-        edit = _splice(package, dict(enumerate(_with_side_records_moved(package, edit, growth))))
+        moved = _with_side_records_moved(package, edit, growth)
+        moved = [
+            with_end_records_moved(data, range(package.exports_end, package.size), growth) for data in moved
+        ]
+        edit = _splice(package, dict(enumerate(moved)))
     shifts = [len(added) + shift for shift in edit.shifts([export.offset for export in header.exports])]
 
     data = bytearray(header.data)
@@ -177,7 +182,7 @@ def _fill_files(package: Package, records: list[BulkEntry]) -> bool:
     ends: dict[str, int] = {}
     for record in sorted(records):
         suffix = record.suffix or ""
-        if side_position(record, package.bulk_start) != ends.get(suffix, 0):
+        if position_of(record, package.bulk_start) != ends.get(suffix, 0):
             return False
         ends[suffix] = ends.get(suffix, 0) + record.size
     files = ((package.asset.part(suffix), end) for suffix, end in ends.items())

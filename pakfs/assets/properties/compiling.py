@@ -1,6 +1,5 @@
 """Patch a package so that it shows an edited document, and prove that it does."""
 
-import dataclasses
 import functools
 import struct
 import sys
@@ -13,10 +12,9 @@ from pakfs.assets.properties.cursor import LimitError
 from pakfs.assets.properties.decoding import DecodedPackage
 from pakfs.assets.properties.editor import Editor, Place, place_text
 from pakfs.assets.properties.exports import PROPERTIES, write_export
-from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
+from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.support.errors import PakError
 from pakfs.support.text import one_line
-from pakfs.unreal.packages import split_part
 
 _NAME = struct.Struct("<ii")
 _ABSENT = object()
@@ -89,7 +87,7 @@ class _Compiler:
         if not data:
             return Compiled({})
         compiled = rewrite(self._package, data, self._names.texts[len(self._package.names) :], ends)
-        result = decode(self._patched(compiled.parts))
+        result = decode(self._package.asset.with_parts(compiled.parts))
         self._verify(result.document())
         warnings = [*self._lines(self._editor.warnings), *self._release_warning(result), *compiled.warnings]
         return Compiled(compiled.parts, warnings)
@@ -146,14 +144,6 @@ class _Compiler:
                 "if the mappings are of another version of the game, it is misread"
             )
         return encoded
-
-    def _patched(self, parts: dict[str, bytes]) -> Asset:
-        asset = self._package.asset
-        return dataclasses.replace(
-            asset,
-            header=BytesBlob(parts[split_part(asset.path)[1]]),
-            part=lambda suffix: BytesBlob(parts[suffix]) if suffix in parts else asset.part(suffix),
-        )
 
     def _verify(self, result: list[Json]) -> None:
         for index, (shown, old, new) in enumerate(zip(result, self._shown, self._document, strict=True)):

@@ -1,13 +1,12 @@
 """Replace a texture's pixels. Size and format stay, so no byte outside the mips changes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from PIL import Image, ImageChops
 
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
+from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.texture import encode
 from pakfs.assets.texture.decode import decode, with_rebuilt_blue
 from pakfs.assets.texture.formats import PixelFormat
@@ -72,7 +71,7 @@ def _replace_pixels(loader: PackageLoader, asset: Asset, source: UserPng) -> Com
             )
         files[mip.payload.suffix][span] = stored
     parts = {suffix: bytes(files.pop(suffix)) for suffix in list(files)}
-    warnings += _read_back(loader, _with_parts(asset, parts), data, channels)
+    warnings += _read_back(loader, asset.with_parts(parts), data, channels)
     return Compiled(parts, warnings)
 
 
@@ -177,12 +176,3 @@ def _mean_error(one: Image.Image, other: Image.Image) -> float:
 
 def _differs(one: Image.Image, other: Image.Image, tolerance: int) -> bool:
     return any(ImageChops.difference(one, other).histogram()[tolerance + 1 :])
-
-
-def _with_parts(asset: Asset, parts: dict[str, bytes]) -> Asset:
-    blobs = {suffix: BytesBlob(part) for suffix, part in parts.items()}
-    return replace(
-        asset,
-        header=blobs.get(split_part(asset.path)[1], asset.header),
-        part=lambda suffix: blobs.get(suffix) or asset.part(suffix),
-    )

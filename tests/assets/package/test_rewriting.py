@@ -116,11 +116,19 @@ def test_a_ubulk_that_is_found_by_the_packages_size_is_still_found():
     assert rewrite(load(three(), three(record(0x10501, 64, 0)).legacy()), {}, ["New"]).warnings == []
 
 
-@pytest.mark.parametrize(("places", "size"), [([0, 128], 192), ([0, 64], 192)])
+@pytest.mark.parametrize(("places", "size"), [([0, 128], 192), ([0, 64], 192), ([64], 128)])
 def test_a_ubulk_with_data_that_no_record_accounts_for(places, size):
     assert rewrite(streamed(places, size), {0: b"FIRST"}).warnings == []
     with pytest.raises(EditError, match=r"Middle: it finds its data in the \.ubulk"):
         rewrite(streamed(places, size), {}, ["New"])
+
+
+def test_data_after_the_last_export_is_still_found_by_its_place_in_the_package():
+    end = load(three(), three(bytes(20)).legacy()).exports_end
+    parts = three(record(0x10001, 6, end)).legacy()
+    parts[".uexp"] = parts[".uexp"][:-4] + b"pixels" + parts[".uexp"][-4:]
+    edited = load(three(), rewrite(load(three(), parts), {0: b"much longer"}, ["New"]).parts)
+    assert edited.read(*struct.unpack("<12xq", edited.export_data(1)), 6) == b"pixels"
 
 
 def test_a_name_that_the_engine_would_reject():
