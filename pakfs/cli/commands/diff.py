@@ -11,7 +11,7 @@ from pakfs.cli.options import PATH, Command, Opener, warn_of_no_match
 from pakfs.cli.progress import progress
 from pakfs.support.errors import PakError, UsageError
 from pakfs.tools.diff.compare import Change, Comparison
-from pakfs.tools.diff.sides import open_side
+from pakfs.tools.diff.sides import open_side, pair_up
 from pakfs.tools.diff.unified import unified_diff
 
 _KIND_COLOURS = {"added": Style.GREEN, "removed": Style.RED, "changed": Style.YELLOW}
@@ -46,8 +46,7 @@ def command(
     after = open_side(new, settings, lambda path: opener.open([path], strict=True), stack)
     if opener.overlay is not None and not after.session:
         raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
-    if after.session:
-        after.session.share_notices(before.session)
+    pair_up(before, after)
     comparison = Comparison(before, after, filters, outcome.fail)
     if comparison.is_empty:
         warn_of_no_match(filters)

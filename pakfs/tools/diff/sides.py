@@ -33,6 +33,7 @@ class Side(NamedTuple):
     has: PathTest = lambda path: False  # whether an archive had this file or folder
     deleted: Sequence[str] | None = None  # the paths of its delete records; None if it cannot tell
     session: Session | None = None
+    is_one_file: bool = False
 
 
 def open_side(
@@ -49,14 +50,25 @@ def open_side(
         if error.filename != source or not os.path.isdir(source):
             raise
         return _folder_side(source, NamedFolder(), options)
-    session.prepare_workers()
     has = session.tree.get
     return Side(
         lambda _, wanted: session.files_where(wanted),
         lambda path: has(path) is not None,
         session.deletions(),
         session,
+        os.path.isfile(source),
     )
+
+
+def pair_up(old: Side, new: Side) -> None:
+    """Make two sides ready. An archive beside a folder is a mod, which needs its game to be decoded."""
+    if old.session and new.session:
+        new.session.share_notices(old.session)
+        if new.session.kinds and old.is_one_file != new.is_one_file:
+            mod, game = (old.session, new.session) if old.is_one_file else (new.session, old.session)
+            mod.resolver.fallback = game.resolver
+    for session in filter(None, (old.session, new.session)):
+        session.prepare_workers()
 
 
 def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:

@@ -43,6 +43,7 @@ class TreeResolver(Resolver):
         keys: KeyRing | None = None,
     ) -> None:
         self.engine = engine
+        self.fallback = Resolver()  # the game of a mod that is opened alone
         self._tree = tree
         self._merged = merged
         self._mappings = mappings
@@ -98,7 +99,7 @@ class TreeResolver(Resolver):
 
     def by_name(self, name: str) -> Asset | None:
         path = self.path_of(name)
-        return self.asset(path) if path else None
+        return self.asset(path) if path else self.fallback.by_name(name)
 
     def by_id(self, package_id: int) -> Asset | None:
         for archive in reversed(self._merged.archives):
@@ -109,7 +110,7 @@ class TreeResolver(Resolver):
                         # By its name, an overlay can replace it, and its bytes need not stay in memory.
                         named = self.by_name(store_facts(data).name)
                         return named or Asset.of("unnamed.uasset", {".uasset": data}, archive.engines)
-        return None
+        return self.fallback.by_id(package_id)
 
     def script_objects(self) -> ScriptObjectChunks | None:
         containers = [archive for archive in self._merged.archives if archive.toc_version]
@@ -120,12 +121,12 @@ class TreeResolver(Resolver):
             with suppress(OSError), closing(Container(FileStorage(path))) as container:
                 container.load(self._keys)
                 return _script_objects_in(container)
-        return None
+        return self.fallback.script_objects()
 
     def mappings(self) -> tuple[str, bytes] | None:
         path = self._mappings() if callable(self._mappings) else self._mappings
         if path is None:
-            return None
+            return self.fallback.mappings()
         try:
             with open(path, "rb") as file:
                 return os.path.basename(path), file.read(MOST_MAPPINGS_BYTES)

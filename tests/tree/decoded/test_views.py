@@ -192,6 +192,17 @@ def test_diff_shows_an_update_value_by_value(game, tmp_path, old_as):
     assert [line.split()[-1] for line in lines if line.startswith("@@")] == ["Rows.Shield"]
 
 
+@pytest.mark.parametrize("mod_first", [False, True])
+def test_a_mod_borrows_the_mappings_of_the_game_that_it_is_compared_with(unversioned, tmp_path, mod_first):
+    game, mappings = unversioned
+    mappings.rename(game / mappings.name)
+    make_pak(mod := tmp_path / "Mod_P.pak", table_files(changed(Shield_MaxHealth=350), unversioned=True))
+    sides = (mod, game) if mod_first else (game, mod)
+    result = invoke("diff", *sides, "--view", "json", "--text", "--filter", TABLE + ".json")
+    values = [line.split()[-1] for line in result.out.splitlines() if line.startswith(("- ", "+ "))]
+    assert (sorted(values), result.err) == (["300,", "350,"], "")
+
+
 def test_diff_skips_packages_whose_hashes_are_equal(game, tmp_path, monkeypatch):
     monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
     assert invoke("diff", game, make_game(tmp_path / "same"), "--view", "json").code == 0
