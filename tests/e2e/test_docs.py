@@ -16,6 +16,7 @@ from PIL import Image, ImageChops, ImageStat
 import pakfs
 from pakfs.cli.entry import _COMMANDS, _load
 from tests.helpers import games, maketexture
+from tests.helpers.built import assert_sound
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
 from tests.helpers.needs import need_program
@@ -95,6 +96,8 @@ def test_the_modding_guide_changes_the_game(follow, home, containers):
         Sword_MaxHealth=999, Shield_Title="A buckler"
     )
     assert shows_painted("Games/X", "Both_P.pak")
+    for name in ("MyMod", "Shield", "Both") * containers:
+        assert_sound(Path(f"{name}_P.utoc"))
 
 
 @pytest.mark.parametrize("page", ["docs/assets.md", "docs/commands.md", "docs/desktop.md"])
@@ -114,6 +117,7 @@ def test_the_librarys_examples_run(tmp_path, monkeypatch):
     found = examples("docs/library.md", "python")
     assert len(found) >= 4
     exec("\n".join(found), {})
+    assert_sound(Path("Zen_P.utoc"))
 
 
 @pytest.mark.parametrize("name", pakfs.__all__)

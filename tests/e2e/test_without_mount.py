@@ -9,6 +9,7 @@ import pytest
 import pakfs
 from pakfs.support.long_paths import reachable
 from tests.helpers import games
+from tests.helpers.built import assert_sound
 from tests.helpers.cli import invoke, run
 from tests.helpers.makepak import make_pak
 from tests.helpers.trees import write_tree
@@ -38,6 +39,8 @@ def test_a_build_replaces_its_installed_forerunner_which_it_has_open(tmp_path, m
         view.write_text(json.dumps(document, indent=1), encoding, newline="\r\n")
         succeeds("build", "--patch", work, game / games.PAKS / "Mod_P.pak", "--game", game, "--force")
         assert games.rows_of(game) == games.changed(Sword_Damage=damage)
+        if make_game is games.make_container_game:
+            assert_sound(game / games.PAKS / "Mod_P.utoc")
 
 
 @pytest.fixture

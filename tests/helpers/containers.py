@@ -11,6 +11,7 @@ from pakfs.formats.iostore.writing.writer import ContainerWriter, NewChunk
 from pakfs.support.atomic import Target, commit
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import split_part
+from tests.helpers.built import assert_sound
 from tests.helpers.judges import shared
 
 MOUNT_POINT = "../../../Project/Content/"
@@ -27,8 +28,8 @@ def chunk(path, data, ue4=False):
     return NewChunk(path, content, package_chunk_id(name_id("/Game/" + stem), suffix, ue4=ue4))
 
 
-def write_container(utoc, files, entries=None, settings=None, mount_point=MOUNT_POINT, names=()):
-    """`files` is {path: bytes}, or a list of chunks."""
+def write_container(utoc, files, entries=None, settings=None, mount_point=MOUNT_POINT, names=(), sound=True):
+    """`files` is {path: bytes}, or a list of chunks. The judge must pass it if it is `sound`."""
     settings = settings or container_settings()
     if isinstance(files, dict):
         files = [chunk(path, data, settings.ue4) for path, data in files.items()]
@@ -37,6 +38,8 @@ def write_container(utoc, files, entries=None, settings=None, mount_point=MOUNT_
         writer.add_chunks(files)
         writer.finish(entries or {}, names)
         commit(data, toc)
+    if sound:
+        assert_sound(utoc)
     return utoc
 
 

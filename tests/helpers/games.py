@@ -35,7 +35,7 @@ def game_files(rows=ROWS, texts=TEXTS, seed=0, **options):
         TRANSLATION: locres(texts),
         **table_files(rows, **options),
         **maketexture.files(TEXTURE, maketexture.texture(TEXTURE, picture, **options)),
-        **maketexture.files(SOUND, makesound.sound(SOUND, **options)),
+        **maketexture.files(SOUND, makesound.sound("/Game/Audio/S_Hit", **options)),
     }
 
 

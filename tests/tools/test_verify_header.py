@@ -10,7 +10,8 @@ from pakfs.formats.iostore.writing import writer
 from pakfs.unreal.hashes import name_id
 from tests.helpers.cli import invoke
 from tests.helpers.containers import container_settings, real_packages, write_container
-from tests.helpers.judges import shared
+from tests.helpers.corpus import PRESENT
+from tests.helpers.judges import container_problems, shared
 from tests.helpers.makepak import flip
 
 A, B = name_id("/Game/A"), name_id("/Game/B")
@@ -22,6 +23,13 @@ def verify(utoc):
     (report,) = json.loads(result.out)["archives"]
     assert result.code == (5 if report["problems"] else 0)
     return {one["path"]: one["error"] for one in report["problems"]}, " ".join(report["unchecked"])
+
+
+def write_faulty(*arguments):
+    """The judge must find fault with it too."""
+    utoc = write_container(*arguments, sound=False)
+    assert not PRESENT or container_problems(utoc)
+    return utoc
 
 
 def with_header(monkeypatch, change):
@@ -52,21 +60,21 @@ def test_an_entry_that_does_not_fit_its_package(tmp_path, engine, versions, chan
     )
     package = max(entries, key=lambda package: len(entries[package].imported_packages))
     entries[package] = entries[package]._replace(**change(entries[package]))
-    ((path, error),) = verify(write_container(tmp_path / "a.utoc", files, entries, settings))[0].items()
+    ((path, error),) = verify(write_faulty(tmp_path / "a.utoc", files, entries, settings))[0].items()
     assert name_id("/Game/" + path.removeprefix("Project/Content/").rpartition(".")[0]) == package
     assert cause in error
 
 
 def test_a_package_under_another_name(tmp_path):
     data = shared("assets/containers/twins/ue5.8/DA_PatchTarget.zen").read_bytes()
-    problems, _ = verify(write_container(tmp_path / "a.utoc", {"A.uasset": data}, {A: StoreEntry()}))
+    problems, _ = verify(write_faulty(tmp_path / "a.utoc", {"A.uasset": data}, {A: StoreEntry()}))
     assert "own name, /Game/PatchFixtures/DA_PatchTarget" in problems["Project/Content/A.uasset"]
 
 
 def test_a_legacy_package_fails_and_an_unknown_layout_is_only_unchecked(tmp_path):
     files = {"A.uasset": b"\xc1\x83\x2a\x9e" + bytes(200), "B.uasset": b"a game's own layout"}
     problems, unchecked = verify(
-        write_container(tmp_path / "a.utoc", files, dict.fromkeys((A, B, 7), StoreEntry()))
+        write_faulty(tmp_path / "a.utoc", files, dict.fromkeys((A, B, 7), StoreEntry()))
     )
     assert list(problems) == ["Project/Content/A.uasset"]
     assert "legacy" in problems["Project/Content/A.uasset"]
@@ -83,15 +91,13 @@ def test_a_legacy_package_fails_and_an_unknown_layout_is_only_unchecked(tmp_path
 )
 def test_a_header_that_is_wrong_under_a_right_hash(tmp_path, monkeypatch, change, cause):
     with_header(monkeypatch, change)
-    (error,) = verify(write_container(tmp_path / "a.utoc", {"A.uasset": b"zen"}, {A: StoreEntry()}))[
-        0
-    ].values()
+    (error,) = verify(write_faulty(tmp_path / "a.utoc", {"A.uasset": b"zen"}, {A: StoreEntry()}))[0].values()
     assert cause in error
 
 
 def test_a_newer_header_is_only_unchecked(tmp_path, monkeypatch):
     with_header(monkeypatch, lambda data: b"nCoI\6" + data[5:])
-    problems, unchecked = verify(write_container(tmp_path / "a.utoc", {"A.ubulk": b"x"}))
+    problems, unchecked = verify(write_faulty(tmp_path / "a.utoc", {"A.ubulk": b"x"}))
     assert (problems, "version 6" in unchecked) == ({}, True)
 
 

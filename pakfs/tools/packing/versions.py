@@ -38,8 +38,7 @@ def default_pak_version(games: PakVersion | None, engine: Engine | None) -> PakV
 
 
 def form_of_engine(engine: Engine) -> ContainerForm:
-    toc, header, _ = versions_for(engine)
-    return ContainerForm(toc, header, [engine])
+    return ContainerForm(*versions_for(engine), [engine])
 
 
 def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None:

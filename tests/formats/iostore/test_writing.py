@@ -1,8 +1,10 @@
 import hashlib
 import random
 import struct
+import zlib
 from contextlib import closing
 
+import cramjam
 import pytest
 
 from pakfs.formats.content import BytesContent, ExemptContent, FileContent
@@ -22,8 +24,9 @@ from pakfs.unreal.hashes import name_id
 from tests.helpers.built import contents
 from tests.helpers.cli import invoke
 from tests.helpers.containers import MOUNT_POINT, chunk, container_settings, real_packages, write_container
-from tests.helpers.corpus import CONTAINERS, label
+from tests.helpers.corpus import CONTAINERS, PRESENT, label
 from tests.helpers.judges import container_problems, judge, shared, store_entries
+from tests.helpers.modding import zen
 from tests.helpers.samples import compressible
 
 NOISE = random.Random(1).randbytes(70_001)
@@ -34,6 +37,11 @@ FILES = {
     "Deep/B.m.ubulk": bytes(5000),
     "Deep/Café.ubulk": b"abc",
     "Er/Mixed.ubulk": NOISE + bytes(1 << 20) + NOISE,
+}
+DECODERS = {
+    "Zlib": lambda data, size: zlib.decompress(data),
+    "Zstd": lambda data, size: bytes(cramjam.zstd.decompress(data)),
+    "LZ4": lambda data, size: bytes(cramjam.lz4.decompress_block(data, output_len=size)),
 }
 VERSIONS = [(2, 0), (3, 0), (3, -1), (4, 1), (5, 1), (5, 2), (5, 3), (6, 3), (7, 4), (8, 4), (9, 5), (10, 5)]
 
@@ -65,19 +73,20 @@ def test_every_version(tmp_path, toc, header, method):
 
 
 @pytest.mark.parametrize(("method", "block_size"), [("Zlib", 1024), ("Zstd", 8 << 20), ("LZ4", 1 << 18)])
-def test_codecs_and_block_sizes(tmp_path, method, block_size):
+def test_codecs_and_block_sizes(tmp_path, monkeypatch, method, block_size):
+    if PRESENT:
+        monkeypatch.setitem(judge("check_container").DECODERS, method.lower(), DECODERS[method])
     settings = container_settings(method=method, block_size=block_size)
     utoc = write_container(tmp_path / "a.utoc", FILES, {}, settings)
     assert contents(utoc) == in_game(FILES)
     with opened(utoc) as container:
         assert (container.toc.block_size, container.toc.methods) == (block_size, (method,))
-    assert method != "Zlib" or container_problems(utoc) == []
 
 
 @pytest.mark.parametrize("engine", ["4.27", "5.4", "5.5", "5.6", "5.8", "6.0"])
 def test_real_packages(tmp_path, engine):
     files, entries = real_packages(engine)
-    toc, header, _ = versions_for(parse_engine(engine))
+    toc, header = versions_for(parse_engine(engine))
     utoc = write_container(
         tmp_path / "a.utoc", files, entries, container_settings(toc, header, method="Zlib")
     )
@@ -91,7 +100,7 @@ def test_the_engines_patch_byte_for_byte(corpus, tmp_path, engine):
     original = corpus / f"ue{engine}/patch-iostore/CUE4ParseFixtures-PatchBase_0_P.utoc"
     data = shared(f"assets/containers/twins/ue{engine}/DA_PatchTarget-patched.zen").read_bytes()
     package = chunk("PatchFixtures/DA_PatchTarget.uasset", data)._replace(path="DA_PatchTarget.uasset")
-    toc, header, _ = versions_for(parse_engine(engine))
+    toc, header = versions_for(parse_engine(engine))
     utoc = write_container(
         tmp_path / "a.utoc",
         [package],
@@ -165,12 +174,14 @@ def test_what_stays_uncompressed(tmp_path):
 
 def test_localized_packages_and_the_size_of_a_ue4_entry(tmp_path):
     name = "/Game/L10N/de/A"
-    files, entries = {"L10N/de/A.uasset": b"12345"}, {name_id(name): StoreEntry(size=1, load_order=7)}
+    [data] = zen(name, "4.27").values()
+    entry = StoreEntry(size=1, load_order=7, export_count=1, export_bundle_count=1)
+    files, entries = {"L10N/de/A.uasset": data}, {name_id(name): entry}
     with opened(
         write_container(tmp_path / "a.utoc", files, entries, container_settings(3, 0), names=[name])
     ) as one:
         header = read_container_header(one)
-    assert dict(header.entries) == {name_id(name): StoreEntry(size=5, load_order=7)}
+    assert dict(header.entries) == {name_id(name): entry._replace(size=len(data))}
     assert header.cultures == [("de", [(name_id("/Game/A"), name_id(name), 0, 0)])]
 
 
@@ -219,11 +230,10 @@ def test_a_chunk_that_fails_leaves_no_trace(tmp_path):
 
 
 def test_the_versions_of_each_release():
-    table = {"4.25": (2, 0, "9"), "4.27": (3, 0, "11"), "5.0": (5, 1, "11"), "5.2": (5, 2, "11")}
-    table |= {"5.3": (5, 3, "11"), "5.4": (6, 3, "11"), "5.5": (8, 4, "11"), "5.7": (8, 5, "11")}
+    table = {"4.25": (2, 0), "4.27": (3, 0), "5.0": (5, 1), "5.2": (5, 2)}
+    table |= {"5.3": (5, 3), "5.4": (6, 3), "5.5": (8, 4), "5.7": (8, 5)}
     for release, expected in table.items():
-        toc, header, pak = versions_for(parse_engine(release))
-        assert (toc, header, pak.label) == expected
+        assert versions_for(parse_engine(release)) == expected
     with pytest.raises(UsageError, match="no containers"):
         versions_for(Engine(4, 24))
 

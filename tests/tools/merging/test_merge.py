@@ -11,6 +11,7 @@ from pakfs.keys import KeyRing
 from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.hashes import name_id
 from tests.helpers import makeprops, maketexture
+from tests.helpers.built import assert_sound
 from tests.helpers.cli import invoke
 from tests.helpers.containers import chunk, container_settings, write_container
 from tests.helpers.games import (
@@ -199,6 +200,7 @@ def test_shader_code_is_carried_into_a_merged_container(tmp_path, with_tables):
     assert json.loads(result.out)["conflicts"] == [
         {"path": f"chunk {shader_id(3).hex()}", "where": "", "winner": str(high), "losers": [str(low)]}
     ]
+    assert_sound(output.with_suffix(".utoc"))
     [merged] = KnownGame([str(output)], KeyRing()).containers()
     assert [merged.read_chunk(shader_id(number)) for number in (1, 2, 3)] == [b"a", b"same", b"high"]
     if with_tables:

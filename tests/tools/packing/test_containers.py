@@ -10,7 +10,7 @@ import pakfs
 from tests.helpers.built import assert_sound, build, contents, facts, refused
 from tests.helpers.cli import invoke
 from tests.helpers.containers import chunk, container_settings, write_container
-from tests.helpers.judges import shared, store_entries
+from tests.helpers.judges import container_problems, shared, store_entries
 from tests.helpers.makeasset import package_id
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.maketoc import make_container
@@ -296,6 +296,7 @@ def test_an_engine_that_the_games_containers_contradict(paks, mod, pak):
     write_tree(mod, zen("/Game/New", "5.4"))
     flags = ["--game", container_game(paks, "5.1"), "--engine", "5.4"]
     assert "--engine 5.4: the game's containers" in invoke("build", mod, pak, *flags).err
+    assert container_problems(pak.with_suffix(".utoc")) != []  # which is why there is a warning
 
 
 def test_the_library_names_what_an_earlier_build_left(pak, utoc, caplog):

@@ -7,7 +7,6 @@ from pakfs.formats.archive import STORED
 from pakfs.formats.content import BLOCK_SIZE
 from pakfs.formats.iostore.store import HeaderVersion
 from pakfs.formats.iostore.toc import TocVersion
-from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.writer import check_compression
 from pakfs.keys.signing import SigningKey
 from pakfs.support.errors import UsageError
@@ -19,24 +18,19 @@ CONTAINER_IDS = range(1, (1 << 64) - 1)  # 0 and all ones mean "none"
 class ContainerVersions(NamedTuple):
     toc: TocVersion
     header: HeaderVersion
-    pak: PakVersion  # for the pak beside the container
 
 
 _VERSIONS_SINCE = {
-    Engine(4, 25): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4, PakVersion.FROZEN_INDEX),
-    Engine(4, 26): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4, PakVersion.FIXED_PATH_HASH),
-    Engine(4, 27): (TocVersion.PARTITIONS, HeaderVersion.UE4, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 0): (TocVersion.HASH_OVERFLOW, HeaderVersion.LOCALIZED_PACKAGES, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 1): (TocVersion.HASH_OVERFLOW, HeaderVersion.OPTIONAL_SEGMENTS, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 3): (TocVersion.HASH_OVERFLOW, HeaderVersion.NO_EXPORT_COUNTS, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 4): (TocVersion.ON_DEMAND, HeaderVersion.NO_EXPORT_COUNTS, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 5): (TocVersion.SHORT_METAS, HeaderVersion.SOFT_REFERENCES, PakVersion.FIXED_PATH_HASH),
-    Engine(5, 6): (TocVersion.SHORT_METAS, HeaderVersion.SOFT_REFERENCES_OFFSET, PakVersion.FIXED_PATH_HASH),
-    Engine(6, 0): (
-        TocVersion.CIPHER_CHOICE,
-        HeaderVersion.SOFT_REFERENCES_OFFSET,
-        PakVersion.FIXED_PATH_HASH,
-    ),
+    Engine(4, 25): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4),
+    Engine(4, 26): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4),
+    Engine(4, 27): (TocVersion.PARTITIONS, HeaderVersion.UE4),
+    Engine(5, 0): (TocVersion.HASH_OVERFLOW, HeaderVersion.LOCALIZED_PACKAGES),
+    Engine(5, 1): (TocVersion.HASH_OVERFLOW, HeaderVersion.OPTIONAL_SEGMENTS),
+    Engine(5, 3): (TocVersion.HASH_OVERFLOW, HeaderVersion.NO_EXPORT_COUNTS),
+    Engine(5, 4): (TocVersion.ON_DEMAND, HeaderVersion.NO_EXPORT_COUNTS),
+    Engine(5, 5): (TocVersion.SHORT_METAS, HeaderVersion.SOFT_REFERENCES),
+    Engine(5, 6): (TocVersion.SHORT_METAS, HeaderVersion.SOFT_REFERENCES_OFFSET),
+    Engine(6, 0): (TocVersion.CIPHER_CHOICE, HeaderVersion.SOFT_REFERENCES_OFFSET),
 }
 
 
