@@ -1,4 +1,4 @@
-"""Which files belong in a container, and the chunk id and store entry of each."""
+"""The chunk id and store entry of each file that goes into a container."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -20,9 +20,7 @@ from pakfs.tools.packing.game import KnownGame
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
-from pakfs.unreal.paths import first_of, fold, prefix_of
-
-_NOT_COPIED = (ChunkType.CONTAINER_HEADER, ChunkType.SCRIPT_OBJECTS)
+from pakfs.unreal.paths import fold, prefix_of
 
 
 @dataclass(slots=True)
@@ -139,38 +137,3 @@ class ChunkPlan:
                 package_id, name, new.entries[package_id] = self._packages[path]
                 new.package_names.append(name)
         return new
-
-
-def has_pathless(archive: Archive) -> bool:
-    """Most containers have one chunk with no path, their header, which a new one does not need."""
-    if not archive.toc_version or archive.unnamed != 1:
-        return bool(archive.toc_version and archive.unnamed)
-    ids = filter(None, (archive.chunk_id(ref) for _, ref in archive.pathless()))
-    return any(ChunkId.unpack(raw).type(has_ue4_types(archive)) not in _NOT_COPIED for raw in ids)
-
-
-def copy_pathless(
-    source: KnownGame, game: KnownGame | None, new: NewContainer, taken: Iterable[bytes]
-) -> None:
-    """Add the chunks that have no path, such as shader code, from the containers that are being repacked."""
-    seen = set(taken)
-    for archive in reversed(source.installed.archives):
-        ue4 = has_ue4_types(archive)
-        header = source.header_of(archive)
-        if header and header.redirects:
-            log.warning("%s: the redirects in its header are dropped", archive.path)
-        for label, ref in archive.pathless() if archive.toc_version else ():
-            raw = archive.chunk_id(ref)
-            if raw is None or raw in seen or ChunkId.unpack(raw).type(ue4) in _NOT_COPIED:
-                continue
-            if ue4 != new.settings.ue4:
-                raise UsageError(f"{archive.path}: its {label} has no path, and is for another engine")
-            seen.add(raw)
-            new.add_pathless(raw, archive, ref, source, game)
-
-
-def warn_of_pathless(source: KnownGame) -> None:
-    if holders := [archive.path for archive in source.installed.archives if has_pathless(archive)]:
-        log.warning(
-            "%s: its chunks that have no path, such as shader code, are not packed", first_of(holders)
-        )
