@@ -116,7 +116,7 @@ class Package(abc.ABC):
 
     def export_data(self, index: int) -> bytes:
         export = self.exports[index]
-        return self.read(export.offset, export.size)
+        return self.read(export.offset, export.size) if export.size else b""  # its offset may be anything
 
     @property
     def exports_end(self) -> int:

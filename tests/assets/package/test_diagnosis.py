@@ -104,3 +104,13 @@ def test_another_engine():
 def test_a_layout_that_pakfs_does_not_know_is_no_fault():
     parts = texture().legacy("4.14")
     assert fault(parts | {".uasset": MAGIC + struct.pack("<i", -6) + parts[".uasset"][8:]}) is None
+
+
+def test_the_place_of_an_empty_export_does_not_matter():
+    maker = texture()
+    maker.export("Empty", "/Script/Engine.Object", b"")
+    parts = maker.legacy("4.27")
+    place = struct.pack("<2q", 0, len(parts[".uasset"]) + len(b"some export data"))
+    assert parts[".uasset"].count(place) == 1
+    parts[".uasset"] = parts[".uasset"].replace(place, struct.pack("<2q", 0, -5))
+    assert fault(parts) is None
