@@ -113,4 +113,4 @@ def test_the_place_of_an_empty_export_does_not_matter():
     place = struct.pack("<2q", 0, len(parts[".uasset"]) + len(b"some export data"))
     assert parts[".uasset"].count(place) == 1
     parts[".uasset"] = parts[".uasset"].replace(place, struct.pack("<2q", 0, -5))
-    assert fault(parts) is None
+    assert fault(parts | {".ubulk": b"mips"}) is None
