@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pakfs.assets.properties.codec import spellings
+
 _KEEP_CASE = ("KeysToEntries", "KeysToMetaData")  # a string table's keys are strings, not names
 
 
@@ -13,8 +15,8 @@ def spelled_like(model: Any, value: Any, enums_too: bool = False) -> Any:
     if isinstance(model, list) and isinstance(value, list) and model:
         return [spelled_like(model[min(at, len(model) - 1)], one, enums_too) for at, one in enumerate(value)]
     if isinstance(model, dict) and isinstance(value, dict):
-        unmatched = {key.lower(): key for key in model if key not in value}
-        keys = (key if key in model else unmatched.pop(key.lower(), key) for key in value)
+        spelled = spellings(value, model)
+        keys = (spelled.get(key, key) for key in value)
         return {
             key: one if key in _KEEP_CASE else spelled_like(model.get(key), one, enums_too)
             for key, one in zip(keys, value.values(), strict=True)

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -137,6 +137,12 @@ def roundings(number: float) -> tuple[float, ...]:
     """Return a large number as programs that have only doubles print it: exactly, or padded with zeros."""
     double = float(number)
     return double, int(Decimal(repr(double))), int(Decimal(f"{double:.17g}"))
+
+
+def spellings(keys: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """For each key that is not known, return an unused known one that differs only in case, or itself."""
+    unused = {key.lower(): key for key in known if key not in keys}
+    return {key: unused.pop(key.lower(), key) for key in keys if key not in known}
 
 
 def show(value: Json) -> str:

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, same, show
+from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, same, show, spellings
 from pakfs.assets.properties.cursor import DECODE_ERRORS, MAX_DEPTH, Cursor
 from pakfs.unreal.binary import I32
 
@@ -68,10 +68,9 @@ class Editor:
         """Give properties their known case. The engine ignores it, so tags and mappings differ in it."""
         if all(key in known for key in new):
             return new
-        unused = {key.lower(): key for key in known if key not in new}
-        spellings = {key: unused.pop(key.lower(), key) for key in new if key not in known}
-        self.respelled |= {(*self.place, key): spelling for key, spelling in spellings.items()}
-        return {spellings.get(key, key): value for key, value in new.items()}
+        spelled = spellings(new, known)
+        self.respelled |= {(*self.place, key): spelling for key, spelling in spelled.items()}
+        return {spelled.get(key, key): value for key, value in new.items()}
 
     def bytes_of(self, old: Stored) -> bytes:
         return self.cursor.data[old.start : old.end]
