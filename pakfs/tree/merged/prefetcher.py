@@ -245,10 +245,7 @@ def _walk_on(entry: Entry, children: Children, backwards: bool) -> Iterator[Entr
     """Yield the files that are not empty, in the order in which a walk would meet them after `entry`."""
 
     def listing(folder: Folder) -> list[Entry | Folder]:
-        children(folder)
-        return sorted(
-            [*folder.files, *(inner for inner in folder.folders.values() if inner.shown)], key=_NAME
-        )
+        return [node for node in children(folder).values() if isinstance(node, Entry | Folder)]
 
     name = entry.name
     folder: Folder | None = entry.folder
