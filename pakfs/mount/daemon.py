@@ -6,16 +6,6 @@ import sys
 from collections.abc import Callable
 
 _PIPE_BYTES = 1 << 16
-_MOST_FILES = 1 << 20
-
-
-def allow_many_files() -> None:
-    """The daemon holds a descriptor for each loose file that any program has open."""
-    import resource  # which Windows lacks, where `mount` must still say why it cannot work
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):  # the system's own limit was lowered since
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
 
 
 def fork() -> int | Callable[[], None]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pakfs.mount import binding, mount_points
-from pakfs.mount.daemon import CapturedStderr, allow_many_files
+from pakfs.mount.daemon import CapturedStderr
 from pakfs.mount.libfuse import load_binding
 from pakfs.mount.operations import Operations
 from pakfs.mount.renames import CHANGING_SECONDS
@@ -17,6 +17,7 @@ from pakfs.sources.kinds import ATTRIBUTE, LiveMount
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support import tuning
 from pakfs.support.errors import UsageError, log
+from pakfs.support.open_files import allow_many_files
 from pakfs.tree.base import Tree
 
 _FOR_EVER = 1 << 30
@@ -37,7 +38,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
     """Mount, call `on_ready` once the kernel is there, and return when unmounted."""
     directory = mount_points.resolve(request.directory)
     _check_place(directory, request)
-    allow_many_files()
+    allow_many_files()  # it holds a descriptor for each loose file that any program has open
     with tuning.loading_index():
         session = open_session(request.sources, request.opening)
     with session:

@@ -13,8 +13,8 @@ from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
-from pakfs.mount.daemon import allow_many_files
 from pakfs.support.errors import log
+from pakfs.support.open_files import allow_many_files
 from pakfs.tools.packing.advice import warnings_for
 from pakfs.tools.packing.outputs import Written
 from pakfs.tools.packing.plan import Plan, plan_build, write_outputs
