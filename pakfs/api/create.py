@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, Literal, Self
 
 from pakfs.api.game import StrPath
-from pakfs.formats.content import CHUNK_SIZE, BytesContent, Content, FileContent, StreamContent
+from pakfs.formats.content import PIECE_SIZE, BytesContent, Content, FileContent, StreamContent
 from pakfs.formats.names import Names, with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings, parse_method, parse_version
 from pakfs.formats.pak.writing.writer import PakWriter
@@ -73,7 +73,7 @@ class NewPak:
             import tempfile
 
             # A record comes before its data and needs the size. The system's temporary folder may be memory.
-            with tempfile.SpooledTemporaryFile(CHUNK_SIZE, dir=self._folder) as copy:
+            with tempfile.SpooledTemporaryFile(PIECE_SIZE, dir=self._folder) as copy:
                 shutil.copyfileobj(data, copy)
                 copy.seek(0)
                 self._add(path, StreamContent(copy, os.fspath(path)))

@@ -142,7 +142,7 @@ def _read_string(reader: Reader) -> StoredString:
 
 
 def write_locres(locres: Locres) -> bytes:
-    """From version 2, every name must come from a file of the same version, for its hash."""
+    """Encode a `.locres`. From version 2, each name must carry the hash that this version gives it."""
     hashed = locres.version >= OPTIMIZED
     uses = Counter(entry.translation.stored for space in locres.namespaces for entry in space.entries)
     rows = {stored: row for row, stored in enumerate(uses)}

@@ -4,14 +4,16 @@ The parser is our own because it has to be strict: polib drops a letter from a s
 a quote, and keeps escapes that it does not know, both without a word.
 """
 
-import json
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from pakfs.assets.locres import LocEntry, Locres, Namespace, StoredString, TextKey, read_locres, write_locres
 from pakfs.assets.source import EditError
+from pakfs.support.text import decode_text, split_lines
 
 _HEADER = r"""msgid ""
 msgstr ""
@@ -19,7 +21,6 @@ msgstr ""
 "Content-Type: text/plain; charset=UTF-8\n"
 "Content-Transfer-Encoding: 8bit\n"
 """
-_HEADER_BYTES = 1 << 16  # how far into a file its header is looked for
 _MOST_PROBLEMS = 100  # past that, the file is no PO at all
 
 # gettext cuts a text at NUL, refuses EOT and drops half a surrogate pair, however they are escaped.
@@ -34,7 +35,7 @@ _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]+|.)")
 _KEYWORD = re.compile(r"(msgctxt|msgid_plural|msgid|msgstr\[\d+\]|msgstr|)\s*(.*)", re.DOTALL)
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 _ORDER = {"msgctxt": 0, "msgid": 1, "msgstr": 2}
-_CHARSET = re.compile(r"^Content-Type:.*charset=([\w.:-]+)", re.IGNORECASE | re.MULTILINE | re.ASCII)
+_CHARSET = re.compile(rb'(?i:charset)=(?!CHARSET)([\w.:-]+)[^"\r\n]*"')  # a template has CHARSET
 
 
 class PoTexts(dict[str, str]):
@@ -55,17 +56,17 @@ class _Message(NamedTuple):
 
 def by_context(locres: Locres) -> dict[str, tuple[TextKey, LocEntry]]:
     """Return every entry with its namespace, in file order, by `namespace,key`; `,2` marks a repeat."""
-    found: dict[str, tuple[TextKey, LocEntry]] = {}
+    entries: dict[str, tuple[TextKey, LocEntry]] = {}
     repeats: Counter[str] = Counter()
     for space in locres.namespaces:
         prefix = space.name.text.replace(",", "\\,") + ","
         for entry in space.entries:
             context = first = prefix + entry.key.text.replace(",", "\\,")
-            while context in found:
+            while context in entries:
                 repeats[first] += 1
                 context = f"{first},{repeats[first] + 1}"
-            found[context] = space.name, entry
-    return found
+            entries[context] = space.name, entry
+    return entries
 
 
 def texts(locres: bytes) -> dict[str, str]:
@@ -124,7 +125,7 @@ def _with_text(entry: LocEntry, text: str) -> LocEntry:
 
 def parse_po(data: bytes) -> PoTexts:
     """Return each entry's `msgstr`, even a fuzzy one, or its `msgid` where that is empty."""
-    found = PoTexts()
+    parsed = PoTexts()
     problems: list[str] = []
     is_empty = True
     for message in _messages(*_decode(data), problems):
@@ -134,8 +135,8 @@ def parse_po(data: bytes) -> PoTexts:
             problems.append(f"line {line}: the entry has no {' and no '.join(missing)}")
         elif "msgctxt" in fields:
             context, text = fields["msgctxt"], fields["msgstr"] or fields["msgid"]
-            first = found.lines.setdefault(context, line)
-            if found.setdefault(context, text) != text:
+            first = parsed.lines.setdefault(context, line)
+            if parsed.setdefault(context, text) != text:
                 problems.append(f"line {line}: {_quote(context)} has another text on line {first}; keep one")
         elif not message.is_header:
             problems.append(f"line {line}: the entry has no msgctxt, which tells the game's texts apart")
@@ -143,46 +144,23 @@ def parse_po(data: bytes) -> PoTexts:
         raise EditError(*problems)
     if is_empty:
         raise EditError("line 1: the file has no entries; remove it to get the game's texts back")
-    return found
+    return parsed
 
 
 def _decode(data: bytes) -> tuple[str, str]:
-    """Return the text, and the charset of its numeric escapes. A BOM or UTF-16 beats the header."""
-    encoding: str = json.detect_encoding(data)
-    charset = "utf-8"
-    if encoding == "utf-8":
-        encoding = charset = _declared_charset(data)
+    """Return the file's text, and its charset: the one that the header names, unless a BOM says otherwise."""
+    declared = None if data.startswith(codecs.BOM_UTF8) else _CHARSET.search(data.partition(b"msgctxt")[0])
+    charset = declared[1].decode() if declared else "UTF-8"
     try:
-        text = data.decode(encoding)
+        text = data.decode(charset) if declared else decode_text(data)
     except UnicodeDecodeError as error:
-        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise EditError(f"line {line}: the text is not valid {encoding}; save the file as UTF-8") from None
-    if encoding == charset and _is_other_utf8(data, text):
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise EditError(f"line {line}: the text is not valid {charset}; save the file as UTF-8") from None
+    except (LookupError, UnicodeError):
+        raise EditError(f"line 1: the file cannot be read as {charset}; save it as UTF-8") from None
+    if declared and text.encode(errors="replace") != data == data.decode(errors="replace").encode():
         raise EditError(f"line 1: the header says {charset}, but the file is UTF-8; write charset=UTF-8")
     return text, charset
-
-
-def _is_other_utf8(data: bytes, text: str) -> bool:
-    try:
-        return data.decode() != text
-    except UnicodeDecodeError:
-        return False
-
-
-def _declared_charset(data: bytes) -> str:
-    header = next(_messages(data[:_HEADER_BYTES].decode("latin-1"), "latin-1", []), None)
-    match = _CHARSET.search(header.fields.get("msgstr", "")) if header and header.is_header else None
-    if not header or not match or match[1] == "CHARSET":  # as in a template
-        return "utf-8"
-    sample = rb'msgid "\x41 +-."'
-    try:
-        if sample.decode(match[1], "replace") == sample.decode():
-            return match[1]
-    except (LookupError, UnicodeError):
-        pass
-    raise EditError(
-        f"line {header.line}: the file cannot be read as {match[1]}; save it as UTF-8, with charset=UTF-8"
-    )
 
 
 def _messages(text: str, charset: str, problems: list[str]) -> Iterator[_Message]:
@@ -190,10 +168,7 @@ def _messages(text: str, charset: str, problems: list[str]) -> Iterator[_Message
     fields: dict[str, list[str]] = {}
     pieces: list[str] | None = None
     start = rank = 0
-    for number, raw in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        line = raw.strip().removeprefix("\ufeff")
-        if not line:
-            continue
+    for number, line in filter(itemgetter(1), enumerate(split_lines(text), 1)):
         if line.startswith("#"):
             pieces = None
             continue

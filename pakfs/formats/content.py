@@ -9,7 +9,7 @@ from typing import IO
 from pakfs.codecs import Buffer
 
 BLOCK_SIZE = 65536
-CHUNK_SIZE = 16 * BLOCK_SIZE
+PIECE_SIZE = 16 * BLOCK_SIZE
 # A file that became a FIFO since it was listed must not hang the build.
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -25,7 +25,7 @@ class Content(ABC):
 
     @abstractmethod
     def pieces(self) -> Iterator[Buffer]:
-        """Yield exactly `size` bytes, or raise. Up to CHUNK_SIZE, this must not use the thread pool."""
+        """Yield exactly `size` bytes, or raise. Up to PIECE_SIZE, this must not use the thread pool."""
 
     def compressed(self) -> Iterator[list[Buffer]] | None:
         """Return runs of blocks of BLOCK_SIZE that are already in the output's codec, if there are any."""
@@ -43,7 +43,7 @@ class BytesContent(Content):
         self.size = memory.nbytes
 
     def pieces(self) -> Iterator[Buffer]:
-        return (self._data[start : start + CHUNK_SIZE] for start in range(0, self.size, CHUNK_SIZE))
+        return (self._data[start : start + PIECE_SIZE] for start in range(0, self.size, PIECE_SIZE))
 
 
 class FileContent(Content):
@@ -59,7 +59,7 @@ class FileContent(Content):
             left = self.size
             while True:
                 # Asking for one byte too many finds a file that grew, with no further call.
-                data = os.read(descriptor, CHUNK_SIZE if left > CHUNK_SIZE else left + 1)
+                data = os.read(descriptor, PIECE_SIZE if left > PIECE_SIZE else left + 1)
                 if len(data) > left or (left and not data):
                     raise _changed(self.path)
                 yield data
@@ -86,7 +86,7 @@ class StreamContent(Content):
     def pieces(self) -> Iterator[Buffer]:
         self._stream.seek(self._start)
         left = self.size
-        while data := self._stream.read(CHUNK_SIZE):
+        while data := self._stream.read(PIECE_SIZE):
             left -= len(data)
             if left < 0:
                 break
@@ -122,9 +122,9 @@ def in_blocks(data: Buffer, block_size: int) -> list[Buffer]:
     return [memory[at : at + block_size] for at in range(0, len(memory), block_size)]
 
 
-def in_chunks(pieces: Iterable[Buffer], block_size: int = BLOCK_SIZE) -> Iterator[Buffer]:
-    """Regroup pieces of any size into whole blocks, about CHUNK_SIZE at a time. The last may be short."""
-    size = max(1, CHUNK_SIZE // block_size) * block_size
+def in_pieces(pieces: Iterable[Buffer], block_size: int = BLOCK_SIZE) -> Iterator[Buffer]:
+    """Regroup pieces of any size into whole blocks, about PIECE_SIZE at a time. The last may be short."""
+    size = max(1, PIECE_SIZE // block_size) * block_size
     held = bytearray()
     for piece in pieces:
         if len(piece) == size and not held:

@@ -33,6 +33,6 @@ def compare_table(table: bytes, checksums: Iterable[bytes], describe: Callable[[
 
 def not_signed_by(key: SigningKey, what: str) -> CorruptError:
     return CorruptError(
-        f"the RSA signature of {what} does not fit the key in {key.source};"
+        f"the RSA signature of {what} does not fit the key in {key.file_name};"
         " it was altered, or signed with another key"
     )

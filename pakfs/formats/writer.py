@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from pakfs import codecs
 from pakfs.formats.archive import STORED
-from pakfs.formats.content import CHUNK_SIZE, Content
+from pakfs.formats.content import PIECE_SIZE, Content
 from pakfs.support.errors import UsageError
 from pakfs.support.processes import Advance, forked_map, in_batches
 from pakfs.support.threads import ordered_map
@@ -42,7 +42,7 @@ def check_compression(method: str, level: int | None, block_size: int) -> None:
 
 
 def is_small(content: Content) -> bool:
-    return content.size <= CHUNK_SIZE
+    return content.size <= PIECE_SIZE
 
 
 def run_jobs(jobs: Iterable[Callable[[], Any]]) -> Generator[Any, None, None]:
@@ -74,7 +74,7 @@ class Pipeline(ABC, Generic[File, Packed, Part]):
 
     def _add_all(self, files: Sequence[File], advance: Advance) -> None:
         content = self._content
-        batches = in_batches(files, lambda file: content(file).size, CHUNK_SIZE)
+        batches = in_batches(files, lambda file: content(file).size, PIECE_SIZE)
         small_batches = [batch for batch in batches if is_small(content(batch[0]))]
         large = (batch[0] for batch in batches if not is_small(content(batch[0])))
         jobs = (job for file in large for job in chain(self._jobs(file), [lambda: None]))  # None ends a file

@@ -48,7 +48,7 @@ class Cipher:
 
 
 def key_error(what: str, guid: str | None, tried: int) -> DecryptionError:
-    """Say that `what` is encrypted, and that none of the `tried` keys opens it."""
+    """Return the error that `what` is encrypted, and that none of the `tried` keys opens it."""
     subject = f"{what} is encrypted (key GUID {guid or ZERO_GUID})"
     if not tried:
         return DecryptionError(f"{subject}; pass --aes-key or --key-file")

@@ -12,20 +12,20 @@ from typing import NamedTuple
 from pakfs.keys.key import NOT_A_KEY, QUOTES, Key, find_guid, find_secret
 from pakfs.keys.signing import SigningSettings, signing_in_ini, signing_in_json
 from pakfs.support.errors import UsageError
-from pakfs.support.text import decode_text
+from pakfs.support.text import decode_text, split_lines
 
 MAX_FILE_BYTES = 1 << 20
 MAX_JSON_DEPTH = 32
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
-# What editing by hand or pasting from a chat adds to JSON: comment lines, fences and trailing commas.
-_JSON_LITTER = re.compile(r"^[ \t]*(?://|#|```).*|,(?=\s*[}\]])", re.MULTILINE)
+# Key files are edited by hand and pasted from chats, so their JSON may have comments and trailing commas.
+_NOT_JSON = re.compile(r"^(?://|#|```).*|,(?=\s*[}\]])", re.MULTILINE)
 _JSON_KEY_FIELDS = {"key", "keys", "mainkey", "aeskey", "aeskeys", "encryptionkey", "dynamickeys"}
 _SIGNING = re.compile(r"signing|^rsa\b|modulus|exponent", re.IGNORECASE)
 
 _SECTION = re.compile(r"\[[^\]]*\]")
 _SETTING = re.compile(r"[+.!-]?([\w.\[\]]+)\s*=(.*)")
-_ENGINE_INI = re.compile(r"^[ \t]*(?:\[/Script/|\+?(?:Secondary)?EncryptionKeys?[ \t]*=)", re.I | re.M)
+_ENGINE_INI = re.compile(r"^(?:\[/Script/|\+?(?:Secondary)?EncryptionKeys?[ \t]*=)", re.I | re.M)
 _STRUCT_FIELD = re.compile(r'\b(\w+)\s*=\s*("[^"]*"|[^,()"]*)')
 # Base64 may hold or start with //, so that starts a comment only as a word that is not a key.
 _COMMENT = re.compile(r"#|^;|^```|\s;|(?<!\S)//(?![A-Za-z0-9+/]{41}(?:=|$))")
@@ -44,10 +44,10 @@ class Fault(NamedTuple):
 def parse_key_file(data: bytes, name: str) -> list[Key]:
     """Return a file's AES keys. Raise UsageError if one is malformed, or it has no key of any kind."""
     keys = []
-    for found in scan_key_file(data):
-        if isinstance(found, Fault):
-            raise UsageError(found.describe(name))
-        keys.append(found)
+    for item in scan_key_file(data):
+        if isinstance(item, Fault):
+            raise UsageError(item.describe(name))
+        keys.append(item)
     if keys:
         return keys
     with suppress(UsageError):
@@ -61,7 +61,7 @@ def parse_key_file(data: bytes, name: str) -> list[Key]:
 
 def parse_signing(data: bytes, name: str) -> SigningSettings:
     """Return what a file says of signing. Faults of its syntax are for `parse_key_file` to report."""
-    text, is_json = _clean_text(data[:MAX_FILE_BYTES])
+    text, is_json = _decode(data[:MAX_FILE_BYTES])
     if not is_json:
         return signing_in_ini(text, name)
     try:
@@ -75,16 +75,14 @@ def scan_key_file(data: bytes) -> Iterator[Key | Fault]:
     if len(data) > MAX_FILE_BYTES:
         yield Fault(None, f"too large for a key file (over {MAX_FILE_BYTES >> 20} MiB)")
         return
-    text, is_json = _clean_text(data)
+    text, is_json = _decode(data)
     yield from _scan_json(text) if is_json else _scan_lines(text)
 
 
-def _clean_text(data: bytes) -> tuple[str, bool]:
+def _decode(data: bytes) -> tuple[str, bool]:
     """Return a file's text, and whether it is JSON."""
-    # Keys are ASCII, so a label in some other code page does no harm. Joined files have inner BOMs.
-    text = decode_text(data, "replace").replace("\ufeff", "").rstrip("\0\x1a")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    as_json = _JSON_LITTER.sub("", text)
+    text = "\n".join(split_lines(decode_text(data, "replace")))  # keys are ASCII; only labels can suffer
+    as_json = _NOT_JSON.sub("", text)
     return (as_json, True) if _JSON_START.match(as_json) else (text, False)
 
 
@@ -131,8 +129,8 @@ def _scan_json_value(
 
 def _scan_lines(text: str) -> Iterator[Key | Fault]:
     engine_ini = bool(_ENGINE_INI.search(text))
-    for number, whole_line in enumerate(text.split("\n"), 1):
-        for key in _scan_line(whole_line.strip(), engine_ini):
+    for number, line in enumerate(text.split("\n"), 1):
+        for key in _scan_line(line, engine_ini):
             yield key or Fault(number, NOT_A_KEY)
 
 
@@ -158,7 +156,7 @@ def _scan_line(whole_line: str, engine_ini: bool) -> list[Key | None]:
 
 
 def _scan_struct(value: str) -> list[Key | None]:
-    """Read `(Guid=...,Name="...",Key="...")`."""
+    """Return the key in an INI struct, `(Guid=...,Name="...",Key="...")`."""
     fields = {name.lower(): text.strip('" ') for name, text in _STRUCT_FIELD.findall(value)}
     if _is_unset(fields.get("key", "")):
         return []

@@ -27,7 +27,7 @@ class KeyRing:
     def signing(self) -> SigningKey | None:
         """The RSA key of the key files given. Raises UsageError if it is malformed, or they disagree."""
         if len({key.public for key in self._signing_keys}) > 1:
-            names = " and ".join(key.source for key in self._signing_keys)
+            names = " and ".join(key.file_name for key in self._signing_keys)
             raise UsageError(f"{names} hold different signing keys; pass just one")
         return max(self._signing_keys, key=lambda key: key.is_private, default=None)
 
@@ -57,11 +57,11 @@ class KeyRing:
         return (*self.environment, *_saved_keys())
 
     def candidates(self, guid: str) -> list[bytes]:
-        """Return each secret once, the likeliest first."""
+        """Return the secrets to try for this GUID, each once, the likeliest first."""
         return list(dict.fromkeys(key.secret for key in self._by_likelihood(guid)))
 
     def best_guess(self, guid: str) -> bytes | None:
-        """Return the secret to use where none can be tested: never a saved one that is meant for another."""
+        """Return the secret to use where none can be tested, passing over saved keys of other GUIDs."""
         fitting = (
             key for key in self._by_likelihood(guid) if key in self.given or key.guid in (None, guid.upper())
         )
@@ -84,7 +84,7 @@ def load_keys(keys: Iterable[str | bytes] = (), key_files: Iterable[str | os.Pat
         key_files = [key_files]
     given = [Key(parse_key(key)) for key in keys]
     files = [_read_key_file(os.fspath(path)) for path in key_files]
-    return KeyRing(given + [key for found, _ in files for key in found], [signing for _, signing in files])
+    return KeyRing(given + [key for held, _ in files for key in held], [signing for _, signing in files])
 
 
 def _read(path: str) -> bytes:
@@ -127,8 +127,8 @@ def _saved_keys() -> Iterator[Key]:
     except OSError as error:
         log.warning("%s: %s; its keys are not tried", path, error.strerror)
         return
-    for found in scan_key_file(data):
-        if isinstance(found, Fault):
-            log.warning("%s", found.describe(path))
+    for item in scan_key_file(data):
+        if isinstance(item, Fault):
+            log.warning("%s", item.describe(path))
         else:
-            yield found
+            yield item

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 _BYTE_ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 _MODULUS_BYTES = range(64, 1026)  # 512 to 8192 bits, and a sign byte
 _USUAL_EXPONENT = "AQAB"
-_SETTING = re.compile(r"^[ \t]*[+.]?(\w+)[ \t]*=([^;#\n]*)", re.MULTILINE)
+_SETTING = re.compile(r"^[+.]?(\w+)[ \t]*=([^;#\n]*)", re.MULTILINE)
 
 
 class SigningKey:
-    """A key as a file spells it. A fault in it shows when it is used, since most commands never do."""
+    """An RSA key from a key file. It is checked on first use, since most commands never use it."""
 
-    def __init__(self, source: str, modulus: str, exponent: str = "", private_exponent: str = "") -> None:
-        self.source = source  # the file's name
+    def __init__(self, file_name: str, modulus: str, exponent: str = "", private_exponent: str = "") -> None:
+        self.file_name = file_name
         self._modulus = modulus
         self._exponent = exponent or _USUAL_EXPONENT
         self._private_exponent = private_exponent
@@ -54,7 +54,7 @@ class SigningKey:
         return False
 
     def require_private(self) -> None:
-        """Raise now what `sign` would raise after all the work."""
+        """Raise UsageError unless the key can sign, so that a build fails before its work and not after."""
         _ = self._private
 
     def sign(self, message: bytes) -> bytes:
@@ -68,7 +68,7 @@ class SigningKey:
 
         if not self.is_private:
             raise UsageError(
-                f"{self.source}: its signing key is only the public half, which cannot sign;"
+                f"{self.file_name}: its signing key is only the public half, which cannot sign;"
                 " pass the project's own Crypto.json or DefaultCrypto.ini"
             )
         parts = (*self.public, self._decode(self._private_exponent, "private exponent"))
@@ -89,7 +89,9 @@ class SigningKey:
         raise self._fault(f"{what} is missing, or is not base64 of at most 8192 bits")
 
     def _fault(self, cause: str) -> UsageError:
-        return UsageError(f"{self.source}: the signing key's {cause}; copy the file from the project again")
+        return UsageError(
+            f"{self.file_name}: the signing key's {cause}; copy the file from the project again"
+        )
 
 
 class SigningSettings(NamedTuple):
@@ -97,28 +99,28 @@ class SigningSettings(NamedTuple):
     enabled: bool = False  # bEnablePakSigning
 
 
-def signing_in_ini(text: str, source: str) -> SigningSettings:
+def signing_in_ini(text: str, file_name: str) -> SigningSettings:
     """Read a `DefaultCrypto.ini`. As in the engine, the last line of a name counts."""
     values = {name.lower(): value.strip().strip(QUOTES) for name, value in _SETTING.findall(text)}
     numbers = (values.get(f"signing{name}", "") for name in ("modulus", "publicexponent", "privateexponent"))
-    return _settings(source, values.get("benablepaksigning"), *numbers)
+    return _settings(file_name, values.get("benablepaksigning"), *numbers)
 
 
-def signing_in_json(document: object, source: str) -> SigningSettings:
+def signing_in_json(document: object, file_name: str) -> SigningSettings:
     """Read a `Crypto.json`."""
     top = _members(document)
     pair = _members(top.get("signingkey"))
     public, private = _members(pair.get("publickey")), _members(pair.get("privatekey"))
     numbers = public.get("modulus") or private.get("modulus"), public.get("exponent"), private.get("exponent")
     texts = (number if isinstance(number, str) else "" for number in numbers)
-    return _settings(source, top.get("benablepaksigning"), *texts)
+    return _settings(file_name, top.get("benablepaksigning"), *texts)
 
 
 def _members(value: object) -> Mapping[str, object]:
     return {name.lower(): item for name, item in value.items()} if isinstance(value, dict) else {}
 
 
-def _settings(source: str, enabled: object, *numbers: str) -> SigningSettings:
+def _settings(file_name: str, enabled: object, *numbers: str) -> SigningSettings:
     modulus, _, private_exponent = numbers
-    key = SigningKey(source, *numbers) if modulus or private_exponent else None
+    key = SigningKey(file_name, *numbers) if modulus or private_exponent else None
     return SigningSettings(key, str(enabled).lower() in ("true", "1", "yes", "on"))

@@ -4,12 +4,19 @@ import json
 import re
 
 CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")  # those that text does not have
+_LINE_END = re.compile(r"\r*\n|\r")
+_BLANK = " \t\ufeff\0\x1a"  # files joined with `copy` have inner byte order marks, and end with Ctrl-Z
 _NOT_LATIN = re.compile(r"[^\x00-\xff]")
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
     """Decode a file as people save it: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     return data.decode(json.detect_encoding(data), errors)
+
+
+def split_lines(text: str) -> list[str]:
+    """Return a text's lines, without the blanks around them."""
+    return [line.strip(_BLANK).strip() for line in _LINE_END.split(text)]
 
 
 def as_text(data: bytes) -> str | None:

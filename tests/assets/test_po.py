@@ -123,7 +123,7 @@ msgstr ""
         ("Start", "Begin", 'line 7: the game has no text with the context "Menu,Begin"'),
         ("UTF-8", "ISO-8859-1", "line 1: the header says ISO-8859-1, but the file is UTF-8"),
         ("UTF-8", "klingon", "line 1: the file cannot be read as klingon"),
-        ("UTF-8", "unicode_escape", "line 1: the file cannot be read as"),
+        ("UTF-8", "unicode_escape", "line 1: the header says unicode_escape, but the file is UTF-8"),
         (PO, "\n", "line 1: the file has no entries"),
     ],
     ids=lambda text: text[:20],

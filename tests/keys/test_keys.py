@@ -68,6 +68,11 @@ def test_key_files(form, encoding, newline):
     assert parse_key_file(FILES[form].replace("\n", newline).encode(encoding), "f") == BOTH
 
 
+@pytest.mark.parametrize("form", FILES)
+def test_key_files_that_were_joined_with_copy(form):
+    assert parse_key_file(f"\ufeff\n\ufeff{FILES[form]}\x1a".encode(), "f") == BOTH
+
+
 def test_base64_that_starts_like_a_comment():
     assert b64(B).startswith("//")
     assert parse_key_file(f"{b64(B)}\n// {HEX}\n//{HEX}".encode(), "f") == [Key(B)]

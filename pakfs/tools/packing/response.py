@@ -14,7 +14,7 @@ from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.sources.exclude import Excluder
 from pakfs.support.errors import UsageError, log
 from pakfs.support.long_paths import reachable
-from pakfs.support.text import CONTROLS, decode_text
+from pakfs.support.text import CONTROLS, decode_text, split_lines
 from pakfs.tools.packing.request import Input, Request
 from pakfs.tree.origin import Origin
 from pakfs.unreal.paths import fold
@@ -22,7 +22,6 @@ from pakfs.unreal.paths import fold
 _SWITCHES = ("-compress", "-encrypt", "-delete")
 _COMMENTS = ("#", ";")
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+)')
-_LINE_END = re.compile(r"\r*\n|\r")
 _FORM = '"SOURCE" "../../../<Project>/Content/..." -compress'
 
 
@@ -90,13 +89,12 @@ def _lines(name: str) -> Iterator[_Line]:
     except UnicodeDecodeError as error:
         number = data.count(b"\n", 0, error.start) + 1
         raise _fault(name, number, "it is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
-    # Joined files have inner byte order marks, and `copy` ends one with Ctrl-Z.
-    for number, line in enumerate(_LINE_END.split(text.replace("\ufeff", "").rstrip("\0\x1a")), 1):
+    for number, line in enumerate(split_lines(text), 1):
         if CONTROLS.search(line):
             raise _fault(
                 name, number, "it is not text; INPUT must be a folder, an archive or a response file"
             )
-        if line.strip() and not line.lstrip().startswith(_COMMENTS):
+        if line and not line.startswith(_COMMENTS):
             yield _parse(name, number, line)
 
 

@@ -7,7 +7,7 @@ from typing import IO
 
 from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
-from pakfs.formats.content import CHUNK_SIZE, Content
+from pakfs.formats.content import PIECE_SIZE, Content
 from pakfs.formats.iostore.writing.settings import ContainerSettings
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
 from pakfs.support.atomic import Target
@@ -58,5 +58,5 @@ class _SpooledContent(Content):
 
     def pieces(self) -> Iterator[Buffer]:
         # Forked workers share the file's position, so it must not be used.
-        for at in range(0, self.size, CHUNK_SIZE):
-            yield _pread(self._spool.fileno(), min(CHUNK_SIZE, self.size - at), self._start + at)
+        for at in range(0, self.size, PIECE_SIZE):
+            yield _pread(self._spool.fileno(), min(PIECE_SIZE, self.size - at), self._start + at)

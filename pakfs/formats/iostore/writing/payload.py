@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pakfs import codecs
 from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
-from pakfs.formats.content import Content, in_blocks, in_chunks
+from pakfs.formats.content import Content, in_blocks, in_pieces
 from pakfs.formats.iostore.writing.settings import ContainerSettings
 from pakfs.formats.signing import sha1
 
@@ -39,7 +39,7 @@ class BlockPacker:
 
     def jobs(self, content: Content, compress: bool) -> Iterator[Callable[[], Blocks]]:
         hasher = self._new_hasher()
-        for data in in_chunks(content.pieces(), self._block_size):
+        for data in in_pieces(content.pieces(), self._block_size):
             hasher.update(data)
             yield partial(self._pack, data, compress, hasher.digest()[:20])
 

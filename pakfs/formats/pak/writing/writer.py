@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pakfs import codecs
 from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
-from pakfs.formats.content import BLOCK_SIZE, Content, in_blocks, in_chunks
+from pakfs.formats.content import BLOCK_SIZE, Content, in_blocks, in_pieces
 from pakfs.formats.pak.entry import PakEntry, PlainForm, block_starts
 from pakfs.formats.pak.footer import Footer, pack_footer
 from pakfs.formats.pak.version import PakVersion
@@ -72,7 +72,7 @@ class Packer:
         if ready is not None:
             return (partial(self._seal, blocks) for blocks in ready)
         work, unit = (self._compress, self.block_size) if compress else (self._store, BLOCK_SIZE)
-        return (partial(work, chunk) for chunk in in_chunks(content.pieces(), unit))
+        return (partial(work, chunk) for chunk in in_pieces(content.pieces(), unit))
 
     def record(self, size: int, lengths: Sequence[int]) -> PakEntry:
         """Describe a file by its blocks' lengths; a stored one has none."""
