@@ -7,8 +7,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from PIL import Image
+
 import pakfs
 import pakfs.fsspec
+from tests.helpers import games, makesound, maketexture
 from tests.helpers.maketoc import make_container
 from tests.release import surface
 
@@ -28,7 +31,7 @@ PROGRAMS = [
     "pakfs", "pakfs-build", "pakfs mount", "pakfs unmount", "pakfs umount", "pakfs info", "pakfs list",
     "pakfs ls", "pakfs cat", "pakfs extract", "pakfs verify", "pakfs grep", "pakfs diff", "pakfs snapshot",
     "pakfs which", "pakfs conflicts", "pakfs check", "pakfs status", "pakfs build", "pakfs desktop",
-    "pakfs desktop install", "pakfs desktop uninstall", "pakfs desktop open",
+    "pakfs desktop install", "pakfs desktop uninstall", "pakfs desktop open", "pakfs merge",
 ]  # fmt: skip
 FORMS = {
     "v3": "--pak-version 3",
@@ -38,8 +41,11 @@ FORMS = {
     "v11": f"--encrypt all -a {KEY}",
     "v12": "--pak-version 12 --compression none",
 }
+TABLE, TEXTURE, PO = games.TABLE + ".json", games.TEXTURE + ".png", games.TRANSLATION + ".po"
+VIEWED_PAK = f"V/{games.PAKS}/pakchunk0-Windows.pak"
+PAINT = (255, 0, 0, 255)
 # Each is a sequence of commands, run in a fresh copy of the sample files. Every exit code is pinned, and the
-# output of a command that has --json or ends in a bar: other output is for people, and may be reworded.
+# output of a command that prints JSON or ends in a bar: other output is for people, and may be reworded.
 SESSIONS = {
     "info": ["pakfs info X Mod_P.pak box.utoc --json", "pakfs info forms/v11.pak --json"],
     "list": [
@@ -87,6 +93,69 @@ SESSIONS = {
         "pakfs list again.pak |",
         "pakfs list again.pak --relative |",
     ],
+    "views": [
+        "pakfs list V --decode |",
+        "pakfs list C --view legacy |",
+        f"pakfs cat V {TABLE}",
+        f"pakfs cat C {TABLE}",
+        f"pakfs cat V {games.TEXTURE}.json",
+        f"pakfs cat V {games.SOUND}.json",
+        "pakfs grep -o -w -e MaxHealth -e Guten V --view json,po |",
+        "pakfs list X Mod_P.pak --deleted |",
+        "pakfs list V --view nothing",
+    ],
+    "stored edits of views": [
+        "pakfs status edits --json",
+        "pakfs-build --patch edits New_P.pak",
+        "pakfs list New_P.pak |",
+        f"pakfs cat New_P.pak {TABLE}",
+        f"pakfs cat New_P.pak {games.TEXTURE}.json",
+        "pakfs grep -o Servus New_P.pak --view po |",
+        "pakfs check New_P.pak V --json",
+    ],
+    "stored edits of views after an update": [
+        f"pakfs-build update.pak {VIEWED_PAK} --force",
+        "pakfs status edits --json",
+        "pakfs-build --patch edits New_P.pak",
+        f"pakfs cat New_P.pak {TABLE}",
+        "pakfs grep -o -e Servus -e Ciao New_P.pak --view po |",
+    ],
+    "stored folder of views": [
+        "pakfs status work --json",
+        "pakfs-build --patch work New_P.pak --game V",
+        "pakfs list New_P.pak |",
+        f"pakfs cat New_P.pak {TABLE}",
+        f"pakfs-build update.pak {VIEWED_PAK} --force",
+        "pakfs-build --patch work New_P.pak --game V --force",
+        "pakfs list New_P.pak |",
+        f"pakfs cat New_P.pak {TABLE}",
+    ],
+    "stored snapshot of views": [
+        "pakfs diff views.snapshot V --view json,png,po --text --json",
+        "pakfs diff views.snapshot V --view json,png,po --deep --json",
+        "pakfs diff views.snapshot update.pak --view json,png,po --text --json",
+        "pakfs diff views.snapshot V --view json",
+    ],
+    "stored container": [
+        "pakfs info Zen_P.pak --json",
+        "pakfs verify Zen_P.utoc",
+        "pakfs check Zen_P.pak C --json",
+        "pakfs grep -o 999 C Zen_P.pak --view json |",
+        "pakfs-build Zen_P.utoc Again_P.pak --game C",
+        "pakfs list Again_P.utoc |",
+    ],
+    "merge": [
+        "pakfs-build --patch work Shield_P.pak --game V",
+        "pakfs merge Sword_P.pak Shield_P.pak Both_P.pak --game V --json",
+        f"pakfs cat Both_P.pak {TABLE}",
+        "pakfs merge Sword_P.pak Weak_1_P.pak Clash_P.pak --game V --json",
+    ],
+    "releases": [
+        "pakfs-build update Win.pak --chunk 1=Game/Content --compression none --dry-run --json",
+        "pakfs-build update Win_P.pak --base X --compression none --json",
+        "pakfs list Win_P.pak |",
+    ],
+    "edit that does not compile": ["pakfs-build --patch wrong New_P.pak --game V"],
     "build options": [
         f"pakfs-build update a.pak --like forms/v9.pak --encrypt index -a {KEY} --level 2",
         "pakfs list a.pak",
@@ -149,6 +218,41 @@ def edit_through_a_mount():
             os.rmdir("mnt")
 
 
+def replace_text(path, old, new):
+    Path(path).write_text(Path(path).read_text().replace(old, new))
+
+
+def make_views():
+    """Make a game with assets, its update, and all that pakfs stores of their views."""
+    small = maketexture.files(games.TEXTURE, maketexture.texture(games.TEXTURE, maketexture.picture(8, 8)))
+    small |= maketexture.files(games.SOUND, makesound.sound("/Game/Audio/S_Hit", makesound.wav(16)))
+
+    def make_game(**options):
+        files = {path: data for path, data in games.game_files(**options).items() if "T_Sword" not in path}
+        games.make_game(Path("V"), files | small)
+
+    make_game(rows=games.changed(Shield_Damage=2.0), texts=games.TEXTS | {("UI", "Farewell"): "Ciao"})
+    os.rename(VIEWED_PAK, "update.pak")
+    make_game()
+    games.make_container_game(Path("C"))
+    succeed("pakfs mount V mnt --decode --overlay edits")
+    try:
+        replace_text(f"mnt/{TABLE}", "100", "999")
+        replace_text(f"mnt/{PO}", "Guten Tag", "Servus")
+        replace_text(f"mnt/{games.TEXTURE}.json", '"Properties": {', '"Properties": { ')
+        Image.new("RGBA", (8, 8), PAINT).save(f"mnt/{TEXTURE}")
+    finally:
+        succeed("pakfs unmount mnt")
+    succeed("pakfs snapshot V views.snapshot --view json,png,po --text")
+    succeed("pakfs extract V work --view json,png,po")
+    replace_text(f"work/{TABLE}", "A shield", "A buckler")
+    table = surface.run(f"pakfs cat V {TABLE}")[1]
+    write({f"wrong/{TABLE}": table.replace("100", '"high"')})
+    for game, health, mod in ("V", "999", "Sword_P"), ("V", "1", "Weak_1_P"), ("C", "999", "Zen_P"):
+        table = surface.run(f"pakfs cat {game} {TABLE}")[1]
+        build({TABLE: table.replace("100", health)}, f"{mod}.pak", f"--patch --game {game}")
+
+
 def make_files():
     """Fill the current folder with the samples, and return the mount's attribute."""
     build(GAME, PAK)
@@ -165,6 +269,7 @@ def make_files():
     make_container(Path("box.utoc"), {"Game/Content/Boxed.txt": b"boxed\n"})
     write({"keys.txt": KEY + "\n", "other.pak": "This is no archive.\n" * 20})
     write({f"update/{name}": text for name, text in (GAME | {INI: "[Server]\nMaxPlayers=32\n"}).items()})
+    make_views()
     return attribute
 
 
@@ -176,7 +281,7 @@ def record_session(lines, files):
         for line in lines:
             step = {"run": line.removesuffix(" |")}
             step["exit"], output = surface.run(step["run"], folder)
-            if "--json" in line:
+            if "--json" in line or (line.startswith("pakfs cat") and line.endswith(".json")):
                 step["json"] = surface.without_wording(surface.plain(json.loads(output), folder))
             elif line.endswith("|"):
                 step["output"] = output
@@ -209,6 +314,10 @@ def main():
         "flags": {program: surface.flags(program) for program in PROGRAMS},
         "sessions": {name: record_session(lines, files) for name, lines in SESSIONS.items()},
     }
+    for earlier in surface.RELEASES:  # what has not changed is pinned already
+        for name in ("flags", "sessions"):
+            pinned = surface.recorded(earlier, name)
+            records[name] = {key: value for key, value in records[name].items() if pinned.get(key) != value}
     for name, record in records.items():
         (release / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n")
 
