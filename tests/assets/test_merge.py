@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pakfs.assets.locres import read_locres
-from pakfs.assets.merge import Conflict, merge_locres, merge_mods, rebase, spelled_like
-from pakfs.assets.merge.values import MAX_DEPTH, same
 from pakfs.assets.po import texts
+from pakfs.assets.values.comparing import MAX_DEPTH, same
+from pakfs.assets.values.merging import Conflict, merge_mods, rebase
+from pakfs.assets.values.spelling import spelled_like
 from pakfs.support.errors import CorruptError
+from pakfs.tools.merging.translations import merge_locres
 from tests.helpers.makelocres import locres
 
 
@@ -51,8 +53,9 @@ def places(messages):
         (2**63 - 1, 2**63 - 2, False),
         (2**64 - 1, 1.8446744073709552e19, True),
         (2**24, 2**24 + 1, False),
-        (0.1, 0.10000000149011612, True),
-        (0.1, 0.100000001, True),
+        (0.10000000149011612, 0.1, False),  # the property may be a double
+        ("a\ud800", "a\ufffd", True),
+        (1e22, 10**22, True),
         (0.1, 0.1000000001, False),
         (1e8, 100000001, False),
         (1e300, 10**400, False),

@@ -8,16 +8,17 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from pakfs.assets.json_view import JsonCodec
-from pakfs.assets.merge import Conflict, merge_locres, merge_mods
-from pakfs.assets.merge.packages import merge_packages
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset
+from pakfs.assets.values.merging import Conflict, merge_mods
 from pakfs.formats.archive import DELETED
 from pakfs.formats.content import BytesContent, Content
 from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.text import decode_text
 from pakfs.tools.compiling import ModResolver
 from pakfs.tools.merging.mods import Mod
+from pakfs.tools.merging.packages import merge_packages
+from pakfs.tools.merging.translations import merge_locres
 from pakfs.tools.packing.changes import GameParts, asset_key
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.merged.nodes import Entry

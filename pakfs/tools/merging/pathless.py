@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pakfs.assets.merge import Conflict
+from pakfs.assets.values.merging import Conflict
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.header import has_ue4_types
 from pakfs.support.errors import UnsupportedError

@@ -3,8 +3,9 @@
 from typing import Any
 
 from pakfs.assets.json_view import parse_document
-from pakfs.assets.merge import rebase, spelled_like
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.merging import rebase
+from pakfs.assets.values.spelling import spelled_like
 from pakfs.support.errors import root_cause
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.view import Made, View, WholeView

@@ -1,9 +1,9 @@
 """A translation, as a PO file for gettext's tools."""
 
 from pakfs.assets.locres import HEAD_BYTES, is_locres
-from pakfs.assets.merge import rebase
 from pakfs.assets.po import compile_po, parse_po, render_po, texts
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.merging import rebase
 from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.view import Made, View, WholeView
 

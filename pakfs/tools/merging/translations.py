@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pakfs.assets.locres import COMPACT, Locres, Namespace, read_locres, write_locres
-from pakfs.assets.merge.documents import Conflict, merge_mods
 from pakfs.assets.po import by_context
+from pakfs.assets.values.merging import Conflict, merge_mods
 
 
 def merge_locres(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:

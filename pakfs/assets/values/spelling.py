@@ -1,10 +1,15 @@
 """Take out of a JSON view the differences from another that mean nothing to the engine."""
 
+from collections.abc import Collection
 from typing import Any
 
-from pakfs.assets.properties.codec import spellings
-
 _KEEP_CASE = ("KeysToEntries", "KeysToMetaData")  # a string table's keys are strings, not names
+
+
+def spellings(keys: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """For each key that is not known, return an unused known one that differs only in case, or itself."""
+    unused = {key.lower(): key for key in known if key not in keys}
+    return {key: unused.pop(key.lower(), key) for key in keys if key not in known}
 
 
 def spelled_like(model: Any, value: Any, enums_too: bool = False) -> Any:

@@ -3,10 +3,11 @@
 The arguments are never changed, and the result shares parts with them.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pakfs.assets.merge.members import (
+from pakfs.assets.values.comparing import ABSENT, check_depth, identical, is_container, kind_of, same
+from pakfs.assets.values.members import (
     Members,
     Place,
     array_members,
@@ -17,7 +18,6 @@ from pakfs.assets.merge.members import (
     map_members,
     place_text,
 )
-from pakfs.assets.merge.values import ABSENT, check_depth, identical, is_container, same
 
 _NAMED_BY_THE_GAME = ("Rows", "KeysToEntries", "KeysToMetaData", "Names")  # a `$` in these is part of a name
 
@@ -85,7 +85,7 @@ class _ModMerger:
     def _same_kind(self, one: Any, other: Any) -> bool:
         """Tell whether both are containers whose members may be mixed."""
         if isinstance(one, dict) and isinstance(other, dict):
-            return not self._is_view or _kind(one) == _kind(other)
+            return not self._is_view or kind_of(one) == kind_of(other)
         return isinstance(one, list) and isinstance(other, list)
 
     def _resolve(self, base: Any, changed: list[_Version], place: Place) -> Any:
@@ -182,12 +182,6 @@ class _UpdateMerger(_ModMerger):
 
     def _at(self, place: Place, message: str) -> str:
         return f"{place_text(place, self._name_exports)}: {message}" if place else message
-
-
-def _kind(value: dict[str, Any]) -> tuple[Hashable, ...]:
-    """What decides the members of an instanced struct or of a text."""
-    marks = (value.get("$struct"), value.get("$history"), value.get("$undecoded"))
-    return (*marks, "CultureInvariantString" in value, value.keys() == {"TableId", "Key"})
 
 
 def _is_derived(place: Place) -> bool:

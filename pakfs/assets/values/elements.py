@@ -1,11 +1,11 @@
 """Work out which element of an edited array was which in the original, in about linear time."""
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from pakfs.assets.merge.values import fingerprint, is_container, is_number
+from pakfs.assets.values.comparing import fingerprint, is_container, is_number
 from pakfs.support.subsequence import longest_rising
 
 _LONGEST_DIFF = 100  # difflib is quadratic or worse, so a longer run of repeating elements pairs by position
@@ -39,6 +39,46 @@ def match_elements(old: list[Any], new: list[Any]) -> dict[int, int]:
     return found
 
 
+def nearest_elements(old: Sequence[Any], new: Sequence[Any]) -> list[int | None]:
+    """Return for each element of `new` the index of the old one to model it on, or None if none is left.
+
+    A stored element has more than its JSON shows, such as flags and undecoded bytes. So equal elements pair
+    first, and those that `match_elements` leaves over pair with any other of their struct.
+    """
+    old_prints, new_prints = ([fingerprint(value, rough=True) for value in side] for side in (old, new))
+    in_place = range(len(old) if len(old) == len(new) else 0)
+    origins = {index: index for index in in_place if old_prints[index] == new_prints[index]}
+    _pair_in_order(old_prints, new_prints, origins)
+    olds = sorted(set(range(len(old))).difference(origins.values()))
+    news = [index for index in range(len(new)) if index not in origins]
+    if olds and news:
+        old_structs, new_structs = list(map(_struct_of, old)), list(map(_struct_of, new))
+        for after, before in match_elements([old[i] for i in olds], [new[i] for i in news]).items():
+            if old_structs[olds[before]] == new_structs[news[after]]:
+                origins[news[after]] = olds[before]
+        _pair_in_order(old_structs, new_structs, origins)
+    return [origins.get(index) for index in range(len(new))]
+
+
+def _pair_in_order(old_marks: list[str], new_marks: list[str], origins: dict[int, int]) -> None:
+    """Add to `origins` the unpaired elements that have the same mark, first with first."""
+    taken = set(origins.values())
+    unused: dict[str, deque[int]] = defaultdict(deque)
+    for before, mark in enumerate(old_marks):
+        if before not in taken:
+            unused[mark].append(before)
+    for after, mark in enumerate(new_marks):
+        if after not in origins and unused[mark]:
+            origins[after] = unused[mark].popleft()
+
+
+def _struct_of(value: Any) -> str:
+    """Return a mark for the type of an instanced struct, which may be the value of a map's entry."""
+    if isinstance(value, dict) and value.keys() == {"Key", "Value"}:
+        value = value["Value"]
+    return repr(value.get("$struct") if isinstance(value, dict) else None)
+
+
 def _is_slots(values: list[Any], prints: list[str]) -> bool:
     """Numbers, and plain values that repeat, are known by their position alone."""
     return all(map(is_number, values)) or (
@@ -70,7 +110,10 @@ def _match_by_members(old: list[Any], new: list[Any], found: dict[int, int]) -> 
     possible: Counter[int] = Counter()
     votes: Counter[_Pair] = Counter()
     for feature, before in in_old.items():
-        weight = 2 if isinstance(old[before][feature[0]], str) else 1  # a name says more than a number
+        key = feature[0]
+        weight = (
+            2 if key == "Key" or isinstance(old[before][key], str) else 1
+        )  # a name says more than a number
         possible[before] += weight
         if feature in in_new:
             votes[before, in_new[feature]] += weight

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pakfs.assets.json_view import JsonCodec
-from pakfs.assets.merge.documents import Conflict, merge_mods
-from pakfs.assets.merge.spelling import spelled_like
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.merging import Conflict, merge_mods
+from pakfs.assets.values.spelling import spelled_like
 from pakfs.unreal.packages import BULK_SUFFIXES
 
 UNSHOWN = "(data that has no JSON, such as pixels or code)"

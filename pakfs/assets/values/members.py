@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from pakfs.assets.merge.arrays import match_elements
-from pakfs.assets.merge.values import fingerprint, same
+from pakfs.assets.values.comparing import fingerprint, same
+from pakfs.assets.values.elements import match_elements
 from pakfs.support.text import one_line
 
 Members = dict[Any, Any]  # by key, by index in the original, or by one of the classes below

@@ -1,0 +1,1 @@
+"""Compare, pair and merge JSON values. These modules know nothing of how values are stored."""
