@@ -1,7 +1,6 @@
 """Oodle worker processes, as their parent sees them. `oodle_script` describes what they say to each other."""
 
 import collections
-import contextlib
 import io
 import mmap
 import os
@@ -11,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from pakfs.codecs import Batch, oodle_script
 from pakfs.codecs.oodle_script import HEADER, READY, SIZES
@@ -21,9 +21,9 @@ BASE_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 4 << 20
 WINDOW_BYTES = 8 << 20  # takes memory only as far as it is used
 
-_SCRIPT = os.path.abspath(oodle_script.__file__)
 OVERDUE_SECONDS = 0.25
 MOST_SPARES = 32
+_SCRIPT = os.path.abspath(oodle_script.__file__)
 
 
 class WorkerDiedError(Exception):
@@ -48,17 +48,16 @@ def _environment() -> dict[str, str]:
     return environment
 
 
-def _pipe() -> tuple[io.FileIO, io.FileIO]:
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[io.FileIO, io.FileIO]:
+    """Return a new pipe's reading and writing end, each closed by its stack."""
     reading, writing = os.pipe()
-    return io.FileIO(reading, "r"), io.FileIO(writing, "w")
+    return reader.enter_context(io.FileIO(reading, "r")), writer.enter_context(io.FileIO(writing, "w"))
 
 
-def _open_window(
-    ours: contextlib.ExitStack, theirs: contextlib.ExitStack
-) -> tuple[mmap.mmap | None, list[int]]:
+def _open_window(ours: ExitStack, theirs: ExitStack) -> tuple[mmap.mmap | None, list[int]]:
     """Return shared memory and the descriptors to hand down. Without it, blocks go through the pipes."""
     if hasattr(os, "memfd_create"):
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             descriptor = os.memfd_create("pakfs-oodle")
             theirs.callback(os.close, descriptor)
             os.ftruncate(descriptor, WINDOW_BYTES)
@@ -67,21 +66,15 @@ def _open_window(
 
 
 class Worker:
-    """Serves one caller at a time. After any exception from `decode`, it can only be stopped."""
+    """A decoding process, for one caller at a time. Once `decode` has raised, it can only be stopped."""
 
     def __init__(self) -> None:
         self.has_started = False
-        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            their_requests, self._requests = _pipe()
-            ours.enter_context(self._requests)
+        with ExitStack() as ours, ExitStack() as theirs:
             # While we hold the reading end too, writing to a dead worker raises no SIGPIPE.
-            (theirs if sys.platform == "win32" else ours).enter_context(their_requests)
-            self._replies, their_replies = _pipe()
-            ours.enter_context(self._replies)
-            theirs.enter_context(their_replies)
-            their_lifeline, lifeline = _pipe()
-            ours.enter_context(lifeline)
-            theirs.enter_context(their_lifeline)
+            their_requests, self._requests = _pipe(theirs if sys.platform == "win32" else ours, ours)
+            self._replies, their_replies = _pipe(ours, theirs)
+            their_lifeline, _ = _pipe(theirs, ours)
             if sys.platform != "win32":
                 os.set_blocking(self._requests.fileno(), False)
             self._window, descriptors = _open_window(ours, theirs)
@@ -126,7 +119,7 @@ class Worker:
         self._channels.close()
 
     def disown(self) -> None:
-        """In a forked child: let go of the process, which still serves the parent."""
+        """Let go of the process in a forked child, since it still serves the parent."""
         self._channels.close()
         self._process.returncode = 0  # or Popen warns that it is still running
 
@@ -185,7 +178,7 @@ class Pool:
         self._busy_since: dict[Worker, float] = {}
         self._queue: collections.deque[object] = collections.deque()
 
-    @contextlib.contextmanager
+    @contextmanager
     def borrow(self, *, fresh: bool = False) -> Iterator[Worker]:
         """Lend a worker, newly started if `fresh`. An exception in the block ends that worker."""
         worker = self._take(fresh)

@@ -1,7 +1,7 @@
 """What a format tells the layers above: its entries, where their blocks lie, how to check them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -50,13 +50,10 @@ class Layout(ABC):
     hash_kinds: tuple[HashKind, ...]  # what the digest may be, the likeliest first
     stored_span: tuple[Storage, int, int] | None = None  # the place and length of a pak's payload
     lead = 0  # bytes of the first block that belong to the chunk before
+    cipher: Callable[[], Cipher]  # for an encrypted file; it raises DecryptionError if no key fits
 
     @abstractmethod
     def blocks(self, first: int, stop: int) -> list[Block]: ...
-
-    @abstractmethod
-    def cipher(self) -> Cipher:
-        """Return the cipher of an encrypted file, or raise DecryptionError."""
 
 
 class Listing(NamedTuple):
@@ -91,7 +88,7 @@ class Facts:
 
 
 class Unchecked(NamedTuple):
-    """Something that a check had no means to test."""
+    """A part of an archive that `check` could not test."""
 
     what: str
 
@@ -133,13 +130,18 @@ class Archive(ABC):
     def load(self, keys: KeyRing) -> None: ...
 
     @abstractmethod
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        """Return each file's name, its size (or DELETED or DAMAGED) and its ref. Never fails."""
-
     def columns(self, listing: Listing) -> Columns:
-        """Return `files` as three columns, which a format may have a quicker way to."""
-        names, sizes, refs = zip(*self.files(listing), strict=True)
-        return names, sizes, refs
+        """Return the names, sizes (or DELETED or DAMAGED) and refs of a directory's files. Never fails."""
+
+    def files(self, listing: Listing) -> Iterator[tuple[str, int, int]]:
+        """Yield each file's name, size and ref."""
+        return zip(*self.columns(listing), strict=True)
+
+    def entries(self) -> Iterator[tuple[str, int, int]]:
+        """Yield the path under the mount point, the size and the ref of every entry."""
+        for listing in self.listings:
+            for name, size, ref in self.files(listing):
+                yield listing.directory + name, size, ref
 
     @abstractmethod
     def layout(self, ref: int) -> Layout: ...
@@ -153,11 +155,11 @@ class Archive(ABC):
 
     @abstractmethod
     def prepare_reads(self) -> None:
-        """Do now what each forked worker would repeat, such as choosing the key. Reads report a failure."""
+        """Choose the key and do whatever else each forked worker would repeat. Failures are left to reads."""
 
     @abstractmethod
     def obstacles(self) -> Iterator[PakError]:
-        """Yield a missing key or codec that some files need, judging by a sample of them."""
+        """Yield an error for each missing key or codec that files need, judging by a sample of them."""
 
     @abstractmethod
     def check(self) -> Iterator[PakError | Unchecked]:

@@ -55,7 +55,7 @@ def _decode(blocks: Sequence[Block], raw: Sequence[Raw], cipher: Cipher | None) 
 
 
 def load(layout: Layout, first: int, stop: int) -> list[Data]:
-    """Return some whole blocks, decoded."""
+    """Return the blocks from `first` up to `stop`, decoded."""
     return _load(layout, first, stop)[1]
 
 
@@ -90,6 +90,7 @@ def batches(layout: Layout, size: int = BATCH_BYTES) -> Iterator[tuple[int, int]
 
 
 def blocks_in(layout: Layout, size: int) -> int:
+    """Return how many of a file's blocks make a batch of about `size` bytes."""
     return max(1, min(size // layout.block_size, _MOST_BLOCKS))
 
 
@@ -107,7 +108,7 @@ def stream(layout: Layout, verify: bool) -> Iterator[Data]:
 
 
 def stored_hash_matches(layout: Layout) -> bool:
-    """Check a hash of the stored bytes, which needs neither key nor codec."""
+    """Tell whether the digest is that of the stored bytes. This needs neither key nor codec."""
     if not layout.stored_span:
         return False
     storage, start, size = layout.stored_span
@@ -117,20 +118,20 @@ def stored_hash_matches(layout: Layout) -> bool:
     return hasher.digest() == layout.digest
 
 
-def first_stored_block(layout: Layout) -> bytes:
-    """Return a file's first block, decrypted but not decoded."""
-    (block,) = layout.blocks(0, 1)
+def stored_block(layout: Layout, number: int = 0, cipher: Cipher | None = None) -> bytes:
+    """Return a block with its padding, decrypted (by default with the archive's key) but not decoded."""
+    (block,) = layout.blocks(number, number + 1)
     (data,) = fetch([block], layout.encrypted)
-    return layout.cipher().decrypt(data, block.counter) if layout.encrypted else bytes(data)
+    return (cipher or layout.cipher()).decrypt(data, block.counter) if layout.encrypted else bytes(data)
 
 
 def codec_quirks(archive: Archive, refs: Iterable[int]) -> list[str]:
-    """Say so if the first of these entries that starts with an LZ4 block has a frame there."""
+    """Return a note if the archive has LZ4 frames, judging by the first of these entries that uses LZ4."""
     for ref in refs if "LZ4" in archive.facts.methods else ():
         with suppress(CorruptError, DecryptionError, UnsupportedError):
             layout = archive.layout(ref)
             if layout.count and layout.blocks(0, 1)[0].method == "LZ4":
-                framed = first_stored_block(layout).startswith(codecs.LZ4_FRAME_MAGIC)
+                framed = stored_block(layout).startswith(codecs.LZ4_FRAME_MAGIC)
                 return ["Its LZ4 blocks are frames, where the engine writes raw blocks."] if framed else []
     return []
 
@@ -165,7 +166,7 @@ def _read_batch(layout: Layout, span: tuple[int, int]) -> tuple[list[Raw], list[
 
 
 def _has_other_hash(layout: Layout) -> bool:
-    """Try the other things that mod tools hash. This reads the file again, but few files get here."""
+    """Tell whether the digest is of another kind that mod tools write. This reads the file again."""
     for kind in layout.hash_kinds[1:]:
         hasher = _hasher(kind)
         for _, pieces in _read_all(layout):

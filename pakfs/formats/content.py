@@ -15,7 +15,7 @@ _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY
 
 
 class Content(ABC):
-    """It can be read more than once, since a large file that does not shrink is read again."""
+    """A new entry's bytes. They can be read twice, as is done for a large file that does not shrink."""
 
     __slots__ = ()
     size: int

@@ -1,30 +1,28 @@
 """Find an archive's key by trying those at hand: on its index if that is encrypted, else on its data."""
 
-import logging
 import threading
 from collections.abc import Callable, Iterator
 
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher, Mode, key_error
-from pakfs.support.errors import DecryptionError, PakError
+from pakfs.support.errors import DecryptionError, PakError, log
 from pakfs.support.limits import MAX_PATH_BYTES
 from pakfs.unreal.binary import I32, ZERO_GUID
 
-_log = logging.getLogger("pakfs")
-
 
 def starts_like_an_index(data: bytes) -> bool:
-    """Every index starts with its mount point's length. Noise passes once in half a million times."""
+    """Tell whether data starts with a mount point's length. Noise passes once in half a million times."""
     return len(data) >= 4 and abs(I32.unpack_from(data)[0]) <= MAX_PATH_BYTES
 
 
 class KeyChoice:
-    """The outcome is kept, a failure too, so the keys are tried once for each archive."""
+    """The search for one archive's key. Its outcome is kept, a failure too, so the keys are tried once."""
 
     def __init__(self, ring: KeyRing, guid: str | None, mode: Mode) -> None:
         self.ring = ring
         self.guid = guid or ZERO_GUID
         self.mode = mode
+        self.is_guessed = False
         self._outcome: Cipher | PakError | None = None
         self._lock = threading.Lock()
 
@@ -41,7 +39,8 @@ class KeyChoice:
                 raise key_error("the data", self.guid, 0)
             likely = Cipher(secret, self.mode)
         kind = "container" if path.lower().endswith(".utoc") else "pak"
-        _log.warning(
+        self.is_guessed = True
+        log.warning(
             "%s: the key cannot be tested on this %s's data; if it is wrong, encrypted files read as noise",
             *(path, kind),
         )

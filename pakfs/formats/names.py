@@ -17,6 +17,8 @@ def with_slash(mount_point: str) -> str:
 
 
 class Names:
+    """The paths that a new archive has so far."""
+
     def __init__(self, mount_point: str) -> None:
         if _UNWRITABLE.search(mount_point.replace("\\", "/")) or len(mount_point.encode()) >= MAX_PATH_BYTES:
             raise UsageError(f"{mount_point[:80]}: not a valid mount point; give a path such as ../../../")
@@ -29,7 +31,7 @@ class Names:
         self._with_files: set[str] = set()  # the folders that hold more than delete records
 
     def add(self, path: str, deleted: bool = False) -> None:
-        """Take a path, or raise UsageError and leave all as it was."""
+        """Add a path, or raise UsageError and leave all as it was."""
         for folder in self.check(path, deleted):
             self._folders[fold(folder)] = folder
             if not deleted:
@@ -59,8 +61,8 @@ class Names:
 
     def _check_spelling(self, path: str) -> None:
         names = path.split("/")
-        if found := _UNWRITABLE.search(path):
-            cause = _CAUSES.get(found[0], "is not valid UTF-8")
+        if match := _UNWRITABLE.search(path):
+            cause = _CAUSES.get(match[0], "is not valid UTF-8")
         elif "" in names or "." in names or ".." in names:
             cause = "is not a plain relative path"
         elif (size := len(path.encode())) > self._bytes_left or len(names) > self._levels_left:

@@ -1,18 +1,12 @@
 """What the signatures of paks and of containers share: RSA over a table of checksums, one for each block."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 
-from pakfs.codecs import Buffer
 from pakfs.keys.signing import SigningKey
 from pakfs.support.errors import CorruptError
 from pakfs.support.threads import ordered_map
 
 _MOST_NAMED = 8
-
-
-def sha1(data: Buffer) -> bytes:
-    return hashlib.sha1(data, usedforsecurity=False).digest()
 
 
 def in_runs(count: int, step: int, checksums: Callable[[range], list[bytes]]) -> Iterable[bytes]:
@@ -22,10 +16,8 @@ def in_runs(count: int, step: int, checksums: Callable[[range], list[bytes]]) ->
 
 
 def compare_table(table: bytes, checksums: Iterable[bytes], describe: Callable[[int], str]) -> None:
-    """Raise if any checksum is not the table's. `describe` words that for a number of them."""
-    bad = [
-        number for number, found in enumerate(checksums) if not table.startswith(found, number * len(found))
-    ]
+    """Raise if any checksum is not the table's. `describe` makes the message from their count."""
+    bad = [n for n, checksum in enumerate(checksums) if not table.startswith(checksum, n * len(checksum))]
     if bad:
         listed = ", ".join(map(str, bad[:_MOST_NAMED])) + (", ..." if len(bad) > _MOST_NAMED else "")
         raise CorruptError(f"{describe(len(bad))}: {listed}")

@@ -12,11 +12,11 @@ from pakfs import codecs
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import PIECE_SIZE, Content
 from pakfs.support.errors import UsageError
-from pakfs.support.processes import Advance, forked_map, in_batches
+from pakfs.support.processes import Advance, forked_map, in_batches, no_progress
 from pakfs.support.threads import ordered_map
 
 NewFile = tuple[str, Content]  # the path is relative to the mount point
-File = TypeVar("File")
+File = TypeVar("File", bound=tuple[Any, ...])  # starts as a NewFile does
 Packed = TypeVar("Packed")  # a small file, ready for the disk
 Part = TypeVar("Part")  # some blocks of a large one
 _BLOCK_SIZES = range(1 << 10, (8 << 20) + 1)  # a container has 24 bits for a block's size
@@ -50,17 +50,14 @@ def run_jobs(jobs: Iterable[Callable[[], Any]]) -> Generator[Any, None, None]:
 
 
 class Pipeline(ABC, Generic[File, Packed, Part]):
-    """How a writer uses all cores: processes pack batches of small files, threads the parts of large ones.
+    """A writer that uses all cores: processes pack batches of small files, threads the parts of large ones.
 
     One thread drives it, and files reach the disk in the order given.
     """
 
     @abstractmethod
-    def _content(self, file: File) -> Content: ...
-
-    @abstractmethod
     def _pack_small(self, file: File) -> Packed:
-        """Runs in a worker process, so the result is pickled."""
+        """Pack a small file. This runs in a worker process, so the result is pickled."""
 
     @abstractmethod
     def _add_small(self, file: File, packed: Packed) -> None: ...
@@ -72,8 +69,8 @@ class Pipeline(ABC, Generic[File, Packed, Part]):
     @abstractmethod
     def _add_large(self, file: File, parts: Iterable[Part], advance: Advance) -> None: ...
 
-    def _add_all(self, files: Sequence[File], advance: Advance) -> None:
-        content = self._content
+    def add_files(self, files: Sequence[File], advance: Advance = no_progress) -> None:
+        content: Callable[[File], Content] = operator.itemgetter(1)
         batches = in_batches(files, lambda file: content(file).size, PIECE_SIZE)
         small_batches = [batch for batch in batches if is_small(content(batch[0]))]
         large = (batch[0] for batch in batches if not is_small(content(batch[0])))

@@ -3,7 +3,7 @@
 import threading
 from enum import Enum
 
-from pakfs.support.errors import DecryptionError
+from pakfs.support.errors import DecryptionError, UnsupportedError
 from pakfs.unreal.binary import ZERO_GUID
 
 IV_SIZE = 12
@@ -12,6 +12,13 @@ IV_SIZE = 12
 class Mode(Enum):
     ECB = "AES-ECB"
     CTR = "AES-CTR"
+
+    @classmethod
+    def numbered(cls, number: int, kind: str) -> "Mode":
+        """Return the mode that a pak's footer or a container's header names."""
+        if number > 2:
+            raise UnsupportedError(f"the {kind} uses cipher number {number}; pakfs knows AES-ECB and AES-CTR")
+        return cls.CTR if number == 2 else cls.ECB
 
 
 def counter_block(iv: bytes, offset: int = 0) -> bytes:

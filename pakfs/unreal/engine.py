@@ -7,7 +7,7 @@ from pakfs.support.errors import UsageError
 
 
 class Engine(NamedTuple):
-    """Compares in order of release, also with a plain tuple: `engine >= (5, 3)`."""
+    """A release. It compares in order, also with a plain tuple: `engine >= (5, 3)`."""
 
     major: int
     minor: int
@@ -24,7 +24,7 @@ RELEASES = (
 
 
 def parse_engine(text: str) -> Engine:
-    """Take `5.3`, and also `5.3.2`, `UE5.3` and FModel's `GAME_UE5_3`."""
+    """Parse a release: `5.3`, and also `5.3.2`, `UE5.3` and FModel's `GAME_UE5_3`."""
     match = re.fullmatch(r"(?:game_)?(?:ue ?)?([0-9])[._]([0-9]{1,2})(?:\.[0-9]+)?", text.strip().lower())
     if not match or (engine := Engine(int(match[1]), int(match[2]))) not in RELEASES:
         raise UsageError(

@@ -1,6 +1,7 @@
-"""The engine's hashes of names: CityHash64 for Zen packages and containers, two CRCs for legacy ones."""
+"""The engine's hashes: SHA-1 of data; of names, CityHash64 in Zen packages and two CRCs in legacy ones."""
 
 import functools
+import hashlib
 import struct
 import zlib
 
@@ -17,6 +18,10 @@ _K3 = 0x9DDFEA08EB382D69
 _WORDS2 = struct.Struct("<2Q").unpack_from
 _WORDS4 = struct.Struct("<4Q").unpack_from
 _WORDS8 = struct.Struct("<8Q").unpack_from
+
+
+def sha1(data: bytes | bytearray | memoryview) -> bytes:
+    return hashlib.sha1(data, usedforsecurity=False).digest()
 
 
 def name_id(text: str) -> int:
@@ -57,7 +62,7 @@ def _stored(text: str) -> bytes:
 
 @functools.cache
 def _crc_table() -> list[int]:
-    """The usual polynomial, but with the highest bit first, unlike zlib's."""
+    """Return the table of CRC-32's polynomial with the highest bit first, unlike zlib's."""
     table = []
     for byte in range(256):
         value = byte << 24

@@ -31,7 +31,7 @@ def join(folder: str, name: str) -> str:
 
 
 def first_of(paths: Sequence[str]) -> str:
-    """Name some paths in a message of one line."""
+    """Return the first of some paths and how many more there are, for a message."""
     return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
 
 
@@ -89,7 +89,7 @@ def _is_safe(text: str) -> bool:
 
 
 def safe_names(names: Sequence[str]) -> Sequence[str]:
-    """Like `safe_name` on each, but quick where none is malformed."""
+    """Return the `safe_name` of each, quickly if none is malformed."""
     lengths = list(map(len, names))
     if min(lengths) > len("..") and max(lengths) <= _ALWAYS_FITS and _is_safe("".join(names)):
         return names
@@ -112,7 +112,7 @@ def _escapes() -> dict[int, str]:
 
 
 def _shorten(name: str) -> str:
-    """Cut a name to the limit, keeping its extension and a checksum that tells it from its like."""
+    """Cut a name to the limit, keeping its extension and a checksum that tells it from similar ones."""
     dot = name.rfind(".", -_KEPT_SUFFIX)
     checksum = hashlib.sha256(fold(name).encode()).hexdigest()[:8]
     ending = f"~{checksum}{name[dot:] if dot > 0 else ''}"
@@ -129,7 +129,7 @@ def is_machine_path(mount_point: str | None) -> bool:
 
 
 def starts_at_root(path: str) -> bool:
-    """The engine takes a path from <Project>/Binaries/<Platform>/, so just three steps up are the root."""
+    """Tell whether a path starts with exactly three `../`, the way up from <Project>/Binaries/<Platform>/."""
     return _FROM_ROOT.match(path.replace("\\", "/")) is not None
 
 

@@ -1,6 +1,5 @@
 """A container (`FIoStoreReader`), opened for reading. A ref is a chunk number."""
 
-import logging
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pakfs.formats.archive import (
     STORED,
     Archive,
     Block,
+    Columns,
     Facts,
     HashKind,
     Layout,
@@ -28,20 +28,19 @@ from pakfs.formats.iostore.toc import (
     ID_SIZE,
     SPAN_SIZE,
     ContainerFlag,
+    Toc,
     TocVersion,
     check_magic,
-    read_toc,
 )
 from pakfs.formats.keychoice import KeyChoice, starts_like_an_index
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import IV_SIZE, Cipher, Mode, counter_block
-from pakfs.support.errors import CorruptError, DecryptionError, HashMismatchError, PakError
+from pakfs.support.errors import CorruptError, DecryptionError, HashMismatchError, PakError, log
 from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
 from pakfs.unreal.binary import ZERO_HASH, up16
 from pakfs.unreal.paths import chunk_in_name
 
-_log = logging.getLogger("pakfs")
 _BLOCK_ENTRY = struct.Struct("<QI")  # 40 bits of position and 24 of stored size; 24 of size and 8 of method
 _KEY_SAMPLES = 3
 _SAMPLED_CHUNKS = 1000
@@ -62,13 +61,10 @@ class ChunkLayout(Layout):
         kinds = (HashKind.BLAKE3, HashKind.SHA1)
         self.hash_kinds = kinds if toc.version >= TocVersion.HASH_OVERFLOW else kinds[::-1]
         self._container = container
-        self._cipher = cipher
-
-    def cipher(self) -> Cipher:
-        return self._cipher()
+        self.cipher = cipher
 
     def blocks(self, first: int, stop: int) -> list[Block]:
-        found = []
+        run = []
         for number in range(first, stop):
             block = self._container.block(self._first + number)
             _, _, length, size, method, _ = block
@@ -76,8 +72,8 @@ class ChunkLayout(Layout):
             fits = length == size if method == STORED else 0 < length <= 2 * size + 4096
             if not (fits and needed <= size <= self.block_size):
                 raise CorruptError(f"block {number} has an impossible length; the container is damaged")
-            found.append(block)
-        return found
+            run.append(block)
+        return run
 
     def packing(self) -> Packing:
         return Packing(*self._container.sum_blocks(self._first, self._first + self.count), self.encrypted)
@@ -90,7 +86,7 @@ class Container(Archive):
         if storage.size > MAX_INDEX_BYTES:
             raise CorruptError(f"the table of contents is larger than the limit of {MAX_INDEX_BYTES} bytes")
         self._data = storage.read(0, storage.size)
-        self.toc = toc = read_toc(self._data)
+        self.toc = toc = Toc(self._data)
         self._methods = (STORED, *toc.methods)
         self._partitions = Partitions(storage, toc.partition_size)
         self.container_id = toc.container_id
@@ -98,7 +94,6 @@ class Container(Archive):
         self.engines = toc.version.releases.engines()
         self.encrypted = ContainerFlag.ENCRYPTED in toc.flags
         self._quirks: list[str] = []
-        self._key_is_guessed = False
         self._trust_hashes = True
         self._sums: dict[tuple[int, int], tuple[int, str]] = {}
         self.listings = []
@@ -132,23 +127,23 @@ class Container(Archive):
         if toc.source_hashes:
             self._trust_hashes = self._a_hash_matches()
             outcome = "" if self._trust_hashes else "; its chunk hashes were not found and go unchecked"
-            _log.warning("%s: the container has source hashes, whose layout is unknown%s", self.path, outcome)
+            log.warning("%s: the container has source hashes, whose layout is unknown%s", self.path, outcome)
 
     def _read_index(self, data: bytes) -> DirectoryIndex:
         if not self.encrypted:
             return DirectoryIndex(data)
         # UnrealReZen encrypts the data and leaves the index plain. Ciphertext never parses as an index.
-        if starts_like_an_index(data):
-            try:
-                index = DirectoryIndex(data)
-            except CorruptError:
-                with suppress(DecryptionError):  # the odd ciphertext starts like an index
-                    return DirectoryIndex(self._decrypt_index(data))
-                raise
-            self.facts = replace(self.facts, encrypted_index=False)
-            self._quirks.append("Its directory index is plain, though its header says that it is encrypted.")
-            return index
-        return DirectoryIndex(self._decrypt_index(data))
+        if not starts_like_an_index(data):
+            return DirectoryIndex(self._decrypt_index(data))
+        try:
+            index = DirectoryIndex(data)
+        except CorruptError:
+            with suppress(DecryptionError):  # the odd ciphertext starts like an index
+                return DirectoryIndex(self._decrypt_index(data))
+            raise
+        self.facts = replace(self.facts, encrypted_index=False)
+        self._quirks.append("Its directory index is plain, though its header says that it is encrypted.")
+        return index
 
     @property
     def quirks(self) -> Sequence[str]:
@@ -210,10 +205,10 @@ class Container(Archive):
         at = self.toc.ivs_at + IV_SIZE * number
         return counter_block(self._data[at : at + IV_SIZE])
 
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        names = self._index.names(listing)
-        chunks = self.toc.chunks
-        return [(name, self.span(chunk)[1] if chunk < chunks else DAMAGED, chunk) for name, chunk in names]
+    def columns(self, listing: Listing) -> Columns:
+        names, chunks = self._index.names(listing)
+        count = self.toc.chunks
+        return names, [self.span(chunk)[1] if chunk < count else DAMAGED for chunk in chunks], chunks
 
     def layout(self, ref: int) -> ChunkLayout:
         return ChunkLayout(self, ref, self.cipher)
@@ -227,7 +222,7 @@ class Container(Archive):
         return digest if digest != ZERO_HASH and self._trust_hashes else b""
 
     def cipher(self) -> Cipher:
-        """Return the cipher. With no index to try the keys on, a chunk's hash decides."""
+        """Return the container's cipher. If there was no index to try the keys on, a chunk's hash decides."""
         return self._key.for_data(self._try_keys_on_chunks)
 
     def prepare_reads(self) -> None:
@@ -248,7 +243,6 @@ class Container(Archive):
             raise missing  # the key may well be right
         if samples:
             raise self._key.none_fits("the data")
-        self._key_is_guessed = True
         return self._key.guess(self.path)
 
     def _can_test_key(self, chunk: int) -> bool:
@@ -286,7 +280,7 @@ class Container(Archive):
         return False
 
     def pathless(self) -> list[tuple[str, int]]:
-        named = {ref for listing in self.listings for _, _, ref in self.files(listing)}
+        named = {ref for listing in self.listings for ref in self._index.names(listing)[1]}
         return [(f"chunk {raw.hex()}", ref) for ref, raw in enumerate(self.chunk_ids()) if ref not in named]
 
     def chunk_id(self, ref: int) -> bytes | None:
@@ -326,7 +320,7 @@ class Container(Archive):
                 pass  # a missing codec, which was yielded above
 
     def check(self) -> Iterator[PakError | Unchecked]:
-        if self._key_is_guessed:
+        if self._key.is_guessed:
             yield Unchecked("that the key is right, which nothing in this container can show")
         if self.toc.chunks:
             yield Unchecked("the tables and the directory index, which have no hash")

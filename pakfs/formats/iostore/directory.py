@@ -4,13 +4,7 @@ import struct
 from array import array
 
 from pakfs.formats.archive import Listing
-from pakfs.support.limits import (
-    MAX_ENTRIES,
-    MAX_FOLDERS,
-    MAX_NAME_BYTES,
-    MAX_RAW_PATH,
-    most_folder_text,
-)
+from pakfs.support.limits import MAX_ENTRIES, MAX_FOLDERS, MAX_NAME_BYTES, MAX_RAW_PATH, most_folder_text
 from pakfs.unreal.binary import I32, Reader
 from pakfs.unreal.paths import path_too_long, safe_name, too_much_path_text
 
@@ -55,7 +49,7 @@ class DirectoryIndex:
         return Reader(self._data, "the directory index", self._name_at[number]).string()
 
     def _long_name(self, number: int) -> str:
-        """Shorten an overlong name only once, since any number of files can share it."""
+        """Return an overlong name shortened. It is kept, since any number of files can share it."""
         if not self._long_names[number]:
             self._long_names[number] = safe_name(self._name(number))
         return self._long_names[number]
@@ -98,11 +92,12 @@ class DirectoryIndex:
             count += 1
         return count
 
-    def names(self, listing: Listing) -> list[tuple[str, int]]:
-        """Return each file's name and chunk number."""
-        found = []
+    def names(self, listing: Listing) -> tuple[list[str], list[int]]:
+        """Return the files' names, and their chunk numbers."""
+        names, chunks = [], []
         number = listing.start
         while number != _NONE:
             name, number, chunk = _FILE.unpack_from(self._data, self._files_at + 12 * number)
-            found.append((self._long_name(name) if name in self._long_names else self._name(name), chunk))
-        return found
+            names.append(self._long_name(name) if name in self._long_names else self._name(name))
+            chunks.append(chunk)
+        return names, chunks

@@ -9,7 +9,7 @@ _MOST_PARTITIONS = 1024
 
 
 class Partitions(Storage):
-    """All of them as one range of positions, in which each begins at a multiple of the partition size."""
+    """The data files as one range of positions, in which each begins at a multiple of the partition size."""
 
     def __init__(self, toc: Storage, partition_size: int) -> None:
         self.opened: dict[int, Storage] = {}
@@ -17,7 +17,7 @@ class Partitions(Storage):
         self._partition_size = partition_size
 
     def open(self, count: int) -> list[CorruptError]:
-        """Open them now, so that a later swap is noticed. Return what is missing; raise if all are."""
+        """Open the files, so that a later swap is noticed. Return which are missing; raise if all are."""
         missing = []
         for number in range(min(count, _MOST_PARTITIONS)):
             try:

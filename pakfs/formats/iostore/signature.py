@@ -6,13 +6,13 @@ from typing import NamedTuple
 from pakfs.formats import blocks
 from pakfs.formats.archive import Unchecked
 from pakfs.formats.iostore.archive import Container
-from pakfs.formats.iostore.toc import HEADER, ContainerFlag, TocHeader, TocVersion
-from pakfs.formats.signing import compare_table, in_runs, not_signed_by, sha1
+from pakfs.formats.iostore.toc import HEADER, ContainerFlag
+from pakfs.formats.signing import compare_table, in_runs, not_signed_by
 from pakfs.keys import KeyRing
-from pakfs.keys.cipher import IV_SIZE
 from pakfs.keys.signing import SigningKey
 from pakfs.support.errors import CorruptError, PakError
 from pakfs.unreal.binary import U32, Reader
+from pakfs.unreal.hashes import sha1
 
 HASH_SIZE = 20
 
@@ -44,10 +44,8 @@ def check_toc_signatures(container: Container, keys: KeyRing) -> Iterator[PakErr
             yield Unchecked("who made it, as it is not signed")
         return
     head = storage.read(0, HEADER.size)
-    header = TocHeader.read(Reader(head, "the table of contents"))
-    ivs = header.iv_count if toc.version >= TocVersion.CIPHER_CHOICE else 0
-    start = toc.ivs_at + IV_SIZE * ivs + header.method_count * header.method_name_size
-    signatures = TocSignatures.parse(storage.read(start, toc.index_at - start), toc.blocks)
+    section = storage.read(toc.signatures_at, toc.index_at - toc.signatures_at)
+    signatures = TocSignatures.parse(section, toc.blocks)
     try:
         _check_blocks(container, signatures.block_hashes)
     except CorruptError as error:

@@ -1,7 +1,6 @@
 """The header of a `.utoc`, and where its tables lie."""
 
 import struct
-from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
@@ -93,31 +92,50 @@ class TocHeader(NamedTuple):
         return HEADER.pack(*self)
 
 
-@dataclass(frozen=True, slots=True)
 class Toc:
     """What the header means for its version, and where in the file each table starts."""
 
-    container_id: int
-    version: TocVersion
-    flags: ContainerFlag
-    key_guid: str
-    mode: Mode
-    chunks: int
-    blocks: int
-    block_size: int
-    partitions: int
-    partition_size: int
-    source_hashes: int
-    methods: tuple[str, ...]
-    ids_at: int
-    spans_at: int
-    blocks_at: int
-    ivs_at: int
-    ivs: int
-    index_at: int
-    index_size: int
-    metas_at: int
-    meta_size: int
+    def __init__(self, data: bytes) -> None:
+        reader = Reader(data, "the table of contents")
+        header = TocHeader.read(reader)
+        self.version = version = _version(header.version)
+        _check_sizes(header, reader)
+        self.flags = ContainerFlag(header.flags)
+        self.container_id = header.container_id
+        self.key_guid = guid_text(header.key_guid)
+        self.chunks = header.chunk_count
+        self.blocks = header.block_count
+        self.block_size = header.block_size or 1
+        self.partition_size = (version >= TocVersion.PARTITIONS and header.partition_size) or NOT_SPLIT
+        self.partitions = 1 if self.partition_size == NOT_SPLIT else header.partition_count
+        self.source_hashes = header.source_hash_count * (version >= TocVersion.SOURCE_HASHES)
+        cipher, self.ivs = (header.cipher, header.iv_count) if version >= TocVersion.CIPHER_CHOICE else (0, 0)
+        mode = Mode.numbered(cipher, "container")
+        self.mode = mode if ContainerFlag.ENCRYPTED in self.flags else Mode.ECB
+        if self.mode is Mode.CTR and self.ivs < self.blocks:
+            raise reader.malformed("has too few IVs")
+        self._find_tables(header, reader)
+
+    def _find_tables(self, header: TocHeader, reader: Reader) -> None:
+        self.ids_at = reader.skip(ID_SIZE * self.chunks)
+        self.spans_at = reader.skip(SPAN_SIZE * self.chunks)
+        reader.skip(4 * header.seed_count * (self.version >= TocVersion.PERFECT_HASH))
+        reader.skip(4 * header.overflow_count * (self.version >= TocVersion.HASH_OVERFLOW))
+        self.blocks_at = reader.skip(BLOCK_ENTRY_SIZE * self.blocks)
+        self.ivs_at = reader.skip(IV_SIZE * self.ivs)
+        names = [reader.take(header.method_name_size).partition(b"\0")[0] for _ in range(header.method_count)]
+        self.methods = tuple(codecs.canonical(name[:64].decode("latin-1")) for name in names)
+        self.signatures_at = reader.position
+        if ContainerFlag.SIGNED in self.flags:
+            reader.skip(2 * reader.u32() + 20 * self.blocks)
+        self.meta_size = 24 if self.version >= TocVersion.SHORT_METAS else 33
+        # An early retoc wrote an index and left the flag clear. The file's length shows whether one is there.
+        has_room = reader.remaining >= header.directory_index_size + self.meta_size * self.chunks
+        self.index_size = (
+            header.directory_index_size if ContainerFlag.INDEXED in self.flags or has_room else 0
+        )
+        self.index_at = reader.skip(self.index_size)
+        self.metas_at = reader.skip(self.meta_size * self.chunks)
 
 
 def check_magic(head: bytes) -> None:
@@ -133,66 +151,16 @@ def check_magic(head: bytes) -> None:
         raise CorruptError("the table of contents is cut short; compare its size with the original's")
 
 
-def read_toc(data: bytes) -> Toc:
-    reader = Reader(data, "the table of contents")
-    header = TocHeader.read(reader)
-    version, flags = _version(header.version), ContainerFlag(header.flags)
-    chunks, blocks, block_size = header.chunk_count, header.block_count, header.block_size
+def _check_sizes(header: TocHeader, reader: Reader) -> None:
     standard = header.header_size == HEADER.size and header.block_entry_size == BLOCK_ENTRY_SIZE
     if not standard or header.method_count > _MOST_METHODS:
         raise UnsupportedError(
             "an Unreal container with a non-standard header; it needs a tool made for this game"
         )
-    if chunks > MAX_ENTRIES or block_size > MAX_BLOCK_BYTES:
+    if header.chunk_count > MAX_ENTRIES or header.block_size > MAX_BLOCK_BYTES:
         raise CorruptError(f"it is past the limit of {MAX_ENTRIES} chunks or {MAX_BLOCK_BYTES} bytes a block")
-    if blocks and not block_size:
+    if header.block_count and not header.block_size:
         raise reader.malformed("has a block size of 0")
-    cipher, ivs = (header.cipher, header.iv_count) if version >= TocVersion.CIPHER_CHOICE else (0, 0)
-    if cipher > 2:
-        raise UnsupportedError(f"the container uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
-    mode = Mode.CTR if cipher == 2 and ContainerFlag.ENCRYPTED in flags else Mode.ECB
-    if mode is Mode.CTR and ivs < blocks:
-        raise reader.malformed("has too few IVs")
-
-    ids_at = reader.skip(ID_SIZE * chunks)
-    spans_at = reader.skip(SPAN_SIZE * chunks)
-    reader.skip(4 * header.seed_count * (version >= TocVersion.PERFECT_HASH))
-    reader.skip(4 * header.overflow_count * (version >= TocVersion.HASH_OVERFLOW))
-    blocks_at = reader.skip(BLOCK_ENTRY_SIZE * blocks)
-    ivs_at = reader.skip(IV_SIZE * ivs)
-    names = [reader.take(header.method_name_size).partition(b"\0")[0] for _ in range(header.method_count)]
-    if ContainerFlag.SIGNED in flags:
-        reader.skip(2 * reader.u32() + 20 * blocks)
-    meta_size = 24 if version >= TocVersion.SHORT_METAS else 33
-    index_size = header.directory_index_size
-    # An early retoc wrote an index and left the flag clear. The file's length shows whether one is there.
-    if ContainerFlag.INDEXED not in flags and reader.remaining < index_size + meta_size * chunks:
-        index_size = 0
-    index_at = reader.skip(index_size)
-    partition_size = (version >= TocVersion.PARTITIONS and header.partition_size) or NOT_SPLIT
-    return Toc(
-        container_id=header.container_id,
-        version=version,
-        flags=flags,
-        key_guid=guid_text(header.key_guid),
-        mode=mode,
-        chunks=chunks,
-        blocks=blocks,
-        block_size=block_size or 1,
-        partitions=1 if partition_size == NOT_SPLIT else header.partition_count,
-        partition_size=partition_size,
-        source_hashes=header.source_hash_count * (version >= TocVersion.SOURCE_HASHES),
-        methods=tuple(codecs.canonical(name[:64].decode("latin-1")) for name in names),
-        ids_at=ids_at,
-        spans_at=spans_at,
-        blocks_at=blocks_at,
-        ivs_at=ivs_at,
-        ivs=ivs,
-        index_at=index_at,
-        index_size=index_size,
-        metas_at=reader.skip(meta_size * chunks),
-        meta_size=meta_size,
-    )
 
 
 def _version(number: int) -> TocVersion:

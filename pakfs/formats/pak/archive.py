@@ -1,14 +1,13 @@
 """A pak (`FPakFile`), opened for reading."""
 
-import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 
 from pakfs.formats.archive import STORED, Archive, Columns, Facts, Listing, Packing, Unchecked
-from pakfs.formats.blocks import codec_quirks, first_stored_block, missing_codecs, stored_hash_matches
+from pakfs.formats.blocks import codec_quirks, missing_codecs, stored_block, stored_hash_matches
 from pakfs.formats.pak import detect, keytrial
 from pakfs.formats.pak.diagnosis import HEAD_SIZE, diagnose
 from pakfs.formats.pak.entry import PakEntry
@@ -21,12 +20,11 @@ from pakfs.formats.pak.split_index import UNNAMED_FOLDER
 from pakfs.formats.pak.version import PakVersion
 from pakfs.keys import KeyRing
 from pakfs.keys.cipher import Cipher
-from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError, about
+from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError, about, log
 from pakfs.support.storage import MemoryStorage, Storage
 from pakfs.unreal.binary import ZERO_HASH, Reader, up16
 from pakfs.unreal.paths import chunk_in_name, fold
 
-_log = logging.getLogger("pakfs")
 _TAIL = 1024
 _READ_WITH_RECORD = 1 << 17  # a payload of one block, up to this size, comes in the same read
 _PACKING_SAMPLES = 500
@@ -42,7 +40,6 @@ class PakArchive(Archive):
         self._no_footer: PakError | None = None  # what to say if a footer that is not stock proves false
         self.listings = []
         self._quirks: list[str] = []
-        self._key_is_guessed = False
         footer = find_footer(tail, storage.size)
         if footer is None:
             head = storage.read(0, min(HEAD_SIZE, storage.size))
@@ -59,7 +56,7 @@ class PakArchive(Archive):
         self.facts = Facts(
             format="pak",
             version=footer.version.label,
-            engine=footer.version.engine,
+            engine=str(footer.version.releases),
             methods=footer.methods,
             encrypted_index=footer.encrypted_index,
             cipher=footer.mode.value,
@@ -88,26 +85,20 @@ class PakArchive(Archive):
         self.listings = self._index.listings
         self.unnamed = self._index.unnamed
         if self.unnamed:
-            _log.warning(
+            log.warning(
                 "%s: the pak has no full directory index, so %d files show under %s by path hash",
                 *(self.path, self.unnamed, UNNAMED_FOLDER),
             )
         if deletes := self._index.unnamed_deletes:
-            _log.warning(
+            log.warning(
                 "%s: %d delete records have no name, so the files that they hide still show",
-                self.path,
-                deletes,
+                *(self.path, deletes),
             )
 
     @property
     def quirks(self) -> Sequence[str]:
-        if not self.listings:
-            return self._quirks
-        refs = (ref for _, size, ref in self._index.entries() if size > 0)
+        refs = (ref for _, size, ref in self.entries() if size > 0)
         return self._quirks + codec_quirks(self, islice(refs, _PACKING_SAMPLES))
-
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        return self._index.files(listing)
 
     def columns(self, listing: Listing) -> Columns:
         return self._index.columns(listing)
@@ -130,10 +121,10 @@ class PakArchive(Archive):
         return name
 
     def _refutes(self, ref: int, method: str) -> bool:
-        """Tell whether an entry is undamaged, and yet is not of this method."""
+        """Tell whether an entry's data is undamaged, and yet cannot be of this method."""
         try:
             layout = self._layout(self._index.record(ref), method)
-            if layout.encrypted or not layout.count or can_start(method, first_stored_block(layout)):
+            if layout.encrypted or not layout.count or can_start(method, stored_block(layout)):
                 return False
             return not layout.digest or stored_hash_matches(layout)
         except (CorruptError, UnsupportedError):
@@ -174,11 +165,7 @@ class PakArchive(Archive):
 
     def cipher(self) -> Cipher:
         """Return the pak's cipher, choosing the key on first need."""
-        return self._key.for_data(self._try_keys_on_files)
-
-    def _try_keys_on_files(self) -> Cipher:
-        cipher, self._key_is_guessed = keytrial.choose_cipher(self.path, self._key, self._key_samples())
-        return cipher
+        return self._key.for_data(lambda: keytrial.choose_cipher(self.path, self._key, self._key_samples()))
 
     def prepare_reads(self) -> None:
         self._key_problem()
@@ -195,7 +182,7 @@ class PakArchive(Archive):
         """Yield a few encrypted files that can test a key, and a few that cannot."""
         left = {True: _KEY_SAMPLES, False: _KEY_SAMPLES}
         bad = 0
-        for path, size, ref in self._index.entries():
+        for path, size, ref in self.entries():
             try:
                 if size <= 0 or not (packing := self.packing(ref)).encrypted:
                     continue
@@ -213,25 +200,23 @@ class PakArchive(Archive):
     @cached_property
     def _sampled_packings(self) -> set[tuple[str, bool]]:
         """The method of some entries from all over the pak, each with whether it is encrypted."""
-        found = set()
         step = max(1, len(self.listings) // 20)
-        spread = (file for listing in self.listings[::step] for file in self.files(listing)[:50])
-        for _, size, ref in islice(self._index.entries() if step == 1 else spread, _PACKING_SAMPLES):
+        spread = (file for listing in self.listings[::step] for file in islice(self.files(listing), 50))
+        return set(self._packings(islice(self.entries() if step == 1 else spread, _PACKING_SAMPLES)))
+
+    def _packings(self, entries: Iterable[tuple[str, int, int]]) -> Iterator[tuple[str, bool]]:
+        """Yield the method of each entry that has data and is not damaged, and whether it is encrypted."""
+        for _, size, ref in entries:
             with suppress(CorruptError):
                 if size > 0:
-                    found.add(self.packing(ref)[1:])
-        return found
+                    yield self.packing(ref)[1:]
 
     def likely_methods(self) -> set[str]:
         return {*self.footer.methods, *(method for method, _ in self._sampled_packings)}
 
     def _uses(self, method: str) -> bool:
-        """The footer can name a method that no file has."""
-        for _, size, ref in self._index.entries():
-            with suppress(CorruptError):
-                if size > 0 and self.packing(ref).method == method:
-                    return True
-        return False
+        """Tell whether any file has this method. The footer can name one that none has."""
+        return any(used == method for used, _ in self._packings(self.entries()))
 
     def obstacles(self) -> Iterator[PakError]:
         yield from missing_codecs(self.likely_methods(), self._uses)
@@ -241,10 +226,10 @@ class PakArchive(Archive):
     def check(self) -> Iterator[PakError | Unchecked]:
         if self.footer.index_hash == ZERO_HASH:
             yield Unchecked("the index, which has no hash")
-        if self._key_is_guessed:
+        if self._key.is_guessed:
             yield Unchecked("that the key is right, which nothing in this pak can show")
         yield from self._index.check()
-        for path, size, ref in self._index.entries():
+        for path, size, ref in self.entries():
             if size >= 0 and (problem := self._check_local_record(ref)):
                 yield about(path, problem)
         yield from check_signature(self.storage)

@@ -1,6 +1,5 @@
 """Tell which version's layout an index has. Some games put a number of their own in the footer."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pakfs.formats.archive import DELETED
 from pakfs.formats.pak.diagnosis import (
     HEAD_SIZE,
     cut_in_footer,
-    longer_records,
+    own_layout,
     starts_like_a_pak,
     unknown_layout,
 )
@@ -22,6 +21,7 @@ from pakfs.formats.pak.version import PakVersion
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.storage import Storage
 from pakfs.unreal.binary import ZERO_HASH, Reader
+from pakfs.unreal.hashes import sha1
 
 _SAMPLED_FOLDERS = 4
 _LARGEST_HASHED = 1 << 16
@@ -42,8 +42,8 @@ def read_index(storage: Storage, primary: Primary) -> tuple[Footer, Index]:
     except (CorruptError, UnsupportedError) as error:
         first = error
     is_damaged = is_stock and not isinstance(first, Index | MalformedIndexError | UnsupportedError)
-    if not is_damaged and (found := _try_other_versions(storage, primary)):
-        return found
+    if not is_damaged and (other_reading := _try_other_versions(storage, primary)):
+        return other_reading
     hashed = footer.index_hash != ZERO_HASH  # without a hash, anything odd may be damage
     if (
         isinstance(first, Index)
@@ -67,20 +67,17 @@ def _try_other_versions(storage: Storage, primary: Primary) -> tuple[Footer, Ind
 
 
 def quirks(storage: Storage, footer: Footer, pak: Storage) -> Iterator[str]:
-    """Say how the pak differs from a stock one."""
+    """Yield a sentence for each way in which the pak differs from a stock one."""
     if footer.magic != MAGIC:
         yield f"Its magic number is 0x{footer.magic[::-1].hex().upper()}, not the engine's."
     if footer.number != footer.version.number:
         yield f"It says version {footer.number}, but has the layout of version {footer.version.label}."
     if footer.falsely_encrypted:
         yield "Its index is plain, though its footer says that it is encrypted."
-    for count, place in ((storage.size - pak.size, "before"), (_bytes_after(storage, footer), "after")):
+    after = storage.size - footer.magic_at - bytes_from_magic(footer.version)
+    for count, place in ((storage.size - pak.size, "before"), (after, "after")):
         if count:
             yield f"It has {count} extra {'byte' if count == 1 else 'bytes'} {place} the pak."
-
-
-def _bytes_after(storage: Storage, footer: Footer) -> int:
-    return storage.size - footer.magic_at - bytes_from_magic(footer.version)
 
 
 def _parse(primary: Primary, footer: Footer) -> Index:
@@ -116,7 +113,7 @@ def _refuse_cut_footer(storage: Storage, primary: Primary) -> None:
 
 
 def _is_proven(index: Index, pak: Storage, thorough: bool) -> bool:
-    """A stock index passes this with no further read, unless its first entries have gaps between them."""
+    """Tell whether an index was surely understood. Data is read only if its first entries have gaps."""
     if not index.is_exact(thorough):
         return False
     evident = index.entries_are_evident() and not thorough
@@ -124,7 +121,7 @@ def _is_proven(index: Index, pak: Storage, thorough: bool) -> bool:
 
 
 def _is_usable(index: Index, pak: Storage) -> bool:
-    """Judge an index that parses as its number says, but not beyond doubt."""
+    """Tell whether to go on with an index that parses as its number says, but is not proven."""
     fitting = list(_sample_entries(index, pak))
     if not index.is_exact(thorough=False):
         return all(fitting)
@@ -137,7 +134,7 @@ def _sample_entries(index: Index, pak: Storage) -> Iterator[bool]:
     samples: dict[int, tuple[str, int]] = {}
     step = len(index.listings) // _SAMPLED_FOLDERS + 1
     for listing in index.listings[:-1:step] + index.listings[-1:]:
-        files = index.files(listing._replace(files=min(listing.files, 3)))
+        files = list(zip(*index.columns(listing._replace(files=min(listing.files, 3))), strict=True))
         for name, size, ref in files[:2] + files[2:][-1:]:
             samples.setdefault(ref, (name, size))
     # Those that are small enough to be hashed prove the most, so they go first.
@@ -164,8 +161,8 @@ def _local_record_fits(record: PakEntry, form: PlainForm, pak: Storage) -> bool:
     start = record.offset + header
     payload = memoryview(pak.read(start, max(record.size, min(record.size + MOST_EXTRA, pak.size - start))))
     for extra in range(len(payload) - record.size + 1):
-        if hashlib.sha1(payload[extra : extra + record.size], usedforsecurity=False).digest() == digest:
+        if sha1(payload[extra : extra + record.size]) == digest:
             if extra:
-                raise longer_records(extra)
+                raise own_layout(f"a file's data starts {extra} bytes later than the index says")
             break
     return True

@@ -44,17 +44,11 @@ def cut_in_footer() -> CorruptError:
 
 def unknown_layout(number: int, hashed: bool) -> UnsupportedError:
     state = "matches its hash but" if hashed else "has no hash and"
-    return _too_new(number) or UnsupportedError(
-        f"the index {state} fits no pak version: the game has its own layout;"
-        " it needs a tool made for this game"
-    )
+    return _too_new(number) or own_layout(f"the index {state} fits no pak version")
 
 
-def longer_records(extra: int) -> UnsupportedError:
-    return UnsupportedError(
-        f"a file's data starts {extra} bytes later than the index says: the game has its own layout;"
-        " it needs a tool made for this game"
-    )
+def own_layout(sign: str) -> UnsupportedError:
+    return UnsupportedError(f"{sign}: the game has its own layout; it needs a tool made for this game")
 
 
 def _too_new(number: int) -> UnsupportedError | None:
@@ -66,6 +60,7 @@ def _too_new(number: int) -> UnsupportedError | None:
 
 
 def diagnose(head: bytes, tail: bytes, size: int) -> PakError:
+    """Return the error for a file that has no stock footer."""
     if not size:
         return NotAnArchiveError(f"not an Unreal pak: the file is empty; {_COMPARE}")
     if head.startswith(b"version https://git-lfs"):

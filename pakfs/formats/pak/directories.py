@@ -45,7 +45,7 @@ def _as_prefix(directory: str) -> str:
 
 
 def _may_delete(data: bytes, start: int, end: int) -> bool:
-    """Look for the bytes of a delete record. A chance match only costs reading the names early."""
+    """Tell whether the bytes of a delete record occur. A chance match only costs reading the names early."""
     return data.find(_DELETE_MARKS[0], start, end) >= 0 or data.find(_DELETE_MARKS[1], start, end) >= 0
 
 
@@ -84,7 +84,7 @@ class NestedDirectories:
         return self._ascii_names(listing) or self._any_names(listing)
 
     def _ascii_names(self, listing: Listing) -> tuple[list[str], list[int]] | None:
-        """Take the usual folder in half the time, by decoding it at once. None if a name is unusual."""
+        """Decode a folder's names at once, which takes half the time. Return None unless all are ASCII."""
         data = self._data[listing.start : self._ends[listing.start]] + I32.pack(1)
         text, read_gap, has_nul = data.decode("latin-1"), _BETWEEN_NAMES.unpack_from, not self._utf8
         names, locations = [], []
@@ -176,7 +176,7 @@ class FlatDirectories:
         return names
 
     def _check_offsets(self, reader: Reader, files: int, text_size: int) -> None:
-        """Ascending offsets keep the names from overlapping, and so from outgrowing the index."""
+        """Raise unless the offsets ascend. Names that overlap could outgrow the index."""
         previous = 0
         table = memoryview(self._data)[self._offsets_at : self._offsets_at + 4 * (files + 1)]
         for (offset,) in I32.iter_unpack(table):

@@ -8,14 +8,12 @@ from functools import cache
 from pakfs import codecs
 from pakfs.formats.pak.version import PakVersion
 from pakfs.keys.cipher import IV_SIZE, Mode
-from pakfs.support.errors import UnsupportedError
 from pakfs.unreal.binary import ZERO_GUID, Reader, guid_bytes, guid_text
 
 MAGIC = b"\xe1\x12\x6f\x5a"
 CORE = struct.Struct("<4sIqq20s")  # magic, version, index offset, index size, index SHA-1
 _METHOD_NAME = 32
 _CLEAN_NAME = re.compile(rb"[ -~]*\0+")
-_CIPHERS = {0: Mode.ECB, 1: Mode.ECB, 2: Mode.CTR}
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +87,7 @@ def find_footer(tail: bytes, file_size: int) -> Footer | None:
 
 
 def has_clean_fields(data: bytes, magic_at: int, version: PakVersion) -> bool:
-    """Tell whether the bytes around a magic have room for this version's flags and names, and look so."""
+    """Tell whether the bytes around a magic can be this version's flags and codec names."""
     if not bytes_before_magic(version) <= magic_at <= len(data) - bytes_from_magic(version):
         return False
     at = magic_at + CORE.size
@@ -111,10 +109,7 @@ def read_footer(data: bytes, data_at: int, magic_at: int, version: PakVersion) -
     names = [reader.take(_METHOD_NAME).partition(b"\0")[0] for _ in range(method_slots(version))]
     methods = tuple(codecs.canonical(name.decode("latin-1")) for name in names if name)
     chunk = reader.i32() if version >= PakVersion.CHUNK_NUMBER else None
-    cipher = reader.take(1)[0] if version >= PakVersion.CIPHER_CHOICE else 0
-    if cipher not in _CIPHERS:
-        raise UnsupportedError(f"the pak uses cipher number {cipher}; pakfs knows AES-ECB and AES-CTR")
-    mode = _CIPHERS[cipher]
+    mode = Mode.numbered(reader.take(1)[0] if version >= PakVersion.CIPHER_CHOICE else 0, "pak")
     ivs = tuple(reader.take(IV_SIZE if mode is Mode.CTR else 0) for _ in range(3))
     return Footer(
         version=version,

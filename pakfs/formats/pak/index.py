@@ -27,7 +27,7 @@ class IndexReader(Reader):
         return MalformedIndexError(str(super().malformed(cause)))
 
     def count(self, item_size: int, limit: int | None = None) -> int:
-        """In another layout any bytes can stand here, so only a count that has room is past a limit."""
+        """Read a count. Its room is checked before its limit, as in another layout any bytes can be here."""
         count = super().count(item_size)
         if limit is not None and count > limit:
             raise CorruptError(f"{self.what} claims {count} items, past the limit of {limit}")
@@ -50,7 +50,8 @@ class Index(ABC):
     has_usual_form = True  # false if its version allows this form, but the engine writes a newer one
 
     @abstractmethod
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]: ...
+    def columns(self, listing: Listing) -> Columns:
+        """Return the names, sizes and refs of a directory's files."""
 
     @abstractmethod
     def record(self, ref: int, blocks: bool = True) -> PakEntry:
@@ -58,26 +59,15 @@ class Index(ABC):
 
     @abstractmethod
     def is_exact(self, thorough: bool) -> bool:
-        """Tell whether no byte was left over or looked like another version's. If not `thorough`, quickly."""
+        """Tell whether the parse used every byte and fits the version. Unless `thorough`, by a sample."""
 
     @abstractmethod
     def entries_are_evident(self) -> bool:
         """Tell whether an exact parse shows that the entries were understood, with no look at the data."""
 
-    def columns(self, listing: Listing) -> Columns:
-        """Return `files` as three columns, as `Archive.columns` does."""
-        names, sizes, refs = zip(*self.files(listing), strict=True)
-        return names, sizes, refs
-
     def check(self) -> Iterator[PakError]:
         """Yield each way in which the parts of the index disagree."""
         return iter(())
-
-    def entries(self) -> Iterator[tuple[str, int, int]]:
-        """Yield the path under the mount point, the size and the ref of every entry."""
-        for listing in self.listings:
-            for name, size, ref in self.files(listing):
-                yield listing.directory + name, size, ref
 
 
 class SingleIndex(Index):
@@ -121,7 +111,7 @@ class SingleIndex(Index):
         return self._used_up and all(map(self._blocks_follow_record, self._compressed))
 
     def entries_are_evident(self) -> bool:
-        """A small gap between two files may be a field that the game adds to each local record."""
+        """Tell whether the first two files lack a small gap, which may be a field that the game adds."""
         try:
             first, second = (self.record(ref) for ref in islice(chain.from_iterable(self._refs), 2))
         except (CorruptError, ValueError):  # there are not two
@@ -129,20 +119,21 @@ class SingleIndex(Index):
         return not 0 < second.offset - self.form.end_of(first) <= MOST_EXTRA
 
     def _blocks_follow_record(self, ref: int) -> bool:
-        """Versions 4 and 5 differ only in where they count a block's position from."""
+        """Tell whether an entry's first block follows its local record, which tells version 4 from 5."""
         try:
             record = self.record(ref)
         except CorruptError:
             return True  # reading the entry reports this
         return not record.starts or record.starts[0] == self.form.length(record.method, len(record.starts))
 
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
+    def columns(self, listing: Listing) -> Columns:
         reader = Reader(self._data, "the index")
-        found = []
-        for ref in self._refs[listing.start]:
+        names, sizes, refs = [], [], self._refs[listing.start]
+        for ref in refs:
             reader.position = ref
-            found.append((_split(reader.string())[1], self.form.skip(reader), ref))
-        return found
+            names.append(_split(reader.string())[1])
+            sizes.append(self.form.skip(reader))
+        return names, sizes, refs.tolist()
 
     def record(self, ref: int, blocks: bool = True) -> PakEntry:
         reader = Reader(self._data, "the index", ref)

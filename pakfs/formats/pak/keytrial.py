@@ -10,9 +10,9 @@ from pakfs.formats.pak.layout import PakLayout
 from pakfs.formats.pak.methods import can_start
 from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.unreal.packages import MAGIC
 
-_PACKAGE = b"\xc1\x83\x2a\x9e"
-MAGICS = {".uasset": _PACKAGE, ".umap": _PACKAGE, ".png": b"\x89PNG"}
+MAGICS = {".uasset": MAGIC, ".umap": MAGIC, ".png": b"\x89PNG"}
 _TEXT = bytes(range(32, 127)) + b"\t\r\n\0"
 
 Sample = tuple[PakLayout, bytes]  # an encrypted file, and how it should start if that is known
@@ -22,8 +22,8 @@ def can_test(method: str, magic: bytes) -> bool:
     return bool(magic) if method == STORED else codecs.is_available(method)
 
 
-def choose_cipher(path: str, key: KeyChoice, samples: Iterable[Sample]) -> tuple[Cipher, bool]:
-    """Return the cipher that opens the samples and whether it is only a guess, or raise DecryptionError."""
+def choose_cipher(path: str, key: KeyChoice, samples: Iterable[Sample]) -> Cipher:
+    """Return the cipher that opens the samples, or a guess if they cannot tell, or raise DecryptionError."""
     ciphers = list(key.candidates())
     if not ciphers:
         raise key.none_fits("the data")
@@ -34,28 +34,23 @@ def choose_cipher(path: str, key: KeyChoice, samples: Iterable[Sample]) -> tuple
         tested |= testable
         for cipher in ciphers:
             if testable and _opens(layout, magic, cipher):
-                return cipher, False
+                return cipher
             if not likely and layout.method == STORED and _looks_plain(layout, cipher):
                 likely = cipher
     if tested and not likely:
         raise key.none_fits("the data")
-    return key.guess(path, likely), True
-
-
-def _decrypt_block(layout: PakLayout, number: int, cipher: Cipher) -> bytes:
-    (block,) = layout.blocks(number, number + 1)
-    return cipher.decrypt(blocks.fetch([block], padded=True)[0], block.counter)
+    return key.guess(path, likely)
 
 
 def _opens(layout: PakLayout, magic: bytes, cipher: Cipher) -> bool:
-    """Of a compressed file, try both ends, so that one damaged block does not rule out the right key."""
+    """Tell whether a cipher opens a file. Both ends are tried, since one block may be damaged."""
     numbers = {0} if layout.method == STORED else {0, layout.count - 1}
     return any(_block_opens(layout, number, magic, cipher) for number in numbers)
 
 
 def _block_opens(layout: PakLayout, number: int, magic: bytes, cipher: Cipher) -> bool:
     try:
-        data = _decrypt_block(layout, number, cipher)
+        data = blocks.stored_block(layout, number, cipher)
         if layout.method == STORED:
             return data.startswith(magic)
         if not can_start(layout.method, data):
@@ -68,10 +63,10 @@ def _block_opens(layout: PakLayout, number: int, magic: bytes, cipher: Cipher) -
 
 
 def _looks_plain(layout: PakLayout, cipher: Cipher) -> bool:
-    """Look for text, repeated bytes or regular padding. A wrong key gives none; the right one need not."""
+    """Tell whether a file decrypts to text, repeats or regular padding, which no wrong key gives."""
     try:
-        start = _decrypt_block(layout, 0, cipher)[:16]
-        last = _decrypt_block(layout, layout.count - 1, cipher)
+        start = blocks.stored_block(layout, 0, cipher)[:16]
+        last = blocks.stored_block(layout, layout.count - 1, cipher)
     except CorruptError:
         return False
     padding = last[layout.size - (layout.count - 1) * layout.block_size :]

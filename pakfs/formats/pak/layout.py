@@ -27,7 +27,7 @@ class PakLayout(Layout):
         self._storage = storage
         self._payload = payload
         self.stored_span = (storage, payload, record.stored_size)
-        self._cipher = cipher
+        self.cipher = cipher
         if method == STORED:
             self.block_size = _STORED_BLOCK
             self.count = -(-size // _STORED_BLOCK)
@@ -48,12 +48,9 @@ class PakLayout(Layout):
         elif not (self.count - 1) * self.block_size < size <= self.count * self.block_size:
             raise CorruptError(f"its {self.count} blocks cannot hold its {size} bytes; the pak is damaged")
 
-    def cipher(self) -> Cipher:
-        return self._cipher()
-
     def blocks(self, first: int, stop: int) -> list[Block]:
         record, block_size = self.record, self.block_size
-        found: list[Block] = []
+        run: list[Block] = []
         for number in range(first, stop):
             size = min(block_size, self.size - number * block_size)
             if self.method == STORED:
@@ -64,5 +61,5 @@ class PakLayout(Layout):
                 if not 0 < length <= 2 * size + 4096:
                     raise CorruptError(f"block {number} has an impossible length; the pak is damaged")
             counter = record.iv and counter_block(record.iv, position - self._payload)
-            found.append(Block(self._storage, position, length, size, self.method, counter))
-        return found
+            run.append(Block(self._storage, position, length, size, self.method, counter))
+        return run

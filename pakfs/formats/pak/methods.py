@@ -24,7 +24,7 @@ def unknown_method(number: int) -> str:
 
 
 def method_of_flags(record: PakEntry, refutes: Callable[[str], bool]) -> str:
-    """Games put their own codecs under any flag, so `refutes` asks the data about the flag's usual one."""
+    """Return the codec that an entry's flags name, unless its data `refutes` that: games reuse the flags."""
     usual = next((name for name, bit in METHOD_BITS.items() if record.method & bit), None)
     return usual if usual and not refutes(usual) else unknown_method(record.method)
 

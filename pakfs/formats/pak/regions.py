@@ -1,6 +1,5 @@
 """Read an index region: decrypt it, with a key found by trial, and check its hash."""
 
-import hashlib
 from typing import NamedTuple
 
 from pakfs.formats.keychoice import KeyChoice
@@ -10,6 +9,7 @@ from pakfs.support.errors import CorruptError
 from pakfs.support.limits import MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
 from pakfs.unreal.binary import ZERO_HASH
+from pakfs.unreal.hashes import sha1
 
 
 class Region(NamedTuple):
@@ -47,7 +47,7 @@ def _read_raw(storage: Storage, region: Region, encrypted: bool) -> bytes:
 
 
 def _checked(data: bytes, region: Region) -> bytes:
-    if region.digest not in (ZERO_HASH, hashlib.sha1(data, usedforsecurity=False).digest()):
+    if region.digest not in (ZERO_HASH, sha1(data)):
         raise CorruptError(
             f"{region.name} does not match its hash: the pak is damaged, or the game has its own layout;"
             " compare it with the original"

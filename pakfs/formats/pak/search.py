@@ -77,7 +77,7 @@ def search_footer(storage: Storage, head: bytes, tail: bytes) -> Footer | None:
 
 
 def ends_like_a_pak(storage: Storage) -> bool:
-    """A zip or RAR ends in its own directory, so a footer at the very end is not that of a member."""
+    """Tell whether a footer ends the file. A zip or RAR that holds a pak ends in its own directory."""
     length = min(max(DISTANCES), storage.size)
     tail = storage.read(storage.size - length, length)
     return any(tail.startswith(MAGIC, length - distance) for distance in DISTANCES if distance <= length)
@@ -119,7 +119,7 @@ def footers_at(storage: Storage, position: int) -> list[Footer]:
     distance = storage.size - position
 
     def is_possible(footer: Footer) -> bool:
-        """Half of a later version's footer is no earlier footer with bytes after it."""
+        """Rule out an index that overlaps the footer, and a later version's footer that is cut short."""
         is_half = footer.number != footer.version.number and is_cut_in_footer(footer.number, distance)
         return footer.index_end <= footer.start and (
             not is_half or bytes_from_magic(footer.version) == distance
@@ -188,7 +188,7 @@ def _head(storage: Storage, position: int) -> bytes:
 
 
 def _scan_for_primary(storage: Storage, footer: Footer, keys: KeyRing, limit: int) -> Iterator[int]:
-    """Yield how far a split index may have moved. Regions of unknown size lie between it and the footer."""
+    """Yield each distance by which a split index may have moved. Other regions lie before the footer."""
     key = KeyChoice(keys, footer.key_guid, footer.mode)
     ciphers = list(key.candidates()) if footer.encrypted_index else [None]
     room = footer.start - footer.index_end
@@ -197,8 +197,8 @@ def _scan_for_primary(storage: Storage, footer: Footer, keys: KeyRing, limit: in
         position = footer.index_offset + moved
         data = storage.read(position, min(_STEP + _LONGEST_INDEX_HEAD, footer.start - position))
         for cipher in ciphers:
-            found = _index_starts(data, footer, cipher)
-            yield from (moved + at for at in found if at < _STEP and moved + at <= room)
+            starts = _index_starts(data, footer, cipher)
+            yield from (moved + at for at in starts if at < _STEP and moved + at <= room)
 
 
 def _index_starts(data: bytes, footer: Footer, cipher: Cipher | None) -> Iterator[int]:

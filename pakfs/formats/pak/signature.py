@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pakfs.codecs import Buffer
 from pakfs.formats.archive import Archive, Unchecked
 from pakfs.formats.content import in_blocks
-from pakfs.formats.signing import compare_table, in_runs, not_signed_by, sha1
+from pakfs.formats.signing import compare_table, in_runs, not_signed_by
 from pakfs.formats.writer import Totals
 from pakfs.keys import KeyRing
 from pakfs.keys.signing import SigningKey
@@ -18,19 +18,20 @@ from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.support.limits import MAX_INDEX_BYTES
 from pakfs.support.storage import Storage
 from pakfs.unreal.binary import U32, Reader
+from pakfs.unreal.hashes import sha1
 
 _MAGIC = U32.pack(0x73832DAA)
 _VERSION = 1
 _OLD_RSA_BLOCK = 64
-_CHUNK = 65536
-_CHUNKS_A_BATCH = 32
+_PIECE = 65536
+_PIECES_A_BATCH = 32
 _SHA1_SIZE = 20
 
 
 class PakSignature(NamedTuple):
     version: int | None  # the oldest form has none
     rsa_block: bytes
-    chunks: int
+    pieces: int
     table: bytes  # each item a CRC-32 or each a SHA-1, as the file's length shows
 
     @classmethod
@@ -41,27 +42,27 @@ class PakSignature(NamedTuple):
             version, rsa_block = reader.u32(), reader.take(reader.i32())
         else:
             version, rsa_block = None, reader.take(_OLD_RSA_BLOCK)
-        chunks = reader.count(U32.size)
-        width = _SHA1_SIZE if reader.remaining >= _SHA1_SIZE * chunks else U32.size
-        return cls(version, rsa_block, chunks, reader.take(width * chunks))
+        pieces = reader.count(U32.size)
+        width = _SHA1_SIZE if reader.remaining >= _SHA1_SIZE * pieces else U32.size
+        return cls(version, rsa_block, pieces, reader.take(width * pieces))
 
 
 def sign_pak(pak: Target, totals: Totals, key: SigningKey) -> bytes:
     """Return the `.sig` for a pak whose writer has finished, and which is not committed yet."""
     size = pak.position
     pak.seek(0)
-    table = b"".join(_crc(pak.read(min(_CHUNK, size - at))) for at in range(0, size, _CHUNK))
+    table = b"".join(_crc(pak.read(min(_PIECE, size - at))) for at in range(0, size, _PIECE))
     pak.seek(size)
     rsa_block = key.sign(bytes.fromhex(totals.index_sha1) + sha1(table))
-    chunks = len(table) // U32.size
-    return _MAGIC + U32.pack(_VERSION) + U32.pack(len(rsa_block)) + rsa_block + U32.pack(chunks) + table
+    pieces = len(table) // U32.size
+    return _MAGIC + U32.pack(_VERSION) + U32.pack(len(rsa_block)) + rsa_block + U32.pack(pieces) + table
 
 
 def check_signature(pak: Storage) -> Iterator[PakError]:
     """Compare a pak with the table of its `.sig`, if it has one. This needs no key."""
     try:
-        if found := _read_beside(pak):
-            _compare(pak, *found)
+        if beside := _read_beside(pak):
+            _compare(pak, *beside)
     except CorruptError as error:
         yield error
 
@@ -69,23 +70,24 @@ def check_signature(pak: Storage) -> Iterator[PakError]:
 def signature_belongs(pak: Archive) -> bool:
     """Tell whether a `.sig` lies beside a pak and was made for it. This reads all of the pak."""
     try:
-        if found := _read_beside(pak.storage):
-            _compare(pak.storage, *found)
+        if beside := _read_beside(pak.storage):
+            _compare(pak.storage, *beside)
     except CorruptError:
         return False
-    return found is not None
+    return beside is not None
 
 
 def check_rsa_block(pak: Archive, keys: KeyRing) -> Iterator[PakError | Unchecked]:
+    """Check the RSA signature in a pak's `.sig`, if there is a key for it."""
     try:
-        found = _read_beside(pak.storage)
+        beside = _read_beside(pak.storage)
     except CorruptError:
         return  # `check_signature` reports it
-    if found is None:
+    if beside is None:
         if keys.has_signing:
             yield Unchecked("who made it, as it has no .sig")
         return
-    name, signature = found
+    name, signature = beside
     if signature.version is None:
         yield Unchecked(f"the RSA block of {name}, whose old form pakfs does not know")
     elif (key := keys.signing) is None:
@@ -96,7 +98,7 @@ def check_rsa_block(pak: Archive, keys: KeyRing) -> Iterator[PakError | Unchecke
         bytes.fromhex(pak.facts.index_sha1 or "") + sha1(signature.table), signature.rsa_block
     ):
         yield not_signed_by(key, name)
-    elif len(signature.table) < _SHA1_SIZE * signature.chunks:
+    elif len(signature.table) < _SHA1_SIZE * signature.pieces:
         yield Unchecked(f"forged file data: {name} covers it only with CRC-32s, which a forger can match")
 
 
@@ -118,24 +120,24 @@ def _read_beside(pak: Storage) -> tuple[str, PakSignature] | None:
 
 
 def _compare(pak: Storage, name: str, signature: PakSignature) -> None:
-    chunks = -(-pak.size // _CHUNK)
-    if signature.chunks != chunks:
+    pieces = -(-pak.size // _PIECE)
+    if signature.pieces != pieces:
         raise CorruptError(
-            f"{name}: it has {signature.chunks} chunks but the pak has {chunks}; it belongs to another pak"
+            f"{name}: it has {signature.pieces} chunks but the pak has {pieces}; it belongs to another pak"
         )
-    checksum = sha1 if len(signature.table) == _SHA1_SIZE * chunks else _crc
+    checksum = sha1 if len(signature.table) == _SHA1_SIZE * pieces else _crc
 
     def checksums(numbers: range) -> list[bytes]:
-        start = numbers.start * _CHUNK
-        data = pak.read(start, min(len(numbers) * _CHUNK, pak.size - start))
-        return list(map(checksum, in_blocks(data, _CHUNK)))
+        start = numbers.start * _PIECE
+        data = pak.read(start, min(len(numbers) * _PIECE, pak.size - start))
+        return list(map(checksum, in_blocks(data, _PIECE)))
 
     compare_table(
         signature.table,
-        in_runs(chunks, _CHUNKS_A_BATCH, checksums),
-        lambda bad: f"{name}: {bad} of the pak's {chunks} chunks of 64 KiB do not match it",
+        in_runs(pieces, _PIECES_A_BATCH, checksums),
+        lambda bad: f"{name}: {bad} of the pak's {pieces} chunks of 64 KiB do not match it",
     )
 
 
-def _crc(chunk: Buffer) -> bytes:
-    return U32.pack(zlib.crc32(chunk))
+def _crc(piece: Buffer) -> bytes:
+    return U32.pack(zlib.crc32(piece))

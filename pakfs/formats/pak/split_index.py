@@ -32,7 +32,7 @@ _UNNAMED = -1  # as the start of a listing
 
 
 class SplitIndex(Index):
-    """A ref is an `FPakEntryLocation`: an offset into the encoded entries, or -1 - n for plain record n."""
+    """An index in regions. A ref is an offset into the encoded entries, or -1 - n for plain record n."""
 
     def __init__(self, data: bytes, storage: Storage, footer: Footer, cipher: Cipher | None) -> None:
         self._data = data
@@ -160,9 +160,6 @@ class SplitIndex(Index):
         table, reader = self._read_hash_region()
         return dict(HASH_ITEM.iter_unpack(reader.data[table]))
 
-    def files(self, listing: Listing) -> list[tuple[str, int, int]]:
-        return list(zip(*self.columns(listing), strict=True))
-
     def columns(self, listing: Listing) -> Columns:
         if listing.start == _UNNAMED:
             names, locations = zip(*self._unnamed, strict=True)
@@ -214,9 +211,9 @@ class SplitIndex(Index):
         self, table: dict[int, int], named: list[tuple[str, str, int]], what: str
     ) -> Iterator[PakError]:
         for directory, name, location in named:
-            found = map(table.get, self._hashes_of(directory, name))
+            places = map(table.get, self._hashes_of(directory, name))
             expected = DELETE_LOCATIONS if location in DELETE_LOCATIONS else (location,)
-            if not any(place in expected for place in found):
+            if not any(place in expected for place in places):
                 cause = f"{what} does not lead to this entry, so a game may not find it"
                 yield CorruptError(f"{directory}{name}: {cause}")
         if len(table) > len(named) and not self._unnamed and len(named) >= self._count:
@@ -224,7 +221,7 @@ class SplitIndex(Index):
 
 
 def _spellings(directory: str, name: str) -> Iterator[tuple[str, str]]:
-    """Packers differ on whether letters beyond ASCII are lower-cased, and on a leading slash."""
+    """Yield a path as each packer hashes it: they differ on a leading slash, and on case beyond ASCII."""
     yield directory, name
     yield directory.lower(), name.lower()
     yield (bare := directory.lstrip("/")), name if bare else name.lstrip("/")

@@ -33,10 +33,6 @@ class PakVersion(IntEnum):
         return {PakVersion.METHOD_NAMES: "8A", PakVersion.WIDE_METHOD: "8B"}.get(self, str(self.number))
 
     @property
-    def engine(self) -> str:
-        return str(self.releases)
-
-    @property
     def releases(self) -> ReleaseRange:
         return _RELEASES[self.label]
 

@@ -13,26 +13,25 @@ _FOLDER_WIDTH, _FIRST_CHILD, _FIRST_FILE = 4, 1, 3
 
 
 def pack_directory_index(mount_point: str, paths: Iterable[str | None]) -> bytes:
-    """`paths` has an item for each chunk, by number. What is added becomes the first of its chain."""
+    """Encode the index of these paths, one for each chunk. What is added becomes the first of its chain."""
     names: dict[str, int] = {}
     numbers = {"": 0}  # of the folders, by path
     folders = array("I", [_NONE] * _FOLDER_WIDTH)
     files = array("I")
 
-    def add_folder(path: str) -> int:
-        above, _, name = path.rpartition("/")
-        link = _FOLDER_WIDTH * (numbers[above] if above in numbers else add_folder(above)) + _FIRST_CHILD
-        folders.extend((names.setdefault(name, len(names)), _NONE, folders[link], _NONE))
-        folders[link] = numbers[path] = len(numbers)
+    def folder_number(path: str) -> int:
+        if path not in numbers:
+            above, _, name = path.rpartition("/")
+            link = _FOLDER_WIDTH * folder_number(above) + _FIRST_CHILD
+            folders.extend((names.setdefault(name, len(names)), _NONE, folders[link], _NONE))
+            folders[link] = numbers[path] = len(numbers)
         return numbers[path]
 
     count = 0
     for chunk, path in enumerate(paths):
         if path is not None:
             folder, _, name = path.rpartition("/")
-            link = (
-                _FOLDER_WIDTH * (numbers[folder] if folder in numbers else add_folder(folder)) + _FIRST_FILE
-            )
+            link = _FOLDER_WIDTH * folder_number(folder) + _FIRST_FILE
             files.extend((names.setdefault(name, len(names)), folders[link], chunk))
             folders[link] = count
             count += 1

@@ -10,7 +10,7 @@ from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import Content, in_blocks, in_pieces
 from pakfs.formats.iostore.writing.settings import ContainerSettings
-from pakfs.formats.signing import sha1
+from pakfs.unreal.hashes import sha1
 
 
 class Blocks(NamedTuple):
@@ -58,6 +58,6 @@ class BlockPacker:
 
 
 def _filled(block: Buffer) -> Buffer:
-    """The engine fills a block up to whole cipher blocks with its own start."""
+    """Pad a block to whole cipher blocks with its own start, as the engine does."""
     missing = -len(block) % 16
     return b"".join((block, (bytes(block[:missing]) * missing)[:missing])) if missing else block

@@ -37,8 +37,8 @@ def make_perfect_hash(ids: Sequence[bytes]) -> PerfectHash:
     order = [-1] * count
     unplaced = []
     for number, bucket in sorted(buckets.items(), key=lambda item: -len(item[1])):
-        if len(bucket) > 1 and (found := _find_seed([ids[position] for position in bucket], order)):
-            seeds[number], places = found
+        if len(bucket) > 1 and (solution := _find_seed([ids[position] for position in bucket], order)):
+            seeds[number], places = solution
             for place, position in zip(places, bucket, strict=True):
                 order[place] = position
         else:

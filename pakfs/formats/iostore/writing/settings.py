@@ -22,7 +22,6 @@ class ContainerVersions(NamedTuple):
 
 _VERSIONS_SINCE = {
     Engine(4, 25): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4),
-    Engine(4, 26): (TocVersion.DIRECTORY_INDEX, HeaderVersion.UE4),
     Engine(4, 27): (TocVersion.PARTITIONS, HeaderVersion.UE4),
     Engine(5, 0): (TocVersion.HASH_OVERFLOW, HeaderVersion.LOCALIZED_PACKAGES),
     Engine(5, 1): (TocVersion.HASH_OVERFLOW, HeaderVersion.OPTIONAL_SEGMENTS),
@@ -35,7 +34,7 @@ _VERSIONS_SINCE = {
 
 
 def versions_for(engine: Engine) -> ContainerVersions:
-    """Return what a stock release loads. A game's own containers are the better guide."""
+    """Return the versions that a stock release loads. A game's own containers are the better guide."""
     known = [since for since in _VERSIONS_SINCE if since <= engine]
     if not known:
         raise UsageError(

@@ -107,11 +107,11 @@ class NewToc:
         return toc
 
     def _perfect_hash(self, ids: list[bytes]) -> PerfectHash:
-        """Without seeds, the engine builds a map of its own. Version 4 has no place for an overflow."""
+        """Return the seeds, if this version can hold them. With none, the engine builds a map of its own."""
         version = self._settings.toc_version
         if version >= TocVersion.PERFECT_HASH:
             lookup = make_perfect_hash(ids)
-            if version >= TocVersion.HASH_OVERFLOW or not lookup.overflow:
+            if version >= TocVersion.HASH_OVERFLOW or not lookup.overflow:  # 4 has no place for one
                 return lookup
         return PerfectHash(range(len(ids)))
 

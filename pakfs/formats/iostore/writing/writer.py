@@ -13,11 +13,11 @@ from pakfs.formats.iostore.store import StoreEntry
 from pakfs.formats.iostore.writing.payload import BlockPacker, Blocks
 from pakfs.formats.iostore.writing.settings import CONTAINER_IDS, ContainerSettings
 from pakfs.formats.iostore.writing.toc import NewToc, WrittenChunk
-from pakfs.formats.signing import sha1
 from pakfs.formats.writer import Pipeline, Totals
 from pakfs.support.atomic import Target
 from pakfs.support.errors import UsageError
 from pakfs.support.processes import Advance, no_progress
+from pakfs.unreal.hashes import sha1
 from pakfs.unreal.paths import fold
 
 _MAPPING_ALIGNMENT = 16 << 10  # the largest page size of the systems that map bulk data into memory
@@ -30,10 +30,7 @@ class NewChunk(NamedTuple):
 
 
 class ContainerWriter(Pipeline[NewChunk, Blocks, Blocks]):
-    """The caller has checked the paths, with `Names`, and commits the targets.
-
-    A chunk that fails leaves no trace.
-    """
+    """Writes a container, for a caller that checks paths with `Names`. A failed chunk leaves no trace."""
 
     def __init__(self, utoc: Target, ucas: Target, mount_point: str, settings: ContainerSettings) -> None:
         self.totals = Totals()
@@ -54,16 +51,13 @@ class ContainerWriter(Pipeline[NewChunk, Blocks, Blocks]):
                     f" {chunk.id.hex()}, so a game would load only one; leave one out"
                 )
             new[chunk.id] = chunk
-        self._add_all(chunks, advance)
+        self.add_files(chunks, advance)
 
     def _is_mapped(self, chunk: NewChunk) -> bool:
         return chunk.id[-1] == self._mapped_type
 
     def _may_compress(self, chunk: NewChunk) -> bool:
         return chunk.content.may_compress and not self._is_mapped(chunk)
-
-    def _content(self, file: NewChunk) -> Content:
-        return file.content
 
     def _pack_small(self, file: NewChunk) -> Blocks:
         return self._packer.whole(file.content, self._may_compress(file))
@@ -131,7 +125,8 @@ class ContainerWriter(Pipeline[NewChunk, Blocks, Blocks]):
         return sized
 
     def _unique_id(self) -> int:
-        """The engine hashes just the name, but mods get renamed, and two of one id can crash a game."""
+        """Return a container id made from the file's name and its chunks."""
+        # The engine hashes just the name, but mods get renamed, and two of one id can crash a game.
         stem = fold(os.path.splitext(os.path.basename(self._utoc.path))[0])
         parts = sorted(raw + chunk.hash for raw, chunk in self._toc.chunks.items())
         digest = hashlib.sha256(b"\0".join([stem.encode(errors="surrogatepass"), *parts])).digest()

@@ -1,6 +1,5 @@
 """The index of a new pak: single up to version 9, in three regions from version 10."""
 
-import hashlib
 from abc import ABC, abstractmethod
 
 from pakfs.codecs import Buffer
@@ -13,6 +12,7 @@ from pakfs.keys.cipher import Cipher
 from pakfs.support.errors import UsageError
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
 from pakfs.unreal.binary import I32, U32, U64, ZERO_HASH, pack_string, up16
+from pakfs.unreal.hashes import sha1
 
 _SEEDS = range(16)  # tried in turn, so that the bytes do not depend on the output's name
 
@@ -47,8 +47,7 @@ class NewIndex(ABC):
         data = padded(b"".join(parts)) if self._cipher else b"".join(parts)
         if len(data) > MAX_INDEX_BYTES:
             raise UsageError(f"the index would be past {MAX_INDEX_BYTES} bytes; split the pak into several")
-        digest = hashlib.sha1(data, usedforsecurity=False).digest()
-        return self._cipher.encrypt(data) if self._cipher else data, digest
+        return self._cipher.encrypt(data) if self._cipher else data, sha1(data)
 
 
 class NewSingleIndex(NewIndex):
@@ -119,12 +118,12 @@ class NewSplitIndex(NewIndex):
             if len(set(hashes)) == len(hashes):
                 return seed, hashes
         owners = dict(zip(hashes, self._locations, strict=True))
-        one, other = next(
+        first, other = next(
             (path, owners[value])
             for value, path in zip(hashes, self._locations, strict=True)
             if owners[value] != path
         )
-        raise UsageError(f"{one} and {other} have the same path hash, so a game would lose one; rename one")
+        raise UsageError(f"{first} and {other} have the same path hash, so a game would lose one; rename one")
 
     def _directory_index(self) -> bytes:
         parts = [I32.pack(len(self._directories))]

@@ -63,11 +63,11 @@ def require(version: PakVersion, needed: PakVersion, feature: str, way_out: str)
 
 def parse_version(version: int | str) -> PakVersion:
     label = str(version).upper().removeprefix("V")
-    found = BY_LABEL.get("8B" if label == "8" else label)
-    if found is None or found not in WRITABLE:
+    parsed = BY_LABEL.get("8B" if label == "8" else label)
+    if parsed is None or parsed not in WRITABLE:
         labels = ", ".join(version.label for version in WRITABLE)
         raise UsageError(f"pakfs cannot write pak version {version}; choose one of {labels}")
-    return found
+    return parsed
 
 
 def parse_method(name: str | None) -> str:

@@ -21,6 +21,7 @@ from pakfs.keys.cipher import Cipher
 from pakfs.support.atomic import Target
 from pakfs.support.processes import Advance, no_progress
 from pakfs.unreal.binary import up16
+from pakfs.unreal.hashes import sha1
 
 
 class Run(NamedTuple):
@@ -31,7 +32,7 @@ class Run(NamedTuple):
 
 
 class Packer:
-    """One way to pack a file: with or without the pak's codec, and with or without its cipher."""
+    """Packs files with or without the pak's codec, and with or without its cipher."""
 
     def __init__(self, settings: Settings, compress: bool, cipher: Cipher | None) -> None:
         self.form = PlainForm(settings.version)
@@ -53,8 +54,7 @@ class Packer:
         if not self.shrinks(content.size, run):
             run = self._store(b"".join(content.pieces()) if data is None else data)
         record = self.record(content.size, run.lengths)
-        hashed = memoryview(run.data)[: record.stored_size]
-        record.digest = hashlib.sha1(hashed, usedforsecurity=False).digest()
+        record.digest = sha1(memoryview(run.data)[: record.stored_size])
         return record, run.data
 
     def _ready_blocks(self, content: Content) -> Iterator[list[Buffer]] | None:
@@ -72,10 +72,10 @@ class Packer:
         if ready is not None:
             return (partial(self._seal, blocks) for blocks in ready)
         work, unit = (self._compress, self.block_size) if compress else (self._store, BLOCK_SIZE)
-        return (partial(work, chunk) for chunk in in_pieces(content.pieces(), unit))
+        return (partial(work, piece) for piece in in_pieces(content.pieces(), unit))
 
     def record(self, size: int, lengths: Sequence[int]) -> PakEntry:
-        """Describe a file by its blocks' lengths; a stored one has none."""
+        """Return the record of a file whose blocks have these lengths; a stored file has none."""
         encrypted = self._cipher is not None
         if not lengths:
             return PakEntry(0, size, size, 0, encrypted, 0, (), ())
@@ -84,8 +84,8 @@ class Packer:
         block_size = min(size, self.block_size)
         return PakEntry(0, stored_size, size, self.method, encrypted, block_size, starts, lengths)
 
-    def _compress(self, chunk: Buffer) -> Run:
-        return self._seal(list(map(self._encode, in_blocks(chunk, self.block_size))))
+    def _compress(self, piece: Buffer) -> Run:
+        return self._seal(list(map(self._encode, in_blocks(piece, self.block_size))))
 
     def _seal(self, blocks: list[Buffer]) -> Run:
         lengths = list(map(len, blocks))
@@ -93,12 +93,12 @@ class Packer:
             return Run(self._cipher.encrypt(b"".join(map(padded, blocks))), lengths)
         return Run(blocks[0] if len(blocks) == 1 else b"".join(blocks), lengths)
 
-    def _store(self, chunk: Buffer) -> Run:
-        return Run(self._cipher.encrypt(padded(chunk)) if self._cipher else chunk, [])
+    def _store(self, piece: Buffer) -> Run:
+        return Run(self._cipher.encrypt(padded(piece)) if self._cipher else piece, [])
 
 
 class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
-    """The caller has checked the paths, with `Names`. An entry that fails leaves no trace."""
+    """Writes a pak, for a caller that checks paths with `Names`. An entry that fails leaves no trace."""
 
     def __init__(self, target: Target, mount_point: str, settings: Settings) -> None:
         cipher = Cipher(settings.key.secret) if settings.key else None
@@ -114,14 +114,8 @@ class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
         self._index = new_index(settings.version, mount_point, cipher if settings.encrypts_index else None)
         self._compressed_any = False
 
-    def add_files(self, files: Sequence[NewFile], advance: Advance = no_progress) -> None:
-        self._add_all(files, advance)
-
     def _packer_for(self, content: Content) -> Packer:
         return self._packers[content.may_compress, content.may_encrypt]
-
-    def _content(self, file: NewFile) -> Content:
-        return file[1]
 
     def _pack_small(self, file: NewFile) -> tuple[PakEntry, bytes]:
         _, content = file
