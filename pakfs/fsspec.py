@@ -75,7 +75,7 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:
         if isinstance(path, list):
-            return [cls._strip_protocol(one) for one in path]
+            return [cls._strip_protocol(item) for item in path]
         return "/".join(paths.split(super()._strip_protocol(path)))
 
     @property
@@ -83,7 +83,9 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         with self._lock:
             if self._opened is None:
                 with contextlib.ExitStack() as streams:
-                    sources = [one for source in self._sources for one in self._resolve(source, streams)]
+                    sources = [
+                        archive for source in self._sources for archive in self._resolve(source, streams)
+                    ]
                     self._opened = pakfs.open(sources, **self._options)
                     self._streams = streams.pop_all()
             return self._opened
@@ -103,13 +105,13 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         return list(Store(store, streams).find(path))
 
     def _find(self, path: str) -> FileAtPath:
-        """Unlike `Game.stat`, this asks for no size, which a view has only once it is decoded."""
+        """Return a path and its node. Unlike `Game.stat`, this asks for no size, which may take a decode."""
         return self._game._tree.find(self._strip_protocol(path))
 
     def _as_listed(self, path: Any) -> Any:
         """Respell a path, or a pattern up to its first wildcard, as `ls` does."""
         if isinstance(path, list):
-            return [self._as_listed(one) for one in path]
+            return [self._as_listed(item) for item in path]
         names = paths.split(self._strip_protocol(path))
         fixed = names if self.exists(path) else list(takewhile(lambda name: not has_magic(name), names))
         if fixed and self.exists(known := "/".join(fixed)):
@@ -149,8 +151,11 @@ class PakFileSystem(fsspec.AbstractFileSystem):  # type: ignore[misc]
         if not detail:
             return listed
         if _sizes:
-            return [self.info(one) for one in listed]
-        return [{"name": one, "type": "directory" if self._find(one)[1].is_dir else "file"} for one in listed]
+            return [self.info(inner) for inner in listed]
+        return [
+            {"name": inner, "type": "directory" if self._find(inner)[1].is_dir else "file"}
+            for inner in listed
+        ]
 
     # fsspec's own versions of these mix the caller's spelling with the listed one, show a missing archive
     # as an empty one, and ask for every size though only names are wanted.

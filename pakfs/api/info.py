@@ -110,19 +110,19 @@ def header_facts(archive: Archive, rank: Rank) -> dict[str, Any]:
 
 def survey(merged: MergedTree) -> Iterator[tuple[dict[str, Any] | None, PakError | OSError | None]]:
     """Yield the fields of `ArchiveInfo`, with None for the unknown ones, and why it did not open."""
-    for one in merged.ranked:
-        if isinstance(one, Layer):
-            yield asdict(archive_info(one.archive, one.rank)), None
-            yield from ((None, error) for error in one.missing)
-        elif one.archive:
-            facts = one.archive.facts
+    for item in merged.ranked:
+        if isinstance(item, Layer):
+            yield asdict(archive_info(item.archive, item.rank)), None
+            yield from ((None, error) for error in item.missing)
+        elif item.archive:
+            facts = item.archive.facts
             known = {
-                **header_facts(one.archive, one.rank),
+                **header_facts(item.archive, item.rank),
                 "compression": facts.methods,
                 "cipher": facts.cipher if facts.encrypted_index else None,
                 "quirks": (),
-                "error": describe(one.error),
+                "error": describe(item.error),
             }
-            yield {field.name: None for field in fields(ArchiveInfo)} | known, one.error
+            yield {field.name: None for field in fields(ArchiveInfo)} | known, item.error
         else:
-            yield None, one.error
+            yield None, item.error

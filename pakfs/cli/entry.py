@@ -44,7 +44,7 @@ _version_option = click.version_option(__version__, "-V", "--version", message="
 
 
 class _Commands(click.Group):
-    """`commands` holds only the names, from which click makes its suggestions."""
+    """The group of commands, each loaded on use. `commands` holds only names, for click's suggestions."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -92,7 +92,7 @@ def _early_options() -> list[click.Parameter]:
 def _handed_on(ctx: click.Context, command: click.Command) -> list[str]:
     early: dict[str, list[str]] = ctx.meta.get(_EARLY, {})
     for flag in early:
-        if not any(flag in one.opts for one in command.params):
+        if not any(flag in option.opts for option in command.params):
             ctx.fail(f"`pakfs {command.name}` does not take {flag}.")
     return [word for words in early.values() for word in words]
 

@@ -19,7 +19,7 @@ class _Handler:
             raise KeyboardInterrupt
 
     def swallowed(self, unraisable: "sys.UnraisableHookArgs") -> None:
-        """Python drops an exception that comes inside a finalizer. The next signal must then count."""
+        """Let the next signal count if Python dropped this one's exception inside a finalizer."""
         if unraisable.exc_type is KeyboardInterrupt:
             self._deaf_until = 0.0
         else:
@@ -35,6 +35,6 @@ def install() -> None:
 
 
 def release_hangup() -> None:
-    """For a mount: libfuse unmounts on SIGHUP, but only if that has no handler."""
+    """Remove the SIGHUP handler, as libfuse unmounts on that signal only if it has none."""
     if callable(signal.getsignal(signal.SIGHUP)):
         signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -46,7 +46,7 @@ def styled(text: str, style: Style | None, stream: TextIO) -> str:
 
 
 def without_keys(text: str) -> str:
-    """A key that was typed in the wrong place would otherwise come back in the error."""
+    """Hide whatever looks like a key, as one typed in the wrong place would come back in the error."""
     return _KEY_LIKE.sub("<key>", text)
 
 

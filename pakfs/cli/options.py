@@ -36,11 +36,11 @@ class Command(click.Command):
         return self.make_parser(ctx).parse_args(list(args))[0]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """For `SOURCE... DIR` click takes a single argument as DIR, though it is DIR that was forgotten."""
+        """Parse, and report DIR as missing if `SOURCE... DIR` got one argument; click blames SOURCE."""
         try:
             return super().parse_args(ctx, list(args))
         except click.MissingParameter as error:
-            arguments = [one for one in self.params if isinstance(one, click.Argument)]
+            arguments = [param for param in self.params if isinstance(param, click.Argument)]
             if error.param in arguments[:-1] and isinstance(self.given(ctx, args)[arguments[-1].name], str):
                 raise click.MissingParameter(ctx=ctx, param=arguments[-1]) from None
             raise
@@ -70,7 +70,7 @@ class Command(click.Command):
 
 def _expanded(value: str | Sequence[str]) -> str | tuple[str, ...]:
     if not isinstance(value, str):
-        return tuple(path for one in value for path in windows.expand(one))
+        return tuple(path for pattern in value for path in windows.expand(pattern))
     first, *others = windows.expand(value)
     if others:
         raise UsageError(

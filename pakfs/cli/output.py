@@ -36,7 +36,7 @@ def flush() -> None:
 
 
 def _as_on_unix(error: OSError) -> OSError:
-    """On Windows, writing to a closed pipe gives EINVAL."""
+    """Turn the EINVAL that Windows gives for a closed pipe into BrokenPipeError."""
     return BrokenPipeError() if windows.IS_WINDOWS and error.errno == errno.EINVAL else error
 
 

@@ -18,7 +18,7 @@ _REDRAWS_AFTER = 0.1
 
 
 class Bar:
-    """Call it with each amount of bytes done."""
+    """A progress bar, which is called with each amount of bytes done."""
 
     def __init__(self, label: str, total: Callable[[], int], wanted: bool) -> None:
         self._label = label
@@ -45,7 +45,7 @@ class Bar:
 
 @contextmanager
 def progress(label: str, total: Callable[[], int], wanted: bool = True) -> Iterator[Bar]:
-    """`total` is asked only if the bar shows."""
+    """Show a bar while the block runs. `total` is called only if the bar shows."""
     bar = Bar(label, total, wanted and sys.stderr.isatty() and log.isEnabledFor(messages.NOTICE))
     try:
         yield bar

@@ -21,13 +21,13 @@ def expand(path: str) -> list[str]:
     if "*" not in rest and "?" not in rest:
         return [path]
     # Names such as `[UI] Mod` are common, and Windows itself gives brackets no meaning.
-    if not (found := glob.glob(drive + rest.replace("[", "[[]"))):
+    if not (matches := glob.glob(drive + rest.replace("[", "[[]"))):
         raise FileNotFoundError(errno.ENOENT, "no file or folder matches", path)
-    return sorted(found)
+    return sorted(matches)
 
 
 def unquote(pattern: str) -> str:
-    """cmd hands single quotes on, and every example and hint has them around a glob."""
+    """Strip the single quotes that cmd hands on, and that every example has around a glob."""
     return pattern[1:-1] if re.fullmatch("'.+'", pattern) else pattern
 
 

@@ -81,7 +81,7 @@ def _digest(value: object) -> str:
 
 
 def _state(source: str) -> list[tuple[int, int, int]]:
-    archives = [found.path for found in discover([source], lambda _: None)]
+    archives = [archive.path for archive in discover([source], lambda _: None)]
     payloads = [sibling_path(path, ".ucas") for path in archives]
     statuses = map(os.stat, filter(os.path.exists, archives + payloads))
     return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]

@@ -59,7 +59,7 @@ def install(pakfs: Sequence[str]) -> list[Path]:
 
 
 def uninstall() -> list[Path]:
-    """Return the files removed."""
+    """Remove the entry and the MIME types, and return the files removed."""
     removed = []
     for path in (_data_home() / _TYPES_FILE, _data_home() / _ENTRY_FILE):
         with contextlib.suppress(FileNotFoundError):

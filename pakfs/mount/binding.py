@@ -91,7 +91,7 @@ class _Callbacks:
             return -errno.EIO
 
     def _log_once(self, message: str) -> None:
-        """The kernel and the reader both try again, and the log should not repeat itself."""
+        """Log an error the first time only, as the kernel and the reader both try again."""
         if message not in self._logged:
             if len(self._logged) > _MOST_REMEMBERED:
                 self._logged.clear()

@@ -47,12 +47,12 @@ def fork() -> int | Callable[[], None]:
 
 
 def _inherited_descriptors() -> list[int]:
-    found = []
+    descriptors = []
     for name in os.listdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
             if int(name) > 2 and os.get_inheritable(int(name)):
-                found.append(int(name))
-    return found
+                descriptors.append(int(name))
+    return descriptors
 
 
 class CapturedStderr:

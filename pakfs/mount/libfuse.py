@@ -21,7 +21,7 @@ _DEVICE = "/dev/fuse"
 
 
 def require_linux() -> None:
-    """Call this first: it may start the command again, so that names are UTF-8 as in the mount."""
+    """Raise unless this is Linux. Call it first, as it may restart the command in UTF-8 mode."""
     if sys.platform != "linux":
         raise OSError(errno.ENOSYS, "mounting needs Linux; the other commands work here")
     restart_in_utf8_mode()

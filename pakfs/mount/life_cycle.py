@@ -56,7 +56,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
             verify
             or tree.changes
             or tree.is_slow
-            or any("Oodle" in one.likely_methods() for one in merged.archives)
+            or any("Oodle" in archive.likely_methods() for archive in merged.archives)
         )
         options = _options(request, tree, (major, minor), threaded)
         tuning.tune_malloc(threaded)

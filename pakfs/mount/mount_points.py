@@ -18,13 +18,13 @@ _MADE_BY_US = "user.pakfs.created"
 
 def mounts() -> dict[str, str]:
     """Return the type of the topmost file system at each mount point."""
-    found = {}
+    types = {}
     with open("/proc/self/mountinfo", "rb") as table:
         for line in table:
             fields = line.split(b" ")
             place = _ESCAPE.sub(lambda match: bytes([int(match[1], 8)]), fields[4])
-            found[os.fsdecode(place)] = os.fsdecode(fields[fields.index(b"-", 6) + 1])
-    return found
+            types[os.fsdecode(place)] = os.fsdecode(fields[fields.index(b"-", 6) + 1])
+    return types
 
 
 def resolve(directory: str) -> str:

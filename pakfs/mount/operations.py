@@ -148,7 +148,7 @@ class Operations:
         self._keep(handle, info)
 
     def _refresh_size(self, handle: Handle, info: FuseFileInfo) -> None:
-        """The kernel would cut the new contents off at the old size, unless it looks the file up again."""
+        """Make the kernel look a resized file up again, or it would cut it off at the old size."""
         if (caller := self.requests.caller) in self._reopening:
             self._reopening.discard(caller)
             info.direct_io = handle.was_resized  # there is no third try, and direct reads heed no size
@@ -171,7 +171,7 @@ class Operations:
         return self.tree.lookup(path[1:]).read(offset, size)
 
     def write(self, path: str | None, data: bytes, offset: int, info: FuseFileInfo) -> int:
-        """The kernel's idea of the end may be old. Mapped pages are written back with no flags."""
+        """Write, or append at the real end, as the kernel's may be old. Mapped pages have no flags."""
         handle = self._files[info.fh]
         return handle.append(offset, data) if info.flags & os.O_APPEND else handle.write(offset, data)
 

@@ -34,7 +34,7 @@ class _Rename:
 
 
 class Renames:
-    """A rename with much to copy is postponed, and copies during the second walk, which locks nothing."""
+    """Carries out renames. One with much to copy does that in the second walk, which locks nothing."""
 
     def __init__(self, tree: Tree, requests: Requests) -> None:
         self._tree = tree
@@ -105,7 +105,7 @@ class Renames:
         self.saves.note_lookup(path, caller)
 
     def _copy(self, rename: _Rename) -> None:
-        """A failure is left for the rename to meet: here it would be taken for one of the folder's."""
+        """Copy a rename's packed files up. A failure is left for the rename, whose error it is."""
         rename.repeat_by = float("inf")
         try:
             with checked_by(self._requests.stop_if_interrupted), contextlib.suppress(OSError, PakError):

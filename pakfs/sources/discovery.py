@@ -23,23 +23,23 @@ class Discovered(NamedTuple):
 
 def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Discovered]:
     """Return each archive once, whatever the order of the sources or of a folder's listing."""
-    found: list[Discovered] = []
+    archives: list[Discovered] = []
     for source in sorted(sources, key=os.path.abspath):
         if os.path.isdir(source):
-            found += [Discovered(path, os.path.abspath(source)) for path in _search(source, report)]
+            archives += [Discovered(path, os.path.abspath(source)) for path in _search(source, report)]
         elif os.path.exists(source):
-            found += [Discovered(path, None) for path in _with_companion(source)]
+            archives += [Discovered(path, None) for path in _with_companion(source)]
         else:
             _raise_missing(source)
     unique: dict[object, Discovered] = {}
-    for archive in found:
+    for archive in archives:
         known = unique.setdefault(key := _identity(archive.path), archive)
         if archive.searched is None:
             unique[key] = known._replace(searched=None)
     return list(unique.values())
 
 
-def outside_of(overlay: str, found: list[Discovered]) -> list[Discovered]:
+def outside_of(overlay: str, archives: list[Discovered]) -> list[Discovered]:
     """Leave out the archives that a search from outside found in an overlay: there they are only files."""
     inside = os.path.join(os.path.realpath(overlay), "")
 
@@ -47,9 +47,9 @@ def outside_of(overlay: str, found: list[Discovered]) -> list[Discovered]:
         return os.path.join(os.path.realpath(folder), "").startswith(inside)
 
     return [
-        one
-        for one in found
-        if not one.searched or is_inside(one.searched) or not is_inside(os.path.dirname(one.path))
+        archive
+        for archive in archives
+        if not archive.searched or is_inside(archive.searched) or not is_inside(os.path.dirname(archive.path))
     ]
 
 
@@ -59,7 +59,7 @@ def files_under(sources: Iterable[str]) -> list[str]:
 
 
 def nothing_found(subject: str, seen: Sequence[str]) -> FileNotFoundError:
-    """`seen` has the files that the search came across."""
+    """Return the error for a search that found no archive. `seen` has the files that it met."""
     cause = "no Unreal .pak or .utoc file was found there"
     if zips := sorted(filter(is_zip, seen)):
         more = f" and {len(zips) - _MOST_ZIPS_NAMED} more" if len(zips) > _MOST_ZIPS_NAMED else ""
@@ -76,7 +76,7 @@ def _raise_missing(source: str) -> None:
 
         folder, name = os.path.split(source.rstrip("/" + os.sep))
         with suppress(OSError), os.scandir(folder or os.curdir) as scan:
-            names = {fold(one.name): one.name for one in scan if _is_source(one)}
+            names = {fold(entry.name): entry.name for entry in scan if _is_source(entry)}
             for close in get_close_matches(fold(name), names, n=1, cutoff=0.7):
                 error.strerror = f"no such file or folder; did you mean {os.path.join(folder, names[close])}?"
         raise
@@ -91,7 +91,7 @@ def is_zip(name: str) -> bool:
 
 
 def is_resource_fork(path: str) -> bool:
-    """macOS adds `__MACOSX/._X.pak` to a zip for each `X.pak`."""
+    """Tell whether a path is like the `__MACOSX/._X.pak` that macOS adds to a zip."""
     names = fold(path).split("/")
     return names[-1].startswith("._") or "__macosx" in names
 
@@ -101,7 +101,7 @@ def _is_source(entry: os.DirEntry[str]) -> bool:
 
 
 def _identity(path: str) -> object:
-    """A link under another name can have another rank, so only one of the same name is a repeat."""
+    """Return what makes two paths one archive. A link under another name can have another rank."""
     return os.path.realpath(path), os.path.basename(path)
 
 

@@ -57,7 +57,7 @@ def _is_same_place(first: str, second: str) -> bool:
 
 
 class Excluder:
-    """All that it skips without the user having asked is listed in `skipped`."""
+    """Decides which files of a folder to leave out. `skipped` lists those that the user did not exclude."""
 
     def __init__(self, patterns: Sequence[str] = (), outputs: Sequence[str] = ()) -> None:
         self.skipped: list[tuple[str, str]] = []  # path and reason
@@ -75,15 +75,15 @@ class Excluder:
             self._outputs.append((path, os.stat(path)))
 
     def is_tool_file(self, path: str, name: str, is_dir: bool = False) -> bool:
-        found = _ANY_TOOL_FILE.fullmatch(name)
-        if found is None or (is_dir and found.lastgroup in ("swap", "temporary")) or self.game_has(path):
+        match = _ANY_TOOL_FILE.fullmatch(name)
+        if match is None or (is_dir and match.lastgroup in ("swap", "temporary")) or self.game_has(path):
             return False
         if path != self.sidecar:
-            self.skipped.append((path, _REASONS[found.lastgroup or ""]))
+            self.skipped.append((path, _REASONS[match.lastgroup or ""]))
         return True
 
     def is_git_setting(self, path: str) -> bool:
-        """For an overlay, whose top may be that of a repository."""
+        """Tell whether a path is git's own, as the top of an overlay may be that of a repository."""
         if path not in _GIT_SETTINGS or self.game_has(path):
             return False
         self.skipped.append((path, _REASONS["git"]))

@@ -22,7 +22,7 @@ _LARGEST_TEXT = 16 << 20
 
 @dataclass(frozen=True, slots=True)
 class LiveMount:
-    """It holds no key."""
+    """What a running mount says about itself. It holds no key."""
 
     pid: int
     sources: list[str]  # absolute, as are the other paths
@@ -88,7 +88,7 @@ def find_mount(directory: str) -> tuple[LiveMount, str, str] | None:
 
 @dataclass(frozen=True, slots=True)
 class NamedFolder:
-    """A mount has `live`, an overlay `metadata`, an extracted folder `sidecar`; a plain one, none."""
+    """A folder that the user named: a mount has `live`, an overlay `metadata`, an extraction `sidecar`."""
 
     origin: Origin | None = None
     overlay: str | None = None  # the folder itself, or a mount's overlay

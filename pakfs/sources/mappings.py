@@ -25,14 +25,14 @@ def check_mappings(path: str) -> str:
 
 def find_mappings(sources: Iterable[object]) -> str | None:
     """Return the only `.usmap` in the folders among the sources; one at their top beats those below."""
-    folders = [os.fspath(one) for one in sources if isinstance(one, str | os.PathLike) and os.path.isdir(one)]
-    found = {
+    named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    candidates = {
         os.path.realpath(entry): "/" in path
-        for folder in folders
+        for folder in filter(os.path.isdir, named)
         for path, entry in walk(folder, on_error=lambda error: None, once=True)
         if fold(entry.name).endswith(".usmap") and entry.is_file()
     }
-    paths = sorted(path for path, is_below in found.items() if not is_below) or sorted(found)
+    paths = sorted(path for path, is_below in candidates.items() if not is_below) or sorted(candidates)
     if len(paths) > 1:
         log.warning("there are several mappings, such as %s and %s; choose one with --mappings", *paths[:2])
     return paths[0] if len(paths) == 1 else None

@@ -30,24 +30,25 @@ def open_layers(
     named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     streams = [_stream(source) for source in sources if not isinstance(source, str | os.PathLike)]
     on_disk = [holder if is_zip(holder := file_on_disk(path)) else path for path in named]
-    found = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
+    discovered = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
     if overlay:
-        found = outside_of(overlay, found)
-    files = [Candidate(one.path, one.searched) for one in found]
-    archives = [one for file in files for one in _archives_of(file)]
+        discovered = outside_of(overlay, discovered)
+    files = [Candidate(item.path, item.searched) for item in discovered]
+    archives = [item for file in files for item in _archives_of(file)]
     if on_disk != named:
         from pakfs.sources.zipped import only_named
 
         archives = only_named(archives, named)
-    archives += [one for stream in streams for one in _archives_of(Candidate(stream.path, storage=stream))]
+    archives += [item for stream in streams for item in _archives_of(Candidate(stream.path, storage=stream))]
     ranked = in_load_order(archives)
-    opened = [one for item in ranked if (one := _open(*item, keys, relative))]
+    opened = [item for placed in ranked if (item := _open(*placed, keys, relative))]
     if not opened:
-        if zips := [file.path for file in files if not file.searched] + [one.path for one in streams]:
+        if zips := [file.path for file in files if not file.searched] + [item.path for item in streams]:
             raise NotAnArchiveError(f"{', '.join(zips)}: the .pak files in the zip are not Unreal's")
         raise nothing_found(", ".join(named) or "sources", files_under(named))
     # The empty pak that comes with a container does not count.
-    if relative and sum(isinstance(one, FailedArchive) or bool(one.archive.listings) for one in opened) > 1:
+    with_files = [item for item in opened if isinstance(item, FailedArchive) or item.archive.listings]
+    if relative and len(with_files) > 1:
         raise UsageError("--relative needs one archive, as the mount points of several differ; name just one")
     return opened
 
@@ -76,28 +77,28 @@ def _archives_of(file: Candidate) -> list[Candidate]:
         return [file._replace(error=error)]
 
 
-def _open(rank: Rank, found: Candidate, keys: KeyRing, relative: bool) -> Layer | FailedArchive | None:
+def _open(rank: Rank, candidate: Candidate, keys: KeyRing, relative: bool) -> Layer | FailedArchive | None:
     archive = None
     try:
-        if found.error:
-            raise found.error
-        archive = _read_header(found.storage or FileStorage(found.path))
+        if candidate.error:
+            raise candidate.error
+        archive = _read_header(candidate.storage or FileStorage(candidate.path))
         archive.load(keys)
         mount_point = "" if relative else archive.mount_point or ""
         return Layer(archive, rank, listed_folders(archive, mount_point))
     except MemoryError:
-        return FailedArchive(found.path, rank, OSError(errno.ENOMEM, _NO_MEMORY, found.path), archive)
+        return FailedArchive(candidate.path, rank, OSError(errno.ENOMEM, _NO_MEMORY, candidate.path), archive)
     except PakError as error:
-        if isinstance(error, NotAnArchiveError) and not _is_likely_an_archive(found, rank, error):
-            log.info("%s: %s", found.path, error)
+        if isinstance(error, NotAnArchiveError) and not _is_likely_an_archive(candidate, rank, error):
+            log.info("%s: %s", candidate.path, error)
             return None
-        return FailedArchive(found.path, rank, about(found.path, error), archive)
+        return FailedArchive(candidate.path, rank, about(candidate.path, error), archive)
     except OSError as error:
-        error.filename = error.filename or found.path
-        return FailedArchive(found.path, rank, error, archive)
+        error.filename = error.filename or candidate.path
+        return FailedArchive(candidate.path, rank, error, archive)
     finally:
-        if found.storage and found.member and not archive:
-            found.storage.close()
+        if candidate.storage and candidate.member and not archive:
+            candidate.storage.close()
 
 
 def _read_header(storage: Storage) -> Archive:
@@ -107,12 +108,12 @@ def _read_header(storage: Storage) -> Archive:
     return PakArchive(storage)
 
 
-def _is_likely_an_archive(found: Candidate, rank: Rank, error: NotAnArchiveError) -> bool:
+def _is_likely_an_archive(candidate: Candidate, rank: Rank, error: NotAnArchiveError) -> bool:
     """Tell a broken download, which deserves a word, from another program's file in a game's folder."""
-    if not found.searched:
+    if not candidate.searched:
         return True
     if isinstance(error, ForeignFileError):
         return rank.is_patch
-    folders = paths.fold(os.path.abspath(found.path)).split(os.sep)
-    in_place = "paks" in folders or os.path.dirname(os.path.abspath(found.path)) == found.searched
+    folders = paths.fold(os.path.abspath(candidate.path)).split(os.sep)
+    in_place = "paks" in folders or os.path.dirname(os.path.abspath(candidate.path)) == candidate.searched
     return rank.is_patch or in_place or folders[-1].startswith("pakchunk") or folders[-1].endswith(".utoc")

@@ -39,33 +39,33 @@ class _Home(NamedTuple):
 
 
 def in_load_order(candidates: Sequence[Candidate]) -> list[tuple[Rank, Candidate]]:
-    home = _find_home(candidates) if any(one.member for one in candidates) else None
-    places = [_place(one, home) for one in candidates]
+    home = _find_home(candidates) if any(candidate.member for candidate in candidates) else None
+    places = [_place(candidate, home) for candidate in candidates]
     order = LoadOrder(path for path, _ in places)
     ranked = []
-    for one, (path, searched) in zip(candidates, places, strict=True):
+    for candidate, (path, searched) in zip(candidates, places, strict=True):
         rank = order.rank(path, searched)
-        if one.member and not (home and home.source == one.member.source):
+        if candidate.member and not (home and home.source == candidate.member.source):
             # Unpacking it would replace a file in the same place, so it sorts after any absolute path.
-            rank = rank._replace(tie=(rank.tie[0], "~" + os.path.abspath(one.path)))
-        ranked.append((rank, one))
+            rank = rank._replace(tie=(rank.tie[0], "~" + os.path.abspath(candidate.path)))
+        ranked.append((rank, candidate))
     return sorted(ranked, key=lambda item: item[0])
 
 
-def _place(one: Candidate, home: _Home | None) -> tuple[str, str | None]:
+def _place(candidate: Candidate, home: _Home | None) -> tuple[str, str | None]:
     """Return a path to rank by, and the folder in whose search it counts as found."""
-    if not one.member:
-        return one.path, one.searched
-    if not home or home.source == one.member.source:
-        return _unpacked(one), os.path.dirname(os.path.abspath(one.member.source))
-    name = one.member.name
+    if not candidate.member:
+        return candidate.path, candidate.searched
+    if not home or home.source == candidate.member.source:
+        return _unpacked(candidate), os.path.dirname(os.path.abspath(candidate.member.source))
+    name = candidate.member.name
     if home.project:
         root, _, project = home.project.rpartition("/")
         layout = rf"(?:^|/)((?:{re.escape(project)}|engine)/(?:content|saved|mods|plugins|programs)/.*)"
         if match := re.search(layout, name, re.IGNORECASE):
             return f"{root}/{match[1]}", None
-        if _slashed(one.member.source).startswith(home.paks + "/"):
-            return _unpacked(one), None
+        if _slashed(candidate.member.source).startswith(home.paks + "/"):
+            return _unpacked(candidate), None
     if match := _FROM_MOD_FOLDER.search(name):
         return f"{home.paks}/{match[1]}", None
     return f"{home.paks}/~mods/{_UP_TO_PAKS.sub('', name)}", None
@@ -74,23 +74,27 @@ def _place(one: Candidate, home: _Home | None) -> tuple[str, str | None]:
 def _find_home(candidates: Sequence[Candidate]) -> _Home | None:
     """Prefer the project with the most paks that are no mods, and one on disk to one in a zip."""
     homes: Counter[_Home] = Counter()
-    for one in candidates:
-        if match := _PROJECT.match(path := _unpacked(one)):
+    for candidate in candidates:
+        if match := _PROJECT.match(path := _unpacked(candidate)):
             is_base = "/" not in match[2] and not patch_bonus(path)
-            if is_base or not one.member:
-                source = one.member.source if one.member else None
+            if is_base or not candidate.member:
+                source = candidate.member.source if candidate.member else None
                 homes[_Home(path[: match.start(2) - 1], match[1], source)] += is_base
     if homes:
         return max(homes, key=lambda home: (homes[home] > 0, home.source is None, homes[home]))
-    folders = [os.path.dirname(one.path) for one in candidates if one.searched and not one.member]
+    folders = [
+        os.path.dirname(candidate.path)
+        for candidate in candidates
+        if candidate.searched and not candidate.member
+    ]
     return _Home(_slashed(min(folders, key=len))) if folders else None
 
 
-def _unpacked(one: Candidate) -> str:
+def _unpacked(candidate: Candidate) -> str:
     """Return an archive's path once its zip, if it has one, is unpacked where it lies."""
-    if not one.member:
-        return _slashed(one.path)
-    return _slashed(os.path.join(os.path.dirname(one.member.source), one.member.name))
+    if not candidate.member:
+        return _slashed(candidate.path)
+    return _slashed(os.path.join(os.path.dirname(candidate.member.source), candidate.member.name))
 
 
 def _slashed(path: str) -> str:

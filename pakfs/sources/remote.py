@@ -37,15 +37,15 @@ class Store:
             if not any(map(is_archive, seen)):
                 raise nothing_found(path, seen)
             return [self.open(name) for name in seen if is_archive(name)]
-        found = [self.open(path)]
+        storages = [self.open(path)]
         if fold(suffix) == ".pak":
             # Some stores answer "forbidden" for a file that does not exist.
             with suppress(FileNotFoundError, PermissionError):
-                found.append(self.open_beside(stem, ".utoc"))
-        return found
+                storages.append(self.open_beside(stem, ".utoc"))
+        return storages
 
     def open_beside(self, stem: str, suffix: str) -> Storage:
-        """Games come from Windows, so the extension may be in capitals."""
+        """Open a file by its stem and suffix. Games come from Windows, so that may be in capitals."""
         try:
             return self.open(stem + suffix)
         except FileNotFoundError as error:
@@ -75,7 +75,7 @@ class Store:
 
 
 class _RemoteStorage(StreamStorage):
-    """It goes by its path in the store, whatever a cache calls its copy."""
+    """A remote file, named by its path in the store, whatever a cache calls its copy."""
 
     def __init__(self, store: Store, path: str, stream: IO[bytes], lock: threading.Lock) -> None:
         super().__init__(stream)

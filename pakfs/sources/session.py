@@ -54,7 +54,9 @@ class Session:
         self.merged = merged  # the archives alone
         self.stored = stored  # with the overlay
         # Absolute, as a mount leaves its working folder.
-        self._folders = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+        self._folders = [
+            os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)
+        ]
         self._with_views = None if options.views == AS_STORED else self.decoded(options.views)
         self.tree = self._with_views or stored  # what the user sees
 
@@ -105,7 +107,7 @@ class Session:
         """Turn a package name, such as `/Game/Items/DT_Items.DT_Items`, into its path. Other text stays."""
         # As the editor copies a reference: DataTable'/Game/Items/DT_Items.DT_Items'
         name = text.split("'")[1] if text.count("'") == 2 and text.endswith("'") else text
-        if not name.startswith("/") or ((found := self.tree.get(text)) and not found.is_dir):
+        if not name.startswith("/") or ((node := self.tree.get(text)) and not node.is_dir):
             return text
         package, dot, ending = name.rpartition("/")[2].partition(".")
         path = self.resolver.path_of(f"{name.rpartition('/')[0]}/{package}")
@@ -132,8 +134,8 @@ class Session:
             return None
         views = [view for kind in KINDS.values() if kind.suffixes for view in kind.paths_for(stored.path)]
         names = [view.name for view in map(self._every_view.get, views) if view]
-        way_out = f"it has {' and '.join(names)}" if names else "--view raw shows it as it is stored"
-        return FileNotFoundError(errno.ENOENT, f"the asset has no such view; {way_out}", text)
+        cure = f"it has {' and '.join(names)}" if names else "--view raw shows it as it is stored"
+        return FileNotFoundError(errno.ENOENT, f"the asset has no such view; {cure}", text)
 
     def file(self, path: str) -> FileAtPath:
         path, node = self.tree.find(path)
@@ -193,7 +195,7 @@ def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
         from pakfs.tree.overlay.metadata import Mounted
         from pakfs.tree.overlay.opening import open_overlay
 
-        named = [os.path.abspath(one) for one in sources if isinstance(one, str | os.PathLike)]
+        named = [os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)]
         mounted = Mounted(sorted(named), options.mappings, str(options.engine) if options.engine else None)
         overlay = open_overlay(merged, options.overlay, mounted, options.relative, options.writable)
         return Session(sources, merged, overlay, options)
@@ -203,7 +205,7 @@ def open_session(sources: Sequence[Source], options: OpenOptions) -> Session:
 
 
 def open_archives(sources: Sequence[Source], options: OpenOptions) -> MergedTree:
-    """The first step of `open_session`, for a tool that reports on locked and damaged archives itself."""
+    """Open the archives alone, for a tool that reports on locked and damaged ones itself."""
     layers = open_layers(sources, options.keys, options.relative, options.overlay)
     has_views = options.views != AS_STORED
     cache_size = options.cache_size // (2 if has_views else 1)  # views get the other half

@@ -19,11 +19,11 @@ _OBB_IN_APK = ".obb.png"  # named so that Android's tools leave it uncompressed
 
 
 class _TooManyError(Exception):
-    """It passes the handlers that skip one damaged member."""
+    """A zip holds too many archives. It is no PakError, which would only skip one member."""
 
 
 def archives_in(storage: Storage) -> list[Candidate]:
-    """Return nothing if the file is a zip only by its name, or by the bytes before a pak."""
+    """Return a zip's archives; none if the file is a zip only by its name, or by bytes before a pak."""
     try:
         zip = Zip(storage)
     except PakError:
@@ -33,39 +33,39 @@ def archives_in(storage: Storage) -> list[Candidate]:
             raise UnsupportedError("it is the last part of a split zip; unzip it first") from None
         return []
     try:
-        found = list(_search(zip, storage.path, count(1)))
+        archives = list(_search(zip, storage.path, count(1)))
     except _TooManyError:
         cause = f"the zip is past the limit of {MAX_ARCHIVES} archives; unzip it first"
         raise CorruptError(cause) from None
-    if not found and _is_plainly_a_zip(storage):
+    if not archives and _is_plainly_a_zip(storage):
         raise NotAnArchiveError(f"not an Unreal pak: it is a zip archive with {_instead(zip.names)}")
-    return found
+    return archives
 
 
 def _is_plainly_a_zip(storage: Storage) -> bool:
     return starts_like_a_zip(storage) and not ends_like_a_pak(storage)
 
 
-def only_named(found: list[Candidate], named: Sequence[str]) -> list[Candidate]:
+def only_named(archives: list[Candidate], named: Sequence[str]) -> list[Candidate]:
     """Of a zip's archives, keep those that a path such as `mod.zip/Dir` or `mod.zip/Dir/X.pak` names."""
-    places = [_comparable(one.path) for one in found]
-    kept = {number for number, one in enumerate(found) if not one.member}
+    places = [_comparable(archive.path) for archive in archives]
+    kept = {number for number, archive in enumerate(archives) if not archive.member}
     for path in named:
         wanted = _comparable(path)
         container = re.sub(r"\.(?:pak|ucas)/$", ".utoc/", wanted)
         matches = {
             number
             for number, place in enumerate(places)
-            if place.startswith((wanted, container)) or (found[number].error and wanted.startswith(place))
+            if place.startswith((wanted, container)) or (archives[number].error and wanted.startswith(place))
         }
         if not matches and (zip := file_on_disk(path)) != path:
             cause = f"the zip has no such archive or folder; `pakfs info {zip}` shows its archives"
             raise FileNotFoundError(errno.ENOENT, cause, path)
         kept |= matches
-    for number, one in enumerate(found):
-        if number not in kept and one.storage:
-            one.storage.close()
-    return [found[number] for number in sorted(kept)]
+    for number, archive in enumerate(archives):
+        if number not in kept and archive.storage:
+            archive.storage.close()
+    return [archives[number] for number in sorted(kept)]
 
 
 def _comparable(path: str) -> str:
@@ -81,17 +81,17 @@ def _search(zip: Zip, source: str, counter: Iterator[int]) -> Iterator[Candidate
         if next(counter) > MAX_ARCHIVES:
             raise _TooManyError
         path = f"{zip.storage.path}/{name}"
-        found = Candidate(path, os.path.abspath(zip.storage.path), PlaceInZip(source, name))
+        candidate = Candidate(path, os.path.abspath(zip.storage.path), PlaceInZip(source, name))
         try:
             storage = zip.open(name)
             if not is_inner_zip:
-                yield found._replace(storage=storage)
+                yield candidate._replace(storage=storage)
             elif starts_like_a_zip(storage) and (inner := list(_search(Zip(storage), source, counter))):
                 yield from inner
             else:
                 unused.append(storage)
         except PakError as error:
-            yield found._replace(error=error)
+            yield candidate._replace(error=error)
     for storage in unused:  # only now, as closing the last open member closes the zip
         storage.close()
 

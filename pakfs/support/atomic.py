@@ -16,9 +16,9 @@ _BUFFER = 1 << 20
 _WRITE_BACK_EVERY = 16 << 20
 _OWN_DESCRIPTORS = "/proc/self/fd"
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-_WAYS_OUT = {errno.ENOENT: "; make its folder first", errno.ENOSPC: "; free some, or write elsewhere"}
+_CURES = {errno.ENOENT: "; make its folder first", errno.ENOSPC: "; free some, or write elsewhere"}
 if os.name == "nt":
-    _WAYS_OUT[errno.EACCES] = "; if the game or another program has the file open, close that"
+    _CURES[errno.EACCES] = "; if the game or another program has the file open, close that"
 
 
 def temporary_name() -> str:
@@ -48,7 +48,7 @@ def replace_file(
 
 
 def check_target(path: str, force: bool) -> None:
-    """Refuse early what `commit` would refuse after all the work."""
+    """Raise if the output cannot be written. `commit` would find that only after all the work."""
     if path.endswith(("/", os.sep)) or (os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode)):
         raise FileExistsError(errno.EEXIST, "is not a plain file; name the pak to write", path)
     if os.path.lexists(path) and not force:
@@ -98,9 +98,7 @@ class Target:
             raise self._named(error) from None
 
     def _named(self, error: OSError) -> OSError:
-        self._failure = OSError(
-            error.errno, f"{error.strerror}{_WAYS_OUT.get(error.errno or 0, '')}", self.path
-        )
+        self._failure = OSError(error.errno, f"{error.strerror}{_CURES.get(error.errno or 0, '')}", self.path)
         return self._failure
 
     def write(self, data: Buffer) -> None:
@@ -165,7 +163,7 @@ class Target:
 
 
 class DryTarget(Target):
-    """It keeps only the size of what is written, touches no disk, and cannot be committed."""
+    """A target for `--dry-run`: it counts what is written, touches no disk, and cannot be committed."""
 
     def __init__(self, path: str, force: bool) -> None:
         check_target(path, force)

@@ -1,4 +1,4 @@
-"""The errors of pakfs. A message is one line: the file, the cause and the way out."""
+"""The errors of pakfs. A message is one line: the file, the cause and the cure."""
 
 import logging
 
@@ -36,10 +36,10 @@ class UsageError(ValueError):
 ReadError = PakError | OSError  # whatever can keep a file from being read
 
 
-def check_format_version(name: str, found: int, newest: int) -> None:
+def check_format_version(name: str, version: int, newest: int) -> None:
     """Refuse a file in one of our own formats that a later release wrote."""
-    if found > newest:
-        raise UnsupportedError(f"{name}: a newer pakfs wrote it (format {found}); upgrade pakfs")
+    if version > newest:
+        raise UnsupportedError(f"{name}: a newer pakfs wrote it (format {version}); upgrade pakfs")
 
 
 def about(subject: str, error: PakError) -> PakError:

@@ -1,4 +1,4 @@
-"""Names in archives and in a mount are UTF-8, and names on disk must be too, whatever the locale says."""
+"""Make Python encode file names as UTF-8, as archives and mounts do, whatever the locale says."""
 
 import os
 import sys

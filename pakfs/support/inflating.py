@@ -53,7 +53,7 @@ class _Checkpoint(NamedTuple):
 
 
 class _Cursor:
-    """One thread's way forward from a checkpoint."""
+    """One thread's position in the stream, which moves forward from a checkpoint."""
 
     def __init__(self, stream: Storage, start: _Checkpoint) -> None:
         self._stream = stream

@@ -8,7 +8,7 @@ _check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None
 
 
 def checkpoint() -> None:
-    """Call this where the work can be given up with no harm. It raises if that is wanted."""
+    """Raise if the work is to stop. Call it where giving up does no harm."""
     if check := _check.get():
         check()
 

@@ -1,4 +1,4 @@
-"""Unless a setting is changed, Windows takes a path of 260 characters or more for a missing file."""
+"""Reach Windows paths of 260 characters or more, which by default count as missing."""
 
 import os
 

@@ -27,7 +27,7 @@ Advance = Callable[[int], None]  # is told of each amount of bytes done
 
 
 def no_progress(size: int) -> None:
-    """The `Advance` of a caller that shows none."""
+    """Ignore progress, for a caller that shows none."""
 
 
 def in_batches(
@@ -91,7 +91,7 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
 
 @contextmanager
 def _signals_held() -> Iterator[None]:
-    """A signal just after a fork would unwind the parent's stack in the child, or lose the child's id."""
+    """Block the ending signals. One just after a fork would unwind the parent's stack in the child."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
     try:
         yield
@@ -114,7 +114,7 @@ def _start(
 
 
 def _widen(pipe: int) -> None:
-    """Give a worker room to hand in a job and start the next, while the parent is at another pipe."""
+    """Enlarge a pipe, so that a worker can start its next job while the parent reads another's."""
     import fcntl
 
     with suppress(OSError):

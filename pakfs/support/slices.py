@@ -4,7 +4,7 @@ from pakfs.support.storage import Storage
 
 
 class StorageSlice(Storage):
-    """Closing it leaves the whole open, since other slices may share that."""
+    """A range of a storage. Closing it leaves the whole open, since other slices may share that."""
 
     def __init__(self, whole: Storage, start: int, size: int, path: str = "") -> None:
         self._whole = whole

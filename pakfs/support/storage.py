@@ -105,7 +105,7 @@ class StreamStorage(Storage):
 
 
 class Descriptor:
-    """Closes when its last user lets go, so a descriptor is never closed under a reader."""
+    """A file descriptor that closes when its last user lets go, and so never under a reader."""
 
     __slots__ = ("number",)
 
@@ -234,7 +234,7 @@ class FileStorage(Storage):
         return descriptor
 
     def _confirm_unchanged(self, descriptor: Descriptor, status: os.stat_result) -> None:
-        """Tell a rename, link or chmod, which do no harm, from new contents under the old date."""
+        """Raise if the file has new contents. A rename, link or chmod does no harm."""
         same = (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
         # On FAT an inode number can change by itself, so it counts only along with the change time.
         replaced = status.st_ino != self._inode and status.st_ctime_ns != self._ctime_ns

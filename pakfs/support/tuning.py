@@ -13,7 +13,7 @@ WORKER_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(_LARGE_BUFFER), "MALLOC_MMAP_THRESH
 
 @contextmanager
 def loading_index() -> Iterator[None]:
-    """A million entries, and `find`: an index and a walk make many objects, and all of them stay."""
+    """Pause garbage collection while an index loads, as all its objects stay ("a million entries")."""
     gc.disable()
     try:
         yield
@@ -24,14 +24,14 @@ def loading_index() -> Iterator[None]:
 
 
 def after_fork() -> None:
-    """`extract`: a collection would touch, and so copy, every page of the parent's tree."""
+    """Freeze the parent's objects: a collection would touch, and so copy, all their pages (`extract`)."""
     gc.freeze()
 
 
 def tune_malloc(threaded: bool) -> None:
-    """`cat`: once glibc has freed one large buffer, it stops returning each block's memory to the kernel.
+    """Make glibc keep freed blocks (`cat`), and use one arena for all threads (the daemon's memory).
 
-    The daemon's memory: glibc would give libfuse's threads many arenas, each of which keeps its peak.
+    It stops returning memory to the kernel once it has freed one large buffer. Each arena keeps its peak.
     """
     import ctypes
 

@@ -53,13 +53,13 @@ class Zip:
 
     def open(self, name: str) -> "ZipMember":
         """Open a file by its name in any case; one of exactly that name comes first."""
-        found = name if name in self._infos else self._by_folded_name.get(name.lower())
-        if found is None:
+        stored_name = name if name in self._infos else self._by_folded_name.get(name.lower())
+        if stored_name is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{self.storage.path}/{name}")
-        path = f"{self.storage.path}/{found}"
-        if found not in self._contents:
-            self._contents[found] = self._content(self._infos[found], path)
-        return ZipMember(self, found, self._contents[found])
+        path = f"{self.storage.path}/{stored_name}"
+        if stored_name not in self._contents:
+            self._contents[stored_name] = self._content(self._infos[stored_name], path)
+        return ZipMember(self, stored_name, self._contents[stored_name])
 
     def _refuse_overlaps(self, infos: list[zipfile.ZipInfo]) -> None:
         spans = sorted((info.header_offset, _LOCAL_HEADER.size + info.compress_size) for info in infos)
@@ -87,7 +87,7 @@ class Zip:
         return InflatingStorage(stored, info.file_size, info.CRC)
 
     def _admit(self, size: int) -> None:
-        """Opening a pak inflates all of it, so its size is work that a small zip must not cause."""
+        """Raise if the zip would inflate past its limit, as opening a pak inflates all of it."""
         if self._inflated_size + size > FREE_BYTES + MAX_RATIO * self.storage.size:
             raise CorruptError(
                 f"the zip would inflate to over {MAX_RATIO} times its size, like a zip bomb;"
@@ -97,7 +97,7 @@ class Zip:
 
 
 class ZipMember(Storage):
-    """Its path is the zip's, `/`, and its name. Closing the last one closes the zip's storage."""
+    """An open file of a zip, named `ZIP/NAME`. Closing the last one closes the zip's storage."""
 
     def __init__(self, zip: Zip, name: str, content: Storage) -> None:
         self.zip = zip
@@ -146,7 +146,7 @@ def _read_directory(storage: Storage) -> list[zipfile.ZipInfo]:
 
 
 class _DirectoryFile(io.RawIOBase):
-    """A storage as `zipfile` wants it. That reads the directory in one piece, so the limits apply here."""
+    """A storage as a file for `zipfile`, which refuses a directory that is past the limits."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage

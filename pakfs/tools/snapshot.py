@@ -104,7 +104,7 @@ class SnapshotEntry(NamedTuple):
 
 
 class _SavedFile(Node):
-    """It streams nothing unless the snapshot holds its text."""
+    """A file of a snapshot. It streams nothing unless the snapshot holds its text."""
 
     def __init__(self, snapshot: "Snapshot", entry: SnapshotEntry) -> None:
         self.path, self.size, self._snapshot, self._entry = entry.path, entry.size, snapshot, entry
@@ -142,7 +142,7 @@ def encode_snapshot(header: Sidecar, records: Iterable[bytes]) -> Iterator[bytes
 
 
 class Snapshot:
-    """Holds the records. Texts stay in the file, which the caller closes, and read fastest in order."""
+    """An open snapshot's records. Texts stay in the file, which the caller closes; read them in order."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file = file

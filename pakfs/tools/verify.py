@@ -1,4 +1,4 @@
-"""Check an archive through and through."""
+"""Check all of an archive: its indexes, records, blocks, hashes, container header and signatures."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -140,7 +140,7 @@ def _check_entry(archive: Archive, path: str, ref: int, tally: _Tally) -> None:
 
 
 def _hashes_stored_bytes(archive: Archive, items: list[_Item]) -> bool:
-    """Some packers hash the original bytes. Only an entry that is compressed or encrypted can tell."""
+    """Tell whether the archive hashes stored bytes. Some packers hash the original ones."""
     for _, size, ref in items:
         with suppress(PakError):
             _, method, encrypted = archive.packing(ref)

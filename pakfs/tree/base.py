@@ -58,7 +58,7 @@ class Node:
         return self.stream(verify)
 
     def problem(self) -> PakError | None:
-        """Return what a file that could be read says is missing from it."""
+        """Return why a readable file is incomplete, such as a JSON view with an `$error`."""
         return None
 
     def open(self) -> "Handle":
@@ -74,7 +74,7 @@ class Node:
 
     @property
     def version(self) -> Hashable:
-        """It differs once a file's contents may."""
+        """A value that changes whenever the file's contents may have."""
         return self.inode, self.size, self.mtime_ns, self.archive
 
     @property

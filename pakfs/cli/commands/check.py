@@ -8,14 +8,14 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, json_option, key_options, sources_argument
+from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options, sources_argument
 from pakfs.keys import load_keys
 from pakfs.sources.session import OpenOptions
 from pakfs.support.errors import log
 from pakfs.tools.check.mods import check_mods
 from pakfs.tools.check.report import DELETES, DELETES_NOTHING, NEW, OUTRANKED, OVERRIDES, Report
 from pakfs.tree.merged.layers import patch_bonus
-from pakfs.unreal.engine import Engine, parse_engine
+from pakfs.unreal.engine import Engine
 
 _PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DELETES_NOTHING: ""}
 
@@ -26,18 +26,7 @@ _PREPOSITIONS = {OVERRIDES: "in", NEW: "", OUTRANKED: "by", DELETES: "from", DEL
 @json_option
 @key_options
 @click.option("--overlay", metavar="DIR", type=PATH, help="Count the loose files in DIR among the game's.")
-@click.option(
-    "--engine",
-    metavar="X.Y",
-    type=parse_engine,
-    help="The game's engine release, which the mod's packages must be of. Default: that of the game's.",
-)
-@click.option(
-    "--mappings",
-    metavar="FILE",
-    type=PATH,
-    help="A .usmap, to tell a .uexp of another asset. Default: the only one in a SOURCE folder.",
-)
+@asset_options
 def command(
     mod: str,
     sources: Sequence[str],
@@ -51,6 +40,7 @@ def command(
 
     MOD is a pak, a container, a zip or a folder of mods. It is ranked as if it lay in the game's Paks
     folder, unless it is installed already. -v lists every file. The exit code is 1 if there is a problem.
+    --engine states the game's release, which the mod's packages must be of.
 
     \b
     Examples:

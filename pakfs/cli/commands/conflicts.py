@@ -31,22 +31,24 @@ def command(
       pakfs conflicts ~/Games/X
     """
     merged = opener.open(sources).merged
-    found = find_conflicts(merged, filters, with_base)
-    anything = bool(found.clashes or found.split_assets)
+    conflicts = find_conflicts(merged, filters, with_base)
+    anything = bool(conflicts.clashes or conflicts.split_assets)
     matches = globs.matcher(filters)
-    paths = chain(merged.paths(), (one.path for one in merged.deletions()))
+    paths = chain(merged.paths(), (item.path for item in merged.deletions()))
     is_filtered_out = bool(filters) and not anything and not any(map(matches, paths))
     if is_filtered_out:
         options.warn_of_no_match(filters, with_views=False)
     if as_json:
         groups = [
             {"winner": winner, "loser": loser, "files": [asdict(clash) for clash in clashes]}
-            for (winner, loser), clashes in found.clashes.items()
+            for (winner, loser), clashes in conflicts.clashes.items()
         ]
-        output.as_json({"conflicts": groups, "split_assets": [asdict(asset) for asset in found.split_assets]})
+        output.as_json(
+            {"conflicts": groups, "split_assets": [asdict(asset) for asset in conflicts.split_assets]}
+        )
     elif anything:
-        _print(found, merged.short_names)
-        if not with_base and _can_be_merged(found):
+        _print(conflicts, merged.short_names)
+        if not with_base and _can_be_merged(conflicts):
             messages.notice(
                 "to keep the edits of several mods, try: pakfs merge MOD... Merged_P.pak --game GAME"
             )
@@ -59,18 +61,20 @@ def command(
     return outcome.FOUND if anything else 0
 
 
-def _can_be_merged(found: Conflicts) -> bool:
-    return any(not (one.identical or one.deleted) for clashes in found.clashes.values() for one in clashes)
+def _can_be_merged(conflicts: Conflicts) -> bool:
+    return any(
+        not (item.identical or item.deleted) for clashes in conflicts.clashes.values() for item in clashes
+    )
 
 
-def _print(found: Conflicts, names: Mapping[str, str]) -> None:
-    for (winner, loser), clashes in found.clashes.items():
+def _print(conflicts: Conflicts, names: Mapping[str, str]) -> None:
+    for (winner, loser), clashes in conflicts.clashes.items():
         output.line(f"{names[winner]} wins over {names[loser]}:", style=Style.BOLD)
         output.lines(
             f"  {clash.path}{' (identical)' * clash.identical}{' (deleted)' * clash.deleted}"
             for clash in clashes
         )
-    for asset in found.split_assets:
+    for asset in conflicts.split_assets:
         output.line(
             f"{asset.asset}: its parts come from different archives, which can crash the game:", Style.ALERT
         )

@@ -76,13 +76,13 @@ def command(
         progress("searching", lambda: total_size(files), wanted=not output.is_piped()) as bar,
         closing(grep(session, files, query, bar)) as results,
     ):
-        for found in results:
+        for result in results:
             if terminal:
                 bar.hide()
-            matched = matched or found.count > 0
-            printer.print(found)
-            if found.error:
-                outcome.fail(found.error)
+            matched = matched or result.count > 0
+            printer.print(result)
+            if result.error:
+                outcome.fail(result.error)
     return 0 if matched else outcome.FOUND
 
 
@@ -98,26 +98,26 @@ class _Printer:
         self._terminal = sys.stdout.isatty()
         self._last: tuple[str, int] | None = None  # the path and number of the line before
 
-    def print(self, found: FileMatches) -> None:
+    def print(self, result: FileMatches) -> None:
         query = self._query
         if query.names_only or query.counts_only:
-            if not found.error:
-                output.line(found.path if query.names_only else f"{found.path}:{found.count}")
+            if not result.error:
+                output.line(result.path if query.names_only else f"{result.path}:{result.count}")
             return
-        output.write("".join(self._lines(found)).encode("utf-8", "surrogateescape"))
-        if found.binary:
-            output.line(f"Binary file {found.path} matches")
+        output.write("".join(self._lines(result)).encode("utf-8", "surrogateescape"))
+        if result.binary:
+            output.line(f"Binary file {result.path} matches")
         if self._terminal:
             output.flush()
 
-    def _lines(self, found: FileMatches) -> Iterator[str]:
+    def _lines(self, result: FileMatches) -> Iterator[str]:
         query = self._query
-        path = _shown(found.path, _PATH_COLOUR) if self._terminal else found.path
-        for hit in found.lines:
+        path = _shown(result.path, _PATH_COLOUR) if self._terminal else result.path
+        for hit in result.lines:
             if query.context is not None:
-                if self._last not in (None, (found.path, hit.number), (found.path, hit.number - 1)):
+                if self._last not in (None, (result.path, hit.number), (result.path, hit.number - 1)):
                     yield "--\n"
-                self._last = found.path, hit.number
+                self._last = result.path, hit.number
             if query.only_matching and not (hit.matches and hit.text):
                 continue
             mark = ":" if hit.matches else "-"

@@ -84,7 +84,7 @@ def _or_warn(items: Iterator[Item], filters: Sequence[str]) -> Iterator[Item]:
 
 
 def _facts(session: Session, files: Iterator[FileAtPath]) -> Iterator[FileInfo]:
-    """A view whose size takes a decode is made on all cores."""
+    """Yield each file's facts. A view whose size takes a decode is made on all cores."""
     if not session.kinds:
         yield from (file_info(*file) for file in files)
         return
@@ -100,12 +100,14 @@ def _deletions(session: Session, filters: Sequence[str]) -> list[FileInfo]:
     from pakfs.tree.overlay.metadata import read_metadata
     from pakfs.tree.overlay.scan import deletions, scan
 
-    found: list[tuple[str, str | None]] = [(one.path, one.archive.path) for one in session.merged.deletions()]
+    deleted: list[tuple[str, str | None]] = [
+        (item.path, item.archive.path) for item in session.merged.deletions()
+    ]
     if overlay := session.options.overlay:
         own = deletions(scan(overlay), session.merged, read_metadata(overlay))
-        found += [(path, None) for path in own.files]
+        deleted += [(path, None) for path in own.files]
     matches = globs.matcher(filters)
-    by_key = {fold(one[0]): one for one in found if matches(one[0]) and not _is_file(session, one[0])}
+    by_key = {fold(item[0]): item for item in deleted if matches(item[0]) and not _is_file(session, item[0])}
     if not by_key:
         messages.notice(
             f"no deleted path matches {' or '.join(filters)}" if filters else "nothing is deleted"

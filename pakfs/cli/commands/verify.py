@@ -34,11 +34,11 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
     results = []
     options = opener.options()  # only once, as a key file may be a pipe
     merged = click.get_current_context().with_resource(closing(open_archives(sources, options)))
-    for one in merged.ranked:
-        if isinstance(one, FailedArchive):
-            result = _fail(one.path, one.error)
+    for item in merged.ranked:
+        if isinstance(item, FailedArchive):
+            result = _fail(item.path, item.error)
         else:
-            result = _check(one.archive, options.keys, opener.relative)
+            result = _check(item.archive, options.keys, opener.relative)
         results.append(result)
         if not as_json:
             _print(result)

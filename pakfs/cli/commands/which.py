@@ -37,15 +37,15 @@ def command(source: str, paths: Sequence[str], as_json: bool, opener: Opener) ->
         return
     for verdict in verdicts:
         output.line(verdict.path + ("" if verdict.winner else " (deleted)"), style=Style.BOLD)
-        for one in verdict.archives:
-            rank = "-" if one.rank is None else one.rank
-            name = session.merged.short_names.get(one.archive, one.archive)
-            text = f"{'*' if one.wins else ' '} {rank:>5}  {name}: {one.reason}"
-            output.line(text, style=Style.GREEN if one.wins else None)
+        for claim in verdict.archives:
+            rank = "-" if claim.rank is None else claim.rank
+            name = session.merged.short_names.get(claim.archive, claim.archive)
+            text = f"{'*' if claim.wins else ' '} {rank:>5}  {name}: {claim.reason}"
+            output.line(text, style=Style.GREEN if claim.wins else None)
 
 
 def _stored_path(session: Session, text: str) -> str:
-    """A view is in no archive, so its asset answers for it."""
+    """Return the path to ask the archives for: a view is in none, so its asset stands for it."""
     path = session.path_of(text)
     asset = asset_of_view(path)
     return asset if asset and not session.tree.get(path) and session.merged.claims(asset) else path

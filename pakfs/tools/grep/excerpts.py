@@ -46,7 +46,7 @@ def strings_around(line: str, spans: Iterable[Span]) -> Iterator[str]:
 
 
 def _length_of_text(beside: str, bound: str, is_plain: bool) -> int:
-    """Text counts as far as a string's own bound. Without one, only as far as it looks like the match."""
+    """Measure the text beside a match: to the string's bound, or else while it looks like the match."""
     length = _run(_TEXT, beside)
     return length if beside.startswith(bound, length) or not is_plain else _run(_UNMISTAKABLE, beside)
 
@@ -63,7 +63,7 @@ def near_matches(lines: Iterable[Hit], showing: Showing) -> Iterator[Hit]:
         if not line.number:
             yield line
         elif line.matches:
-            yield from (one for one in waiting if one.number >= line.number - showing.before)
+            yield from (hit for hit in waiting if hit.number >= line.number - showing.before)
             yield line
             waiting.clear()
             last_shown = line.number + showing.after

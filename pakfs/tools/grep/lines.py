@@ -71,18 +71,18 @@ def _codec_of(head: bytes) -> tuple[str, int]:
 
 
 def _decode(data: bytes, codec: str) -> str:
-    """Bytes that are not UTF-8 are kept, so that they print as they were."""
+    """Decode, and keep the bytes that are not UTF-8, so that they print as they were."""
     return data.decode(codec, "surrogateescape" if codec == "utf-8" else "replace")
 
 
 def _inner_reading(pattern: Pattern, codec: str, skip: int, showing: Showing) -> "_LineScanner":
-    """Read for strings inside other data, which have no line numbers and no lines around them."""
+    """Return a scanner for strings inside other data, which have no line numbers or context."""
     plain = Showing(only_matching=showing.only_matching)
     return _LineScanner(pattern, codec, skip, plain, strings_around if showing.strings else None)
 
 
 def _search_utf16(pattern: Pattern, own: "_LineScanner", chunks: _Chunks, showing: Showing) -> Iterator[Hit]:
-    """Data can start like UTF-16 text and go on otherwise, so if that finds nothing, other readings count."""
+    """Search a file that starts like UTF-16. If that finds nothing, try it as binary data."""
     # Misread text is noise, in which only plain ASCII strings are no accident.
     forms = [("utf-8", 0), ("utf-16-le", 1)] if pattern.is_ascii and pattern.has_strings else []
     others = [_inner_reading(pattern, codec, skip, showing) for codec, skip in forms]
@@ -186,25 +186,27 @@ class _LineScanner:
         if not lines[-1]:
             lines.pop()
         if self._line_is_cut:
-            first = lines.pop(0)
-            if not self._line_is_done:
-                yield from self._part_of_line(first, len(first))
-            if self._context and not self._line_is_done:
-                yield self._number, _CUT, False
-            self._number += 1
+            yield from self._end_of_cut_line(lines.pop(0))
         numbered = enumerate(lines, self._number)
         self._number += len(lines)
         # Line by line, so that no pattern sees past a line's end; the loop itself runs in C.
-        found = map(self._pattern.search, lines)
+        matching = map(self._pattern.search, lines)
         if not self._context:
-            for number, line in compress(numbered, found):
+            for number, line in compress(numbered, matching):
                 yield from self._picked(number, line) if self._pick else [(number, line, True)]
         elif may_match or len(lines) <= 2 * self._context:
-            for (number, line), matches in zip(numbered, found, strict=True):
+            for (number, line), matches in zip(numbered, matching, strict=True):
                 yield from self._picked(number, line) if matches else [(number, line, False)]
         else:  # only its ends can be near a match
             for index in chain(range(self._context), range(len(lines) - self._context, len(lines))):
                 yield self._number - len(lines) + index, lines[index], False
+
+    def _end_of_cut_line(self, text: str) -> _Lines:
+        if not self._line_is_done:
+            yield from self._part_of_line(text, len(text))
+        if self._context and not self._line_is_done:
+            yield self._number, _CUT, False
+        self._number += 1
 
     def _picked(self, number: int, line: str) -> _Lines:
         for text in self._pick(line, self._pattern.spans(line)) if self._pick else [line]:
@@ -214,9 +216,9 @@ class _LineScanner:
         spans = takewhile(lambda span: span[0] <= latest_start, self._pattern.spans(text, self._resume))
         self._resume = latest_start + 1
         if self._pick:
-            if found := list(spans):
-                self._resume = max(self._resume, found[-1][1])
-            yield from ((self._number, part, True) for part in self._pick(text, found))
+            if taken := list(spans):
+                self._resume = max(self._resume, taken[-1][1])
+            yield from ((self._number, part, True) for part in self._pick(text, taken))
         elif span := next(spans, None):
             self._line_is_done = True
             start, stop = max(0, span[0] - _CONTEXT), min(span[1], span[0] + _CONTEXT) + _CONTEXT

@@ -62,7 +62,7 @@ class Pattern:
             ahead = list(filter(None, later))
 
     def _needle(self, letters: list[list[str]], codec: str) -> _Needle:
-        forms = [sorted({self.haystack(one.encode(codec)) for one in letter}) for letter in letters]
+        forms = [sorted({self.haystack(spelling.encode(codec)) for spelling in letter}) for letter in letters]
         runs = [
             b"".join(form[0] for form in run)
             for certain, run in groupby(forms, lambda form: len(form) == 1)
@@ -152,5 +152,5 @@ class _Finder:
 
 
 def _has_own_bytes(code: int) -> bool:
-    """Surrogates and U+FFFD stand in for bytes that did not decode."""
+    """Tell whether a character is stored as itself. Surrogates and U+FFFD stand for bad bytes."""
     return not 0xD800 <= code <= 0xDFFF and code != 0xFFFD

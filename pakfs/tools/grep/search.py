@@ -72,21 +72,21 @@ def _results(path: str, hits: Iterator[Hit], query: Query) -> Iterator[FileMatch
     if query.counts_only:
         yield FileMatches(path, count=sum(1 for _ in hits))
         return
-    found, size = FileMatches(path), 0
+    result, size = FileMatches(path), 0
     try:
         for hit in hits:
-            found.count += hit.matches
+            result.count += hit.matches
             if hit.binary and not query.as_text:
                 if not hit.matches:
                     continue
-                found.binary = True
+                result.binary = True
                 break
-            found.lines.append(hit)
+            result.lines.append(hit)
             size += len(hit.text) + _LINE_COST
             if size > _CHARACTERS_A_MESSAGE:
-                yield found
-                found, size = FileMatches(path), 0
+                yield result
+                result, size = FileMatches(path), 0
     except (PakError, OSError) as error:
-        found.error = error
-    if found.count or found.lines or found.error:
-        yield found
+        result.error = error
+    if result.count or result.lines or result.error:
+        yield result

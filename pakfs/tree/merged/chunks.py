@@ -40,13 +40,13 @@ class ModChunks:
     @cached_property
     def by_id(self) -> dict[bytes, list[Chunk]]:
         """The mods' chunks, lowest rank first."""
-        found: dict[bytes, list[Chunk]] = {}
+        chunks: dict[bytes, list[Chunk]] = {}
         for layer in self.layers:
             is_a_mod = is_mod(layer)  # else it may be global.utoc, which overrides nothing
             for chunk_id, ref in dict(zip(layer.archive.chunk_ids(), count())).items():
                 if is_a_mod or is_package_data(chunk_id):
-                    found.setdefault(chunk_id, []).append(Chunk(layer, ref))
-        return found
+                    chunks.setdefault(chunk_id, []).append(Chunk(layer, ref))
+        return chunks
 
     def inode(self, layer: Layer, overridden: int) -> int:
         """Number a mod's chunk where it shows in place of the file with the inode `overridden`."""

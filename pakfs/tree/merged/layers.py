@@ -119,7 +119,7 @@ class Layer:
 
 
 def is_mod(layer: Layer) -> bool:
-    """A patch by its name, or any archive in a folder such as `~mods`."""
+    """Tell whether an archive is a patch by its name, or lies in a folder such as `~mods`."""
     return layer.rank.is_patch or is_in_mod_folder(layer)
 
 

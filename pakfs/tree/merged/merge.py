@@ -61,13 +61,15 @@ def _has_files(folder: Folder) -> bool:
 
 def claims(folder: Folder) -> list[Entry]:
     """Return every file and delete record that any archive has in a folder, lowest rank first."""
-    found: list[Entry] = []
+    entries: list[Entry] = []
     for layer, listing, first_inode in folder.parts:
         names, sizes, refs = layer.archive.columns(listing)
-        found += map(Entry, safe_names(names), sizes, count(first_inode), repeat(layer), refs, repeat(folder))
-    if _may_be_overridden_by_id(folder) and (by_id := list(_claims_by_id(folder, found))):
-        return sorted(found + by_id, key=lambda entry: entry.layer.rank)
-    return found
+        entries += map(
+            Entry, safe_names(names), sizes, count(first_inode), repeat(layer), refs, repeat(folder)
+        )
+    if _may_be_overridden_by_id(folder) and (by_id := list(_claims_by_id(folder, entries))):
+        return sorted(entries + by_id, key=lambda entry: entry.layer.rank)
+    return entries
 
 
 def _may_be_overridden_by_id(folder: Folder) -> bool:
@@ -98,22 +100,22 @@ def in_place_of(entry: Entry, chunk: Chunk) -> ChunkEntry:
 
 def by_name(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     """Group entries by their folded names, keeping their order."""
-    found: dict[str, list[Entry]] = {}
+    groups: dict[str, list[Entry]] = {}
     for entry in entries:
-        found.setdefault(fold(entry.name), []).append(entry)
-    return found
+        groups.setdefault(fold(entry.name), []).append(entry)
+    return groups
 
 
 def winners(entries: Iterable[Entry]) -> dict[str, Entry]:
     """Return the file that shows for each folded name. Within one archive, a later repeat wins."""
-    found: dict[str, Entry] = {}
+    files: dict[str, Entry] = {}
     for entry in entries:
         key = fold(entry.name)
         if entry.size != DELETED:
-            found[key] = entry
-        elif key in found and found[key].layer.rank.value < entry.layer.rank.value:
-            del found[key]
-    return found
+            files[key] = entry
+        elif key in files and files[key].layer.rank.value < entry.layer.rank.value:
+            del files[key]
+    return files
 
 
 def winner(claims: Iterable[Entry]) -> Entry | None:

@@ -89,7 +89,7 @@ class Entry(Node):
         return self.layer.archive.chunk_id(self.ref)
 
     def same_bytes(self, other: "Entry") -> bool:
-        """Mods get edited in place, so their stored hashes count only where the contents cannot be read."""
+        """Compare two files by contents, or by stored hashes if unreadable: mods get edited in place."""
         if self.size != other.size or self.size < 0:
             return False
         with suppress(PakError):
@@ -126,5 +126,5 @@ class ChunkEntry(Entry):
 
 
 def nameless_entry(chunk_id: bytes, chunk: Chunk, root: Folder) -> ChunkEntry:
-    """Stand for a chunk that no archive has a path for, in a report. It can be streamed, but not read."""
+    """Return a node for a chunk with no path, for reports. It can be streamed, but not read."""
     return ChunkEntry(f"chunk {chunk_id.hex()}", chunk.size, NAMELESS, chunk.layer, chunk.ref, root)

@@ -48,7 +48,7 @@ Children = Callable[[Node], Mapping[str, Node]]
 
 
 class Prefetcher:
-    """Starts on first need. Batches are numbered, and each takes the slot of the one `SLOTS` before it."""
+    """The process that decodes batches of files. A batch takes the slot of the one `SLOTS` before it."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._numbers = {layer: number for number, layer in enumerate(layers)}
@@ -124,7 +124,7 @@ def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -
 
 
 def _release_inherited(keep: list[int]) -> None:
-    """Hold nothing else of the parent's: with its FUSE device open here, a killed mount would hang."""
+    """Close the parent's files and reset its signals: its FUSE device would hang a killed mount."""
     tuning.after_fork()
     logging.disable()
     for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -136,7 +136,7 @@ def _release_inherited(keep: list[int]) -> None:
 
 
 def _decode(layers: Sequence[Layer], file: _Request, window: mmap.mmap) -> bool:
-    """A failure is left for the reader to meet."""
+    """Write a file into the window, and return whether that worked. A reader will meet any error itself."""
     layer, ref, size = file
     try:
         layout = layers[layer].archive.layout(ref)
@@ -225,7 +225,7 @@ class NextFiles:
             start += entry.size if entry.size <= LARGEST_FILE else 0
 
     def _next_files(self, walk: _Walk) -> list[Entry]:
-        """A walk ends where it meets another, so that no ground is covered twice."""
+        """Return a walk's next batch. It ends where it meets another walk, so no file is decoded twice."""
         entries, total = [], 0
         for entry in walk.following:
             if entry in self._planned:

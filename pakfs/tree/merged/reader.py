@@ -14,6 +14,8 @@ from pakfs.tree.merged.nodes import Entry
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from pakfs.tree.merged.prefetcher import NextFiles
+
 _BATCH_BYTES = 1 << 20
 _LARGEST_BLOCK = 1 << 20
 _MOST_BATCHES = 24  # over all files, which bounds the memory
@@ -21,9 +23,6 @@ _MOST_AHEAD = 4
 _STARTS_AFTER = 256 << 10
 _KERNEL_READ = 64 << 10
 _DISORDER = 512 << 10  # the kernel's reads can overtake each other on their way to several threads
-if TYPE_CHECKING:
-    from pakfs.tree.merged.prefetcher import NextFiles
-
 DEFAULT_CACHE_SIZE = 128 << 20
 _SMALL_FILE = 256 << 10
 _LAYOUT_BYTES = 16 << 20
@@ -84,7 +83,7 @@ class ReadAhead:
 
 
 def _load(layout: Layout, first: int, stop: int) -> list[blocks.Data]:
-    """A failure is left for the reader to meet, at the block that has it."""
+    """Return decoded blocks, or none on a failure, which the reader then meets at the block that has it."""
     try:
         return blocks.load(layout, first, stop)
     except (PakError, OSError):

@@ -25,19 +25,21 @@ def replaced_by_id(
         )
     }
     wanted = {one for layer in ours for one, _ in package_chunks(layer) if (layer, one) not in in_place}
-    found = sorted(_files_with_ids(game, theirs, wanted), key=lambda entry: entry.layer.rank, reverse=True)
-    return {entry.chunk_id or b"": entry for entry in found}
+    files = sorted(_files_with_ids(game, theirs, wanted), key=lambda entry: entry.layer.rank, reverse=True)
+    return {entry.chunk_id or b"": entry for entry in files}
 
 
 def _named_chunks(tree: MergedTree, layers: Collection[Layer]) -> Iterator[Entry]:
     for folder in tree.folders:
         if any(part.layer in layers and part.layer.archive.toc_version for part in folder.parts):
             claims = merge.claims(folder)
-            yield from (one for one in claims if one.layer in layers and one.chunk_id and not one.by_id)
+            yield from (
+                entry for entry in claims if entry.layer in layers and entry.chunk_id and not entry.by_id
+            )
 
 
 def _files_with_ids(tree: MergedTree, layers: Collection[Layer], wanted: set[bytes]) -> Iterator[Entry]:
-    """A container's names are parsed only if it has one of the ids, and only until all are found."""
+    """Yield the files with these chunk ids. Only containers that hold one have their names parsed."""
     refs = {
         layer: {ref for ref, chunk_id in enumerate(layer.archive.chunk_ids()) if chunk_id in wanted}
         for layer in layers
@@ -46,9 +48,11 @@ def _files_with_ids(tree: MergedTree, layers: Collection[Layer], wanted: set[byt
     for folder in tree.folders:
         for layer, listing, _ in folder.parts:
             left = refs.get(layer)
-            if left and (found := left.intersection(ref for _, _, ref in layer.archive.files(listing))):
-                left -= found
+            if left and (here := left.intersection(ref for _, _, ref in layer.archive.files(listing))):
+                left -= here
                 claims = merge.claims(folder)
                 yield from (
-                    one for one in claims if one.layer is layer and one.ref in found and not one.by_id
+                    entry
+                    for entry in claims
+                    if entry.layer is layer and entry.ref in here and not entry.by_id
                 )

@@ -28,7 +28,7 @@ _FEWEST_KEPT = 64  # folders, so that a few very large ones do not push each oth
 
 
 class MergedTree(Tree):
-    """`prefetch` starts a process on first need, which suits a mount but not a library's caller.
+    """The tree of all archives. `prefetch` starts a process on first need, which suits only a mount.
 
     Past `most_nodes`, the files of the folders that were opened first are dropped, and made anew when needed.
     """
@@ -42,9 +42,9 @@ class MergedTree(Tree):
         most_nodes: int | None = None,
     ) -> None:
         self.ranked = ranked  # lowest rank first
-        self.layers = [one for one in ranked if isinstance(one, Layer)]
+        self.layers = [item for item in ranked if isinstance(item, Layer)]
         self.archives = [layer.archive for layer in self.layers]
-        self.failures = [one for one in ranked if isinstance(one, FailedArchive)]
+        self.failures = [item for item in ranked if isinstance(item, FailedArchive)]
         self._errors = [failure.error for failure in self.failures]
         self._errors += [error for layer in self.layers for error in layer.missing]
         next_files = None
@@ -72,7 +72,7 @@ class MergedTree(Tree):
     @cached_property
     def short_names(self) -> dict[str, str]:
         """For each archive's path, the shortest name that tells it from the others."""
-        return short_names(one.path for one in self.ranked)
+        return short_names(archive.path for archive in self.ranked)
 
     def children(self, folder: Node) -> Mapping[str, Node]:
         own = self._by_path[folder.path]
@@ -135,7 +135,7 @@ class MergedTree(Tree):
         return node
 
     def files(self, path: str = "", folder: Node | None = None, keep: bool = True) -> Iterator[FileAtPath]:
-        """Without `keep`, the nodes are not stored for later look-ups, so one pass takes little memory."""
+        """Yield files by path. Without `keep`, no node is stored, so one pass takes little memory."""
         if keep:
             return super().files(path, folder)
         return self._stream_files(
@@ -220,14 +220,14 @@ class MergedTree(Tree):
         for folder in self.folders:
             if any(part.listing.may_delete for part in folder.parts):
                 claims = self._claims_in(folder).values()
-                yield from (found[-1] for found in claims if not merge.winner(found))
+                yield from (entries[-1] for entries in claims if not merge.winner(entries))
 
     def open_deletions(self) -> list[str]:
         """Return the deleted paths that a copy of this tree must go on deleting: those of a game it lacks."""
         return sorted(
             record.path
             for record in self.deletions()
-            if all(one.size == DELETED or one.layer.rank.is_patch for one in self.claims(record.path))
+            if all(claim.size == DELETED or claim.layer.rank.is_patch for claim in self.claims(record.path))
         )
 
     def _claims_in(self, folder: Folder) -> dict[str, list[Entry]]:
@@ -250,11 +250,11 @@ class MergedTree(Tree):
             if 0 < files <= budget:
                 budget -= files
                 self.children(folder)
-        found: dict[str, PakError] = {}
+        errors: dict[str, PakError] = {}
         for archive in self.archives:
             for error in archive.obstacles():
-                found.setdefault(str(error), about(archive.path, error))
-        return list(found.values())
+                errors.setdefault(str(error), about(archive.path, error))
+        return list(errors.values())
 
     def space(self) -> Space:
         files = sum(listing.files for archive in self.archives for listing in archive.listings)
@@ -272,7 +272,7 @@ def _worth_streaming(folder: Folder) -> bool:
 
 
 def _subfolders(folder: Folder) -> dict[str, Folder]:
-    """The slash makes a name sort as the paths below it do."""
+    """Return the subfolders by name, with a slash that makes each sort as the paths below it do."""
     return {inner.name + "/": inner for inner in folder.folders.values() if inner.shown}
 
 
@@ -286,8 +286,8 @@ def _in_order(top: Folder) -> Iterator[Folder]:
 
 def _joined_names(folders: list[Folder]) -> Iterator[list[str | None]]:
     """Yield each folder's sorted names as one text, which pickles quickly. None: the parent must look."""
-    found = (merge.plain_names(folder) if _worth_streaming(folder) else None for folder in folders)
-    yield ["/".join(sorted(names)) if names else None for names in found]
+    listings = (merge.plain_names(folder) if _worth_streaming(folder) else None for folder in folders)
+    yield ["/".join(sorted(names)) if names else None for names in listings]
 
 
 def _last_file(claims: list[Entry]) -> Entry | None:
