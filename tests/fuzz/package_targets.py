@@ -6,7 +6,6 @@ from pakfs.assets.package import (
     PackageLoader,
     diagnose,
     may_have_class,
-    rewrite,
     store_facts,
     to_legacy,
     to_zen,
@@ -16,6 +15,7 @@ from pakfs.assets.source import Asset, ScriptObjectChunks
 from pakfs.support.errors import PakError
 from tests.fuzz.target import Target
 from tests.helpers import makeasset
+from tests.helpers.package_edits import rewrite
 from tests.helpers.real_assets import FilesResolver
 
 MARK = b"<next>"  # between the files of one input

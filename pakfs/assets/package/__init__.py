@@ -2,12 +2,12 @@
 
 from pakfs.assets.package.bulk import BulkEntry
 from pakfs.assets.package.diagnosis import diagnose
+from pakfs.assets.package.edit import PackageEdit, rewrite
 from pakfs.assets.package.header_bytes import may_have_class
 from pakfs.assets.package.legacy_from_zen import to_legacy
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import Export, Located, Package
 from pakfs.assets.package.names import NameMapBuilder
-from pakfs.assets.package.rewriting import rewrite
 from pakfs.assets.package.store import StoreFacts, store_facts
 from pakfs.assets.package.zen_from_legacy import to_zen
 
@@ -17,6 +17,7 @@ __all__ = [
     "Located",
     "NameMapBuilder",
     "Package",
+    "PackageEdit",
     "PackageLoader",
     "StoreFacts",
     "diagnose",

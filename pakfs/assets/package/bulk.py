@@ -28,6 +28,7 @@ class BulkEntry(NamedTuple):
     size: int  # as stored
     flags: int
     cooked_index: int = 0  # n names the side file `.00n.ubulk`
+    owner: int = 0  # the ref of its export, which only a legacy header stores
 
     @property
     def inline(self) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pakfs.assets.package.legacy_header import LegacyHeader
 from pakfs.assets.package.limits import MAX_ITEMS, damaged
+from pakfs.assets.package.model import Export
 from pakfs.assets.package.zen_header import CREATE, SERIALIZE, ZenHeader
 from pakfs.assets.source import EditError
 
@@ -23,9 +24,15 @@ class Dependencies(NamedTuple):
     create_before_serialize: tuple[int, ...] = ()
     serialize_before_serialize: tuple[int, ...] = ()
 
+    @classmethod
+    def implied_by(cls, export: Export) -> "Dependencies":
+        """Return those that follow from an export's outer, class and template."""
+        made_from = export.class_ref, export.template_ref
+        return cls((export.outer_ref,) * bool(export.outer_ref), tuple(filter(None, made_from)))
+
 
 def _cut(stored: bytes, heads: Sequence[Sequence[int]], imports: int) -> list[list[tuple[int, ...]]]:
-    """Each head is a first entry and four counts."""
+    """Cut the entries into each export's four lists. A head is a first entry and four counts."""
     count = len(stored) // 4
     if not sum(sum(head[1:]) for head in heads) <= count <= _MOST_ENTRIES:
         raise damaged("has more dependencies than room for them")

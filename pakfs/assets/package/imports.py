@@ -13,6 +13,7 @@ from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import IMPORT, NULL_ID
 from pakfs.unreal.hashes import name_id, object_path_hash, script_object_id
 
+CORE = "/Script/CoreUObject"
 UNKNOWN_PACKAGE = "/Unknown"
 _MADE_UP = re.compile("#([0-9a-f]{16})")
 

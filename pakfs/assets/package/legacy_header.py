@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from pakfs.assets.package.legacy_summary import (
     COOKED,
     WHAT,
     Preamble,
+    Summary,
+    blank_summary,
     layout_number,
+    pack_summary,
     read_preamble,
     read_summary,
     summary_layout,
@@ -41,29 +45,29 @@ class LegacyImport(NamedTuple):
 class LegacyExport(NamedTuple):
     """`FObjectExport`. The fields that some releases lack are bytes, and then empty."""
 
-    class_ref: int
-    super_ref: int
-    template_ref: int
-    outer_ref: int
-    name: int
-    name_number: int
-    flags: int
-    size: int
-    offset: int
-    forced: int
-    not_for_client: int
-    not_for_server: int
-    guid_or_inherited: bytes
-    package_flags: int
-    not_always_in_editor: int
-    is_asset: int
-    wants_hash: bytes
-    first_dependency: int
-    serialize_before_serialize: int
-    create_before_serialize: int
-    serialize_before_create: int
-    create_before_create: int
-    property_bounds: bytes
+    class_ref: int = 0
+    super_ref: int = 0
+    template_ref: int = 0
+    outer_ref: int = 0
+    name: int = 0
+    name_number: int = 0
+    flags: int = 0
+    size: int = 0
+    offset: int = 0
+    forced: int = 0
+    not_for_client: int = 0
+    not_for_server: int = 0
+    guid_or_inherited: bytes = b""
+    package_flags: int = 0
+    not_always_in_editor: int = 1
+    is_asset: int = 0
+    wants_hash: bytes = b""
+    first_dependency: int = -1
+    serialize_before_serialize: int = 0
+    create_before_serialize: int = 0
+    serialize_before_create: int = 0
+    create_before_create: int = 0
+    property_bounds: bytes = b""
 
 
 class DataResource(NamedTuple):
@@ -80,7 +84,7 @@ class DataResource(NamedTuple):
 
     def entry(self) -> BulkEntry:
         index = int.from_bytes(self.cooked_index)
-        return BulkEntry(self.offset, self.duplicate_offset, self.size, self.flags, index)
+        return BulkEntry(self.offset, self.duplicate_offset, self.size, self.flags, index, self.owner)
 
 
 PROPERTY_BOUNDS = struct.Struct("<2q")
@@ -110,16 +114,37 @@ def table_layouts(version: FileVersion, flags: int, from_5_8: bool = False) -> T
 class LegacyHeader:
     data: bytes
     preamble: Preamble
-    fits: tuple[Engine, ...]
     version: FileVersion  # the one that it was read with
     layouts: TableLayouts
-    summary: dict[str, int]
-    names: list[str]
+    summary: Summary
     names_end: int
-    imports: list[LegacyImport]
-    exports: list[LegacyExport]
-    resource_version: int
-    resources: list[DataResource]
+    fits: tuple[Engine, ...] = ()
+    names: Sequence[str] = ()
+    imports: Sequence[LegacyImport] = ()
+    exports: Sequence[LegacyExport] = ()
+    resource_version: int = 0
+    resources: Sequence[DataResource] = ()
+
+
+def blank_legacy_header(preamble: Preamble, version: FileVersion) -> LegacyHeader:
+    """Return the header of a cooked package that holds nothing."""
+    summary = blank_summary(version)
+    end = len(pack_summary(preamble, version, summary))
+    for table in (
+        "name",
+        "soft_path",
+        "import",
+        "export",
+        "cell_export",
+        "cell_import",
+        "depends",
+        "registry",
+    ):
+        summary[f"{table}_offset"] = end
+    summary["dependency_offset"] = summary["bulk_start"] = end + 4  # past the registry's count
+    # Without the name that 5.8 added to each import, since UAssetGUI misreads it.
+    layouts = table_layouts(version, preamble.flags & (COOKED | UNVERSIONED))
+    return LegacyHeader(bytes(end + 4), preamble, version, layouts, summary, end)
 
 
 class _Candidate(NamedTuple):
@@ -138,8 +163,7 @@ def _candidates(layout: int, stored: FileVersion, flags: int) -> list[_Candidate
     groups: dict[object, _Candidate] = {}
     for release, version in versions.items():
         layouts = table_layouts(version, flags, release >= (5, 8))
-        steps = summary_layout(version, bool(flags & COOKED))
-        key = tuple(getattr(step, "codes", step) for step in steps), *(table.format for table in layouts)
+        key = summary_layout(version, bool(flags & COOKED)), *(table.format for table in layouts)
         earlier = groups[key].releases if key in groups else ()
         groups[key] = _Candidate(version, layouts, (*earlier, release))
     return list(groups.values())[::-1]
@@ -164,7 +188,7 @@ def read_legacy_header(data: bytes) -> LegacyHeader:
     )
 
 
-def _tables_meet(summary: dict[str, int], layouts: TableLayouts) -> bool:
+def _tables_meet(summary: Summary, layouts: TableLayouts) -> bool:
     imports, exports = summary["import_count"], summary["export_count"]
     if imports and summary["import_offset"] + imports * layouts.imports.size != summary["export_offset"]:
         return False
@@ -177,16 +201,14 @@ def _tables_meet(summary: dict[str, int], layouts: TableLayouts) -> bool:
     return end in following or not summary["depends_offset"] or not exports
 
 
-def _read_tables(
-    reader: Reader, preamble: Preamble, candidate: _Candidate, summary: dict[str, int]
-) -> LegacyHeader:
+def _read_tables(reader: Reader, preamble: Preamble, candidate: _Candidate, summary: Summary) -> LegacyHeader:
     if summary["compressed_chunks"]:
         raise UnsupportedError("the package is compressed as a whole, which pakfs does not decode")
     names = read_legacy_names(reader, summary["name_count"])
     names_end = reader.position
 
     def table(what: str, layout: struct.Struct, count: int, offset: int) -> bytes:
-        """The tables come in this order, so they cannot overlap."""
+        """Return a table's bytes. They are asked for in file order, so none can overlap."""
         check_count(count, what)
         if not count:
             return b""

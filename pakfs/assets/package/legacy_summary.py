@@ -1,32 +1,45 @@
 """The start of a legacy header (`FPackageFileSummary`): one table of fields that both reads and writes it."""
 
 import functools
-import itertools
 import struct
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pakfs.assets.package.versions import FileVersion, too_old
 from pakfs.support.errors import UnsupportedError
-from pakfs.unreal.binary import I32, Reader
+from pakfs.unreal.binary import I32, U32, Reader
+from pakfs.unreal.packages import MAGIC
 
 COOKED = 0x8000_0000  # a package flag: editor data was stripped
 WHAT = "the package's header"
 _LATEST_LAYOUT = -9
+
+Skip = Callable[[Reader], object]
+Summary = dict[str, Any]  # numbers by name; a field that pakfs never changes may be its stored bytes
 
 
 class Preamble(NamedTuple):
     """The fields that say how the rest is laid out."""
 
     layout: int  # the legacy file version: -7 in UE4, -8 from 5.0, -9 from 5.6
-    version: FileVersion  # zero in nearly every shipped game
-    licensee: int
-    saved_hash: bytes
-    custom_versions: bytes  # as stored, with their count
-    header_size: int
-    header_size_at: int
-    name: str
+    stored_name: bytes
     flags: int
+    header_size: int = 0
+    ue3: int = 0
+    version: FileVersion = FileVersion(0)  # zero in nearly every shipped game
+    licensee: int = 0
+    saved_hash: bytes = bytes(20)
+    custom_versions: bytes = bytes(4)  # as stored, with their count
+
+    @property
+    def name(self) -> str:
+        return Reader(self.stored_name, WHAT).string()
+
+    def pack(self) -> bytes:
+        numbers = self.layout, self.ue3, *self.version[: 1 if self.layout == -7 else 2], self.licensee
+        size, custom = I32.pack(self.header_size), self.custom_versions
+        middle = self.saved_hash + size + custom if self.layout == -9 else custom + size
+        return MAGIC + b"".join(map(I32.pack, numbers)) + middle + self.stored_name + U32.pack(self.flags)
 
 
 def layout_number(version: FileVersion) -> int:
@@ -42,19 +55,19 @@ def read_preamble(reader: Reader) -> Preamble:
         raise reader.malformed("has nonsense after its first four bytes")
     if layout < _LATEST_LAYOUT:
         raise UnsupportedError(f"the package has layout {layout}: a newer engine's, or the game's own")
-    reader.skip(4)
-    version = FileVersion(reader.i32(), reader.i32() if layout <= -8 else 0)
+    ue3, version = reader.i32(), FileVersion(reader.i32(), reader.i32() if layout <= -8 else 0)
     licensee = reader.i32()
-    saved_hash = reader.take(20 if layout == -9 else 0)
-    size_at = reader.skip(4 if layout == -9 else 0)
+    saved_hash, size = (reader.take(20), reader.i32()) if layout == -9 else (b"", 0)
+    custom_versions = _stored(reader, lambda reader: reader.skip(20 * reader.count(20)))
+    size = size if layout == -9 else reader.i32()
+    name = _stored(reader, _skip_string)
+    return Preamble(layout, name, reader.u32(), size, ue3, version, licensee, saved_hash, custom_versions)
+
+
+def _stored(reader: Reader, skip: Skip) -> bytes:
     start = reader.position
-    reader.skip(20 * reader.count(20))
-    custom_versions = reader.data[start : reader.position]
-    if layout != -9:
-        size_at = reader.skip(4)
-    (size,) = I32.unpack_from(reader.data, size_at)
-    name, flags = reader.string(), reader.u32()
-    return Preamble(layout, version, licensee, saved_hash, custom_versions, size, size_at, name, flags)
+    skip(reader)
+    return reader.data[start : reader.position]
 
 
 def _skip_string(reader: Reader) -> None:
@@ -78,11 +91,8 @@ def _skip_older_generations(reader: Reader) -> None:
     reader.skip(8 * (count - 1))
 
 
-Skip = Callable[[Reader], None]
-
-
 def _fields(version: FileVersion, cooked: bool) -> list[tuple[str, str | Skip]]:
-    """The fields after the preamble. Each has a `struct` code, or a way to step over it."""
+    """List the fields after the preamble, each with a `struct` code or a function that steps over it."""
     ue4, ue5 = version
     editor_guids = 0 if cooked or ue4 < 518 else 1 if ue4 >= 520 else 2
 
@@ -100,12 +110,12 @@ def _fields(version: FileVersion, cooked: bool) -> list[tuple[str, str | Skip]]:
         *numbers("searchable_names_offset", ue4 >= 510),
         *numbers("thumbnail_offset"),
         *numbers("hierarchy_count hierarchy_offset", ue5 >= 1018),
-        ("", f"{16 * ((ue5 < 1016) + editor_guids)}x"),
+        ("guids", f"{16 * ((ue5 < 1016) + editor_guids)}s"),
         ("generations", _skip_older_generations),
         *numbers("generation_exports generation_names"),
-        ("", "10x"),
+        ("saved_by", "10s"),
         ("saved_by_branch", _skip_string),
-        ("", "10x"),
+        ("compatible", "10s"),
         ("compatible_branch", _skip_string),
         *numbers("compression_flags compressed_chunks source"),
         ("additional_packages", _skip_strings),
@@ -120,60 +130,41 @@ def _fields(version: FileVersion, cooked: bool) -> list[tuple[str, str | Skip]]:
     ]
 
 
-class _Run(NamedTuple):
-    """Neighbouring fields of fixed size."""
-
-    layout: struct.Struct
-    names: tuple[str, ...]
-    codes: tuple[str, ...]
-
-
 @functools.lru_cache(maxsize=64)
-def summary_layout(version: FileVersion, cooked: bool) -> tuple[_Run | Skip, ...]:
-    steps: list[_Run | Skip] = []
-    for _, group in itertools.groupby(_fields(version, cooked), lambda field: isinstance(field[1], str)):
-        fields = list(group)
-        steps += [code for _, code in fields if not isinstance(code, str)]
-        if codes := tuple(code for _, code in fields if isinstance(code, str)):
-            names = tuple(name for name, _ in fields if name)
-            steps.append(_Run(struct.Struct("<" + "".join(codes)), names, codes))
+def summary_layout(version: FileVersion, cooked: bool) -> tuple[tuple[tuple[str, ...], str | Skip], ...]:
+    """Return the fields, with neighbours of fixed size joined under one `struct` format."""
+    steps: list[tuple[tuple[str, ...], str | Skip]] = []
+    for name, code in _fields(version, cooked):
+        if steps and isinstance(code, str) and isinstance(steps[-1][1], str):
+            steps[-1] = (*steps[-1][0], name), steps[-1][1] + code
+        else:
+            steps.append(((name,), "<" + code if isinstance(code, str) else code))
     return tuple(steps)
 
 
-def read_summary(reader: Reader, version: FileVersion, cooked: bool) -> dict[str, int]:
-    """Read the numbers that follow the preamble, by name."""
-    summary: dict[str, int] = {}
-    for step in summary_layout(version, cooked):
-        if isinstance(step, _Run):
-            summary.update(zip(step.names, reader.unpack(step.layout), strict=True))
+def read_summary(reader: Reader, version: FileVersion, cooked: bool) -> Summary:
+    """Read the fields that follow the preamble."""
+    summary: Summary = {}
+    for names, code in summary_layout(version, cooked):
+        if isinstance(code, str):
+            values = struct.unpack_from(code, reader.data, reader.skip(struct.calcsize(code)))
+            summary.update(zip(names, values, strict=True))
         else:
-            step(reader)
+            summary[names[0]] = _stored(reader, code)
     return summary
 
 
-def patch_summary(header: bytes, version: FileVersion, summary: dict[str, int], size: int) -> bytes:
-    """Return the summary of `header` with these numbers and this header size, and all else as it was."""
-    reader = Reader(header, WHAT)
-    preamble = read_preamble(reader)
-    patched = bytearray(header[: summary["name_offset"]])
-    I32.pack_into(patched, preamble.header_size_at, size)
-    for step in summary_layout(version, bool(preamble.flags & COOKED)):
-        if not isinstance(step, _Run):
-            step(reader)
-            continue
-        names = iter(step.names)
-        for code in step.codes:
-            at = reader.skip(struct.calcsize("<" + code))
-            if not code.endswith("x"):
-                struct.pack_into("<" + code, patched, at, summary[next(names)])
-    return bytes(patched)
-
-
-def pack_summary(version: FileVersion, summary: dict[str, int]) -> bytes:
-    """Return what follows the preamble in a cooked package. A number that is not given is 0."""
-    return b"".join(
-        step.layout.pack(*(summary.get(name, 0) for name in step.names))
-        if isinstance(step, _Run)
-        else I32.pack(step is _skip_older_generations)
-        for step in summary_layout(version, True)
+def pack_summary(preamble: Preamble, version: FileVersion, summary: Summary) -> bytes:
+    return preamble.pack() + b"".join(
+        struct.pack(code, *map(summary.get, names)) if isinstance(code, str) else summary[names[0]]
+        for names, code in summary_layout(version, bool(preamble.flags & COOKED))
     )
+
+
+def blank_summary(version: FileVersion) -> Summary:
+    """Return the summary of a cooked package with every number 0, and one generation."""
+    blank = {
+        name: bytes(4) if not isinstance(code, str) else b"" if code.endswith("s") else 0
+        for name, code in _fields(version, cooked=True)
+    }
+    return blank | {"generations": I32.pack(1), "payload_table": -1, "resource_offset": -1}

@@ -37,6 +37,10 @@ class Export(NamedTuple):
     size: int
 
     @property
+    def refs(self) -> tuple[int, int, int, int]:
+        return self.class_ref, self.super_ref, self.template_ref, self.outer_ref
+
+    @property
     def is_default_object(self) -> bool:
         return bool(self.flags & DEFAULT_OBJECT)
 

@@ -37,16 +37,16 @@ class NameMapBuilder:
         self.texts = list(texts)
         self._positions = {text: position for position, text in reversed(list(enumerate(self.texts)))}
 
-    def position(self, text: str) -> int:
+    def add(self, name: str, stored: tuple[int, int] | None = None) -> tuple[int, int]:
+        """Return a name's position and number: `stored` if they spell it, as a text can be there twice."""
+        text, number = split_number(name)
+        position = stored[0] & POSITION_BITS if stored else len(self.texts)
+        if stored and position < len(self.texts) and name_text(self.texts, position, stored[1]) == name:
+            return stored
         position = self._positions.setdefault(text, len(self.texts))
         if position == len(self.texts):
             self.texts.append(text)
-        return position
-
-    def add(self, name: str) -> tuple[int, int]:
-        """Return a name's position and number."""
-        text, number = split_number(name)
-        return self.position(text), number
+        return position, number
 
 
 def may_use_names(positions: range, data: bytes, before: bytes) -> bool:
@@ -142,7 +142,11 @@ class NameBatch(NamedTuple):
             raise reader.malformed()
         return cls(texts, hashes, b"", stored[: reader.position])
 
-    def extended(self, texts: Sequence[str], ue4: bool = False) -> "NameBatch":
+    def holding(self, texts: Sequence[str], ue4: bool = False) -> "NameBatch":
+        """Return the batch of these texts, with the stored bytes of this one if they start with its own."""
+        if list(texts[: len(self.texts)]) != list(self.texts):
+            return NameBatch().holding(texts, ue4)
+        texts = texts[len(self.texts) :]
         lengths, stored = bytearray(self.lengths), bytearray(self.stored)
         for text in map(_storable, texts):
             wide = not text.isascii()

@@ -29,7 +29,7 @@ class ImportKey(NamedTuple):
 
 
 def _usual_exports(package: str) -> list[Chain]:
-    """An asset, a blueprint's class and its defaults: nearly all that packages import of each other."""
+    """List what packages nearly always import of one: its asset, or a blueprint's class and defaults."""
     leaf = package.rpartition("/")[2]
     return [(package, name) for name in (leaf, f"{leaf}_C", f"Default__{leaf}_C")]
 
@@ -48,7 +48,9 @@ class ZenPackage(Package):
         self.header_size = header.size
         self.import_count = len(header.imports)
         self.bulk_table = list(header.bulk)
-        self._name = header.text(*header.name)
+        self._name = header.text(*header.name) if header.size else ""  # a blank header has none
+        # A localized package of UE4 is imported under the name of the one that it stands in for.
+        self.source_name = header.text(*header.source_name) if header.size else ""
         # The import map, and then any class, parent or template that it lacks.
         self.import_ids = list(header.imports)
         self._refs = {object_id: ~index for index, object_id in reversed(list(enumerate(header.imports)))}
@@ -97,12 +99,12 @@ class ZenPackage(Package):
 
     @functools.cached_property
     def imported_names(self) -> list[str]:
-        """Empty before 5.3."""
+        """The names of the imported packages; empty before 5.3."""
         return self.header.imported_package_names()
 
     @functools.cached_property
     def imported_ids(self) -> Sequence[int]:
-        """From 5.0 to 5.2 only the container knows them, so they may be missing."""
+        """The ids of the imported packages. From 5.0 to 5.2 only a container has them, so they may lack."""
         if self.header.layout >= (5, 3):
             return [name_id(name) for name in self.imported_names]
         if self.header.layout >= (5, 0):
@@ -151,8 +153,8 @@ class ZenPackage(Package):
             for chain in _usual_exports(self.imported_names[key.package]):
                 if object_path_hash(chain[1]) == key.export_hash:
                     return chain
-        found = self._locate_import(ref)
-        return found.package.own_chain(found.export) if found else None
+        located = self._locate_import(ref)
+        return located.package.own_chain(located.export) if located else None
 
     def _import_chain(self, ref: int) -> Chain:
         if chain := self.named_import(ref):
@@ -179,7 +181,7 @@ class ZenPackage(Package):
 
     @functools.cached_property
     def _ue4_owners(self) -> dict[int, int]:
-        """An id of UE4 does not tell its package, so all imported ones are opened, once."""
+        """The package of each import, found by opening all imported ones, as an id of UE4 does not tell."""
         owners: dict[int, int] = {}
         for package_id in self.imported_ids:
             if package := self._loader.by_id(package_id):

@@ -1,47 +1,28 @@
-"""Turn a legacy package into a Zen one: in full from 5.3, and before that by grafting onto the game's own.
+"""Turn a legacy package into a Zen one.
 
-Before 5.3 a Zen header holds a graph that depends on other packages, which only the cooker can make. A
-graft keeps that graph and the import table, and replaces the names and the data.
+If it has the imports and exports of the game's own package, it is grafted onto that: the game's header keeps
+its import map and load order, and takes the new names and data. Before 5.3 that is the only way, since the
+header holds a graph that depends on other packages.
 """
 
 import dataclasses
 import itertools
-import struct
+from collections.abc import Iterator
 
 from pakfs.assets.package.bulk import counts_from_bulk_start, holds_own_position
-from pakfs.assets.package.dependencies import (
-    Dependencies,
-    legacy_dependencies,
-    load_order,
-    pack_zen_dependencies,
-    zen_dependencies,
-)
+from pakfs.assets.package.dependencies import Dependencies, legacy_dependencies, zen_dependencies
 from pakfs.assets.package.diagnosis import data_fault
-from pakfs.assets.package.graft import differences
-from pakfs.assets.package.imports import (
-    UNKNOWN_PACKAGE,
-    HashedImport,
-    hash_import,
-    is_bare_package,
-    is_script,
-)
+from pakfs.assets.package.imports import UNKNOWN_PACKAGE, is_bare_package, is_script, stands_for
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.limits import numbers_in_range
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import PUBLIC, Package
-from pakfs.assets.package.names import NameBatch, NameMapBuilder, may_use_names
+from pakfs.assets.package.names import NameMapBuilder, may_use_names
+from pakfs.assets.package.tables import Import, Tables
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.package.zen_header import (
-    IMPORT,
-    NULL_ID,
-    SCRIPT,
-    ZenExport,
-    ZenHeader,
-    ZenVersions,
-    pack_zen_header,
-    releases_of_layout,
-)
+from pakfs.assets.package.zen_header import NULL_ID, ZenExport, ZenHeader, ZenVersions, releases_of_layout
+from pakfs.assets.package.zen_writer import write_zen
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
@@ -62,9 +43,16 @@ def to_zen(
     """
     package = loader.parse(asset)
     parsed = loader.parse(original) if original else None
-    base = parsed if isinstance(parsed, ZenPackage) else None
-    releases = releases_of_layout(base.header.layout if base else engine or package.engine)
-    _check_name(package, base)
+    games = parsed if isinstance(parsed, ZenPackage) else None
+    releases = releases_of_layout(games.header.layout if games else engine or package.engine)
+    if not name_fits_path(package.name, asset.path) and not (
+        games and fold(games.name) == fold(package.name)
+    ):
+        expected = package_name(asset.path) or "another"
+        raise EditError(
+            f"the package calls itself {package.name}, but lies where {expected} "
+            "belongs, and copying does not rename a package; move it back, or rename it in an editor"
+        )
     if not releases:
         raise EditError(f"Unreal Engine {engine or package.engine} has no containers; build a .pak instead")
     if not set(releases) & set(package.engines):
@@ -79,222 +67,172 @@ def to_zen(
     if package.header.summary.get("cell_export_count") or package.header.summary.get("cell_import_count"):
         raise EditError("the package has Verse cells, which pakfs does not convert")
     with numbers_in_range():
-        zen = _Converter(package, base, releases).convert()
+        zen = _convert(loader, package, games, releases)
     # In Zen form nothing shows any more that the halves did not fit. What the game's own has there may stay.
-    if not (base and _tail(package, package.body()) == _tail(base, base.body()) != b"") and (
-        fault := data_fault(package)
-    ):
+    if not (games and _tail(package) == _tail(games) != b"") and (fault := data_fault(package)):
         raise EditError(fault)
     return Compiled({package.suffix: zen})
 
 
-def _check_name(package: Package, base: ZenPackage | None) -> None:
-    name, path = package.name, package.asset.path
-    if not name_fits_path(name, path) and not (base and fold(base.name) == fold(name)):
-        raise EditError(
-            f"the package calls itself {name}, but lies where {package_name(path) or 'another'} belongs, and "
-            "copying does not rename a package; move it back, or rename it in an editor"
-        )
-
-
-class _Converter:
-    def __init__(self, package: LegacyPackage, base: ZenPackage | None, releases: tuple[Engine, ...]) -> None:
-        self._package = package
-        self._base = base
-        self._releases = releases
-        self._layout = releases[0]
-        self._body = package.body()
-        self._base_body = base.body() if base else b""
-        self._names = NameMapBuilder(package.names[: self._count_kept_names()])
-
-    def convert(self) -> bytes:
-        package, base = self._package, self._base
-        found = list(itertools.islice(differences(package, base), _MOST_NAMED_DIFFERENCES)) if base else []
-        if self._layout < (5, 3):
-            if not base:
-                raise EditError(
-                    "the game has no such package, and before Unreal Engine 5.3 pakfs can only convert an "
-                    "edited copy of one that it has; cook the container with the editor instead"
-                )
-            if found:
-                raise EditError(
-                    f"{', '.join(found)}; before Unreal Engine 5.3 an edited package must keep the game's "
-                    "imports and exports, so undo that or cook the container with the editor"
-                )
-            header, body = self._graft_before_5_3(base)
-            return pack_zen_header(header) + body
-        dependencies = self._zen_dependencies(legacy_dependencies(package.header))
-        if base and not found and dependencies == self._zen_dependencies(zen_dependencies(base.header)):
-            header = self._graft(base, -package.header_size)
-            ending = MAGIC if self._base_body.endswith(MAGIC) else b""
+def _convert(
+    loader: PackageLoader, package: LegacyPackage, games: ZenPackage | None, releases: tuple[Engine, ...]
+) -> bytes:
+    tables = Tables.of(package)
+    tables.names = NameMapBuilder(package.names[: _count_kept_names(package, games)])
+    changes = list(itertools.islice(_differences(package, games), _MOST_NAMED_DIFFERENCES)) if games else []
+    if releases[0] < (5, 3):
+        if not games:
+            raise EditError(
+                "the game has no such package, and before Unreal Engine 5.3 pakfs can only convert an "
+                "edited copy of one that it has; cook the container with the editor instead"
+            )
+        if changes:
+            raise EditError(
+                f"{', '.join(changes)}; before Unreal Engine 5.3 an edited package must keep the game's "
+                "imports and exports, so undo that or cook the container with the editor"
+            )
+        tables.start = _cooked_header_size(package, games)
+        start = _graft(tables, games, tables.start)
+    else:
+        dependencies = _listed_in_zen(package, legacy_dependencies(package.header))
+        if games and not changes and dependencies == _listed_in_zen(package, zen_dependencies(games.header)):
+            start = _graft(tables, games, games.header.cooked_header_size)
         else:
-            header, ending = self._in_full(dependencies), MAGIC
-        exports = self._body[: package.exports_end - package.header_size]
-        return pack_zen_header(header) + exports + _tail(package, self._body) + ending
+            tables.dependencies = dependencies
+            start = _blank(loader, tables, package, releases)
+    versions = _versions(package, games, releases[0])
+    start.header = dataclasses.replace(start.header, flags=package.flags, versions=versions)
+    return write_zen(start, tables)
 
-    def _count_kept_names(self) -> int:
-        """Zen leaves out the names that only the legacy header needs, unless an editor may have used one."""
-        header, base = self._package.header, self._base
-        total = len(header.names)
-        count = header.summary.get("used_names", total)
-        if not 0 <= count <= total:
-            return total
-        if base and header.names[: len(base.names)] == list(base.names):
-            count = min(count, len(base.names))
-        tables = {export.name for export in header.exports}
-        for entry in header.imports:
-            tables |= {entry.class_package, entry.class_name, entry.name}
-        own = split_number(self._package.name)[0]
-        rest = range(count, total)
-        if any(position not in tables and header.names[position] != own for position in rest):
-            return total
-        if base and may_use_names(rest, _in_map_order(self._package), _in_map_order(base)):
-            return total
-        return count
 
-    def _zen_dependencies(self, exports: list[Dependencies]) -> list[Dependencies]:
-        """Zen lists no script objects and no packages."""
-        chains = map(self._package.chain, range(-1, ~self._package.import_count, -1))
-        dropped = {0}
-        for index, chain in enumerate(chains):
-            if is_script(chain) or is_bare_package(chain) or chain[0] == UNKNOWN_PACKAGE:
-                dropped.add(~index)
-        return [
-            Dependencies(*(tuple(ref for ref in refs if ref not in dropped) for refs in lists))
-            for lists in exports
-        ]
+def _graft(tables: Tables, games: ZenPackage, cooked_header_size: int) -> ZenPackage:
+    """Return the game's package to write `tables` over, and give them its name, hashes and ending."""
+    tables.name = games.name
+    tables.tail = tables.tail.removesuffix(MAGIC) + MAGIC * games.body().endswith(MAGIC)
+    for row, entry in zip(tables.rows, games.header.exports, strict=True):
+        row.zen = entry
+    games.header = dataclasses.replace(games.header, cooked_header_size=cooked_header_size)
+    return games
 
-    def _versions(self) -> ZenVersions | None:
-        preamble = self._package.header.preamble
-        if not self._package.versioned or self._layout < (5, 0):
-            return None
-        number = 3 if self._layout >= (5, 3) else 1 if self._layout >= (5, 2) else 0
-        if self._base and self._base.header.versions:
-            number = self._base.header.versions.zen
-        return ZenVersions(number, preamble.version, preamble.licensee, preamble.custom_versions)
 
-    def _export(self, index: int, shift: int, like: ZenExport) -> ZenExport:
-        export = self._package.header.exports[index]
-        kept = export.name < len(self._names.texts) and (
-            self._names.texts[export.name] == self._package.names[export.name]
+def _blank(
+    loader: PackageLoader, tables: Tables, package: LegacyPackage, releases: tuple[Engine, ...]
+) -> ZenPackage:
+    """Return an empty package to write `tables` into, and give them their imports, hashes and ending."""
+    tables.new_imports = [Import(package.chain(~index)) for index in range(package.import_count)]
+    tables.tail = tables.tail.removesuffix(MAGIC) + MAGIC
+    for index, (row, entry) in enumerate(zip(tables.rows, package.header.exports, strict=True)):
+        has_hash = entry.flags & PUBLIC or any(entry.wants_hash)
+        row.zen = ZenExport(public_hash=package.export_hash(index) if has_hash else 0)
+    return ZenPackage(loader, package.asset, ZenHeader(fits=releases, cooked_header_size=package.header_size))
+
+
+def _count_kept_names(package: LegacyPackage, games: ZenPackage | None) -> int:
+    """Count the names that Zen keeps: not those of the legacy header alone, unless an editor used one."""
+    header = package.header
+    total = len(header.names)
+    count: int = header.summary.get("used_names", total)
+    if not 0 <= count <= total:
+        return total
+    if games and header.names[: len(games.names)] == games.names:
+        count = min(count, len(games.names))
+    tables = {export.name for export in header.exports}
+    for entry in header.imports:
+        tables |= {entry.class_package, entry.class_name, entry.name}
+    own = split_number(package.name)[0]
+    rest = range(count, total)
+    if any(position not in tables and header.names[position] != own for position in rest):
+        return total
+    return total if games and may_use_names(rest, _in_map_order(package), _in_map_order(games)) else count
+
+
+def _listed_in_zen(package: LegacyPackage, exports: list[Dependencies]) -> list[Dependencies]:
+    """Drop the dependencies on script objects and packages."""
+    dropped = {0}
+    for ref in range(-package.import_count, 0):
+        chain = package.chain(ref)
+        if is_script(chain) or is_bare_package(chain) or chain[0] == UNKNOWN_PACKAGE:
+            dropped.add(ref)
+    return [
+        Dependencies(*(tuple(ref for ref in refs if ref not in dropped) for refs in lists))
+        for lists in exports
+    ]
+
+
+def _versions(package: LegacyPackage, games: ZenPackage | None, layout: Engine) -> ZenVersions | None:
+    if not package.versioned or layout < (5, 0):
+        return None
+    number = 3 if layout >= (5, 3) else 1 if layout >= (5, 2) else 0
+    if games and games.header.versions:
+        number = games.header.versions.zen
+    preamble = package.header.preamble
+    return ZenVersions(number, preamble.version, preamble.licensee, preamble.custom_versions)
+
+
+def _cooked_header_size(package: LegacyPackage, games: ZenPackage) -> int:
+    """Return the header size that positions in the data count from, before 5.3; raise if none can work."""
+    if _tail(package) != _tail(games):
+        raise EditError(
+            "the package has bulk data after its last export, which a container of this engine cannot "
+            "hold; save that data inline or in a .ubulk"
         )
-        return like._replace(
-            cooked_offset=export.offset + shift,
-            size=export.size,
-            name=export.name if kept else self._names.position(self._package.names[export.name]),
-            name_number=export.name_number,
-            flags=export.flags,
-            filter=bytes([bool(export.not_for_client) | bool(export.not_for_server) << 1]) + like.filter[1:],
+    size = games.header.cooked_header_size
+    pieces = [package.export_data(index) for index in range(len(package.exports))]
+    if b"".join(pieces) == _in_map_order(games):
+        return size
+    if any(counts_from_bulk_start(data, package.bulk_start) for data in pieces):
+        raise EditError(
+            "the package finds its data in the .ubulk in a way that works only in a .pak; "
+            "edit the game's own package instead, or cook this one for IoStore"
         )
+    # Some editors update the positions, and some do not.
+    offsets = (export.offset - package.header_size + size for export in package.exports)
+    return size if any(map(holds_own_position, pieces, offsets)) else package.header_size
 
-    def _name_batch(self) -> NameBatch:
-        texts = self._names.texts
-        start = self._base.header.names if self._base else NameBatch()
-        if texts[: len(start.texts)] != list(start.texts):
-            start = NameBatch()
-        return start.extended(texts[len(start.texts) :], self._layout < (5, 0))
 
-    def _graft(self, base: ZenPackage, shift: int) -> ZenHeader:
-        """`shift` leads from an export's legacy offset to its cooked offset."""
-        old = base.header
-        exports = [self._export(index, shift, like) for index, like in enumerate(old.exports)]
-        name = self._names.add(base.name)
-        source_name = self._names.add(old.text(*old.source_name)) if self._layout < (5, 0) else (0, 0)
-        return dataclasses.replace(
-            old,
-            name=name,
-            source_name=source_name,
-            flags=self._package.flags,
-            versions=self._versions(),
-            names=self._name_batch(),
-            bulk=self._package.bulk_table,
-            exports=exports,
-            bundles=old.bundles_for(exports),
-        )
+def _differences(edited: LegacyPackage, games: ZenPackage) -> Iterator[str]:
+    """Yield each import or export that is not as in the game's package."""
+    yield from _import_differences(edited, games)
+    for export, old in itertools.zip_longest(edited.exports, games.exports):
+        if not export or not old:
+            yield f"export {export.name} is new" if export else f"export {old.name} is gone"
+        elif fold(export.name) != fold(old.name):
+            yield f"export {export.name} stands where the game has {old.name}"
+        elif (export.flags ^ old.flags) & PUBLIC:
+            yield f"export {export.name} is {'' if old.flags & PUBLIC else 'not '}public in the game"
+        else:
+            for role, ref, old_ref in zip(
+                ("class", "parent", "template", "outer"), export.refs, old.refs, strict=True
+            ):
+                if ref != old_ref and not (
+                    max(ref, old_ref) < 0 and stands_for(edited.chain(ref), games, games.import_id(old_ref))
+                ):
+                    yield f"export {export.name} has another {role}: {edited.object_path(ref)}"
 
-    def _graft_before_5_3(self, base: ZenPackage) -> tuple[ZenHeader, bytes]:
-        package = self._package
-        if _tail(package, self._body) != _tail(base, self._base_body):
-            raise EditError(
-                "the package has bulk data after its last export, which a container of this engine cannot "
-                "hold; save that data inline or in a .ubulk"
-            )
-        pieces = [package.export_data(index) for index in range(len(package.exports))]
-        edited = b"".join(pieces) != _in_map_order(base)
-        if edited and any(counts_from_bulk_start(data, package.bulk_start) for data in pieces):
-            raise EditError(
-                "the package finds its data in the .ubulk in a way that works only in a .pak; "
-                "edit the game's own package instead, or cook this one for IoStore"
-            )
-        # Positions in the data count from the legacy header's start. Some editors update them, some do not.
-        size = base.header.cooked_header_size
-        shift = size - package.header_size
-        if edited and not any(
-            holds_own_position(data, export.offset + shift)
-            for data, export in zip(pieces, package.exports, strict=True)
+
+def _import_differences(edited: LegacyPackage, games: ZenPackage) -> Iterator[str]:
+    ids = games.import_ids
+    # `to_legacy` appends the outers and packages that the Zen table does without.
+    outers, packages = {entry.outer for entry in edited.header.imports}, set(games.imported_ids)
+    for index in range(edited.import_count):
+        chain = edited.chain(~index)
+        if index < len(ids) and not stands_for(chain, games, ids[index]):
+            old = "a package" if ids[index] == NULL_ID else games.object_path(~index)
+            yield f"import {edited.object_path(~index)} stands where the game has {old}"
+        elif (
+            index >= len(ids)
+            and ~index not in outers
+            and not (is_bare_package(chain) and name_id(chain[0]) in packages)
         ):
-            size, shift = package.header_size, 0
-        header = dataclasses.replace(self._graft(base, shift), cooked_header_size=size)
-        body = b"".join(pieces[index] for index in header.data_order())
-        return header, body + self._base_body[base.exports_end - base.header_size :]
-
-    def _in_full(self, dependencies: list[Dependencies]) -> ZenHeader:
-        package = self._package
-        imports, hashes, packages = self._imports()
-
-        def object_id(ref: int) -> int:
-            return imports[~ref] if ref < 0 else ref - 1 if ref else NULL_ID
-
-        exports = []
-        for index, export in enumerate(package.header.exports):
-            public_hash = package.export_hash(index) if export.flags & PUBLIC or any(export.wants_hash) else 0
-            ids = map(object_id, (export.outer_ref, export.class_ref, export.super_ref, export.template_ref))
-            blank = ZenExport._make((0, 0, 0, 0, *ids, public_hash, 0, bytes(4)))
-            exports.append(self._export(index, -package.header_size, blank))
-        name = self._names.add(package.name)
-        heads, entries = pack_zen_dependencies(dependencies)
-        split = [split_number(imported) for imported in packages]
-        numbers = struct.pack(f"<{len(split)}I", *(number for _, number in split))
-        return ZenHeader(
-            fits=self._releases,
-            name=name,
-            flags=package.flags,
-            cooked_header_size=package.header_size,
-            versions=self._versions(),
-            names=self._name_batch(),
-            bulk=package.bulk_table,
-            import_hashes=hashes,
-            imports=imports,
-            exports=exports,
-            load_order=load_order(dependencies, [bool(export.public_hash) for export in exports]),
-            dependency_headers=heads,
-            dependency_entries=entries,
-            imported_names=NameBatch().extended([text for text, _ in split]).pack() + numbers,
-        )
-
-    def _imports(self) -> tuple[list[int], list[int], list[str]]:
-        """Return the import map, the export hashes that it points to, and the imported packages."""
-        chains = [self._package.chain(~index) for index in range(self._package.import_count)]
-        roots = {chain[0]: None for chain in chains if not is_script(chain) and chain[0] != UNKNOWN_PACKAGE}
-        ids = {root: name_id(root) for root in roots}
-        packages = dict(sorted({package_id: root for root, package_id in reversed(ids.items())}.items()))
-        positions = {package_id: position for position, package_id in enumerate(packages)}
-        imports, hashes = [], list[int]()
-        for chain in chains:
-            hashed = hash_import(chain, ue4=False)
-            if isinstance(hashed, HashedImport) and hashed.package in ids:
-                imports.append(IMPORT << 62 | positions[ids[hashed.package]] << 32 | len(hashes))
-                hashes.append(hashed.export_hash)
-            elif isinstance(hashed, int) and (hashed == NULL_ID or hashed >> 62 == SCRIPT):
-                imports.append(hashed)
-            else:
-                raise EditError(f"import {'.'.join(chain)} names no package; give it its real path")
-        return imports, hashes, list(packages.values())
+            yield f"import {edited.object_path(~index)} is new"
+    for index in range(edited.import_count, games.import_count):
+        if ids[index] != NULL_ID:
+            yield f"import {games.object_path(~index)} is gone"
 
 
-def _tail(package: Package, body: bytes) -> bytes:
+def _tail(package: Package) -> bytes:
     """Return what follows the last export, without the closing tag."""
-    return body[package.exports_end - package.header_size :].removesuffix(MAGIC)
+    return package.read(package.exports_end, package.size - package.exports_end).removesuffix(MAGIC)
 
 
 def _in_map_order(package: Package) -> bytes:

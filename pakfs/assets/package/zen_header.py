@@ -3,7 +3,7 @@
 import itertools
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pakfs.assets.package.bulk import BulkEntry
@@ -39,17 +39,17 @@ _LAYOUTS = {
 class ZenExport(NamedTuple):
     """`FExportMapEntry`."""
 
-    cooked_offset: int  # from 5.3 counted from the header's end; before, its place in the legacy form
-    size: int
-    name: int
-    name_number: int
-    outer_id: int
-    class_id: int
-    super_id: int
-    template_id: int
-    public_hash: int  # in UE4 the id by which other packages import it
-    flags: int
-    filter: bytes
+    cooked_offset: int = 0  # from 5.3 counted from the header's end; before, its place in the legacy form
+    size: int = 0
+    name: int = 0
+    name_number: int = 0
+    outer_id: int = 0
+    class_id: int = 0
+    super_id: int = 0
+    template_id: int = 0
+    public_hash: int = 0  # in UE4 the id by which other packages import it
+    flags: int = 0
+    filter: bytes = bytes(4)
 
 
 class ZenVersions(NamedTuple):
@@ -72,13 +72,13 @@ class Bundle(NamedTuple):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ZenHeader:
     fits: tuple[Engine, ...]  # all of one layout
-    name: tuple[int, int]
-    flags: int
     cooked_header_size: int
-    names: NameBatch
-    imports: Sequence[int]
-    exports: Sequence[ZenExport]
-    load_order: Sequence[tuple[int, int]]  # an export and a command
+    name: tuple[int, int] = (0, 0)
+    flags: int = 0
+    names: NameBatch = field(default_factory=NameBatch)
+    imports: Sequence[int] = ()
+    exports: Sequence[ZenExport] = ()
+    load_order: Sequence[tuple[int, int]] = ()  # an export and a command
     size: int = 0  # as read
     versions: ZenVersions | None = None
     bulk: Sequence[BulkEntry] = ()  # from 5.2
@@ -113,7 +113,7 @@ class ZenHeader:
         return [b._replace(offset=offsets[min(b.first, len(self.load_order))]) for b in self.bundles]
 
     def imported_package_names(self) -> list[str]:
-        """Only from 5.3 does a package name them."""
+        """Return the names of the imported packages, which a header holds only from 5.3."""
         if not self.imported_names:
             return []
         reader = Reader(self.imported_names, WHAT)
@@ -227,7 +227,7 @@ def _read_versions(reader: Reader) -> ZenVersions | None:
 
 
 def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
-    """Return None if the header has another layout."""
+    """Read a header as this layout; None if it has another."""
     summary = _SUMMARY_FROM_5_3 if layout >= (5, 3) else _SUMMARY_FROM_5_0
     versioned, _, name, number, flags, cooked_header_size, *offsets = summary.unpack_from(data)
     reader = Reader(data, WHAT, summary.size)
@@ -267,7 +267,7 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
         cooked_header_size=cooked_header_size,
         versions=versions,
         names=NameBatch.read(Reader(data, WHAT, names_at)),
-        bulk=list(map(BulkEntry._make, _BULK.iter_unpack(bulk))),
+        bulk=list(itertools.starmap(BulkEntry, _BULK.iter_unpack(bulk))),
         import_hashes=_ids(hashes),
         imports=_ids(imports),
         exports=_exports(exports),
@@ -320,7 +320,7 @@ def pack_zen_header(header: ZenHeader) -> bytes:
         padding = -(names_at + len(middle)) % 8
         middle += U64.pack(padding) + bytes(padding)
     if header.layout >= (5, 2):
-        middle += U64.pack(_BULK.size * len(header.bulk)) + b"".join(_BULK.pack(*e) for e in header.bulk)
+        middle += U64.pack(_BULK.size * len(header.bulk)) + b"".join(_BULK.pack(*e[:5]) for e in header.bulk)
     *offsets, size = itertools.accumulate(map(len, tables), initial=names_at + len(middle))
     summary = _SUMMARY.pack(bool(versions), size, *header.name, header.flags, header.cooked_header_size)
     summary += struct.pack(f"<{len(offsets) - 2}i", *offsets[:3], *offsets[5:])

@@ -4,10 +4,11 @@ import struct
 
 import pytest
 
-from pakfs.assets.package import PackageLoader, rewrite, store_facts, to_legacy, to_zen
+from pakfs.assets.package import PackageLoader, store_facts, to_legacy, to_zen
 from pakfs.assets.source import Asset, EditError
 from pakfs.unreal.engine import Engine, parse_engine
 from tests.helpers.makeasset import PackageMaker, package_id, script_objects
+from tests.helpers.package_edits import rewrite
 from tests.helpers.real_assets import FilesResolver
 
 GRAFTED = ["4.27", "5.0", "5.2"]

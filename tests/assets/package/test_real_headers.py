@@ -36,7 +36,7 @@ def test_twins_have_the_same_exports_and_imports(corpus):
     for entry in real_assets.TWINS:
         legacy, zen = map(PackageLoader().load, real_assets.open_twin(entry))
         assert legacy.name == zen.name == entry["name"]
-        assert legacy.bulk_table == zen.bulk_table
+        assert [entry._replace(owner=0) for entry in legacy.bulk_table] == zen.bulk_table
         for index, export in enumerate(legacy.exports):
             assert export._replace(offset=0) == zen.exports[index]._replace(offset=0)
             assert legacy.export_data(index) == zen.export_data(index)

@@ -5,10 +5,11 @@ import struct
 
 import pytest
 
-from pakfs.assets.package import PackageLoader, diagnose, rewrite, store_facts, to_legacy, to_zen
+from pakfs.assets.package import PackageLoader, diagnose, store_facts, to_legacy, to_zen
 from pakfs.assets.source import Asset
 from pakfs.unreal.engine import parse_engine
 from tests.helpers import real_assets
+from tests.helpers.package_edits import rewrite
 
 loader_of = functools.cache(PackageLoader)
 
@@ -47,6 +48,17 @@ def but_cooked_size(zen):
 def test_every_package_is_rebuilt_byte_for_byte(everything):
     for label, loader, asset, _ in everything:
         assert rewrite(loader.load(asset), {}) == (parts_of(asset), []), label
+
+
+def test_every_loose_package_is_rebuilt_byte_for_byte(corpus):
+    files = [file for file in real_assets.ASSETS.rglob("*") if file.suffix in (".uasset", ".umap", ".zen")]
+    for file in files:
+        suffix = file.suffix.replace(".zen", ".uasset")
+        parts = {suffix: file.read_bytes()}
+        if file.suffix != ".zen" and file.with_suffix(".uexp").exists():
+            parts[".uexp"] = file.with_suffix(".uexp").read_bytes()
+        assert rewrite(PackageLoader().load(Asset.of("X" + suffix, parts)), {}) == (parts, []), file
+    assert len(files) > 150
 
 
 def test_no_false_alarm(everything):

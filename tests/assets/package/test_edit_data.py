@@ -4,9 +4,10 @@ import struct
 
 import pytest
 
-from pakfs.assets.package import PackageLoader, rewrite
+from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from tests.helpers.makeasset import PackageMaker
+from tests.helpers.package_edits import rewrite
 
 LEGACY = [
     ("legacy", release) for release in ("4.14", "4.27", "5.0", "5.1", "5.3", "5.5", "5.6", "5.7", "6.0")
