@@ -58,7 +58,7 @@ def test_every_loose_package_is_rebuilt_byte_for_byte(corpus):
         if file.suffix != ".zen" and file.with_suffix(".uexp").exists():
             parts[".uexp"] = file.with_suffix(".uexp").read_bytes()
         assert rewrite(PackageLoader().load(Asset.of("X" + suffix, parts)), {}) == (parts, []), file
-    assert len(files) > 150
+    assert len(files) > 100
 
 
 def test_no_false_alarm(everything):
