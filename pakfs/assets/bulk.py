@@ -9,7 +9,7 @@ from pakfs.assets.package.bulk import BulkEntry, position_of
 from pakfs.assets.source import Asset, Blob
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.binary import I32, I64, U32, narrow_text
-from pakfs.unreal.packages import split_part
+from pakfs.unreal.packages import HEADER_SUFFIXES
 
 # More of EBulkDataFlags
 _COMPRESSED = 0x12
@@ -32,7 +32,7 @@ class Payload(NamedTuple):
 
     def file(self, asset: Asset) -> Blob | None:
         """Return the file that holds it; None if that is absent, or the range is not all in it."""
-        file = asset.header if self.suffix == _header_suffix(asset) else asset.part(self.suffix)
+        file = asset.header if self.suffix in HEADER_SUFFIXES else asset.part(self.suffix)
         return file if file is not None and 0 <= self.offset <= file.size - self.size else None
 
 
@@ -46,8 +46,8 @@ def open_only_export(loader: PackageLoader, asset: Asset, classes: Collection[st
     # One export for each class will do, since a map has thousands of few classes.
     samples = {export.class_ref: index for index, export in enumerate(package.exports)}
     wanted = {ref for ref, index in samples.items() if package.class_name(index) in classes}
-    found = [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
-    return ExportReader(package, found[0]) if len(found) == 1 else None
+    indexes = [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
+    return ExportReader(package, indexes[0]) if len(indexes) == 1 else None
 
 
 class ExportReader:
@@ -140,7 +140,7 @@ class ExportReader:
     def _in_package(self, offset: int, size: int) -> Payload:
         header = self.package.asset.header
         if offset < header.size:
-            return Payload(_header_suffix(self.package.asset), offset, size)
+            return Payload(self.package.suffix, offset, size)
         return Payload(".uexp", offset - header.size, size)
 
     def _number(self, layout: struct.Struct) -> int:
@@ -151,7 +151,3 @@ class ExportReader:
         return CorruptError(
             f"the {self.class_name} {cause}; the file is damaged, or the game has its own layout"
         )
-
-
-def _header_suffix(asset: Asset) -> str:
-    return split_part(asset.path)[1] or ".uasset"

@@ -27,7 +27,7 @@ _MOST_SEARCHED = 64 << 20
 
 
 def diagnose(asset: Asset, game_engines: Collection[Engine] = ()) -> str | None:
-    """Return the fault, or None. `game_engines` holds every release that the game may be of, if known.
+    """Return why a game could not load a package, or None. The game is of one of `game_engines`, if given.
 
     A side file may be absent, and a header of a layout that pakfs does not know is given the benefit of the
     doubt. Errors in reading the files themselves are raised.
@@ -60,7 +60,7 @@ def _other_engine(package: Package, game: Collection[Engine]) -> str | None:
 
 
 def data_fault(package: Package) -> str | None:
-    """Say so if the data is not as long as the header has it."""
+    """Return the fault if the data is not as long as the header says."""
     end = package.exports_end
     if isinstance(package, LegacyPackage) and package.uexp is None and package.asset.part(".uexp"):
         return f"the file is longer than its header's {package.header_size} bytes, though it has a .uexp"

@@ -1,4 +1,4 @@
-"""Read a package's header and no more of it, and answer from those bytes what needs no parsing."""
+"""Read a package's header bytes, and search them for a class without parsing."""
 
 import functools
 from collections.abc import Iterable

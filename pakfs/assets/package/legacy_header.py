@@ -193,11 +193,7 @@ def _tables_meet(summary: Summary, layouts: TableLayouts) -> bool:
     if imports and summary["import_offset"] + imports * layouts.imports.size != summary["export_offset"]:
         return False
     end = summary["export_offset"] + exports * layouts.exports.size
-    following = (
-        summary["depends_offset"],
-        summary.get("cell_export_offset"),
-        summary.get("cell_import_offset"),
-    )
+    following = map(summary.get, ("depends_offset", "cell_export_offset", "cell_import_offset"))
     return end in following or not summary["depends_offset"] or not exports
 
 

@@ -8,7 +8,6 @@ from pakfs.support.errors import CorruptError
 
 MAX_HEADER_BYTES = 128 << 20
 MAX_ITEMS = 1_000_000  # names, imports, exports or bulk data entries
-MAX_NAME_LENGTH = 2048
 MAX_EXPORT_NAME_TEXT = 128 << 20  # of all exports together, which can share one long name
 MAX_OUTERS = 64
 MAX_OBJECT_PATH = 2048
@@ -29,7 +28,7 @@ def cut_short(size: int, needed: int) -> CorruptError:
 
 @contextlib.contextmanager
 def numbers_in_range() -> Iterator[None]:
-    """A damaged header can hold offsets that overflow their fields once they are moved."""
+    """Report as damage a number that overflows its field, as a wrong offset can once it is moved."""
     try:
         yield
     except struct.error:

@@ -25,7 +25,7 @@ _MEMORY_PER_HEADER_BYTE = 10
 
 
 class PackageLoader:
-    """Safe to share between threads. It caches the packages that others import, and the script objects."""
+    """Opens packages from any thread. It caches those that others import, and the script objects."""
 
     def __init__(self, resolver: Resolver | None = None, cache_bytes: int = 32 << 20) -> None:
         self.resolver = Resolver() if resolver is None else resolver
@@ -47,7 +47,7 @@ class PackageLoader:
         return package
 
     def parse(self, asset: Asset) -> LegacyPackage | ZenPackage:
-        """Like `load`, but whatever release the user stated."""
+        """Parse a header as `load` does, but ignore the release that the user stated."""
         data = read_header_bytes(asset.header)
         package: LegacyPackage | ZenPackage
         if data.startswith(MAGIC):

@@ -82,7 +82,7 @@ class Package(abc.ABC):
 
     @property
     def suffix(self) -> str:
-        """That of its header's file: `.uasset` or `.umap`."""
+        """The suffix of its header's file: `.uasset` or `.umap`."""
         return split_part(self.asset.path)[1] or ".uasset"
 
     @property
@@ -220,7 +220,7 @@ class Package(abc.ABC):
         return damaged(f"refers to {kind} {abs(ref)} of {count}")
 
     def _check_export_ranges(self) -> None:
-        """Exports that shared their bytes would let a small file decode to any size."""
+        """Raise if exports overlap, which would let a small file decode to any size."""
         end = self.header_size
         for offset, size in sorted((export.offset, export.size) for export in self.exports if export.size):
             if offset < end or size < 0:

@@ -1,19 +1,15 @@
-"""A package's name map in its three stored forms, and the names (`FName`) that point into it."""
+"""A package's name map, its legacy form, and the names (`FName`) that point into it."""
 
-import itertools
-import struct
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from pakfs.assets.package.limits import MAX_EXPORT_NAME_TEXT, MAX_ITEMS, MAX_NAME_LENGTH, check_count, damaged
+from pakfs.assets.package.limits import MAX_EXPORT_NAME_TEXT, check_count, damaged
 from pakfs.assets.source import EditError
-from pakfs.unreal.binary import I32, U64, Reader, narrow_text, pack_string, wide_text
-from pakfs.unreal.hashes import legacy_name_hashes, zen_name_hash
-from pakfs.unreal.name_batch import HASH_ALGORITHM, split_number
+from pakfs.unreal.binary import I32, Reader, narrow_text, pack_string, wide_text
+from pakfs.unreal.hashes import legacy_name_hashes
+from pakfs.unreal.name_batch import MAX_NAME_LENGTH, name_too_long, split_number
 
-HASH_MARKER = U64.pack(HASH_ALGORITHM)  # stored before the hashes
 POSITION_BITS = 0x3FFF_FFFF  # of an `FMappedName`
-_WIDE = 0x8000
+_LONGEST_STORABLE = 1023  # the engine's own limit, in UTF-16 units
 _MOST_SEARCHED = 1 << 27  # bytes
 
 
@@ -43,9 +39,13 @@ class NameMapBuilder:
         position = stored[0] & POSITION_BITS if stored else len(self.texts)
         if stored and position < len(self.texts) and name_text(self.texts, position, stored[1]) == name:
             return stored
-        position = self._positions.setdefault(text, len(self.texts))
+        position = self._positions.get(text, len(self.texts))
         if position == len(self.texts):
+            if len(text.encode("utf-16-le", "surrogatepass")) > 2 * _LONGEST_STORABLE:
+                cause = f"is longer than the engine's {_LONGEST_STORABLE} characters"
+                raise EditError(f"the name {text[:40]!r}... {cause}; shorten it")
             self.texts.append(text)
+            self._positions[text] = position
         return position, number
 
 
@@ -76,7 +76,7 @@ def read_legacy_names(reader: Reader, count: int) -> list[str]:
             raise reader.malformed()
         (length,) = length_at(data, at)
         if not -MAX_NAME_LENGTH <= length <= MAX_NAME_LENGTH:
-            raise _name_too_long()
+            raise name_too_long(reader)
         at += 4
         if length >= 0:
             names.append(narrow_text(data[at : at + length - 1]))
@@ -91,92 +91,4 @@ def read_legacy_names(reader: Reader, count: int) -> list[str]:
 
 
 def pack_legacy_names(texts: Iterable[str]) -> bytes:
-    return b"".join(pack_string(_storable(text)) + legacy_name_hashes(text) for text in texts)
-
-
-class NameBatch(NamedTuple):
-    """The name map of a Zen package. The stored bytes are kept, so that old names are written as read."""
-
-    texts: Sequence[str] = ()
-    hashes: bytes = b""
-    lengths: bytes = b""  # in UE4 each length stands before its text instead
-    stored: bytes = b""
-
-    @staticmethod
-    def skip(reader: Reader) -> int:
-        """Step over a batch and return where it starts."""
-        start = reader.position
-        if count := reader.count(10, MAX_ITEMS):
-            reader.skip(reader.u32() + len(HASH_MARKER) + 10 * count)
-        return start
-
-    @classmethod
-    def read(cls, reader: Reader) -> "NameBatch":
-        count = reader.count(10, MAX_ITEMS)
-        if not count:
-            return cls()
-        size = reader.u32()
-        reader.skip(len(HASH_MARKER))
-        hashes, lengths, stored = reader.take(8 * count), reader.take(2 * count), reader.take(size)
-        headers = struct.unpack(f">{count}H", lengths)
-        if max(headers) <= MAX_NAME_LENGTH and sum(headers) == size and stored.isascii():
-            whole = stored.decode()
-            ends = itertools.accumulate(headers)
-            texts = [whole[end - length : end] for end, length in zip(ends, headers, strict=True)]
-        else:
-            rest = Reader(stored, reader.what)
-            texts = [_read_text(rest, header) for header in headers]
-        return cls(texts, hashes, lengths, stored)
-
-    @classmethod
-    def read_ue4(cls, stored: bytes, hashes: bytes = b"") -> "NameBatch":
-        reader = Reader(stored, "a name map")
-        texts: list[str] = []
-        while reader.remaining and not (hashes and 8 * len(texts) == len(hashes)):
-            header = int.from_bytes(reader.take(2), "big")
-            if header & _WIDE:
-                reader.skip(reader.position % 2)
-            texts.append(_read_text(reader, header))
-            check_count(len(texts), "names")
-        if hashes and 8 * len(texts) != len(hashes):
-            raise reader.malformed()
-        return cls(texts, hashes, b"", stored[: reader.position])
-
-    def holding(self, texts: Sequence[str], ue4: bool = False) -> "NameBatch":
-        """Return the batch of these texts, with the stored bytes of this one if they start with its own."""
-        if list(texts[: len(self.texts)]) != list(self.texts):
-            return NameBatch().holding(texts, ue4)
-        texts = texts[len(self.texts) :]
-        lengths, stored = bytearray(self.lengths), bytearray(self.stored)
-        for text in map(_storable, texts):
-            wide = not text.isascii()
-            raw = text.encode("utf-16-le" if wide else "ascii", "surrogatepass")
-            (stored if ue4 else lengths).extend((len(raw) // 2 | _WIDE if wide else len(raw)).to_bytes(2))
-            stored += bytes(len(stored) % 2 if wide and ue4 else 0) + raw
-        hashes = self.hashes + b"".join(U64.pack(zen_name_hash(text)) for text in texts)
-        return NameBatch([*self.texts, *texts], hashes, bytes(lengths), bytes(stored))
-
-    def pack(self) -> bytes:
-        """Return the form of UE5."""
-        if not self.texts:
-            return bytes(4)
-        counts = struct.pack("<2I", len(self.texts), len(self.stored))
-        return counts + HASH_MARKER + self.hashes + self.lengths + self.stored
-
-
-def _read_text(reader: Reader, header: int) -> str:
-    length = header & ~_WIDE
-    if length > MAX_NAME_LENGTH:
-        raise _name_too_long()
-    return wide_text(reader.take(2 * length)) if header & _WIDE else narrow_text(reader.take(length))
-
-
-def _name_too_long() -> Exception:
-    return damaged(f"has a name past the limit of {MAX_NAME_LENGTH} characters")
-
-
-def _storable(text: str) -> str:
-    # The engine's own limit, in UTF-16 units.
-    if len(text.encode("utf-16-le", "surrogatepass")) >= 2 * 1024:
-        raise EditError(f"the name {text[:40]!r}... is longer than the engine's 1023 characters; shorten it")
-    return text
+    return b"".join(pack_string(text) + legacy_name_hashes(text) for text in texts)

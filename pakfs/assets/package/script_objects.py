@@ -3,14 +3,14 @@
 import functools
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from pakfs.assets.package.limits import MAX_ITEMS, MAX_OUTERS
-from pakfs.assets.package.names import POSITION_BITS, NameBatch, name_text
+from pakfs.assets.package.names import POSITION_BITS, name_text
 from pakfs.assets.package.zen_header import NULL_ID
 from pakfs.assets.source import ScriptObjectChunks
 from pakfs.unreal.binary import Reader
 from pakfs.unreal.hashes import script_object_id
+from pakfs.unreal.name_batch import NameBatch
 
 Chain = tuple[str, ...]  # an object's package, its outers and its own name
 
@@ -79,17 +79,7 @@ def common_class(object_id: int) -> Chain | None:
     return _common_classes().get(object_id)
 
 
-class _Entry(NamedTuple):
-    """`FScriptObjectEntry`."""
-
-    name: int
-    name_number: int
-    own_id: int
-    outer_id: int
-    class_id: int  # only of a default object
-
-
-_ENTRY = struct.Struct("<2I3Q")
+_ENTRY = struct.Struct("<2I3Q")  # `FScriptObjectEntry`: name, own id, outer, and a default object's class
 
 
 class ScriptObjects:
@@ -97,7 +87,8 @@ class ScriptObjects:
 
     def __init__(self, chunks: ScriptObjectChunks) -> None:
         reader = Reader(chunks.table, "the table of script objects in global.utoc")
-        batch = NameBatch.read(reader) if chunks.names is None else NameBatch.read_ue4(chunks.names)
+        names = chunks.names
+        batch = NameBatch.read(reader, MAX_ITEMS) if names is None else NameBatch.read_ue4(names, MAX_ITEMS)
         self._names = batch.texts
         self._table = reader.take(_ENTRY.size * reader.count(_ENTRY.size, MAX_ITEMS))
         self._numbers = {own: n for n, (own,) in enumerate(struct.iter_unpack("<8xQ16x", self._table))}
@@ -105,17 +96,13 @@ class ScriptObjects:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def _entry(self, object_id: int) -> _Entry | None:
-        number = self._numbers.get(object_id)
-        return None if number is None else _Entry._make(_ENTRY.unpack_from(self._table, _ENTRY.size * number))
-
     def chain(self, object_id: int) -> Chain | None:
         chain: Chain = ()
-        while (entry := self._entry(object_id)) and len(chain) < MAX_OUTERS:
-            if entry.name & POSITION_BITS >= len(self._names):
+        while (row := self._numbers.get(object_id)) is not None and len(chain) < MAX_OUTERS:
+            name, number, _, object_id, _ = _ENTRY.unpack_from(self._table, _ENTRY.size * row)
+            if name & POSITION_BITS >= len(self._names):
                 break
-            chain = name_text(self._names, entry.name & POSITION_BITS, entry.name_number), *chain
-            object_id = entry.outer_id
+            chain = name_text(self._names, name & POSITION_BITS, number), *chain
             if object_id == NULL_ID:
                 return chain
         return None

@@ -22,7 +22,7 @@ class StoreFacts(NamedTuple):
 
 
 def store_facts(source: Asset | bytes) -> StoreFacts:
-    """Only the header is read, so the bytes may stop after it."""
+    """Return what a Zen package says of its store entry. The bytes may stop after the header."""
     asset = source if isinstance(source, Asset) else Asset.of("package.uasset", {".uasset": source})
     return facts_of(PackageLoader().parse(asset))
 

@@ -4,16 +4,17 @@ import itertools
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pakfs.assets.package.bulk import BulkEntry
 from pakfs.assets.package.legacy_summary import WHAT
 from pakfs.assets.package.limits import MAX_ITEMS, check_count, damaged
-from pakfs.assets.package.names import HASH_MARKER, POSITION_BITS, NameBatch, name_text
+from pakfs.assets.package.names import POSITION_BITS, name_text
 from pakfs.assets.package.versions import FILE_VERSIONS, FileVersion, releases_with
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.binary import U64, Reader
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.name_batch import HASH_MARKER, NameBatch
 
 # The kinds of `FPackageObjectIndex`, in its top two bits.
 EXPORT, SCRIPT, IMPORT, NULL = range(4)
@@ -117,7 +118,7 @@ class ZenHeader:
         if not self.imported_names:
             return []
         reader = Reader(self.imported_names, WHAT)
-        texts = NameBatch.read(reader).texts
+        texts = NameBatch.read(reader, MAX_ITEMS).texts
         return [name_text(texts, position, reader.u32()) for position in range(len(texts))]
 
     def ue4_imported_ids(self) -> list[int]:
@@ -168,26 +169,16 @@ def _sections(data: bytes, offsets: Sequence[int]) -> list[bytes]:
     return [data[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
-def _count(table: bytes, item_size: int, what: str) -> int:
-    count, rest = divmod(len(table), item_size)
+def _rows(table: bytes, layout: struct.Struct, what: str, rows_an_item: int = 1) -> list[Any]:
+    count, rest = divmod(len(table), layout.size * rows_an_item)
     if rest:
         raise damaged(f"has a table of {what} that ends inside an entry")
     check_count(count, what)
-    return count
+    return list(layout.iter_unpack(table))
 
 
 def _ids(table: bytes) -> tuple[int, ...]:
-    return struct.unpack(f"<{_count(table, 8, 'imports')}Q", table)
-
-
-def _exports(table: bytes) -> list[ZenExport]:
-    _count(table, _EXPORT.size, "exports")
-    return list(map(ZenExport._make, _EXPORT.iter_unpack(table)))
-
-
-def _load_order(table: bytes) -> list[tuple[int, int]]:
-    _count(table, 2 * _PAIR.size, "load steps")
-    return list(_PAIR.iter_unpack(table))
+    return tuple(object_id for (object_id,) in _rows(table, U64, "imports"))
 
 
 def _read_ue4(data: bytes) -> ZenHeader:
@@ -196,7 +187,7 @@ def _read_ue4(data: bytes) -> ZenHeader:
     names, hashes, imports, stored, bundles, graph = _sections(data, [names_at, hashes_at, *words[10:14]])
     if not hashes.startswith(HASH_MARKER) or names_size < 0 or hashes_size <= len(HASH_MARKER):
         raise _no_package()
-    exports = _exports(stored)
+    exports = list(map(ZenExport._make, _rows(stored, _EXPORT, "exports")))
     steps_at = len(bundles) - 2 * _PAIR.size * len(exports)
     if steps_at < 0:
         raise damaged("has a load order that misses exports")
@@ -207,11 +198,11 @@ def _read_ue4(data: bytes) -> ZenHeader:
         source_name=words[2:4],
         flags=words[4],
         cooked_header_size=words[5],
-        names=NameBatch.read_ue4(names[:names_size], hashes[len(HASH_MARKER) : hashes_size]),
+        names=NameBatch.read_ue4(names[:names_size], MAX_ITEMS, hashes[len(HASH_MARKER) : hashes_size]),
         imports=_ids(imports),
         exports=exports,
         ue4_bundles=bundles[:steps_at],
-        load_order=_load_order(bundles[steps_at:]),
+        load_order=_rows(bundles[steps_at:], _PAIR, "load steps", 2),
         graph=graph,
     )
 
@@ -240,7 +231,7 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
     cells = reader.unpack(_PAIR) if layout >= (5, 6) else (offsets[3], offsets[3])
     if not data.startswith(HASH_MARKER, reader.position + 8):
         return None
-    names_at = NameBatch.skip(reader)  # most layouts are ruled out by what follows the names
+    names_at = NameBatch.skip(reader, MAX_ITEMS)  # most layouts are ruled out by what follows the names
     if layout >= (5, 4):
         padding = -reader.position % 8
         if not data.startswith(U64.pack(padding) + bytes(padding), reader.position):
@@ -255,8 +246,7 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
     bulk, hashes, imports, exports, cell_imports, cell_exports, steps, *rest = _sections(
         data, [reader.position, *offsets[:3], *cells, *offsets[3:]]
     )
-    _count(bulk, _BULK.size, "bulk data entries")
-    load_order = _load_order(steps)
+    load_order = _rows(steps, _PAIR, "load steps", 2)
     bundles, graph = ([], b"") if layout >= (5, 3) else _read_bundles(rest[0], len(load_order))
     dependency_headers, dependency_entries, imported_names = rest if layout >= (5, 3) else [b""] * 3
     return ZenHeader(
@@ -266,11 +256,11 @@ def _read_ue5(data: bytes, layout: Engine) -> ZenHeader | None:
         flags=flags,
         cooked_header_size=cooked_header_size,
         versions=versions,
-        names=NameBatch.read(Reader(data, WHAT, names_at)),
-        bulk=list(itertools.starmap(BulkEntry, _BULK.iter_unpack(bulk))),
+        names=NameBatch.read(Reader(data, WHAT, names_at), MAX_ITEMS),
+        bulk=list(itertools.starmap(BulkEntry, _rows(bulk, _BULK, "bulk data entries"))),
         import_hashes=_ids(hashes),
         imports=_ids(imports),
-        exports=_exports(exports),
+        exports=list(map(ZenExport._make, _rows(exports, _EXPORT, "exports"))),
         cell_imports=cell_imports,
         cell_exports=cell_exports,
         load_order=load_order,

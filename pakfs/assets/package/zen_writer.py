@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 from pakfs.assets.package.dependencies import load_order, pack_zen_dependencies
 from pakfs.assets.package.imports import UNKNOWN_PACKAGE, HashedImport, hash_import, is_script
-from pakfs.assets.package.names import NameBatch
 from pakfs.assets.package.tables import Row, Tables
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import IMPORT, NULL_ID, SCRIPT, ZenExport, ZenHeader, pack_zen_header
 from pakfs.assets.source import EditError
 from pakfs.unreal.hashes import name_id
-from pakfs.unreal.name_batch import split_number
+from pakfs.unreal.name_batch import NameBatch, split_number
 
 
 def write_zen(package: ZenPackage, tables: Tables) -> bytes:

@@ -14,7 +14,7 @@ from pakfs.support.errors import UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
 from pakfs.unreal.binary import U32, U64, Reader, Writer
 from pakfs.unreal.hashes import name_id
-from pakfs.unreal.name_batch import HASH_ALGORITHM, read_name_batch, split_number, write_name_batch
+from pakfs.unreal.name_batch import HASH_MARKER, NameBatch, split_number
 
 _MAGIC = b"nCoI"
 _PAIR = struct.Struct("<QQ")
@@ -60,7 +60,7 @@ class ContainerHeader:
     localized: list[LocalizedPackage] = field(default_factory=list)
     cultures: list[Culture] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
-    ue4_names: tuple[bytes, bytes] = (b"", U64.pack(HASH_ALGORITHM))  # texts and hashes, not parsed
+    ue4_names: tuple[bytes, bytes] = (b"", HASH_MARKER)  # texts and hashes, not parsed
     soft_references: bytes = U32.pack(0)  # not parsed
     padding: bytes = b""
 
@@ -116,7 +116,7 @@ class ContainerHeader:
     def _read_ue5_end(self, reader: Reader) -> None:
         if self.version >= HeaderVersion.OPTIONAL_SEGMENTS:
             self.optional_entries = StoreEntries(reader, self.version)
-        self.names = read_name_batch(reader)
+        self.names = list(NameBatch.read(reader, MAX_ENTRIES).texts)
         self.localized = [LocalizedPackage(*row) for row in _rows(reader, _LOCALIZED)]
         self.redirects = [Redirect(*row) for row in _rows(reader, _REDIRECT)]
         if self.version >= HeaderVersion.SOFT_REFERENCES_OFFSET:
@@ -132,7 +132,7 @@ class ContainerHeader:
     def _write_ue5_end(self, writer: Writer) -> None:
         if self.version >= HeaderVersion.OPTIONAL_SEGMENTS:
             write_entries(writer, self.optional_entries, self.version)
-        write_name_batch(writer, self.names)
+        writer += NameBatch().holding(self.names).pack()
         _write_rows(writer, _LOCALIZED, self.localized)
         _write_rows(writer, _REDIRECT, self.redirects)
         if self.version >= HeaderVersion.SOFT_REFERENCES_OFFSET:
