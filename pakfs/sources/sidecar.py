@@ -38,7 +38,7 @@ _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
 @dataclass(frozen=True, slots=True)
 class Sidecar:
-    """It is also the header of a snapshot. All but the origin is written only where there is any."""
+    """What `extract` notes of a folder; also the header of a snapshot. Empty fields are not written."""
 
     origin: Origin
     deleted: Sequence[str] | None = None  # the paths of delete records; a snapshot tells none from unknown
@@ -59,7 +59,7 @@ class Sidecar:
 
 
 class Digest:
-    """A short hash of what passes through it."""
+    """Computes a short hash of the pieces that pass through `watch`."""
 
     def __init__(self) -> None:
         self._hasher = hashlib.sha256()
@@ -85,7 +85,7 @@ def pack_text(text: bytes) -> str:
 
 
 def unpack_text(texts: Mapping[str, str], digest: str | None) -> bytes | None:
-    """Return None if it was not kept, or is damaged."""
+    """Return the text that has this digest, or None if it was not kept or is damaged."""
     try:
         text = zlib.decompressobj().decompress(base64.b64decode(texts[digest or ""]), _LARGEST_TEXT)
     except (KeyError, ValueError, zlib.error):

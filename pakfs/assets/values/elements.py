@@ -19,24 +19,24 @@ def match_elements(old: list[Any], new: list[Any]) -> dict[int, int]:
         return {index: index for index in range(len(old))}
     in_new = _unique((text, index) for index, text in enumerate(new_prints))
     in_old = _unique((text, index) for index, text in enumerate(old_prints))
-    found = {in_new[text]: index for text, index in in_old.items() if text in in_new}
-    _match_by_members(old, new, found)
-    anchors = longest_rising(sorted((before, after) for after, before in found.items()))
-    found = {after: before for after, before in found.items() if not is_number(new[after])}  # none moves
-    found.update((after, before) for before, after in anchors)
-    taken = set(found.values())
+    origins = {in_new[text]: index for text, index in in_old.items() if text in in_new}
+    _match_by_members(old, new, origins)
+    anchors = longest_rising(sorted((before, after) for after, before in origins.items()))
+    origins = {after: before for after, before in origins.items() if not is_number(new[after])}  # none moves
+    origins.update((after, before) for before, after in anchors)
+    taken = set(origins.values())
     old_start = new_start = 0
     for old_end, new_end in [*anchors, (len(old), len(new))]:
         olds = [index for index in range(old_start, old_end) if index not in taken]
-        news = [index for index in range(new_start, new_end) if index not in found]
+        news = [index for index in range(new_start, new_end) if index not in origins]
         if olds and news:
             for before, after, sure in _match_run(
                 [old_prints[i] for i in olds], [new_prints[i] for i in news]
             ):
                 if sure or _alike(old[olds[before]], new[news[after]]):
-                    found[news[after]] = olds[before]
+                    origins[news[after]] = olds[before]
         old_start, new_start = old_end + 1, new_end + 1
-    return found
+    return origins
 
 
 def nearest_elements(old: Sequence[Any], new: Sequence[Any]) -> list[int | None]:
@@ -80,7 +80,7 @@ def _struct_of(value: Any) -> str:
 
 
 def _is_slots(values: list[Any], prints: list[str]) -> bool:
-    """Numbers, and plain values that repeat, are known by their position alone."""
+    """Tell whether elements are known by their position alone: numbers, or plain values that repeat."""
     return all(map(is_number, values)) or (
         len(set(prints)) < len(prints) and not any(map(is_container, values))
     )
@@ -94,9 +94,9 @@ def _unique(features: Iterable[tuple[Hashable, int]]) -> dict[Any, int]:
     return {feature: index for feature, index in owners.items() if index >= 0}
 
 
-def _match_by_members(old: list[Any], new: list[Any], found: dict[int, int]) -> None:
+def _match_by_members(old: list[Any], new: list[Any], origins: dict[int, int]) -> None:
     """Add the objects that changed, but kept at least half of what tells them from their siblings."""
-    if len(found) == min(len(old), len(new)):
+    if len(origins) == min(len(old), len(new)):
         return
     in_old, in_new = (
         _unique(
@@ -117,10 +117,10 @@ def _match_by_members(old: list[Any], new: list[Any], found: dict[int, int]) -> 
         possible[before] += weight
         if feature in in_new:
             votes[before, in_new[feature]] += weight
-    taken = set(found.values())
+    taken = set(origins.values())
     for before, after in sorted(votes, key=lambda pair: (-votes[pair], abs(pair[0] - pair[1]))):
-        if before not in taken and after not in found and 2 * votes[before, after] >= possible[before]:
-            found[after] = before
+        if before not in taken and after not in origins and 2 * votes[before, after] >= possible[before]:
+            origins[after] = before
             taken.add(before)
 
 
@@ -142,7 +142,7 @@ def _match_run(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, in
 
 
 def _alike(old: Any, new: Any) -> bool:
-    """Where elements came or went, an edit must not land on an object that is merely in the same place."""
+    """Tell whether two elements share enough to be paired where others came or went around them."""
     if isinstance(old, dict) and isinstance(new, dict):
         return 2 * sum(key in new and new[key] == member for key, member in old.items()) >= len(old)
     return not is_container(old) and not is_container(new)

@@ -24,7 +24,7 @@ class MapKey(NamedTuple):
 
 
 class NewElement(NamedTuple):
-    """Two versions that add the same element add it once."""
+    """An added element, known by its value, so that two versions which add the same one add it once."""
 
     text: str
     repeat: int
@@ -32,11 +32,11 @@ class NewElement(NamedTuple):
 
 def is_exports(value: Any) -> bool:
     return isinstance(value, list) and all(
-        isinstance(one, dict)
-        and isinstance(one.get("Type"), str)
-        and isinstance(one.get("Name"), str)
-        and ("Properties" in one or "Rows" in one or "$error" in one)
-        for one in value
+        isinstance(item, dict)
+        and isinstance(item.get("Type"), str)
+        and isinstance(item.get("Name"), str)
+        and ("Properties" in item or "Rows" in item or "$error" in item)
+        for item in value
     )
 
 
@@ -50,29 +50,29 @@ def export_members(exports: list[Any]) -> Members:
     return members
 
 
-def map_members(base: list[Any], versions: Sequence[list[Any]]) -> list[Members] | None:
-    """Return the entries of the base and of each version, or None if the lists are no maps."""
-    lists = [base, *versions]
+def map_members(original: list[Any], versions: Sequence[list[Any]]) -> list[Members] | None:
+    """Return the entries of the original and of each version, or None if the lists are no maps."""
+    lists = [original, *versions]
     if not all(
-        isinstance(entry, dict) and entry.keys() == {"Key", "Value"} for one in lists for entry in one
+        isinstance(entry, dict) and entry.keys() == {"Key", "Value"} for side in lists for entry in side
     ):
         return None
-    known = {fingerprint(entry["Key"]) for entry in base}
-    by_rough = {fingerprint(entry["Key"], rough=True): entry["Key"] for entry in base}
+    known = {fingerprint(entry["Key"]) for entry in original}
+    by_rough = {fingerprint(entry["Key"], rough=True): entry["Key"] for entry in original}
 
     def identify(key: Any) -> MapKey:
         text = fingerprint(key)
         if text not in known:
-            original = by_rough.get(fingerprint(key, rough=True), key)
-            text = fingerprint(original) if same(original, key) else text
+            stored = by_rough.get(fingerprint(key, rough=True), key)
+            text = fingerprint(stored) if same(stored, key) else text
         return MapKey(text)
 
-    found: list[Members] = [{identify(entry["Key"]): entry for entry in one} for one in lists]
-    return found if list(map(len, found)) == list(map(len, lists)) else None
+    members: list[Members] = [{identify(entry["Key"]): entry for entry in side} for side in lists]
+    return members if list(map(len, members)) == list(map(len, lists)) else None
 
 
-def array_members(base: list[Any], version: list[Any]) -> Members:
-    origins = match_elements(base, version)
+def array_members(original: list[Any], version: list[Any]) -> Members:
+    origins = match_elements(original, version)
     repeats: Counter[str] = Counter()
     members: Members = {}
     for index, element in enumerate(version):
@@ -85,8 +85,8 @@ def array_members(base: list[Any], version: list[Any]) -> Members:
     return members
 
 
-def in_same_order(one: Members, other: Members) -> bool:
-    return [key for key in one if key in other] == [key for key in other if key in one]
+def in_same_order(left: Members, right: Members) -> bool:
+    return [key for key in left if key in right] == [key for key in right if key in left]
 
 
 def interleave(leader: Members, others: Iterable[Members]) -> list[Any]:
@@ -101,7 +101,7 @@ def interleave(leader: Members, others: Iterable[Members]) -> list[Any]:
                 waiting.append(key)
             elif waiting:
                 before[key], waiting = waiting, []
-        order = [one for key in order for one in (*before.get(key, ()), key)] + waiting
+        order = [item for key in order for item in (*before.get(key, ()), key)] + waiting
     return order
 
 

@@ -1,4 +1,4 @@
-"""Merge versions of a JSON view, of a dict of texts or of any JSON document against their base.
+"""The three-way merge of JSON views, dicts of texts and other JSON documents.
 
 The arguments are never changed, and the result shares parts with them.
 """
@@ -39,15 +39,15 @@ class Rebased(NamedTuple):
     errors: list[str]  # with any, the document lacks those edits and must not be built
 
 
-def merge_mods(base: Any, mods: Sequence[tuple[str, Any]]) -> Merged:
-    """Apply each mod's changes, lowest rank first. `base` is None or `ABSENT` if the game lacks the file."""
-    merger = _ModMerger(ABSENT if base is None else base, [_Version(*mod) for mod in mods])
+def merge_mods(original: Any, mods: Sequence[tuple[str, Any]]) -> Merged:
+    """Apply each mod's changes, lowest rank first. With no file in the game, `original` is None."""
+    merger = _ModMerger(ABSENT if original is None else original, [_Version(*mod) for mod in mods])
     return Merged(merger.run(), merger.conflicts)
 
 
-def rebase(base: Any, mine: Any, theirs: Any) -> Rebased:
-    """Apply the changes from `base` to `mine` to `theirs`, the document of the updated game."""
-    merger = _UpdateMerger(base, [_Version("the game", theirs), _Version("the user", mine)])
+def rebase(original: Any, edited: Any, updated: Any) -> Rebased:
+    """Apply the changes from `original` to `edited` to `updated`, the document of the updated game."""
+    merger = _UpdateMerger(original, [_Version("the game", updated), _Version("the user", edited)])
     return Rebased(merger.run(), merger.warnings, merger.errors)
 
 
@@ -57,11 +57,13 @@ class _Version(NamedTuple):
 
 
 class _ModMerger:
-    """Walks all versions together. They come lowest rank first."""
+    """Merges versions by walking them together. They come lowest rank first."""
 
-    def __init__(self, base: Any, versions: list[_Version]) -> None:
-        self._base, self._versions = base, versions
-        documents = [one for one in (base, *(version.value for version in versions)) if one is not ABSENT]
+    def __init__(self, original: Any, versions: list[_Version]) -> None:
+        self._original, self._versions = original, versions
+        documents = [
+            side for side in (original, *(version.value for version in versions)) if side is not ABSENT
+        ]
         for document in documents:
             check_depth(document)
         self._is_view = all(map(is_exports, documents))
@@ -69,59 +71,59 @@ class _ModMerger:
         self.conflicts: list[Conflict] = []
 
     def run(self) -> Any:
-        return self._merge(self._base, self._versions, ())
+        return self._merge(self._original, self._versions, ())
 
-    def _merge(self, base: Any, versions: list[_Version], place: Place) -> Any:
-        changed = self._changed(base, versions)
-        return self._resolve(base, changed, place) if changed else base
+    def _merge(self, original: Any, versions: list[_Version], place: Place) -> Any:
+        changed = self._changed(original, versions)
+        return self._resolve(original, changed, place) if changed else original
 
-    def _changed(self, base: Any, versions: list[_Version]) -> list[_Version]:
-        """Containers of the base's kind are kept on a quick test, since their members are compared anyway."""
-        changed = [version for version in versions if not identical(base, version.value)]
-        if changed and all(self._same_kind(base, version.value) for version in changed):
+    def _changed(self, original: Any, versions: list[_Version]) -> list[_Version]:
+        """Return the versions that differ. Containers get a quick test, as their members are next."""
+        changed = [version for version in versions if not identical(original, version.value)]
+        if changed and all(self._same_kind(original, version.value) for version in changed):
             return changed
-        return [version for version in changed if not same(base, version.value)]
+        return [version for version in changed if not same(original, version.value)]
 
-    def _same_kind(self, one: Any, other: Any) -> bool:
+    def _same_kind(self, left: Any, right: Any) -> bool:
         """Tell whether both are containers whose members may be mixed."""
-        if isinstance(one, dict) and isinstance(other, dict):
-            return not self._is_view or kind_of(one) == kind_of(other)
-        return isinstance(one, list) and isinstance(other, list)
+        if isinstance(left, dict) and isinstance(right, dict):
+            return not self._is_view or kind_of(left) == kind_of(right)
+        return isinstance(left, list) and isinstance(right, list)
 
-    def _resolve(self, base: Any, changed: list[_Version], place: Place) -> Any:
+    def _resolve(self, original: Any, changed: list[_Version], place: Place) -> Any:
         winner = changed[-1]
         if not is_container(winner.value):
             return self._take_whole(changed, place)
         peers = [version for version in changed if self._same_kind(winner.value, version.value)]
         losers = [version for version in changed if not self._same_kind(winner.value, version.value)]
         self._conflict(place, winner, losers)
-        if self._same_kind(base, winner.value):
-            return self._merge_members(base, peers, place)
+        if self._same_kind(original, winner.value):
+            return self._merge_members(original, peers, place)
         return self._merge_members(ABSENT, peers, place) if len(peers) > 1 else winner.value
 
     def _take_whole(self, changed: list[_Version], place: Place) -> Any:
         winner = changed[-1]
-        self._conflict(place, winner, [one for one in changed[:-1] if not same(one.value, winner.value)])
+        self._conflict(place, winner, [side for side in changed[:-1] if not same(side.value, winner.value)])
         return winner.value
 
-    def _merge_members(self, base: Any, versions: list[_Version], place: Place) -> Any:
+    def _merge_members(self, original: Any, versions: list[_Version], place: Place) -> Any:
         values = [version.value for version in versions]
         is_object = isinstance(values[0], dict)
-        original = type(values[0])() if base is ABSENT else base
+        start = type(values[0])() if original is ABSENT else original
         if is_object or (self._is_view and not place):
-            old, *new = [one if is_object else export_members(one) for one in (original, *values)]
+            old, *new = [side if is_object else export_members(side) for side in (start, *values)]
             leader = self._leader(old, new)
-        elif maps := map_members(original, values):
+        elif maps := map_members(start, values):
             old, *new = maps
-            leader = next((one for one in reversed(new) if not in_same_order(old, one)), old)
-        elif base is ABSENT:  # nothing tells an added element from a changed one
+            leader = next((side for side in reversed(new) if not in_same_order(old, side)), old)
+        elif original is ABSENT:  # nothing tells an added element from a changed side
             return self._take_whole(versions, place)
         else:
-            old, new = dict(enumerate(base)), [array_members(base, value) for value in values]
+            old, new = dict(enumerate(original)), [array_members(original, value) for value in values]
             leader = self._array_leader(old, new, versions, place)
         merged = {}
         for key in interleave(leader, [old, *new]):
-            members = [_Version(one.name, new[n].get(key, ABSENT)) for n, one in enumerate(versions)]
+            members = [_Version(side.name, new[n].get(key, ABSENT)) for n, side in enumerate(versions)]
             value = self._merge(old.get(key, ABSENT), members, (*place, key))
             if value is not ABSENT:
                 merged[key] = value
@@ -149,28 +151,28 @@ class _ModMerger:
 
 
 class _UpdateMerger(_ModMerger):
-    """The versions are always the game's and the user's, which ranks higher."""
+    """Merges two versions: the updated game's, and the user's, which ranks higher."""
 
-    def __init__(self, base: Any, versions: list[_Version]) -> None:
-        super().__init__(base, versions)
+    def __init__(self, original: Any, versions: list[_Version]) -> None:
+        super().__init__(original, versions)
         self.warnings: list[str] = []
         self.errors: list[str] = []
 
-    def _merge(self, base: Any, versions: list[_Version], place: Place) -> Any:
+    def _merge(self, original: Any, versions: list[_Version], place: Place) -> Any:
         game, user = versions
-        if identical(base, user.value) or (self._is_view and _is_derived(place)):
+        if identical(original, user.value) or (self._is_view and _is_derived(place)):
             return game.value
-        if self._same_kind(base, user.value) and type(game.value) is type(base):
-            return self._merge_members(base, versions, place)
-        if same(base, user.value):
+        if self._same_kind(original, user.value) and type(game.value) is type(original):
+            return self._merge_members(original, versions, place)
+        if same(original, user.value):
             return game.value
-        was_removed = game.value is ABSENT and base is not ABSENT and user.value is not ABSENT
-        if was_removed or self._same_kind(base, user.value):
+        was_removed = game.value is ABSENT and original is not ABSENT and user.value is not ABSENT
+        if was_removed or self._same_kind(original, user.value):
             self.errors.append(
                 self._at(place, "you edited this, but the game no longer has it; remove the edit")
             )
             return game.value
-        return self._resolve(base, self._changed(base, versions), place)
+        return self._resolve(original, self._changed(original, versions), place)
 
     def _leader(self, old: Members, new: list[Members]) -> Members:
         return new[0]
@@ -185,6 +187,6 @@ class _UpdateMerger(_ModMerger):
 
 
 def _is_derived(place: Place) -> bool:
-    """Tell a key such as `$error` or `$bytes`, which describes the asset and cannot be edited."""
+    """Tell whether a key describes the asset and cannot be edited, as `$error` and `$bytes` do."""
     key = place[-1] if place else None
     return isinstance(key, str) and key.startswith("$") and place[-2] not in _NAMED_BY_THE_GAME

@@ -18,13 +18,15 @@ def spelled_like(model: Any, value: Any, enums_too: bool = False) -> Any:
     `enums_too` is for a tagged view and an unversioned one, where `A` and `EKind::A` are one member.
     """
     if isinstance(model, list) and isinstance(value, list) and model:
-        return [spelled_like(model[min(at, len(model) - 1)], one, enums_too) for at, one in enumerate(value)]
+        return [
+            spelled_like(model[min(at, len(model) - 1)], item, enums_too) for at, item in enumerate(value)
+        ]
     if isinstance(model, dict) and isinstance(value, dict):
         spelled = spellings(value, model)
         keys = (spelled.get(key, key) for key in value)
         return {
-            key: one if key in _KEEP_CASE else spelled_like(model.get(key), one, enums_too)
-            for key, one in zip(keys, value.values(), strict=True)
+            key: item if key in _KEEP_CASE else spelled_like(model.get(key), item, enums_too)
+            for key, item in zip(keys, value.values(), strict=True)
         }
     if enums_too and isinstance(model, str) and isinstance(value, str):
         bare, whole = sorted((model, value), key=len)

@@ -9,19 +9,17 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pakfs.support.errors import log
 from pakfs.support.long_paths import reachable
 from pakfs.tree.base import Node, os_error
 from pakfs.tree.merged.nodes import Folder
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.files import LooseFile, LooseNode
 from pakfs.tree.overlay.listing import Loose, LooseListing, read_listing, update_listing
+from pakfs.tree.overlay.watcher import Watcher
 from pakfs.unreal.paths import fold, join
-
-if TYPE_CHECKING:
-    from pakfs.tree.overlay.handles import OpenName
-    from pakfs.tree.overlay.watcher import Watcher
 
 _REMEMBERED_SECONDS = 0.25
 _LARGE_NAMES, _LARGE_BYTES = 256, 8192  # of a folder that is worth a watch
@@ -106,7 +104,38 @@ class DirEntry(NamedTuple):
         return join(self.directory.path, self.name)
 
 
+class OpenName:
+    """What the handles of one name share. It moves with a rename, and outlives a removal.
+
+    libfuse gives the kernel one inode, and so one page cache, for each name. All who have a name open must
+    therefore read the same file: the one that shows there now, even if it was put there by hand.
+    """
+
+    __slots__ = ("backing_file", "checked_until", "directory", "key", "node", "stand_in", "users")
+
+    def __init__(self, directory: MergedDir, key: str, node: Node) -> None:
+        self.directory: MergedDir | None = directory  # None once it is removed through the tree
+        self.key = key
+        self.node = node
+        self.backing_file: Node | LooseFile | None = None  # None if it was only opened for writing
+        self.stand_in: Node | None = None  # the view that shows here while no loose file does
+        self.checked_until = directory.expires
+        self.users = 0
+
+    def move_to(self, entry: DirEntry) -> None:
+        self.directory, self.key, self.checked_until = entry.directory, entry.key, 0.0
+        self.stand_in = None
+        entry.directory.opened[entry.key] = self
+
+    def describe(self, file: Node | LooseFile | None) -> Node:
+        if isinstance(file, LooseFile):
+            return LooseNode(self.node.name, "", "", self.node.inode, os.fstat(file.number))
+        return self.node
+
+
 class MergedDirs:
+    """All folders of the overlay tree, each listed again when the disk may have changed."""
+
     def __init__(self, merged: MergedTree, overlay: str) -> None:
         self._merged = merged
         self._overlay = overlay
@@ -211,13 +240,15 @@ class MergedDirs:
         settled = all(map(is_settled, stamps))
         directory.listing = read_listing(self._overlay, on_disk) if on_disk else NOTHING
         directory.on_disk, directory.stamps, directory.settled = on_disk, stamps, settled
-        directory.watch, directory.watched = watch, (on_disk, [one.inode for one in stamps])
+        directory.watch, directory.watched = watch, (on_disk, [folder.inode for folder in stamps])
         self._warn(directory.listing.warnings())
 
     def _update(self, directory: MergedDir, on_disk: list[str], stamps: list[Stamp]) -> bool:
         """Bring the listing of a watched folder up to date, name by name. Tell whether that could be done."""
         watch, directory.watch = directory.watch, None
-        if not (self.watcher and watch and directory.watched == (on_disk, [one.inode for one in stamps])):
+        if not (
+            self.watcher and watch and directory.watched == (on_disk, [folder.inode for folder in stamps])
+        ):
             return False
         changed = self.watcher.take(watch)
         if changed is None or (not changed and stamps != directory.stamps):  # as from another machine
@@ -242,15 +273,15 @@ class MergedDirs:
     def invalidate(self, directory: MergedDir, and_below: str | None = None) -> None:
         """Note a change that was made on disk alone: in a folder, and perhaps throughout one subfolder."""
         dirs = [directory.subdirs[and_below]] if and_below in directory.subdirs else []
-        for one in dirs:
-            dirs += one.subdirs.values()
-        for one in (directory, *dirs):
-            one.stamps, one.settled, one.listed_until = [], False, 0.0
+        for inner in dirs:
+            dirs += inner.subdirs.values()
+        for stale in (directory, *dirs):
+            stale.stamps, stale.settled, stale.listed_until = [], False, 0.0
         self.recent.clear()
 
 
 class Inodes:
-    """A number stays with a file through copy-up and rename for as long as the mount lasts."""
+    """Gives out inode numbers. One stays with its file through copy-up and rename, for the whole mount."""
 
     def __init__(self) -> None:
         self._unused = itertools.count(_FIRST_LOOSE)
@@ -280,7 +311,7 @@ class Inodes:
         self.lent.pop(entry.directory.inodes.pop(entry.key, 0), None)
 
     def reclaim(self, number: int) -> None:
-        """A packed file shows again, as a marker or a copy was removed by hand, and needs its number."""
+        """Give a packed file its number back, when it shows again as a marker or copy was removed by hand."""
         if holder := self.lent.pop(number, None):
             directory, key = holder
             del directory.inodes[key]

@@ -24,7 +24,7 @@ _LAST_DAEMON_SECONDS = 2  # it may still be closing just after its unmount
 
 
 class Disk:
-    """Holds the folder's lock until closed. The kernel frees it if the process is killed.
+    """The overlay folder, locked until closed. The kernel frees the lock if the process is killed.
 
     If another folder is put at its path, that one is locked and written from then on.
     """
@@ -81,9 +81,9 @@ class Disk:
                 for name in os.listdir(work):
                     os.unlink(name, dir_fd=work)
         except OSError as error:
-            way_out = "make it a folder that you can write to, or pass --read-only"
+            cure = "make it a folder that you can write to, or pass --read-only"
             where = os.path.join(self.directory, WORK)
-            raise OSError(error.errno, f"{error.strerror}; {way_out}", where) from None
+            raise OSError(error.errno, f"{error.strerror}; {cure}", where) from None
 
     def close(self) -> None:
         if self._root >= 0:
@@ -194,8 +194,8 @@ class Disk:
 
     def rename(self, old: str, new: str) -> None:
         (old_folder, _, old_name), (new_folder, _, new_name) = old.rpartition("/"), new.rpartition("/")
-        with self.folder(old_folder) as source, self.folder(new_folder) as target:
-            os.rename(old_name, new_name, src_dir_fd=source, dst_dir_fd=target)
+        with self.folder(old_folder) as origin, self.folder(new_folder) as target:
+            os.rename(old_name, new_name, src_dir_fd=origin, dst_dir_fd=target)
             if stat.S_ISDIR(os.lstat(new_name, dir_fd=target).st_mode):
                 moved = {path for path in self._unsynced.copy() if f"{path}/".startswith(f"{old}/")}
                 self._unsynced -= moved
@@ -210,8 +210,8 @@ class Disk:
 
     def clear_markers(self, path: str, and_unshown: bool = False) -> None:
         """Remove a folder's markers, and perhaps set aside whatever else in it does not show."""
-        with self.folder(path) as folder, os.scandir(folder) as found:
-            for entry in list(found):
+        with self.folder(path) as folder, os.scandir(folder) as entries:
+            for entry in list(entries):
                 is_dir = entry.is_dir(follow_symlinks=False)
                 special = not (is_dir or entry.is_file(follow_symlinks=False))
                 device = special and is_device_whiteout(entry.stat(follow_symlinks=False))

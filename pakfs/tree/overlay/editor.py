@@ -60,47 +60,47 @@ class OverlayEditor:
             self._disk.unlink(entry.loose.path)
         self._note_removed(entry)
 
-    def move(self, source: DirEntry, target: DirEntry) -> None:
+    def move(self, moved: DirEntry, target: DirEntry) -> None:
         """Rename something whose files are all loose, perhaps over a file or an empty folder."""
-        inode = self._inodes.of(source)
-        inner = self._copy_up_subtree(source) if source.is_dir else []
-        source = self._add_whiteout(self._refetch(source))
-        assert source.loose
+        inode = self._inodes.of(moved)
+        inner = self._copy_up_subtree(moved) if moved.is_dir else []
+        moved = self._add_whiteout(self._refetch(moved))
+        assert moved.loose
         for directory in inner:
             self._dirs.invalidate(directory)
             self._disk.clear_markers(directory.on_disk[0])
-        same = source.directory is target.directory and source.key == target.key
+        same = moved.directory is target.directory and moved.key == target.key
         path = self._free_path(target) if same else self._prepare_target(target)
         if inner and target.key in target.directory.listing.whiteouts:
-            self._disk.put(join(source.loose.path, names.OPAQUE))
-        self._disk.rename(source.loose.path, path)
-        opened = source.directory.opened.get(source.key)
-        self._note_removed(source)
+            self._disk.put(join(moved.loose.path, names.OPAQUE))
+        self._disk.rename(moved.loose.path, path)
+        opened = moved.directory.opened.get(moved.key)
+        self._note_removed(moved)
         self._detach(target)
         target.directory.sizes[target.key] = None
         if opened:
             opened.move_to(target)
         if inner:
             target.directory.subdirs[target.key] = inner[0]
-        self._note_added(target, path, source.is_dir, inode)
+        self._note_added(target, path, moved.is_dir, inode)
 
-    def respell_folder(self, source: DirEntry, name: str) -> None:
+    def respell_folder(self, moved: DirEntry, name: str) -> None:
         """Change only the case of a folder's name, which needs no copy of what is in it."""
-        directory = self._dirs.enter(source)
+        directory = self._dirs.enter(moved)
         self.on_disk(directory)
-        source = self._merge_spellings(self._refetch(source))
-        assert source.loose
+        moved = self._merge_spellings(self._refetch(moved))
+        assert moved.loose
         self._dirs.invalidate(directory)
-        self._dirs.invalidate(source.directory)
+        self._dirs.invalidate(moved.directory)
         packed = directory.lower  # even if an installed mod has emptied it
         if packed:
-            self._disk.put(join(source.loose.path, names.RESPELLED))
-        path = self._free_path(source._replace(name=name))
-        self._disk.rename(source.loose.path, path)
+            self._disk.put(join(moved.loose.path, names.RESPELLED))
+        path = self._free_path(moved._replace(name=name))
+        self._disk.rename(moved.loose.path, path)
         if packed and packed.name == name:
             with contextlib.suppress(OSError):
                 self._disk.unlink(join(path, names.RESPELLED))
-        self._dirs.invalidate(source.directory)
+        self._dirs.invalidate(moved.directory)
 
     def entries(self, directory: MergedDir) -> list[DirEntry]:
         """Return all that shows in a folder."""
@@ -134,7 +134,7 @@ class OverlayEditor:
         return self._dirs.entry(entry.directory, entry.name)
 
     def _copy_up_subtree(self, top: DirEntry) -> list[MergedDir]:
-        """Have a folder look the same without the packed one under it. Return it and those below."""
+        """Make all of a folder loose, so that it can leave the packed one. Return it and its subfolders."""
         dirs = []
         for entry in self.walk(top):
             self._inodes.give(entry, self._inodes.of(entry))
@@ -227,7 +227,7 @@ class OverlayEditor:
             self._put_whiteout(entry)
             self._disk.unlink(path)
             whiteouts = entry.directory.listing.whiteouts
-            whiteouts[entry.key] = [one for one in whiteouts[entry.key] if one.path != path]
+            whiteouts[entry.key] = [marker for marker in whiteouts[entry.key] if marker.path != path]
         elif not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
             self._disk.set_aside(path)
         elif not self._is_alias(entry, path):
@@ -235,7 +235,7 @@ class OverlayEditor:
             raise os_error(errno.EEXIST, entry.path)
 
     def _is_alias(self, entry: DirEntry, path: str) -> bool:
-        """On a disk that ignores case, such as an SD card, the new spelling finds the old file."""
+        """Tell whether a new spelling finds the old file, on a disk that ignores case such as an SD card."""
         return any(
             loose.path != path and self._disk.status(loose.path)
             for loose in entry.directory.listing.loose.get(entry.key, ())

@@ -1,10 +1,11 @@
-"""Loose files as nodes."""
+"""Loose files as nodes, and open ones."""
 
 import os
 import stat
 from collections.abc import Hashable, Iterator
 
 from pakfs.support.long_paths import reachable
+from pakfs.support.storage import Descriptor
 from pakfs.tree.base import Node
 
 _READING = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
@@ -44,3 +45,31 @@ class LooseNode(Node):
         with open(self.descriptor(), "rb", buffering=0) as data:
             while piece := data.read(_PIECE):
                 yield piece
+
+
+class LooseFile(Descriptor):
+    """An open loose file."""
+
+    __slots__ = ("_appends", "status")
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.status = os.fstat(number)  # when it was opened
+        self._appends = False
+
+    def set_appending(self, appends: bool) -> None:
+        """Switch O_APPEND, under which Linux writes at the end whatever the offset."""
+        if appends != self._appends:
+            import fcntl  # which Windows lacks
+
+            fcntl.fcntl(self.number, fcntl.F_SETFL, os.O_APPEND if appends else 0)
+            self._appends = appends
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self.number, size, offset)
+
+    def is_at(self, path: str) -> bool:
+        try:
+            return os.path.samestat(self.status, os.lstat(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return False

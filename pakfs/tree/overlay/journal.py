@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
-from pakfs.tree.overlay.metadata import Baseline, Original, stored_hash
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.overlay.metadata import Original, stored_hash
 from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.unreal.paths import fold
 
@@ -15,9 +16,9 @@ _HASHED_AT_ONCE = 4 << 20  # a larger file is hashed in the background
 
 
 class Journal:
-    def __init__(self, log: RecordLog, baseline: Baseline) -> None:
+    def __init__(self, log: RecordLog, game: GameInstall) -> None:
         self._log = log
-        self._baseline = baseline
+        self._game = game
         self._hasher = ThreadPoolExecutor(1)
         self._closed = False
 
@@ -32,8 +33,8 @@ class Journal:
         It is recorded even if it was before: that record may be in a commit that this edit will not follow.
         """
         old = self._original(file.path)
-        if file.archive in self._baseline.own_builds:  # an earlier edit, installed
-            games = self._baseline.file(file.path)
+        if file.archive in self._game.recorded_builds:  # an earlier edit, installed
+            games = self._game.file(file.path)
             if games is None or old:
                 return
             file, sha256 = games, None
@@ -42,11 +43,11 @@ class Journal:
 
     def hide(self, path: str) -> None:
         """Record what a new marker hides, for a build that cannot open the game."""
-        metadata, baseline = self._log.current(), self._baseline
-        if fold(path) in metadata.originals and not baseline.merged.folder(path):
+        metadata, game = self._log.current(), self._game
+        if fold(path) in metadata.originals and not game.installed.folder(path):
             return
-        paths = (file.path for file in baseline.merged.files_at(path))
-        hid = {one for one in paths if fold(one) not in metadata.originals and baseline.file(one)}
+        paths = (file.path for file in game.installed.files_at(path))
+        hid = {inner for inner in paths if fold(inner) not in metadata.originals and game.file(inner)}
         before = metadata.hidden.get(fold(path))
         if before is None or not hid.issubset(before):
             self._log.add({"marker": path, "hid": sorted(hid)})
@@ -65,7 +66,7 @@ class Journal:
 
     def _hash(self, original: Original) -> None:
         with contextlib.suppress(PakError, OSError):  # with no hash, the loose file counts as changed
-            file = self._baseline.file(original.path)
+            file = self._game.file(original.path)
             if file is None or (file.size, stored_hash(file)) != (original.size, original.stored_hash):
                 return
             hasher = hashlib.sha256()

@@ -37,7 +37,7 @@ _OnDisk = TypeVar("_OnDisk", Loose, Whiteout)
 
 @dataclass(slots=True)
 class LooseListing:
-    """By folded name. Of several loose spellings, the first one counts."""
+    """What a folder holds on disk, by folded name. Of several loose spellings, the first one counts."""
 
     loose: dict[str, list[Loose]] = field(default_factory=dict)
     whiteouts: dict[str, list[Whiteout]] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class LooseListing:
     def folders(self, key: str) -> list[str]:
         """Return the paths on disk that make up a subfolder."""
         spellings = self.loose.get(key)
-        return [one.path for one in spellings if one.is_dir] if spellings and spellings[0].is_dir else []
+        return [each.path for each in spellings if each.is_dir] if spellings and spellings[0].is_dir else []
 
     def warnings(self, keys: Iterable[str] | None = None) -> Iterator[str]:
         """Yield a line, starting with its path, for each thing on disk that may not show as it is meant."""
@@ -68,8 +68,8 @@ def read_listing(directory: str, folders: Sequence[str]) -> LooseListing:
     for folder in folders:
         full = reachable(os.path.join(directory, folder))
         try:
-            with os.scandir(full) as found:
-                entries = sorted(found, key=lambda entry: entry.name)
+            with os.scandir(full) as listed:
+                entries = sorted(listed, key=lambda entry: entry.name)
             listing.opaque |= overlayfs.is_opaque(full)
         except (FileNotFoundError, NotADirectoryError):
             continue  # removed by hand a moment ago
@@ -100,25 +100,24 @@ def update_listing(listing: LooseListing, directory: str, folder: str, changed: 
 
 
 def _forget(table: dict[str, list[_OnDisk]], key: str, path: str) -> None:
-    if left := [one for one in table.get(key, ()) if one.path != path]:
+    if left := [item for item in table.get(key, ()) if item.path != path]:
         table[key] = left
     else:
         table.pop(key, None)
 
 
 def _add(listing: LooseListing, folder: str, name: str, full: str, kind: int, is_blind: bool) -> None:
+    """Enter one name in a listing. `is_blind` says that we cannot see overlayfs's attributes."""
     path = join(folder, name)
     deleted = None
-    if name in names.OPAQUE_MARKERS:
-        listing.opaque = True
-    elif name == names.RESPELLED:
-        listing.respelled = True
-    elif name.startswith(names.NAMED_INSIDE) and kind == stat.S_IFREG:
-        with open(full, "rb") as marker:
-            deleted = os.fsdecode(marker.read(MAX_NAME_BYTES))
-    elif names.is_reserved(name, at_top=not folder):
-        if name.startswith(names.WHITEOUT) and not name.startswith(names.WHITEOUT * 2):
-            deleted = name.removeprefix(names.WHITEOUT)
+    if names.is_reserved(name, at_top=not folder):
+        listing.opaque |= name in names.OPAQUE_MARKERS
+        listing.respelled |= name == names.RESPELLED
+        if name.startswith(names.NAMED_INSIDE) and kind == stat.S_IFREG:
+            with open(full, "rb") as marker:
+                deleted = os.fsdecode(marker.read(MAX_NAME_BYTES))
+        else:
+            deleted = names.deleted_by(name)
     elif kind in (stat.S_IFDIR, stat.S_IFREG):
         overlayfs.refuse_incomplete(full)
         if is_blind and kind == stat.S_IFREG and overlayfs.is_all_hole(full):

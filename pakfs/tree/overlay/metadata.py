@@ -106,9 +106,9 @@ def read_metadata(directory: str | os.PathLike[str]) -> Metadata | None:
     """Return what an overlay folder records, or None if it has never been mounted for writing."""
     metadata = Metadata()
     names = [SOURCES, BUILDS, ORIGINALS, *(os.path.join(RECORDS, name) for name in record_files(directory))]
-    found = [records.read(os.path.join(directory, METADATA, name), metadata.apply) for name in names]
-    del found[names.index(BUILDS)]  # any folder that a patch is built from may have these
-    return metadata if any(found) else None
+    has_records = [records.read(os.path.join(directory, METADATA, name), metadata.apply) for name in names]
+    del has_records[names.index(BUILDS)]  # any folder that a patch is built from may have these
+    return metadata if any(has_records) else None
 
 
 def read_builds(directory: str | os.PathLike[str]) -> Metadata:
@@ -168,7 +168,7 @@ def base_file(path: str) -> str:
 
 
 def encode_base(path: str, text: bytes) -> bytes:
-    """Inside a JSON string, the text comes through git's conversion of line endings unharmed."""
+    """Return the record of an original. In a JSON string, it is safe from git's line-ending conversion."""
     quoted = text.decode("utf-8", "surrogateescape")
     return records.encode({"format_version": FORMAT_VERSION, "base": path, "text": quoted})
 

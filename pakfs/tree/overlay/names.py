@@ -35,3 +35,9 @@ def whiteout_for(name: str) -> tuple[str, bytes]:
     if len(os.fsencode(marker)) > MAX_NAME_BYTES or marker in OPAQUE_MARKERS or name.startswith(WHITEOUT):
         return NAMED_INSIDE + hashlib.sha256(os.fsencode(name)).hexdigest()[:32], os.fsencode(name)
     return marker, b""
+
+
+def deleted_by(marker: str) -> str | None:
+    """Return NAME for `.wh.NAME`, and None for any other name."""
+    is_special = marker in OPAQUE_MARKERS or marker.startswith(WHITEOUT * 2)
+    return marker.removeprefix(WHITEOUT) if marker.startswith(WHITEOUT) and not is_special else None

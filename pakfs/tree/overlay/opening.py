@@ -13,7 +13,7 @@ from pakfs.tree.overlay.tree import Overlay
 def open_overlay(
     merged: MergedTree, directory: str, mounted: Mounted, relative: bool, writable: bool
 ) -> Overlay:
-    """A writable overlay makes its folder if that is missing, and locks it."""
+    """Open an overlay folder. A writable one is made if it is missing, and locked."""
     real = os.path.realpath(directory)
     parent, name = os.path.split(os.path.abspath(directory))
     link = os.path.join(os.path.realpath(parent), name)
@@ -46,7 +46,7 @@ def open_overlay(
 
 
 def _pin_own_builds(merged: MergedTree, metadata: Metadata) -> None:
-    """The next build may replace them while they are in use."""
+    """Keep the overlay's installed builds open, as the next build may replace them while in use."""
     for archive in filter(metadata.is_own_build, merged.archives):
         for storage in archive.storages():
             storage.pin()
@@ -55,7 +55,7 @@ def _pin_own_builds(merged: MergedTree, metadata: Metadata) -> None:
 def _metadata(directory: str, relative: bool) -> Metadata:
     metadata = read_metadata(directory) or Metadata(origin=Origin(relative=relative))
     if metadata.origin.relative != relative:
-        made, way_out = ("with", "pass") if metadata.origin.relative else ("without", "leave out")
+        made, cure = ("with", "pass") if metadata.origin.relative else ("without", "leave out")
         cause = f"this overlay was made {made} --relative, so its paths would not match"
-        raise UsageError(f"{directory}: {cause}; {way_out} --relative, or use another folder")
+        raise UsageError(f"{directory}: {cause}; {cure} --relative, or use another folder")
     return metadata

@@ -17,9 +17,9 @@ _INCOMPLETE = {
 }
 _ATTRIBUTE_BYTES = 4096  # the block that a file with no data may take for its attributes
 _CAP_SYS_ADMIN = 1 << 21
-_WAY_OUT = "if overlayfs made this folder, run pakfs as root, who can tell"
-MAY_BE_METACOPY = f"it holds no data and reads as zeros, as a file that metacopy left below does; {_WAY_OUT}"
-MAY_BE_REDIRECT = f"it may be a folder that redirect_dir renamed, whose files would be missing; {_WAY_OUT}"
+_CURE = "if overlayfs made this folder, run pakfs as root, who can tell"
+MAY_BE_METACOPY = f"it holds no data and reads as zeros, as a file that metacopy left below does; {_CURE}"
+MAY_BE_REDIRECT = f"it may be a folder that redirect_dir renamed, whose files would be missing; {_CURE}"
 
 
 def is_device_whiteout(status: os.stat_result) -> bool:
@@ -34,8 +34,8 @@ def is_opaque(folder: str) -> bool:
 def refuse_incomplete(path: str) -> None:
     for name in _attributes(path):
         if option := _INCOMPLETE.get(name):
-            way_out = f"mount overlayfs with {option}, and make that change again"
-            raise UnsupportedError(f"{path}: overlayfs left its contents in the lower layer; {way_out}")
+            cure = f"mount overlayfs with {option}, and make that change again"
+            raise UnsupportedError(f"{path}: overlayfs left its contents in the lower layer; {cure}")
 
 
 def may_hide_attributes(overlay: str) -> bool:

@@ -23,7 +23,7 @@ _PAUSE_NS = 10**9  # ends a row
 
 
 class RecordLog:
-    """A record gets a file of its own, since git refuses a checkout over a tracked file that has changed."""
+    """Writes each record to a new file, since git refuses a checkout over a changed tracked file."""
 
     def __init__(self, disk: Disk, metadata: Metadata, origin: Origin) -> None:
         self._disk = disk
@@ -113,7 +113,10 @@ class RecordLog:
             self._disk.sync(f"{_FOLDER}/{name}")
 
     def _check_gitignore(self) -> None:
-        """Format 1 had git track the file. Changing it again after a stash would block the pop."""
+        """Bring `.gitignore` up to date, once.
+
+        Format 1 had git track the file, so changing it again after a stash would block the pop.
+        """
         file = f"{METADATA}/{stored.GITIGNORE}"
         if not (self._gitignore_checked and self._disk.status(file)):
             if text := stored.new_gitignore(self._disk.directory):

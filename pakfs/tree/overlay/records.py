@@ -20,23 +20,23 @@ def read(file: str, take: Callable[[JsonRecord], object]) -> bool:
 
     Both sides of a merge conflict count.
     """
-    found = False
+    has_records = False
     lines = decode_text(read_plain_file(file) or b"", "replace").split("\n")
     for number, line in enumerate(lines, 1):
         if not line.strip() or line.startswith(_CONFLICT_MARKERS):
             continue
         try:
             record = json.loads(line)
-            if not found or "format_version" in record:
+            if not has_records or "format_version" in record:
                 check_format_version(file, field(record, "format_version", int), FORMAT_VERSION)
             take(record)
         except (ValueError, TypeError, AttributeError, RecursionError):
             if number < len(lines):  # or else a crash cut the last record short
-                way_out = "remove that line or the file; the edits themselves are not in it"
-                raise CorruptError(f"{file}: line {number} is damaged; {way_out}") from None
+                cure = "remove that line or the file; the edits themselves are not in it"
+                raise CorruptError(f"{file}: line {number} is damaged; {cure}") from None
         else:
-            found = True
-    return found
+            has_records = True
+    return has_records
 
 
 def read_plain_file(file: str) -> bytes | None:
@@ -56,10 +56,10 @@ def field(record: JsonRecord, name: str, *kinds: type) -> Any:
 
 
 def texts(record: JsonRecord, name: str) -> list[str]:
-    found: list[str] = field(record, name, list)
-    if not all(isinstance(text, str) for text in found):
+    items: list[str] = field(record, name, list)
+    if not all(isinstance(text, str) for text in items):
         raise TypeError(name)
-    return found
+    return items
 
 
 def encode(*records: JsonRecord) -> bytes:

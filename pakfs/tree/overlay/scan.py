@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pakfs.support.errors import PakError, UsageError, log
 from pakfs.support.long_paths import reachable
 from pakfs.tree.base import Node
-from pakfs.tree.merged import merge
+from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.listing import LooseListing, read_listing
-from pakfs.tree.overlay.metadata import Baseline, Metadata, Original
+from pakfs.tree.overlay.listing import read_listing
+from pakfs.tree.overlay.metadata import Metadata, Original
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import first_of, fold, join
 
@@ -21,7 +21,7 @@ _LEFT_OUT = (".git", METADATA)
 
 @dataclass(slots=True)
 class Changes:
-    """Paths are sorted, and spelled as on disk."""
+    """What an overlay folder holds. Paths are sorted, and spelled as on disk."""
 
     files: dict[str, str] = field(default_factory=dict)  # the absolute path on disk of each
     deleted: list[str] = field(default_factory=list)  # each of a file or of a whole folder
@@ -44,12 +44,13 @@ def scan(directory: str | os.PathLike[str]) -> Changes:
     while pending:
         path, on_disk, whited_out, covered = pending.pop()
         listing = read_listing(top, on_disk)
-        _warn(top, listing)
+        for line in listing.warnings():
+            log.warning("%s", os.path.join(top, line))
         if not covered and (whited_out or listing.opaque):
             changes.opaque.append(path)
             covered = True
         if not covered:
-            markers = (found[0] for key, found in listing.whiteouts.items() if key not in listing.loose)
+            markers = (spelled[0] for key, spelled in listing.whiteouts.items() if key not in listing.loose)
             changes.deleted += (join(path, marker.name) for marker in markers)
         for key, (loose, *_) in listing.loose.items():
             if key in _LEFT_OUT:
@@ -72,27 +73,28 @@ def deleted_files(
     `merged` is the game without the overlay. Where it is missing or not `complete`, the records have
     to do. A whiteout that nothing is known of is taken for a file's if its name has an extension.
     """
-    found = deletions(changes, merged, metadata, complete)
-    way_out = "mount the game with this overlay, and use the mount"
-    if found.folders:
+    gone = deletions(changes, merged, metadata, complete)
+    cure = "mount the game with this overlay, and use the mount"
+    if gone.folders:
         cause = "only the game's archives can say which files its deletion took away"
-        raise UsageError(f"{found.folders[0]}: {cause}; {way_out}")
-    if found.opaque:
+        raise UsageError(f"{gone.folders[0]}: {cause}; {cure}")
+    if gone.opaque:
         cause = "taken for new, so the patch deletes nothing there"
-        folders = first_of([f"{folder}/" for folder in found.opaque])
-        log.warning("%s: %s; if you emptied it, %s", folders, cause, way_out)
-    return found.files
+        folders = first_of([f"{folder}/" for folder in gone.opaque])
+        log.warning("%s: %s; if you emptied it, %s", folders, cause, cure)
+    return gone.files
 
 
 def deletions(
     changes: Changes, merged: MergedTree | None, metadata: Metadata | None, complete: bool = True
 ) -> Deletions:
+    """As `deleted_files`, but return the folders that nothing is known of instead of objecting to them."""
     metadata = metadata or Metadata()
     files = set(map(fold, changes.files))
     # A file in place of a folder, or a folder in place of a file, hides it without a marker.
     hiding = {*map(fold, changes.deleted), *map(fold, changes.opaque), *files}
     folders = set(map(fold, changes.folders))
-    found = {
+    hidden = {
         fold(path): path
         for path in metadata.games_paths()
         if fold(path) in folders or not hiding.isdisjoint(_with_parents(fold(path)))
@@ -100,37 +102,29 @@ def deletions(
     if merged:
         entries = [entry for path in hiding for entry in merged.files_at(path)]
         entries += filter(None, map(merged.any_file, folders))
-        found |= {fold(entry.path): entry.path for entry in entries}
+        hidden |= {fold(entry.path): entry.path for entry in entries}
     unknown, opaque = [], []
     if not merged or merged.errors or not complete:
-        known = {step for key in found for step in _with_parents(key)} if merged else set()
+        known = {step for key in hidden for step in _with_parents(key)} if merged else set()
         known |= {*metadata.originals, *metadata.hidden}
         opaque = [path for path in changes.opaque if fold(path) not in known]
         for path in changes.deleted:
             if fold(path) in known:
                 continue
             if os.path.splitext(path)[1]:
-                found[fold(path)] = path
+                hidden[fold(path)] = path
             else:
                 unknown.append(path)
-    return Deletions(sorted(path for key, path in found.items() if key not in files), unknown, opaque)
+    return Deletions(sorted(path for key, path in hidden.items() if key not in files), unknown, opaque)
 
 
-def is_unchanged(path: str, file: str, metadata: Metadata | None, baseline: Baseline | None = None) -> bool:
+def is_unchanged(path: str, file: str, metadata: Metadata | None, game: GameInstall | None = None) -> bool:
     """Tell whether the loose `file`, which shows at `path`, equals its recorded original or the game's."""
     original = metadata.originals.get(fold(path)) if metadata else None
-    return _equals_record(file, original) or bool(baseline and _equals_game(path, file, original, baseline))
-
-
-def _equals_game(path: str, file: str, original: Original | None, baseline: Baseline) -> bool:
-    """A patch that has this very file may be the user's own, so the archives below must have it too."""
-    claims = [entry for entry in baseline.merged.claims(path) if entry.archive not in baseline.own_builds]
-    while (games := merge.winner(claims)) and _equals_packed(file, games):
-        is_edit = original is not None and games.layer.rank.is_patch
-        if baseline.is_surely_games(games) and not is_edit:
-            return True
-        claims = claims[: claims.index(games)]
-    return False
+    versions = game.versions(path, past_updates=original is not None) if game else []
+    return _equals_record(file, original) or (
+        bool(versions) and all(_equals_packed(file, version) for version in versions)
+    )
 
 
 def _equals_packed(file: str, packed: Node) -> bool:
@@ -162,8 +156,3 @@ def _with_parents(path: str) -> Iterator[str]:
         yield path
         path = path.rpartition("/")[0]
     yield ""
-
-
-def _warn(top: str, listing: LooseListing) -> None:
-    for line in listing.warnings():
-        log.warning("%s", os.path.join(top, line))

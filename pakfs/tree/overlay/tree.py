@@ -11,9 +11,17 @@ from time import monotonic
 from pakfs.support.long_paths import reachable
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.directories import NOTHING, DirEntry, Inodes, MergedDir, MergedDirs, is_settled, stamp
-from pakfs.tree.overlay.files import LooseNode
-from pakfs.tree.overlay.handles import LooseFile, OpenName, ReadHandle
+from pakfs.tree.overlay.directories import (
+    NOTHING,
+    DirEntry,
+    Inodes,
+    MergedDir,
+    MergedDirs,
+    OpenName,
+    is_settled,
+    stamp,
+)
+from pakfs.tree.overlay.files import LooseFile, LooseNode
 from pakfs.unreal.paths import fold, join
 
 _GONE_SECONDS = 0.25  # how soon an open name at which no file shows is looked at again
@@ -23,7 +31,7 @@ _IN_DOUBT, _ASKED_AGAIN = -1, -2
 
 
 class Overlay(Tree):
-    """Packed files and folders that nothing lies over are the lower tree's own nodes."""
+    """Shows a folder over the archives. Where nothing lies over them, it gives their own nodes."""
 
     changes = True
 
@@ -49,7 +57,7 @@ class Overlay(Tree):
         if not path:
             return self.root
         if unlinked := self._unlinked.get(name):
-            return unlinked.describe(unlinked.source)
+            return unlinked.describe(unlinked.backing_file)
         with self._lock:
             return self._shown(self._existing(path))
 
@@ -81,8 +89,8 @@ class Overlay(Tree):
                     self._inodes.reclaim(node.inode)
             if not loose:
                 return nodes
-            found = (self._node(self._dirs.entry(directory, key)) for key in list(loose))
-            nodes = {**nodes, **{node.name: node for node in found if node}}
+            shown = (self._node(self._dirs.entry(directory, key)) for key in list(loose))
+            nodes = {**nodes, **{node.name: node for node in shown if node}}
         return {name: nodes[name] for name in sorted(nodes)}
 
     def _existing(self, path: str, to_write: bool = False) -> DirEntry:
@@ -99,11 +107,11 @@ class Overlay(Tree):
         return node
 
     def _node(self, entry: DirEntry) -> Node | None:
-        source = self._followed_source(entry)
+        backing_file = self._followed_file(entry)
         if loose := self._loose_node(entry):
-            if isinstance(source, LooseFile) and not loose.is_dir:
+            if isinstance(backing_file, LooseFile) and not loose.is_dir:
                 loose = LooseNode(
-                    loose.name, self.directory, loose.path, loose.inode, os.fstat(source.number)
+                    loose.name, self.directory, loose.path, loose.inode, os.fstat(backing_file.number)
                 )
             is_news = self._known_size(entry) not in (None, _ASKED_AGAIN, loose.size)
             entry.directory.sizes[entry.key] = _IN_DOUBT if is_news else loose.size
@@ -112,11 +120,11 @@ class Overlay(Tree):
             self._inodes.reclaim(entry.packed.inode)
         return entry.packed
 
-    def _followed_source(self, entry: DirEntry) -> Node | LooseFile | None:
+    def _followed_file(self, entry: DirEntry) -> Node | LooseFile | None:
         """Bring a name's handles up to date: the kernel ends their reads at the size it was last told."""
-        if (opened := entry.directory.opened.get(entry.key)) and opened.source:
+        if (opened := entry.directory.opened.get(entry.key)) and opened.backing_file:
             with suppress(PermissionError):
-                return opened.source if self.follow(opened) else None
+                return opened.backing_file if self.follow(opened) else None
         return None
 
     def _loose_node(self, entry: DirEntry) -> LooseNode | None:
@@ -139,7 +147,7 @@ class Overlay(Tree):
         with self._lock:
             entry = self._dirs.entry(self._dirs.folder(parent), name)
             if not entry.loose and (opened := entry.directory.opened.get(entry.key)):
-                opened.node = opened.source = opened.stand_in = node
+                opened.node = opened.backing_file = opened.stand_in = node
 
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
@@ -154,7 +162,7 @@ class Overlay(Tree):
                 opened = directory.opened.get(key) or directory.opened.setdefault(
                     key, OpenName(directory, key, node)
                 )
-                opened.source = node
+                opened.backing_file = node
                 file = ReadHandle(self, opened)
             else:
                 file, node = self._open_to_read(self._existing(path))
@@ -166,15 +174,15 @@ class Overlay(Tree):
                 raise
         return file
 
-    def _open_to_read(self, entry: DirEntry) -> tuple[ReadHandle, Node]:
+    def _open_to_read(self, entry: DirEntry) -> tuple["ReadHandle", Node]:
         loose = self._loose_node(entry)
         node = loose or self._shown(entry._replace(loose=None))
         if node.is_dir:
             raise os_error(errno.EISDIR, entry.path)
-        source = LooseFile(loose.descriptor()) if loose else node
+        backing_file = LooseFile(loose.descriptor()) if loose else node
         opened = self._open_name(entry, node)
-        opened.source, file = source, ReadHandle(self, opened)
-        now = stamp(source.status) if isinstance(source, LooseFile) else None
+        opened.backing_file, file = backing_file, ReadHandle(self, opened)
+        now = stamp(backing_file.status) if isinstance(backing_file, LooseFile) else None
         cached = entry.directory.cached
         file.keeps_cache = cached.get(entry.key) == now if now else entry.key not in cached
         file.was_resized = self._was_resized(entry, now.size if now else node.size)
@@ -207,21 +215,21 @@ class Overlay(Tree):
             if (directory := opened.directory) is None:
                 return None
             entry = self._dirs.entry(self._dirs.folder(directory.path, to_write, any_case=True), opened.key)
-            loose, source = self._loose_node(entry), opened.source
+            loose, backing_file = self._loose_node(entry), opened.backing_file
             if (node := loose or entry.packed) is None or node.is_dir:
                 return None
             shown: Node | LooseFile | None
             if not loose:
                 shown = node = opened.stand_in or node
-            elif source is None or (
-                isinstance(source, LooseFile) and source.is_at(join(self.directory, loose.path))
+            elif backing_file is None or (
+                isinstance(backing_file, LooseFile) and backing_file.is_at(join(self.directory, loose.path))
             ):
-                shown = source
+                shown = backing_file
             else:
                 shown = LooseFile(loose.descriptor())
-            if shown is not source:
+            if shown is not backing_file:
                 directory.cached[entry.key] = None
-            opened.node, opened.source, opened.checked_until = node, shown, directory.expires
+            opened.node, opened.backing_file, opened.checked_until = node, shown, directory.expires
             return entry
         return None
 
@@ -230,11 +238,11 @@ class Overlay(Tree):
             opened.users -= 1
             if opened.users:
                 return
-            opened.source = None
+            opened.backing_file = None
             if opened.directory:
                 del opened.directory.opened[opened.key]
             else:  # libfuse never removes the made-up name if its folder went first
-                self._unlinked = {name: one for name, one in self._unlinked.items() if one is not opened}
+                self._unlinked = {name: kept for name, kept in self._unlinked.items() if kept is not opened}
 
     def space(self) -> Space:
         disk = os.statvfs(self.directory)
@@ -244,3 +252,34 @@ class Overlay(Tree):
 
     def close(self) -> None:
         self.merged.close()
+
+
+class ReadHandle(Handle):
+    """Reads the file that shows at an open name. It is made under the overlay's lock."""
+
+    def __init__(self, tree: Overlay, name: OpenName) -> None:
+        self._tree = tree
+        self._name = name
+        name.users += 1
+
+    def node(self) -> Node:
+        name = self._name
+        if monotonic() >= name.checked_until:
+            self._tree.follow(name)
+        return name.describe(name.backing_file)
+
+    def read(self, offset: int, size: int) -> bytes:
+        name = self._name
+        if monotonic() >= name.checked_until:
+            self._tree.follow(name)
+        if (backing_file := name.backing_file) is None:
+            raise os_error(errno.EBADF)
+        return backing_file.read(offset, size)
+
+    def sync(self) -> None:
+        if isinstance(backing_file := self._name.backing_file, LooseFile):
+            os.fsync(backing_file.number)
+            self._tree.sync_folder("")
+
+    def close(self) -> None:
+        self._tree.release(self._name)

@@ -11,7 +11,7 @@ _MOST_NAMES = 50_000
 
 
 class Watcher:
-    """The caller holds the overlay's lock. Where the system refuses a watch, there is none."""
+    """Watches folders, where the system allows it. The caller holds the overlay's lock."""
 
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None)

@@ -11,19 +11,19 @@ from pakfs.support.errors import log
 from pakfs.support.interruption import checkpoint
 from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
 from pakfs.tree.base import WRITING, Handle, Node, os_error
+from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import names
 from pakfs.tree.overlay.copier import Copier, write_all
-from pakfs.tree.overlay.directories import DirEntry
+from pakfs.tree.overlay.directories import DirEntry, OpenName
 from pakfs.tree.overlay.disk import Disk, through
 from pakfs.tree.overlay.editor import OverlayEditor
-from pakfs.tree.overlay.files import LooseNode
-from pakfs.tree.overlay.handles import LooseFile, OpenName, ReadHandle, WriteHandle
+from pakfs.tree.overlay.files import LooseFile, LooseNode
 from pakfs.tree.overlay.journal import Journal
-from pakfs.tree.overlay.metadata import Baseline, Metadata, Mounted
+from pakfs.tree.overlay.metadata import Metadata, Mounted
 from pakfs.tree.overlay.record_log import RecordLog
-from pakfs.tree.overlay.tree import Overlay
+from pakfs.tree.overlay.tree import Overlay, ReadHandle
 from pakfs.tree.overlay.watcher import Watcher
 from pakfs.unreal.paths import join
 
@@ -33,11 +33,12 @@ class WritableOverlay(Overlay):
 
     def __init__(self, merged: MergedTree, disk: Disk, metadata: Metadata, mounted: Mounted) -> None:
         super().__init__(merged, disk.directory)
-        baseline = Baseline(merged, metadata)
+        game = GameInstall(merged, metadata.is_own_build)
+        archives = [archive for archive in merged.archives if archive not in game.recorded_builds]
         self._disk = disk
         self._copier = Copier(disk)
-        self._log = RecordLog(disk, metadata, Origin.of(baseline.archives, metadata.origin.relative))
-        self._journal = Journal(self._log, baseline)
+        self._log = RecordLog(disk, metadata, Origin.of(archives, metadata.origin.relative))
+        self._journal = Journal(self._log, game)
         self._editor = OverlayEditor(disk, self._dirs, self._inodes, merged, self._journal)
         self._dirs.watcher = self._watcher = Watcher()
         self._syncing = threading.Lock()
@@ -49,18 +50,18 @@ class WritableOverlay(Overlay):
         if not flags & WRITING:
             return super().open(path, flags)
         while True:
-            with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as pinned:
-                file = LooseFile(os.open(pinned, flags & (os.O_ACCMODE | os.O_TRUNC)))
+            file = self._open_to_write(path, flags)
             with self._lock:
                 entry = self._existing(path)
                 if entry.loose and file.is_at(join(self.directory, entry.loose.path)):
                     return self._writer(entry, file, flags)
 
+    def _open_to_write(self, path: str, flags: int) -> LooseFile:
+        with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as pinned:
+            return LooseFile(os.open(pinned, flags & (os.O_ACCMODE | os.O_TRUNC)))
+
     def _open_unlinked(self, opened: OpenName, path: str, flags: int) -> Handle:
-        file = None
-        if flags & WRITING:
-            with self._loose(path, keep=0 if flags & os.O_TRUNC else None) as pinned:
-                file = LooseFile(os.open(pinned, flags & (os.O_ACCMODE | os.O_TRUNC)))
+        file = self._open_to_write(path, flags) if flags & WRITING else None
         with self._lock:
             if not opened.users:
                 raise os_error(errno.ENOENT, path)
@@ -81,13 +82,13 @@ class WritableOverlay(Overlay):
             raise os_error(errno.EEXIST, path)
         return self.open(path, flags)  # put there by hand since the kernel last looked
 
-    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> WriteHandle:
+    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> "WriteHandle":
         assert entry.loose
         node = LooseNode(entry.name, self.directory, entry.loose.path, self._inodes.of(entry), file.status)
         opened = self._open_name(entry, node)
         if flags & os.O_ACCMODE != os.O_WRONLY:
-            opened.source = file
-        elif opened.source:
+            opened.backing_file = file
+        elif opened.backing_file:
             self.follow(opened)
         handle = WriteHandle(self, opened, file)
         handle.was_resized = not flags & os.O_TRUNC and self._was_resized(entry, node.size)
@@ -161,15 +162,15 @@ class WritableOverlay(Overlay):
         return self._move(old, new, replace) if old != new else None
 
     def _move(self, old: str, new: str, replace: bool) -> None:
-        """Copy up with the lock let go, until a look under the lock finds nothing packed."""
+        """Rename a file or folder. What is packed in it is first copied up, with the lock let go."""
         while True:
             with self._lock:
-                source, target = self._check_rename(old, new, replace)
-                if source.is_dir and source.directory is target.directory and source.key == target.key:
-                    return self._editor.respell_folder(source, target.name)
-                packed = self._packed_files(source)
+                moved, target = self._check_rename(old, new, replace)
+                if moved.is_dir and moved.directory is target.directory and moved.key == target.key:
+                    return self._editor.respell_folder(moved, target.name)
+                packed = self._packed_files(moved)
                 if not packed:
-                    self._editor.move(source, target)
+                    self._editor.move(moved, target)
                     arrived = [entry.path for entry in self._editor.walk(self._existing(new))]
                     break
             if sum(original.size for _, original in packed) > self.space().free_bytes:
@@ -182,26 +183,26 @@ class WritableOverlay(Overlay):
         return None
 
     def _check_rename(self, old: str, new: str, replace: bool) -> tuple[DirEntry, DirEntry]:
-        source = self._existing(old, to_write=True)
+        moved = self._existing(old, to_write=True)
         if new.startswith(old + "/"):
             raise os_error(errno.EINVAL, new)
-        target = self._new(new, spelled_otherwise=source)
+        target = self._new(new, spelled_otherwise=moved)
         if target.exists and not replace:
             raise os_error(errno.EEXIST, new)
-        if target.exists and source.is_dir:
+        if target.exists and moved.is_dir:
             self._require_empty_folder(target)
         elif target.is_dir:
             raise os_error(errno.EISDIR, new)
-        return source, target
+        return moved, target
 
     def _packed_files(self, top: DirEntry) -> list[tuple[str, Node]]:
-        found = []
+        files = []
         for entry in self._editor.walk(top):
             if not entry.loose:
                 self._check_name(entry.path)
                 if entry.packed_file:
-                    found.append((entry.path, entry.packed_file))
-        return found
+                    files.append((entry.path, entry.packed_file))
+        return files
 
     def _unlink_open_file(self, path: str, made_up_name: str) -> None:
         with self._lock:
@@ -209,10 +210,10 @@ class WritableOverlay(Overlay):
             if entry.is_dir:
                 raise os_error(errno.EPERM, made_up_name)
             opened = entry.directory.opened.get(entry.key)
-            if opened and opened.source is None and entry.loose:
+            if opened and opened.backing_file is None and entry.loose:
                 with through(self._disk.pin(entry.loose.path)) as pinned:
                     readable = os.access(pinned, os.R_OK)
-                    opened.source = LooseFile(os.open(pinned, os.O_RDONLY if readable else os.O_PATH))
+                    opened.backing_file = LooseFile(os.open(pinned, os.O_RDONLY if readable else os.O_PATH))
             self._editor.remove(entry)
             if opened:
                 self._unlinked[made_up_name] = opened
@@ -309,14 +310,14 @@ class WritableOverlay(Overlay):
         return self._disk.pin("")
 
     def _pin_unlinked(self, opened: OpenName, keep: int | None) -> int:
-        if isinstance(original := opened.source, Node):
+        if isinstance(original := opened.backing_file, Node):
             with self._copier.lock_for(original):
-                if opened.source is original:
+                if opened.backing_file is original:
                     with self._copier.draft(original, keep) as draft:
-                        opened.source = LooseFile(os.dup(draft.descriptor))
-        if not isinstance(source := opened.source, LooseFile):
+                        opened.backing_file = LooseFile(os.dup(draft.descriptor))
+        if not isinstance(file := opened.backing_file, LooseFile):
             raise os_error(errno.ENOENT)
-        return os.dup(source.number)
+        return os.dup(file.number)
 
     def _copy_up(self, path: str, original: Node, keep: int | None) -> None:
         """Make a packed file loose, unless someone else has meanwhile replaced or removed it."""
@@ -335,3 +336,55 @@ class WritableOverlay(Overlay):
             if entry.packed and entry.packed.inode == original.inode and not entry.loose:
                 return entry
         return None
+
+
+class WriteHandle(ReadHandle):
+    """Writes to the file that shows. If that is replaced, an append follows; other writes would damage it."""
+
+    keeps_cache = False
+    _tree: WritableOverlay
+
+    def __init__(self, tree: WritableOverlay, name: OpenName, file: LooseFile) -> None:
+        super().__init__(tree, name)
+        self._file: LooseFile | None = file
+        self._writing = threading.Lock()
+
+    def node(self) -> Node:
+        return super().node() if self._name.backing_file else self._name.describe(self._file)
+
+    def write(self, offset: int, data: bytes) -> int:
+        return self._write(self._still_shown(), offset, data, appends=False)
+
+    def append(self, offset: int, data: bytes) -> int:
+        return self._write(self._still_shown(or_reopen=True), offset, data, appends=True)
+
+    def _write(self, file: LooseFile, offset: int, data: bytes, appends: bool) -> int:
+        """Write all of the data.
+
+        The kernel writes mapped pages back through any handle, and takes a short write for a whole one.
+        """
+        with self._writing:
+            file.set_appending(appends)
+            done = os.pwrite(file.number, data, offset)
+            while done < len(data):
+                done += os.pwrite(file.number, data[done:], offset + done)
+        return done
+
+    def truncate(self, size: int) -> None:
+        file = self._still_shown()
+        os.ftruncate(file.number, size)
+
+    def sync(self) -> None:
+        if file := self._file:
+            os.fsync(file.number)
+            self._tree.sync_folder("")
+
+    def close(self) -> None:
+        self._file = None
+        super().close()
+
+    def _still_shown(self, or_reopen: bool = False) -> LooseFile:
+        if (file := self._file) is None:
+            raise os_error(errno.EBADF)
+        self._file = file = self._tree.before_write(self._name, file, or_reopen)
+        return file

@@ -6,7 +6,8 @@ import pytest
 
 import pakfs
 from pakfs.support import storage
-from pakfs.tree.overlay.metadata import Baseline, read_metadata, record_build
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.overlay.metadata import read_metadata, record_build
 from pakfs.tree.overlay.scan import is_unchanged
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.maketoc import make_container
@@ -18,7 +19,7 @@ from tests.helpers.trees import write_tree
 def unchanged(source, overlay, path="Readme.txt"):
     with pakfs.open(source) as game:
         metadata = read_metadata(overlay)
-        return is_unchanged(path, overlay / path, metadata, Baseline(merged_of(game), metadata))
+        return is_unchanged(path, overlay / path, metadata, GameInstall(merged_of(game)))
 
 
 def record(overlay, path):
@@ -71,7 +72,7 @@ def test_an_installed_build_reads_on_after_the_next_has_replaced_it(tmp_path, mo
     with editing(source, overlay):
         record(overlay, source / name)
     with editing(source, overlay) as tree:
-        (own,) = Baseline(tree.merged, read_metadata(overlay)).own_builds
+        (own,) = filter(read_metadata(overlay).is_own_build, tree.merged.archives)
         assert own.path == str(source / name)
         for file in (tmp_path / "next").iterdir():
             file.replace(source / file.name)
