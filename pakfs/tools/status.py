@@ -14,9 +14,10 @@ from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tree.decoded.kinds import kind_of_view
 from pakfs.tree.merged import merge
+from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.overlay.metadata import Baseline, Metadata, Original, stored_hash
-from pakfs.tree.overlay.scan import Changes, deletions, file_hash, is_unchanged, scan
+from pakfs.tree.overlay.metadata import Metadata, Original
+from pakfs.tree.overlay.scan import Changes, deletions, equals_packed, is_unchanged, scan
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.paths import fold
 
@@ -29,9 +30,7 @@ class Status:
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)  # a folder whose files are not known ends in `/`
-    unchanged: list[str] = field(
-        default_factory=list
-    )  # loose, but equal to the game's or to their recorded originals
+    unchanged: list[str] = field(default_factory=list)  # loose, but equal to the game's or to the original
     game_changed: list[str] = field(default_factory=list)
     views: list[str] = field(default_factory=list)  # the edited ones, which are among `changed` too
     errors: list[dict[str, str]] = field(default_factory=list)  # why views would not compile: path and reason
@@ -69,14 +68,14 @@ def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engin
         return _fill(report, changes, metadata, None)
     with session:
         report.compared = not session.merged.errors
-        _fill(report, changes, metadata, Baseline(session.merged, metadata))
+        _fill(report, changes, metadata, GameInstall(session.merged, metadata.is_own_build))
         if any(map(kind_of_view, report.added)):
-            _try_sources(report, changes, session)
+            _try_edits(report, changes, session)
         return report
 
 
 def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]) -> Status:
-    """A folder that was extracted with views knows no game, but it knows each file as it was."""
+    """Compare an extracted folder's files with the digests that `extract` noted."""
     extracted = {fold(path): digest for path, digest in digests.items()}
     for path, file in changes.files.items():
         if fold(path) not in extracted:
@@ -89,7 +88,7 @@ def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]
     return _fill(report, replace(changes, files={}), Metadata(), None)
 
 
-def _try_sources(report: Status, changes: Changes, session: Session) -> None:
+def _try_edits(report: Status, changes: Changes, session: Session) -> None:
     """Compile the edited views as a build would, and keep only the verdicts."""
     from pakfs.tools.compiling import Compiler, History, find_sources
 
@@ -108,57 +107,28 @@ def _try_sources(report: Status, changes: Changes, session: Session) -> None:
     report.unchanged.sort()
 
 
-def _fill(report: Status, changes: Changes, metadata: Metadata, baseline: Baseline | None) -> Status:
-    for path, file in changes.files.items():
-        original = metadata.originals.get(fold(path))
-        current = _original_file(baseline, path, file, original) if baseline else None
-        if is_unchanged(path, file, metadata, baseline):
+def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstall | None) -> Status:
+    files, folders, _ = deletions(changes, game.installed if game else None, metadata)
+    for path in sorted([*changes.files, *files]):
+        original, file = metadata.originals.get(fold(path)), changes.files.get(path)
+        games = _games_file(game, path, file, original) if game else None
+        if file and is_unchanged(path, file, metadata, game):
             report.unchanged.append(path)
-        elif original or current:
-            report.changed.append(path)
-        else:
-            report.added.append(path)
-        if baseline and original and _differs(current, original, report.compared):
-            report.game_changed.append(path)
-    files, folders, _ = deletions(changes, baseline.merged if baseline else None, metadata)
-    for path in files:
-        original = metadata.originals.get(fold(path))
-        current = baseline.file(path) if baseline else None
-        if original or current or not baseline or not baseline.is_only_own(path):
-            report.deleted.append(path)
-        if baseline and original and current and _differs(current, original, report.compared):
+        elif file:
+            (report.changed if original or games else report.added).append(path)
+        elif original or not game or game.claims(path) or not game.installed.claims(path):
+            report.deleted.append(path)  # or else only the overlay's own builds have it
+        if original and (original.is_outdated(games) if games else file and report.compared):
             report.game_changed.append(path)
     report.deleted = sorted(report.deleted + [f"{folder}/" for folder in folders])
-    report.game_changed.sort()
     return report
 
 
-def _original_file(baseline: Baseline, path: str, file: str, original: Original | None) -> Entry | None:
-    """Return the game's file under a loose one. A patch that has this very edit is taken for the user's."""
-    claims = [entry for entry in baseline.merged.claims(path) if entry.archive not in baseline.own_builds]
-    while claims and (top := claims[-1]).layer.rank.is_patch and top.size == os.path.getsize(file):
-        if (original and not _differs(top, original, True)) or _hash(top) != file_hash(file):
+def _games_file(game: GameInstall, path: str, file: str | None, original: Original | None) -> Entry | None:
+    """Return the game's file at a path. A patch that has the very edit in `file` is taken for the user's."""
+    claims = game.claims(path)
+    while file and claims and (top := claims[-1]).layer.rank.is_patch and equals_packed(file, top):
+        if original and not original.is_outdated(top):
             break
         claims.pop()
     return merge.winner(claims)
-
-
-def _differs(current: Entry | None, original: Original, all_opened: bool) -> bool:
-    if current is None:
-        return all_opened
-    if current.size != original.size:
-        return True
-    stored = stored_hash(current)
-    if stored and stored == original.stored_hash:
-        return False
-    if original.sha256:  # the stored hash also changes when a file is only compressed otherwise
-        return _hash(current) not in (None, original.sha256)
-    return bool(stored and original.stored_hash)
-
-
-def _hash(entry: Entry) -> str | None:
-    try:
-        return entry.sha256().hex()
-    except PakError as error:
-        log.warning("%s (so it is not compared)", error)
-        return None

@@ -13,7 +13,7 @@ from types import NoneType
 
 from pakfs.formats.archive import Archive
 from pakfs.support.atomic import replace_file, temporary_name
-from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.tree.base import Node
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
@@ -43,6 +43,19 @@ class Original:
     sha256: str | None  # None if the file has not been read
     stored_hash: str | None = None  # the archive's own
     path: str = ""
+
+    def is_outdated(self, file: Node) -> bool:
+        """Tell whether the game's file is known to differ from this record."""
+        if file.size != self.size:
+            return True
+        stored = stored_hash(file)
+        if not self.sha256 or (stored and stored == self.stored_hash):
+            return bool(stored and self.stored_hash and stored != self.stored_hash)
+        try:  # the stored hash also changes when a file is only compressed otherwise
+            return file.sha256().hex() != self.sha256
+        except PakError as error:
+            log.warning("%s (so it is not compared)", error)
+            return False
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,11 +123,12 @@ def is_unchanged(path: str, file: str, metadata: Metadata | None, game: GameInst
     original = metadata.originals.get(fold(path)) if metadata else None
     versions = game.versions(path, past_updates=original is not None) if game else []
     return _equals_record(file, original) or (
-        bool(versions) and all(_equals_packed(file, version) for version in versions)
+        bool(versions) and all(equals_packed(file, version) for version in versions)
     )
 
 
-def _equals_packed(file: str, packed: Node) -> bool:
+def equals_packed(file: str, packed: Node) -> bool:
+    """Tell whether a file on disk has the contents of a packed one."""
     if os.path.getsize(file) != packed.size:
         return False
     try:
@@ -141,12 +142,12 @@ def _equals_record(file: str, original: Original | None) -> bool:
     if original is None or os.path.getsize(file) != original.size:
         return False
     if original.sha256:
-        return file_hash(file) == original.sha256
+        return _file_hash(file) == original.sha256
     # A pak's own hash of a file that is not compressed is the SHA-1 of its contents.
-    return bool(original.stored_hash) and file_hash(file, "sha1") == original.stored_hash
+    return bool(original.stored_hash) and _file_hash(file, "sha1") == original.stored_hash
 
 
-def file_hash(file: str, kind: str = "sha256") -> str:
+def _file_hash(file: str, kind: str = "sha256") -> str:
     with open(file, "rb") as data:
         return hashlib.file_digest(data, kind).hexdigest()
 
