@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from pakfs.assets.document.compiling import compile_document
+from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.parsing import parse_document
+from pakfs.assets.document.printing import most_json_bytes, print_json
+from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.package.bulk import find_records, with_offsets
-from pakfs.assets.properties.compiling import compile_document
-from pakfs.assets.properties.decoding import DecodedPackage
-from pakfs.assets.properties.parsing import parse_document
-from pakfs.assets.properties.printing import most_json_bytes, print_json
-from pakfs.assets.properties.schemas import SchemaLibrary
 from pakfs.assets.source import Asset, Compiled
 from pakfs.support.errors import PakError
 from pakfs.unreal.packages import MAGIC

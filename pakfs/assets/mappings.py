@@ -1,5 +1,6 @@
-"""Mappings (`.usmap`): the schemas of a game's C++ types, which unversioned properties need."""
+"""Read mappings (`.usmap`): the schemas of a game's C++ types, which unversioned properties need."""
 
+import functools
 import struct
 from typing import NamedTuple
 
@@ -33,6 +34,13 @@ class PropertyType(NamedTuple):
     name: str = ""  # of a struct or an enum
     inner: tuple["PropertyType", ...] = ()  # of a container; an enum's underlying type
     path: str = ""  # of a blueprint's struct or enum, which the mappings need not have
+
+
+@functools.lru_cache(4096)
+def type_at(path: str, kind: str = "Struct") -> PropertyType:
+    """Return the type that an object such as `/Script/Engine.Actor` or `/Game/S_Item.S_Item` defines."""
+    name = path.replace(":", ".").rpartition(".")[2]
+    return PropertyType(kind, name, path="" if path.startswith("/Script/") else path)
 
 
 class Member(NamedTuple):
@@ -168,7 +176,7 @@ class _Body(_MappingsReader):
         return self._types[stored]
 
     def _enum_values(self) -> list[dict[int, str]]:
-        """Return what the extension `ENVP` has for each enum, or nothing."""
+        """Return each enum's members by value from the extension `ENVP`; none if it is absent."""
         if not self.data.startswith(b"CEXT\0", self.position):
             return []
         self.skip(5)
@@ -180,7 +188,5 @@ class _Body(_MappingsReader):
         return []
 
     def _members(self, reader: Reader) -> dict[int, str]:
-        members = list(
-            _NAME_VALUE.iter_unpack(reader.take(_NAME_VALUE.size * reader.count(_NAME_VALUE.size)))
-        )
+        members = [reader.unpack(_NAME_VALUE) for _ in range(reader.count(_NAME_VALUE.size))]
         return {value: self._names[label] for label, value in reversed(members)}

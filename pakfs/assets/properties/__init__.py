@@ -1,5 +1,5 @@
-"""The data of a package's exports as JSON values, and back.
+"""Read and write the properties of a package's objects, tagged or unversioned, as JSON values.
 
-Each stored layout is one `Codec`, with reading and writing side by side. Reading gives plain values
+Each stored layout is one `Serializer`, with reading and writing side by side. Reading gives plain values
 and builds nothing else. Writing walks the edited values together with the stored bytes.
 """

@@ -1,24 +1,26 @@
 """Arrays, sets, maps, optionals, and lists that are shown as objects."""
 
 import itertools
-import json
 from collections.abc import Sequence
 
-from pakfs.assets.properties.codec import Codec, Json, Stored, checked, show
-from pakfs.assets.properties.cursor import Cursor
-from pakfs.assets.properties.editor import Editor
-from pakfs.assets.properties.matching import match
+from pakfs.assets.properties.cursor import Json
+from pakfs.assets.properties.problems import checked, show
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
+from pakfs.assets.values.comparing import fingerprint
+from pakfs.assets.values.elements import nearest_elements
 from pakfs.unreal.binary import I32
 
 
-class Array(Codec):
+class Array(Serializer):
     """`TArray`."""
 
-    def __init__(self, element: Codec) -> None:
+    zero_type = list
+
+    def __init__(self, element: Serializer) -> None:
         self.element = element
 
     def _count(self, cursor: Cursor) -> int:
-        """Read all that comes before the elements."""
+        """Read what comes before the elements, and return their number."""
         return cursor.count()
 
     def read(self, cursor: Cursor) -> Json:
@@ -36,27 +38,25 @@ class Array(Codec):
         if old:
             cursor = editor.reread(old)
             stored = [self.element.stored(cursor) for _ in range(self._count(cursor))]
-        origins = range(len(new)) if editor.rebuild else match([one.value for one in stored], new)
+        olds = [element.value for element in stored]
+        origins = range(len(new)) if editor.rebuild else nearest_elements(olds, new)
         problems = len(editor.problems)
         elements = [
             editor.write(self.element, value, None if origin is None else stored[origin], position)
             for position, (value, origin) in enumerate(zip(new, origins, strict=True))
         ]
         if not editor.rebuild and len(editor.problems) == problems:
-            self._check(editor, new, old.value if old else [])
+            self._check(editor, new, olds)
         return I32.pack(len(new)) + b"".join(elements)
 
     def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
         self.element.check_many(editor, news)
 
-    def zero(self, cursor: Cursor) -> Json:
-        return []
-
 
 class Set(Array):
     """`TSet`, and `TMap` as a set of pairs. The keys to remove from the inherited value are not shown."""
 
-    def __init__(self, element: Codec, key: Codec) -> None:
+    def __init__(self, element: Serializer, key: Serializer) -> None:
         super().__init__(element)
         self._removed = Array(key)
         self._is_map = element is not key
@@ -72,10 +72,9 @@ class Set(Array):
     def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
         def key_of(element: Json, *place: int) -> str:
             key = element["Key"] if self._is_map else element
-            key = (
-                editor.normalized.get((*editor.place, *place, *["Key"] * self._is_map), key) if place else key
-            )
-            return json.dumps(_whole(key), sort_keys=True, ensure_ascii=False).lower()
+            if place:
+                key = editor.normalized.get((*editor.place, *place, *["Key"] * self._is_map), key)
+            return fingerprint(key).lower()
 
         # A key with members that are not stored can look like another, so repeats that were there may stay.
         stored = sorted(map(key_of, olds))
@@ -88,17 +87,10 @@ class Set(Array):
                 editor.problem(f"repeats {what} of element {seen[key]}", position)
 
 
-def _whole(value: Json) -> Json:
-    """Return a value with 1 for each 1.0."""
-    if isinstance(value, dict):
-        return {key: _whole(member) for key, member in value.items()}
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-class Optional(Codec):
+class Optional(Serializer):
     """`TOptional`."""
 
-    def __init__(self, inner: Codec) -> None:
+    def __init__(self, inner: Serializer) -> None:
         self._inner = inner
 
     def read(self, cursor: Cursor) -> Json:
@@ -115,17 +107,18 @@ class Optional(Codec):
             return I32.pack(0)
         return I32.pack(1) + editor.write(self._inner, new, stored)
 
-    def zero(self, cursor: Cursor) -> Json:
-        return None
 
-
-class Dictionary(Codec):
+class Dictionary(Serializer):
     """A list of pairs that is shown as an object, such as a table's rows.
 
     Programs sort an object's keys, so their order is no edit: new ones go to the end.
     """
 
-    def __init__(self, key: Codec, value: Codec, after_count: bytes = b"", ignores_case: bool = True) -> None:
+    zero_type = dict
+
+    def __init__(
+        self, key: Serializer, value: Serializer, after_count: bytes = b"", ignores_case: bool = True
+    ) -> None:
         self._key = key
         self._value = value
         self._after_count = after_count
@@ -160,6 +153,3 @@ class Dictionary(Codec):
                 pieces.append(editor.write(self._key, name, old_key, name))
                 pieces.append(editor.write(self._value, new[name], old_value, name))
         return b"".join(pieces)
-
-    def zero(self, cursor: Cursor) -> Json:
-        return {}

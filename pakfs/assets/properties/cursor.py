@@ -1,16 +1,15 @@
-"""A position in an export's data, with all that reading its values needs."""
+"""Read the numbers, names, references and strings of an export's data, within limits."""
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pakfs.assets.package import Package
 from pakfs.support.errors import CorruptError
 from pakfs.unreal.binary import I32, U64, narrow_text, wide_text
 from pakfs.unreal.engine import Engine
 
-if TYPE_CHECKING:
-    from pakfs.assets.properties.schemas import Schemas
-    from pakfs.assets.properties.tags import Tag, TagType
+Json = Any
 
 MAX_DEPTH = 100  # of structs and containers in each other
 MAX_VALUES = 10_000_000  # in one package
@@ -87,25 +86,21 @@ class Since(dict[tuple[int, int], bool]):
         return all((other >= release) == answer for release, answer in self.items())
 
 
-class Cursor:
-    """One for each package; `start` moves it to an export."""
+class RawCursor:
+    """A position in a package's data. `start` moves it to an export."""
 
     __slots__ = (
-        *("budget", "cooked", "data", "depth", "doubt", "end", "names", "position", "refs", "schemas"),
-        *("siblings", "since", "soft_paths", "tag_types", "tagged", "undecoded", "unshown"),
+        *("budget", "cooked", "data", "depth", "doubt", "end", "names", "package", "position", "refs"),
+        *("since", "tagged", "undecoded", "unshown"),
     )
 
-    def __init__(self, schemas: "Schemas") -> None:
-        package = schemas.package
-        self.schemas = schemas
+    def __init__(self, package: Package) -> None:
+        self.package = package
         self.names = NameTexts(package.names)
         self.refs = Refs(package.object_path, range(-package.import_count, len(package.exports) + 1))
         self.tagged = not package.unversioned
         self.cooked: bool = package.cooked
-        self.soft_paths: Sequence[str | None] = ()  # the table that an uncooked package has
-        self.budget = 0  # the values that may still be read
-        self.tag_types: dict[Any, TagType] = {}
-        self.siblings: dict[str, dict[str, Tag]] | None = None  # if set, collects the tags of each struct
+        self.budget = MAX_VALUES  # the values that may still be read
 
     def start(self, data: bytes, engine: Engine, depth: int = 0) -> None:
         self.data = data

@@ -4,10 +4,10 @@ import functools
 import operator
 
 from pakfs.assets.mappings import PropertyType
-from pakfs.assets.properties.codec import BadValueError, Json, Stored, expected, show
-from pakfs.assets.properties.cursor import Cursor
-from pakfs.assets.properties.editor import Editor
+from pakfs.assets.properties.cursor import Json
+from pakfs.assets.properties.problems import BadValueError, expected, show
 from pakfs.assets.properties.scalars import Integer, Scalar
+from pakfs.assets.properties.serializer import Cursor, Editor, Stored
 
 
 class Enum(Scalar):
@@ -19,7 +19,7 @@ class Enum(Scalar):
 
 
 def _members(new: Json, what: str) -> list[str]:
-    """An enum of flags names all that are set, as `A | B`."""
+    """Split `A | B`, as an enum of flags is shown, into its members."""
     if not isinstance(new, str):
         raise expected(what, new)
     return [member.strip() for member in new.split("|")]
@@ -45,7 +45,7 @@ def _value(enum: PropertyType, labels: dict[int, str], new: str) -> int:
 
 
 class NumberedEnum(Enum):
-    """A property of an unversioned struct."""
+    """An enum that is stored as a number: a property of an unversioned struct."""
 
     def __init__(self, type_: PropertyType, number: Integer) -> None:
         super().__init__(type_)
@@ -60,7 +60,7 @@ class NumberedEnum(Enum):
         value = new
         if type(new) not in (int, float):
             members = _members(new, f"a member of {self.type.name}")
-            value = functools.reduce(operator.or_, (_value(self.type, labels, one) for one in members))
+            value = functools.reduce(operator.or_, (_value(self.type, labels, member) for member in members))
         if isinstance(new, str) and labels and editor.cursor.schemas.guesses_values(self.type):
             editor.warn(f"the mappings lack the values of enums, so {show(new)} is taken to be {value}")
         data = self._number.write(editor, value, None)
@@ -69,7 +69,7 @@ class NumberedEnum(Enum):
 
 
 class NamedEnum(Enum):
-    """A tagged property, or an element of any container."""
+    """An enum that is stored as a name: a tagged property, or an element of any container."""
 
     read = staticmethod(Cursor.name)  # type: ignore[assignment]
 
@@ -78,8 +78,8 @@ class NamedEnum(Enum):
         was = old.value.partition(" | ")[0] if old else ""
         enum = self.type if self.type.name else PropertyType("Enum", was.rpartition("::")[0])
         members = []
-        if type(new) is int and enum.name and not schemas.guesses_values(schemas.located(enum)):
-            members = _labels_of(schemas.labels(schemas.located(enum)), new)
+        if type(new) is int and enum.name and not schemas.guesses_values(enum):
+            members = _labels_of(schemas.labels(enum), new)
         members = members or _members(new, "the name of an enum's member")
         # A stored `None` says nothing about how the members are spelled, unless it is one of them.
         model = was if was not in ("", "None") or members == [f"{enum.name}::{was}"] else members[0]
@@ -88,16 +88,16 @@ class NamedEnum(Enum):
         return editor.bytes_of(old) if old and name == old.value else editor.name(name)
 
     def _spelled(self, editor: Editor, member: str, model: str) -> str:
-        """Only some enums have their own name in front of their members'; `model` tells."""
+        """Spell a member like `model`, since only some enums put their own name in front."""
         schemas = editor.cursor.schemas
         prefix, separator, _ = model.rpartition("::")
         enum = self.type if self.type.name else PropertyType("Enum", prefix)
-        labels = schemas.labels(schemas.located(enum)) if enum.name else {}
+        labels = schemas.labels(enum) if enum.name else {}
         if labels:
             member = labels[_value(enum, labels, member)]
         elif not member or member.rpartition("::")[0].lower() not in ("", prefix.lower(), enum.name.lower()):
             raise expected(f"a member of {prefix or enum.name or 'the enum'}", member)
         name = prefix + separator + member.rpartition("::")[2]
-        if not labels and name not in schemas.package.names:
+        if not labels and name not in editor.cursor.package.names:
             editor.warn(f"{show(name)} was not checked against its enum; --mappings would allow that")
         return name

@@ -1,30 +1,22 @@
 """Structs whose type is stored with them. They show as their members, and `$struct` for the type."""
 
-import functools
-
-from pakfs.assets.mappings import PropertyType
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, expected, read_sized, same
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor
+from pakfs.assets.mappings import type_at
+from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.problems import BadValueError, expected
 from pakfs.assets.properties.scalars import REF, STRING
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored, read_sized
+from pakfs.assets.values.comparing import same
 from pakfs.unreal.binary import I32
-
-
-@functools.lru_cache(4096)
-def type_at(path: str, kind: str = "Struct") -> PropertyType:
-    """Return the type that an object such as `/Script/Engine.Actor` or `/Game/S_Item.S_Item` defines."""
-    name = path.replace(":", ".").rpartition(".")[2]
-    return PropertyType(kind, name, path="" if path.startswith("/Script/") else path)
 
 
 def _shown(path: str, value: Json) -> Json:
     return {"$struct": path, **value} if isinstance(value, dict) else {"$struct": path, "$value": value}
 
 
-def _write_members(editor: Editor, codec: Codec, new: Json, old: Stored | None) -> bytes:
+def _write_members(editor: Editor, serializer: Serializer, new: Json, old: Stored | None) -> bytes:
     if new.keys() == {"$struct", "$value"}:
-        return editor.write(codec, new["$value"], old, "$value")
-    return editor.write(codec, {key: value for key, value in new.items() if key != "$struct"}, old)
+        return editor.write(serializer, new["$value"], old, "$value")
+    return editor.write(serializer, {key: value for key, value in new.items() if key != "$struct"}, old)
 
 
 def _path(new: Json, old: Stored | None) -> str:
@@ -35,7 +27,7 @@ def _path(new: Json, old: Stored | None) -> str:
     return path
 
 
-class InstancedStruct(Codec):
+class InstancedStruct(Serializer):
     """`FInstancedStruct`: a reference, a size and the struct."""
 
     def read(self, cursor: Cursor) -> Json:
@@ -53,9 +45,9 @@ class InstancedStruct(Codec):
             return None, None
         type_ = type_at(path)
         cursor.enter()
-        codec, value = read_sized(cursor, cursor.schemas.codecs(type_), start + size, type_)
+        serializer, value = read_sized(cursor, cursor.schemas.serializers(type_), start + size, type_)
         cursor.leave(1)
-        return path, Stored(codec, start, start + size, value)
+        return path, Stored(serializer, start, start + size, value)
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         version = b"" if editor.cursor.since[5, 3] else editor.bytes_of(old)[:1] if old else b"\0"
@@ -63,19 +55,16 @@ class InstancedStruct(Codec):
             return editor.bytes_of(old) if old and old.value is None else version + bytes(8)
         path = _path(new, old)
         stored = self._parts(editor.reread(old))[1] if old else None
-        codec = stored.codec if stored else editor.cursor.schemas.codecs(type_at(path))[0]
+        serializer = stored.serializer if stored else editor.cursor.schemas.serializers(type_at(path))[0]
         if old and stored:
             ref = editor.bytes_of(old)[len(version) : len(version) + 4]
         elif not (ref := editor.write(REF, path, None, "$struct")):
             return b""
-        data = _write_members(editor, codec, new, stored)
+        data = _write_members(editor, serializer, new, stored)
         return version + ref + I32.pack(len(data)) + data
 
-    def zero(self, cursor: Cursor) -> Json:
-        return None
 
-
-class InlineStruct(Codec):
+class InlineStruct(Serializer):
     """`TInlineValue`, in level sequences: a type's path as a string, and its properties."""
 
     def read(self, cursor: Cursor) -> Json:
@@ -86,25 +75,6 @@ class InlineStruct(Codec):
         if new is None:
             return editor.bytes_of(old) if old and old.value is None else bytes(4)
         path = _path(new, old)
-        codec = editor.cursor.schemas.properties(type_at(path))
-        stored = codec.stored(editor.cursor) if old and editor.reread(old).string() else None
-        return STRING.write(editor, path, None) + _write_members(editor, codec, new, stored)
-
-    def zero(self, cursor: Cursor) -> Json:
-        return None
-
-
-class Properties(Codec):
-    """The properties of a known type, inside a native struct."""
-
-    def __init__(self, name: str) -> None:
-        self._type = PropertyType("Struct", name)
-
-    def read(self, cursor: Cursor) -> Json:
-        return cursor.schemas.properties(self._type).read(cursor)
-
-    def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
-        return editor.cursor.schemas.properties(self._type).write(editor, new, old)
-
-    def zero(self, cursor: Cursor) -> Json:
-        return cursor.schemas.properties(self._type).zero(cursor)
+        serializer = editor.cursor.schemas.properties(type_at(path))
+        stored = serializer.stored(editor.cursor) if old and editor.reread(old).string() else None
+        return STRING.write(editor, path, None) + _write_members(editor, serializer, new, stored)

@@ -1,16 +1,16 @@
-"""Which layouts a value of a given type may have."""
+"""Choose the serializers that a value of a given type may need."""
 
 import functools
 import itertools
 
 from pakfs.assets.mappings import INNER_TYPES, PropertyType
 from pakfs.assets.properties import scalars
-from pakfs.assets.properties.codec import Codec, undecoded_for
 from pakfs.assets.properties.containers import Array, Optional, Set
 from pakfs.assets.properties.enums import NamedEnum, NumberedEnum
 from pakfs.assets.properties.natives import NATIVE_STRUCTS
 from pakfs.assets.properties.records import Field, Record
 from pakfs.assets.properties.scalars import NAME, REF, U8, Integer
+from pakfs.assets.properties.serializer import Serializer, undecoded_for
 from pakfs.assets.properties.tagged import Tagged
 from pakfs.assets.properties.tags import UNNAMED
 from pakfs.assets.properties.text import TEXT
@@ -29,7 +29,7 @@ _INTEGERS: dict[str, Integer] = {
     "UInt64": scalars.U64,
 }
 _DELEGATE = Record(Field("Object", REF), Field("FunctionName", NAME))
-_PLAIN: dict[str, Codec] = {
+_PLAIN: dict[str, Serializer] = {
     **_INTEGERS,
     "Bool": scalars.BOOL8,
     "Float": scalars.F32,
@@ -54,13 +54,13 @@ _GUESSES = ("Guid", "SoftObjectPath", "Vector", "IntPoint", "LinearColor", "Vect
 
 
 @functools.lru_cache(_CACHED_TYPES)
-def properties_of(type_: PropertyType, tagged: bool) -> Codec:
+def properties_of(type_: PropertyType, tagged: bool) -> Serializer:
     return Tagged(type_) if tagged else Unversioned(type_)
 
 
 @functools.lru_cache(_CACHED_TYPES)
-def layouts_of(type_: PropertyType, tagged: bool, guess: bool = False) -> tuple[Codec, ...]:
-    """Return them with the likeliest first. Only tagged data, which has sizes, can try more than one."""
+def layouts_of(type_: PropertyType, tagged: bool, guess: bool = False) -> tuple[Serializer, ...]:
+    """Return a type's serializers, likeliest first. Only tagged data has sizes, and can try several."""
     kind = type_.kind
     if kind == "Struct":
         properties = properties_of(type_, tagged)
@@ -81,13 +81,13 @@ def layouts_of(type_: PropertyType, tagged: bool, guess: bool = False) -> tuple[
     return tuple(_container(kind, *inner) for inner in itertools.islice(choices, _MOST_LAYOUTS))
 
 
-def _container(kind: str, first: Codec, *rest: Codec) -> Codec:
+def _container(kind: str, first: Serializer, *rest: Serializer) -> Serializer:
     if kind == "Map":
         return Set(Record(Field("Key", first), Field("Value", rest[0])), first)
     return Set(first, first) if kind == "Set" else Array(first) if kind == "Array" else Optional(first)
 
 
-def slot_layout(type_: PropertyType) -> Codec:
+def slot_layout(type_: PropertyType) -> Serializer:
     """Return the layout of an unversioned property. An enum is a number here, though a name as an element."""
     if type_.kind == "Enum" or (type_.kind == "Byte" and type_.name):
         number = _INTEGERS.get(type_.inner[0].kind) if type_.inner else U8

@@ -1,19 +1,19 @@
 """The structs that have a binary form of their own. Nothing marks them, so they are known by name."""
 
-from pakfs.assets.properties.codec import Codec, Json, Undecoded
 from pakfs.assets.properties.containers import Array, Optional
-from pakfs.assets.properties.editor import Editor
-from pakfs.assets.properties.instanced import InlineStruct, InstancedStruct, Properties
+from pakfs.assets.properties.cursor import Json
+from pakfs.assets.properties.instanced import InlineStruct, InstancedStruct
 from pakfs.assets.properties.records import (
-    Changed,
     Condition,
     Field,
     Numbers,
     Padding,
     Record,
     Skipped,
+    changed,
     constant,
     fields,
+    properties,
     since,
 )
 from pakfs.assets.properties.scalars import (
@@ -32,6 +32,7 @@ from pakfs.assets.properties.scalars import (
     U32,
     Float,
 )
+from pakfs.assets.properties.serializer import Editor, Serializer, Undecoded
 from pakfs.unreal.binary import I32
 
 _COOKED = constant("_cooked", I32.pack(1))
@@ -47,7 +48,7 @@ class _CurveKey(Record):
             editor.warn("the keys are not in order of Time, which the engine takes for granted")
 
 
-def _geometry(real: Float) -> dict[str, Codec]:
+def _geometry(real: Float) -> dict[str, Serializer]:
     vector, vector2, vector4 = Numbers(real, "X Y Z"), Numbers(real, "X Y"), Numbers(real, "X Y Z W")
     return {
         "Vector": vector,
@@ -79,14 +80,18 @@ _SIZED_NAMES = {  # what comes before the `f` or `d` of the types that have one 
 }
 
 
-def _material_input(*value: Codec) -> Record:
+def _material_input(*value: Serializer) -> Record:
     return Record(
         Field("Expression", REF, lambda cursor, _: cursor.since[5, 1] or not cursor.cooked),
         Field("OutputIndex", INT),
-        Field("InputName", Changed(STRING, (4, 19), NAME)),
+        Field("InputName", changed(STRING, (4, 19), NAME)),
         *fields(INT, "Mask MaskR MaskG MaskB MaskA"),
         Field("ExpressionName", NAME, lambda cursor, _: cursor.cooked and not cursor.since[5, 2]),
-        *(field for codec in value for field in (Field("UseConstant", BOOL32), Field("Constant", codec))),
+        *(
+            field
+            for serializer in value
+            for field in (Field("UseConstant", BOOL32), Field("Constant", serializer))
+        ),
     )
 
 
@@ -116,7 +121,7 @@ def _tree(name: str, *item_sizes: int) -> Skipped:
     return Skipped(name, Padding(26), *(Array(Padding(size)) for size in item_sizes))
 
 
-def _per_quality(value: Codec) -> Record:
+def _per_quality(value: Serializer) -> Record:
     levels = Array(Record(Field("Key", INT), Field("Value", value)))
     return Record(
         Field("_cooked", BOOL32, default=I32.pack(1)), Field("Default", value), Field("PerQuality", levels)
@@ -125,21 +130,21 @@ def _per_quality(value: Codec) -> Record:
 
 _NO_FACE: Condition = lambda _, values: values.get("FontFaceAsset") is None  # noqa: E731
 _BOUND = Record(Field("Type", U8), Field("Value", INT))
-_VARIABLE = Field("Name", NAME), Field("TypeDef", Properties("NiagaraTypeDefinition"))
+_VARIABLE = Field("Name", NAME), Field("TypeDef", properties("NiagaraTypeDefinition"))
 _EMPTY_BAG = Optional(Record(constant("_members", bytes(4)), Field("_values", Array(U8))))
 _LEFT_AS_BYTES = (
     *("MovieSceneSegment", "MovieSceneEventParameters", "LevelSequenceObjectReferenceMap", "UniqueNetIdRepl"),
     *("ClothLODData", "ClothLODDataCommon", "MidiEvent", "EdGraphPinType"),
 )
 
-NATIVE_STRUCTS: dict[str, Codec] = {
-    **{name: Changed(_SINGLE[name], (5, 0), _DOUBLE[name]) for name in _SINGLE},
+NATIVE_STRUCTS: dict[str, Serializer] = {
+    **{name: changed(_SINGLE[name], (5, 0), _DOUBLE[name]) for name in _SINGLE},
     **{f"{stem}f": _SINGLE[name] for stem, name in _SIZED_NAMES.items()},
     **{f"{stem}d": _DOUBLE[name] for stem, name in _SIZED_NAMES.items()},
     "DeprecateSlateVector2D": _SINGLE["Vector2D"],
     **{
-        f"Vector_NetQuantize{kind}": Changed(
-            _SINGLE["Vector"], (5, 0), Properties(f"Vector_NetQuantize{kind}")
+        f"Vector_NetQuantize{kind}": changed(
+            _SINGLE["Vector"], (5, 0), properties(f"Vector_NetQuantize{kind}")
         )
         for kind in ("", "10", "100", "Normal")
     },
@@ -189,7 +194,7 @@ NATIVE_STRUCTS: dict[str, Codec] = {
         Field("Prob", Array(F32)), Field("Alias", Array(INT)), Field("TotalWeight", F32)
     ),
     **dict.fromkeys(("ExpressionInput", "MaterialAttributesInput"), _material_input()),
-    "ColorMaterialInput": _material_input(Changed(_COLOR, (5, 6), _LINEAR_COLOR)),
+    "ColorMaterialInput": _material_input(changed(_COLOR, (5, 6), _LINEAR_COLOR)),
     "ScalarMaterialInput": _material_input(F32),
     "VectorMaterialInput": _material_input(_SINGLE["Vector"]),
     "Vector2MaterialInput": _material_input(_SINGLE["Vector2D"]),

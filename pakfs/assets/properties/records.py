@@ -4,17 +4,18 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, Undecoded, checked
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.assets.mappings import PropertyType
+from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.problems import BadValueError, checked, suggestion
 from pakfs.assets.properties.scalars import Float, Integer, Scalar
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored, Undecoded
 
 Condition = Callable[[Cursor, dict[str, Json]], bool]  # is given the fields so far
 
 
 class Field(NamedTuple):
     name: str  # starts with `_` if it is not shown
-    codec: Codec
+    serializer: Serializer
     when: Condition | None = None
     default: bytes | None = None  # of a field that is not shown, in a new value
 
@@ -23,16 +24,16 @@ def since(major: int, minor: int) -> Condition:
     return lambda cursor, _: cursor.since[major, minor]
 
 
-def fields(codec: Codec, names: str) -> list[Field]:
-    return [Field(name, codec) for name in names.split()]
+def fields(serializer: Serializer, names: str) -> list[Field]:
+    return [Field(name, serializer) for name in names.split()]
 
 
-class Record(Codec):
+class Record(Serializer):
     """Fields in a row, shown as an object."""
 
     def __init__(self, *fields: Field) -> None:
         self.fields = fields
-        self._steps = [(field.name, field.codec.read, field.when) for field in fields]
+        self._steps = [(field.name, field.serializer.read, field.when) for field in fields]
         self._hidden = [field.name for field in fields if field.name.startswith("_")]
 
     def read(self, cursor: Cursor) -> Json:
@@ -48,13 +49,13 @@ class Record(Codec):
         values = dict(checked(new, dict))
         stored = self._stored(editor.reread(old)) if old else {}
         pieces, shown = [], []
-        for name, codec, when, default in self.fields:
+        for name, serializer, when, default in self.fields:
             if when and not when(editor.cursor, values):
                 continue
             if not name.startswith("_"):
                 shown.append(name)
                 if name in new:
-                    pieces.append(editor.write(codec, new[name], stored.get(name), name))
+                    pieces.append(editor.write(serializer, new[name], stored.get(name), name))
                 else:
                     editor.problem("is missing; this kind of value has all of its members", name)
             elif name in stored:
@@ -66,25 +67,24 @@ class Record(Codec):
                 raise BadValueError("a value of this kind has more than is shown, so it cannot be added")
         for name in new:
             if name not in shown:
-                editor.problem(
-                    f"is no member here{suggestion(name, shown) or '; there are ' + ', '.join(shown)}", name
-                )
+                hint = suggestion(name, shown) or f"; there are {', '.join(shown)}"
+                editor.problem(f"is no member here{hint}", name)
         return b"".join(pieces)
 
     def _stored(self, cursor: Cursor) -> dict[str, Stored]:
         stored: dict[str, Stored] = {}
         values: dict[str, Json] = {}
-        for name, codec, when, _ in self.fields:
+        for name, serializer, when, _ in self.fields:
             if when is None or when(cursor, values):
-                stored[name] = codec.stored(cursor)
+                stored[name] = serializer.stored(cursor)
                 values[name] = stored[name].value
         return stored
 
     def zero(self, cursor: Cursor) -> Json:
         values: dict[str, Json] = {}
-        for name, codec, when, _ in self.fields:
+        for name, serializer, when, _ in self.fields:
             if not name.startswith("_") and (when is None or when(cursor, values)):
-                values[name] = codec.zero(cursor)
+                values[name] = serializer.zero(cursor)
         cursor.budget -= len(values)
         return values
 
@@ -104,22 +104,32 @@ class Numbers(Record):
         return dict(zip(self._names, map(self._shown, numbers)))  # noqa: B905
 
 
-class Changed(Codec):
-    """A layout that another replaced in some release."""
+class Chosen(Serializer):
+    """A layout that depends on the package."""
 
-    def __init__(self, before: Codec, release: tuple[int, int], after: Codec) -> None:
-        self._codecs = before, after
-        self._release = release
-        self.is_leaf = before.is_leaf and after.is_leaf
+    def __init__(self, choose: Callable[[Cursor], Serializer], is_leaf: bool = False) -> None:
+        self._choose = choose
+        self.is_leaf = is_leaf
 
     def read(self, cursor: Cursor) -> Json:
-        return self._codecs[cursor.since[self._release]].read(cursor)
+        return self._choose(cursor).read(cursor)
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
-        return editor.write(self._codecs[editor.cursor.since[self._release]], new, old)
+        return editor.write(self._choose(editor.cursor), new, old)
 
     def zero(self, cursor: Cursor) -> Json:
-        return self._codecs[cursor.since[self._release]].zero(cursor)
+        return self._choose(cursor).zero(cursor)
+
+
+def changed(before: Serializer, release: tuple[int, int], after: Serializer) -> Serializer:
+    """Return a layout that is `before` up to a release, and `after` from it on."""
+    return Chosen(lambda cursor: after if cursor.since[release] else before, before.is_leaf and after.is_leaf)
+
+
+def properties(struct_name: str) -> Serializer:
+    """Return the layout of a known struct's properties, tagged or unversioned, inside a native struct."""
+    type_ = PropertyType("Struct", struct_name)
+    return Chosen(lambda cursor: cursor.schemas.properties(type_))
 
 
 class Padding(Scalar):
@@ -145,13 +155,13 @@ def constant(name: str, data: bytes) -> Field:
 class Skipped(Undecoded):
     """A struct of which only the extent is known, so that what follows it can be read."""
 
-    def __init__(self, name: str, *layout: Codec) -> None:
+    def __init__(self, name: str, *layout: Serializer) -> None:
         super().__init__(name)
         self._layout = layout
 
     def read(self, cursor: Cursor) -> Json:
         start = cursor.position
-        for codec in self._layout:
-            codec.read(cursor)
+        for serializer in self._layout:
+            serializer.read(cursor)
         cursor.unshown.append((start, cursor.position))
         return self.shown(cursor.position - start)

@@ -5,9 +5,10 @@ import math
 import re
 import struct
 
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, checked, expected, show
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor
+from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.problems import BadValueError, checked, expected, show
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
+from pakfs.assets.values.comparing import roundings
 from pakfs.unreal.binary import I32, ZERO_GUID, guid_bytes, narrow_text, pack_string, utf8_text
 
 _F32 = struct.Struct("<f")
@@ -40,24 +41,22 @@ def _shortest(value: float) -> float | str:
     return float(f"{value:.9g}")
 
 
-class Scalar(Codec):
+class Scalar(Serializer):
     is_leaf = True
-    ZERO: Json = None
-
-    def zero(self, cursor: Cursor) -> Json:
-        return self.ZERO
 
 
-class Integer(Scalar):
-    ZERO = 0
+class _Number(Scalar):
+    """A value that `struct` reads by this format code."""
 
     def __init__(self, code: str) -> None:
         self.code = code
         self._layout = struct.Struct(f"<{code}")
         self._unpack = self._layout.unpack_from
         self._size = self._layout.size
-        values = 1 << 8 * self._size
-        self._range = range(values) if code.isupper() else range(-values // 2, values // 2)
+
+
+class Integer(_Number):
+    zero_type = int
 
     def read(self, cursor: Cursor) -> Json:
         position = cursor.position
@@ -72,25 +71,24 @@ class Integer(Scalar):
             raise expected("a number", new)
         if isinstance(new, float) and not new.is_integer():
             raise expected("a whole number", new)
-        if int(new) not in self._range:
-            raise expected(f"a number from {self._range[0]} to {self._range[-1]}", new)
-        if abs(new) > 1 << 53 and (exact := editor.rounded_numbers().get(new)):
+        count = 1 << 8 * self._size
+        least = 0 if self.code.isupper() else -count // 2
+        if not least <= new < least + count:
+            raise expected(f"a number from {least} to {least + count - 1}", new)
+        if roundings(new) and (exact := editor.unrounded(new)):
             editor.warn(
                 f"{int(new)} looks like {exact} as jq rounds it; if it is a copy, type all its digits"
             )
         return self._layout.pack(int(new))
 
 
-class Float(Scalar):
-    ZERO = 0.0
+class Float(_Number):
+    zero_type = float
 
     def __init__(self, code: str) -> None:
-        self.code = code
+        super().__init__(code)
         self.shown = shown_f32 if code == "f" else shown_f64
         self._least_normal = 2.0 ** (-126 if code == "f" else -1022)
-        self._layout = struct.Struct(f"<{code}")
-        self._unpack = self._layout.unpack_from
-        self._size = self._layout.size
 
     def read(self, cursor: Cursor) -> Json:
         position = cursor.position
@@ -115,17 +113,14 @@ class Float(Scalar):
         return data
 
 
-class Bool(Scalar):
-    ZERO = False
-
-    def __init__(self, code: str) -> None:
-        self._layout = struct.Struct(f"<{code}")
+class Bool(_Number):
+    zero_type = bool
 
     def read(self, cursor: Cursor) -> Json:
-        (value,) = self._layout.unpack_from(cursor.data, cursor.position)
+        (value,) = self._unpack(cursor.data, cursor.position)
         if value > 1:
             raise DecodeError("a flag is neither 0 nor 1")
-        cursor.position += self._layout.size
+        cursor.position += self._size
         return value == 1
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
@@ -135,7 +130,7 @@ class Bool(Scalar):
 class String(Scalar):
     """`FString`."""
 
-    ZERO = ""
+    zero_type = str
     read = staticmethod(Cursor.string)  # type: ignore[assignment]
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
@@ -145,7 +140,7 @@ class String(Scalar):
 class ByteString(Scalar):
     """`FUtf8String` and `FAnsiString`, which have no NUL."""
 
-    ZERO = ""
+    zero_type = str
 
     def __init__(self, is_utf8: bool) -> None:
         self._is_utf8 = is_utf8
@@ -165,7 +160,7 @@ class ByteString(Scalar):
 class Name(Scalar):
     """`FName`."""
 
-    ZERO = "None"
+    zero_type = functools.partial(str, "None")
     read = staticmethod(Cursor.name)  # type: ignore[assignment]
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
@@ -182,13 +177,11 @@ class Ref(Scalar):
             return bytes(4)
         if not isinstance(new, str):
             raise expected("an object's path or null", new)
-        data, spelling = editor.ref(new)
-        editor.will_show(spelling)
-        return data
+        return editor.ref(new)
 
 
 class Guid(Scalar):
-    ZERO = ZERO_GUID
+    zero_type = functools.partial(str, ZERO_GUID)
 
     def read(self, cursor: Cursor) -> Json:
         cursor.position += _GUID.size

@@ -5,13 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pakfs.assets.mappings import PropertyType
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, checked, read_sized, same
-from pakfs.assets.properties.cursor import Cursor, DecodeError, MissingSchemaError
-from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.assets.properties.cursor import DecodeError, Json, MissingSchemaError
+from pakfs.assets.properties.problems import BadValueError, checked, suggestion
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored, Tag, TagType, read_sized
 from pakfs.assets.properties.tags import (
     UNNAMED,
-    Tag,
-    TagType,
     inner_tag,
     make_tag,
     pack_property,
@@ -23,7 +21,9 @@ from pakfs.unreal.binary import U64
 _u64 = U64.unpack_from
 
 
-class Tagged(Codec):
+class Tagged(Serializer):
+    zero_type = dict
+
     def __init__(self, type_: PropertyType) -> None:
         self.type = type_
 
@@ -39,14 +39,14 @@ class Tagged(Codec):
             tag_type, index, at, end = read_tag(cursor, start, owner)
             if not at <= end <= limit or index < 0:
                 raise DecodeError("a property has no room for its size")
-            type_, codecs, _, is_partial = tag_type
-            tried: Iterable[Codec] = self._guesses(cursor, key, tag_type) if is_partial else codecs
+            type_, serializers, _, is_partial = tag_type
+            tried: Iterable[Serializer] = self._guesses(cursor, key, tag_type) if is_partial else serializers
             if index:
                 key = f"{key}[{index}]"
             cursor.position = at
-            codec, values[key] = read_sized(cursor, tried, end, type_)
+            serializer, values[key] = read_sized(cursor, tried, end, type_)
             if tags is not None:
-                stored = Stored(codec, at, end, values[key])
+                stored = Stored(serializer, at, end, values[key])
                 tags[key] = Tag(data[start:at], tag_type, inner_tag(data, stored), stored)
             start = end
         cursor.position = start + 8
@@ -56,18 +56,22 @@ class Tagged(Codec):
             known |= {key: tag for key, tag in tags.items() if key not in known or _is_empty(known[key])}
         return values
 
-    def _guesses(self, cursor: Cursor, name: str, tag_type: TagType) -> Iterator[Codec]:
+    def _guesses(self, cursor: Cursor, name: str, tag_type: TagType) -> Iterator[Serializer]:
         """Yield the layouts that a set or map of unnamed structs may have, the surest first."""
-        yield from tag_type.codecs
+        yield from tag_type.serializers
         yield from self._declared(cursor, name, tag_type)
-        yield from cursor.schemas.guesses(tag_type.type)
+        yield from cursor.schemas.serializers(tag_type.type, guess=True)[1:]
 
-    def _declared(self, cursor: Cursor, name: str, tag_type: TagType) -> tuple[Codec, ...]:
+    def _declared(self, cursor: Cursor, name: str, tag_type: TagType) -> tuple[Serializer, ...]:
         try:
             member = cursor.schemas.members(self.type).get(name)
         except MissingSchemaError:
             return ()
-        return cursor.schemas.codecs(member.type) if member and member.type.kind == tag_type.type.kind else ()
+        return (
+            cursor.schemas.serializers(member.type)
+            if member and member.type.kind == tag_type.type.kind
+            else ()
+        )
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         checked(new, dict)
@@ -81,14 +85,13 @@ class Tagged(Codec):
             editor.cursor.schemas.locate_members(self.type)
         added = [key for key in new if key not in tags]
         if added:  # in the order that the engine gave them elsewhere
-            order = {key: rank for rank, key in enumerate(editor.siblings().get(self.type.name, ()))}
+            order = {key: rank for rank, key in enumerate(editor.siblings(self.type.name))}
             added.sort(key=lambda key: (order.get(key, len(order)), key))
         pieces = []
         for key in (*(key for key in tags if key in new), *added):
             try:
-                pieces.append(
-                    self._write_one(editor, key, new[key], tags.get(key) or self._new_tag(editor, key))
-                )
+                tag = tags.get(key) or self._new_tag(editor, key)
+                pieces.append(self._write_one(editor, key, new[key], tag))
             except BadValueError as error:
                 editor.problem(str(error), key)
         return b"".join(pieces) + (editor.bytes_of(old)[-8:] if old else editor.name("None"))
@@ -98,50 +101,47 @@ class Tagged(Codec):
         declared: Iterable[str] = ()
         with contextlib.suppress(MissingSchemaError):
             declared = editor.cursor.schemas.members(self.type)
-        keys = (*declared, *editor.siblings().get(self.type.name, ()))
+        keys = (*declared, *editor.siblings(self.type.name))
         return {*{key.lower(): key for key in (*keys, *tags)}.values(), *tags}
 
     def _write_one(self, editor: Editor, key: str, new: Json, tag: Tag) -> bytes:
         old = tag.value
-        if old and (old.codec.is_leaf or not editor.rebuild) and same(old.value, new):
+        if old and editor.keeps(old, new):
             return tag.data + editor.bytes_of(old)
-        codecs = (
-            (old.codec,)
-            if old and (editor.rebuild or not _is_empty(tag))
-            else self._layouts(editor, key, tag, new)
-        )
+        is_proved = editor.rebuild or not _is_empty(tag)
+        serializers = (old.serializer,) if old and is_proved else self._layouts(editor, key, tag, new)
         if tag.type.is_partial and new and not editor.rebuild:
-            sure = tag.type.codecs + self._declared(editor.cursor, key, tag.type)
-            if codecs[0] not in sure:
+            sure = tag.type.serializers + self._declared(editor.cursor, key, tag.type)
+            if serializers[0] not in sure:
                 editor.warn(
                     f"the type of the structs in {key} was guessed from their size; --mappings would tell it"
                 )
         problems = len(editor.problems)
-        for codec in codecs:
+        for serializer in serializers:
             del editor.problems[problems:]
-            value = editor.write(codec, new, old, key)
+            value = editor.write(serializer, new, old, key)
             if len(editor.problems) == problems:
                 return pack_property(editor, tag, value, new is True)
         return b""
 
-    def _layouts(self, editor: Editor, key: str, tag: Tag, new: Json) -> tuple[Codec, ...]:
+    def _layouts(self, editor: Editor, key: str, tag: Tag, new: Json) -> tuple[Serializer, ...]:
         """Return the layouts for a value that is new or was empty, so that no trial has proved one."""
-        type_, codecs, _, is_partial = tag.type
-        if len(codecs) == 1 and not is_partial:
-            return codecs
-        sibling = editor.siblings().get(self.type.name, {}).get(key)
+        type_, serializers, _, is_partial = tag.type
+        if len(serializers) == 1 and not is_partial:
+            return serializers
+        sibling = editor.siblings(self.type.name).get(key)
         if sibling and sibling.value and sibling.type.type == type_ and not _is_empty(sibling):
-            return (sibling.value.codec,)
-        is_vague = not editor.cursor.since[5, 4] and any(one == PropertyType("Byte") for one in type_.inner)
+            return (sibling.value.serializer,)
+        is_vague = not editor.cursor.since[5, 4] and PropertyType("Byte") in type_.inner
         if (is_partial or is_vague) and (declared := self._declared(editor.cursor, key, tag.type)):
             return declared[:1]
         if is_partial and new != []:
             raise BadValueError("nothing in the package tells the type of its elements; try --mappings")
         # An old tag does not say whether bytes are numbers or the names of an enum, but the value does.
-        return codecs[::-1] if is_vague else codecs[:1]
+        return serializers[::-1] if is_vague else serializers[:1]
 
     def _new_tag(self, editor: Editor, key: str) -> Tag:
-        siblings = editor.siblings().get(self.type.name, {})
+        siblings = editor.siblings(self.type.name)
         if key in siblings:
             return siblings[key]._replace(value=None)
         indexed = re.fullmatch(r"(.+)\[([1-9][0-9]{0,4})\]", key)
@@ -157,9 +157,6 @@ class Tagged(Codec):
         if name not in members or index >= members[name].array_size:
             raise BadValueError(f"{what} has no such property{suggestion(key, [*members, *siblings])}")
         return make_tag(editor, name, index, members[name].type)
-
-    def zero(self, cursor: Cursor) -> Json:
-        return {}
 
 
 def _is_empty(tag: Tag) -> bool:

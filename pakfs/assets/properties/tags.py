@@ -3,13 +3,13 @@
 import struct
 from typing import NamedTuple
 
-from pakfs.assets.mappings import INNER_TYPES, MAX_TYPE_DEPTH, PropertyType
-from pakfs.assets.properties.codec import Codec, Json, Stored, checked
+from pakfs.assets.mappings import INNER_TYPES, MAX_TYPE_DEPTH, PropertyType, type_at
 from pakfs.assets.properties.containers import Array
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor
+from pakfs.assets.properties.cursor import DecodeError, Json
 from pakfs.assets.properties.natives import NATIVE_STRUCTS
+from pakfs.assets.properties.problems import checked
 from pakfs.assets.properties.scalars import Scalar
+from pakfs.assets.properties.serializer import Cursor, Editor, Stored, Tag, TagType
 from pakfs.unreal.binary import I32, U64
 
 UNNAMED = "?"  # starts the name that we give to a struct in a set or map, which old tags do not name
@@ -20,6 +20,7 @@ _OLD = struct.Struct("<8xQii")  # name, type, size, array index
 _NODE = struct.Struct("<Qi")  # of a type tree: name, number of children
 _SIZE_FLAGS = struct.Struct("<iB")
 _HAS_INDEX, _HAS_GUID, _HAS_EXTENSION, _IS_NATIVE, _IS_TRUE = 0x01, 0x02, 0x04, 0x08, 0x10
+_NAMED = ("Struct", "Byte", "Enum")  # the kinds whose tags name their struct or enum
 _MOST_NODES = 32
 _OLD_EXTRA = {  # the bytes after an old tag's array index
     "StructProperty": _NAME_SIZE + _GUID_SIZE,
@@ -28,20 +29,6 @@ _OLD_EXTRA = {  # the bytes after an old tag's array index
     **{f"{kind}Property": _NAME_SIZE for kind in ("Byte", "Enum", "Array", "Set", "Optional")},
 }
 _INNER_TAG_SIZE = _OLD.size + _OLD_EXTRA["StructProperty"]  # up to the flag for a GUID
-
-
-class TagType(NamedTuple):
-    type: PropertyType
-    codecs: tuple[Codec, ...]  # to be tried in order
-    size_at: int  # where the tag has the value's size
-    is_partial: bool = False  # whether the tag leaves a struct's type out
-
-
-class Tag(NamedTuple):
-    data: bytes
-    type: TagType
-    inner: bytes  # the second tag that an old array of structs has
-    value: Stored | None
 
 
 class TagBool(Scalar):
@@ -69,7 +56,7 @@ class StructArray(Array):
 
 
 def inner_tag(data: bytes, value: Stored) -> bytes:
-    if not isinstance(value.codec, StructArray):
+    if not isinstance(value.serializer, StructArray):
         return b""
     flag_at = value.start + 4 + _INNER_TAG_SIZE
     return data[value.start + 4 : flag_at + 1 + _GUID_SIZE * bool(data[flag_at])]
@@ -83,10 +70,10 @@ def _tag_type(cursor: Cursor, type_: PropertyType, size_at: int, is_true: bool) 
     if type_.kind == "Bool":
         return TagType(type_, (TagBool(is_true),), size_at)
     if type_.kind == "Array" and type_.inner and type_.inner[0].kind == "Struct" and not cursor.since[5, 4]:
-        return TagType(type_, tuple(map(StructArray, cursor.schemas.codecs(type_.inner[0]))), size_at)
+        return TagType(type_, tuple(map(StructArray, cursor.schemas.serializers(type_.inner[0]))), size_at)
     is_partial = len(type_.inner) < INNER_TYPES.get(type_.kind, 0) and type_.kind != "Enum"
     is_partial |= any(inner.name.startswith(UNNAMED) for inner in type_.inner)
-    return TagType(type_, cursor.schemas.codecs(type_), size_at, is_partial)
+    return TagType(type_, cursor.schemas.serializers(type_), size_at, is_partial)
 
 
 def read_old_tag(cursor: Cursor, start: int, owner: str) -> tuple[TagType, int, int, int]:
@@ -107,27 +94,25 @@ def read_old_tag(cursor: Cursor, start: int, owner: str) -> tuple[TagType, int, 
         raise DecodeError("a property's tag is malformed")
     at += 1 + _GUID_SIZE * data[at]
     struct_name = ""
-    if type_name == "ArrayProperty" and cursor.names[U64.unpack_from(data, extra_at)[0]] == "StructProperty":
+    if type_name == "ArrayProperty" and _name_at(cursor, extra_at) == "StructProperty":
         struct_name = _inner_struct(cursor, at, size)
         signature = signature, struct_name
     tag_type = cursor.tag_types.get(signature)
     if tag_type is None:
-        struct_name = (
-            struct_name or f"{UNNAMED}{owner[-200:]}.{cursor.names[U64.unpack_from(data, start)[0]]}"
-        )
+        struct_name = struct_name or f"{UNNAMED}{owner[-200:]}.{_name_at(cursor, start)}"
         type_ = _old_type(cursor, _kind(type_name), data[extra_at:extra_end], struct_name)
         tag_type = cursor.tag_types[signature] = _tag_type(cursor, type_, 2 * _NAME_SIZE, data[extra_at] != 0)
     return tag_type, index, at, at + size
 
 
+def _name_at(cursor: Cursor, position: int) -> str:
+    return cursor.names[U64.unpack_from(cursor.data, position)[0]]
+
+
 def _inner_struct(cursor: Cursor, at: int, size: int) -> str:
     """Return the name of the struct in an old array; a damaged one is left for the value to fail on."""
     try:
-        return (
-            cursor.names[U64.unpack_from(cursor.data, at + 4 + _OLD.size)[0]]
-            if size > _INNER_TAG_SIZE
-            else "-"
-        )
+        return _name_at(cursor, at + 4 + _OLD.size) if size > _INNER_TAG_SIZE else "-"
     except (DecodeError, struct.error):
         return "-"
 
@@ -135,15 +120,18 @@ def _inner_struct(cursor: Cursor, at: int, size: int) -> str:
 def _old_type(cursor: Cursor, kind: str, extra: bytes, struct_name: str) -> PropertyType:
     stored = extra[:_NAME_SIZE] if kind == "Struct" else b"" if kind == "Bool" else extra
     names = [cursor.names[name] for (name,) in U64.iter_unpack(stored)]
-    if kind in ("Struct", "Byte", "Enum"):
+    if kind in _NAMED:
         return PropertyType(kind, "" if names[0] == "None" else names[0])
     struct_names = [f"{struct_name}.Key", struct_name] if kind == "Map" else [struct_name]
-    inner = zip(map(_kind, names), struct_names, strict=False)
-    return PropertyType(kind, "", tuple(PropertyType(one, name * (one == "Struct")) for one, name in inner))
+    inner = (
+        PropertyType(inner_kind, name if inner_kind == "Struct" else "")
+        for inner_kind, name in zip(map(_kind, names), struct_names, strict=False)
+    )
+    return PropertyType(kind, "", tuple(inner))
 
 
 def read_new_tag(cursor: Cursor, start: int, owner: str) -> tuple[TagType, int, int, int]:
-    """Return the same as `read_old_tag`."""
+    """Read a tag of UE 5.4 or later, and return the same as `read_old_tag`."""
     data = cursor.data
     tree_at = at = start + _NAME_SIZE
     pending = 1
@@ -186,12 +174,10 @@ def _new_type(node: _Node, depth: int) -> PropertyType:
     kind = _kind(node.name)
     if depth > MAX_TYPE_DEPTH:
         raise DecodeError("a property's type is malformed")
-    if kind in ("Struct", "Byte", "Enum") and node.children:
+    if kind in _NAMED and node.children:
         name, packages = node.children[0]
-        is_blueprint = (
-            packages and packages[0].name.startswith("/") and not packages[0].name.startswith("/Script/")
-        )
-        return PropertyType(kind, name, path=f"{packages[0].name}.{name}" if is_blueprint else "")
+        has_path = packages and packages[0].name.startswith("/")
+        return type_at(f"{packages[0].name}.{name}", kind) if has_path else PropertyType(kind, name)
     inner = node.children[: INNER_TYPES.get(kind, 0)]
     return PropertyType(kind, "", tuple(_new_type(child, depth + 1) for child in inner))
 
@@ -220,7 +206,7 @@ def make_tag(editor: Editor, name: str, index: int, type_: PropertyType) -> Tag:
     if editor.cursor.since[5, 4]:
         data = editor.name(name) + _pack_tree(editor, _type_tree(type_))
         size_at = len(data)
-        is_native = any(one.kind == "Struct" and one.name in NATIVE_STRUCTS for one in (type_, *type_.inner))
+        is_native = any(t.kind == "Struct" and t.name in NATIVE_STRUCTS for t in (type_, *type_.inner))
         data += _SIZE_FLAGS.pack(0, _HAS_INDEX * bool(index) | _IS_NATIVE * is_native)
         data += I32.pack(index) if index else b""
     else:
@@ -237,7 +223,7 @@ def _type_name(type_: PropertyType) -> str:
 
 def _old_tag(editor: Editor, name: str, index: int, type_: PropertyType) -> bytes:
     extra = b""
-    if type_.kind in ("Struct", "Byte", "Enum"):
+    if type_.kind in _NAMED:
         extra = editor.name(type_.name or "None")
     elif type_.kind == "Array" or editor.cursor.since[4, 15]:
         extra = b"".join(editor.name(_type_name(inner)) for inner in type_.inner)
@@ -248,7 +234,7 @@ def _old_tag(editor: Editor, name: str, index: int, type_: PropertyType) -> byte
 
 def _type_tree(type_: PropertyType) -> _Node:
     package = [_Node(type_.path.partition(".")[0], [])] if type_.path else []
-    named = [_Node(type_.name, package)] if type_.name else []
+    named = [_Node(type_.name, package)] if type_.name and type_.kind in _NAMED else []
     return _Node(_type_name(type_), named + list(map(_type_tree, type_.inner)))
 
 

@@ -2,12 +2,12 @@
 
 import struct
 
-from pakfs.assets.properties.codec import BadValueError, Codec, Json, Stored, expected
 from pakfs.assets.properties.containers import Array, Optional
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor
-from pakfs.assets.properties.records import Changed, Field, Padding, Record, fields, since
+from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.problems import BadValueError, expected
+from pakfs.assets.properties.records import Field, Padding, Record, changed, fields, since
 from pakfs.assets.properties.scalars import BOOL32, F32, F64, I8, I64, INT, NAME, STRING, U8, U64, Scalar
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
 
 _HEAD = struct.Struct("<Ib")
 _CULTURE_INVARIANT = 0x02
@@ -15,7 +15,7 @@ _NONE, _BASE, _TABLE_ENTRY = -1, 0, 11
 _PLAIN = {_NONE: "CultureInvariantString", _BASE: "SourceString", _TABLE_ENTRY: "TableId"}  # told by a key
 
 
-class Text(Codec):
+class Text(Serializer):
     def read(self, cursor: Cursor) -> Json:
         _, history = _HEAD.unpack_from(cursor.data, cursor.position)
         cursor.position += _HEAD.size
@@ -57,10 +57,10 @@ class Text(Codec):
         return {_PLAIN[_NONE]: None}
 
 
-class _Argument(Codec):
+class _Argument(Serializer):
     """`FFormatArgumentValue`: a kind, which is not shown, and a value."""
 
-    def __init__(self, integer: Codec) -> None:
+    def __init__(self, integer: Serializer) -> None:
         self._kinds = {0: integer, 1: U64, 2: F32, 3: F64, 4: TEXT, 5: U8}
 
     def read(self, cursor: Cursor) -> Json:
@@ -76,9 +76,6 @@ class _Argument(Codec):
             stored = self._kinds[kind].stored(editor.cursor)
         return bytes([kind]) + editor.write(self._kinds[kind], new, stored)
 
-    def zero(self, cursor: Cursor) -> Json:
-        return 0
-
 
 class _NoString(Scalar):
     def read(self, cursor: Cursor) -> Json:
@@ -92,7 +89,7 @@ class _NoString(Scalar):
         return b""
 
 
-def _named(argument: Codec) -> Field:
+def _named(argument: Serializer) -> Field:
     return Field("Arguments", Array(Record(Field("Key", STRING), Field("Value", argument))))
 
 
@@ -110,14 +107,14 @@ _NUMBER = (
 _TIME = Field("Ticks", I64), Field("_style", I8)
 _ZONE = fields(STRING, "_zone _culture")
 _HISTORIES = {
-    _NONE: Record(Field(_PLAIN[_NONE], Changed(_NoString(), (4, 23), Optional(STRING)))),
+    _NONE: Record(Field(_PLAIN[_NONE], changed(_NoString(), (4, 23), Optional(STRING)))),
     _BASE: Record(
         *fields(STRING, "Namespace Key SourceString"),
         Field("_notes", STRING, lambda cursor, _: not cursor.cooked and cursor.since[5, 8], bytes(4)),
     ),
     1: Record(_SOURCE, _named(_ARGUMENT)),
     2: Record(_SOURCE, Field("Arguments", Array(_ARGUMENT))),
-    3: Record(_SOURCE, _named(_Argument(Changed(INT, (5, 0), I64)))),
+    3: Record(_SOURCE, _named(_Argument(changed(INT, (5, 0), I64)))),
     4: Record(*_NUMBER),
     5: Record(*_NUMBER),
     6: Record(Field("_currency", STRING), *_NUMBER),

@@ -1,12 +1,12 @@
 """Unversioned properties: a header (`FUnversionedHeader`) that says which slots of a schema follow."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from pakfs.assets.mappings import PropertyType
-from pakfs.assets.properties.codec import Codec, Json, Stored, checked, same
-from pakfs.assets.properties.cursor import Cursor, DecodeError
-from pakfs.assets.properties.editor import Editor, suggestion
+from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.problems import checked, suggestion
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
+from pakfs.assets.values.comparing import same
 from pakfs.unreal.binary import U16
 
 _OTHER_VERSION = "the mappings are of another version of the game, so some values may be wrong"
@@ -17,12 +17,7 @@ _HAS_ZEROS, _IS_LAST, _COUNT_SHIFT = 0x80, 0x100, 9
 _u16 = U16.unpack_from
 
 
-class Slot(NamedTuple):
-    key: str  # empty if the mappings have no record of the slot
-    codec: Codec
-
-
-class Unversioned(Codec):
+class Unversioned(Serializer):
     def __init__(self, type_: PropertyType) -> None:
         self.type = type_
 
@@ -41,23 +36,23 @@ class Unversioned(Codec):
         values = {}
         cursor.enter()
         for first, end, has_zeros in runs:
-            for key, codec in slots[first:end]:
+            for key, serializer in slots[first:end]:
                 if not key:
                     raise DecodeError(f"{self.type.name} has a property that its schema lacks")
                 start = cursor.position
                 if has_zeros and next(mask) == "1":
-                    values[key] = codec.zero(cursor)
+                    values[key] = serializer.zero(cursor)
                     start = _MASKED
                 else:
-                    values[key] = codec.read(cursor)
+                    values[key] = serializer.read(cursor)
                 if stored is not None:
-                    stored[key] = Stored(codec, start, cursor.position, values[key])
+                    stored[key] = Stored(serializer, start, cursor.position, values[key])
         cursor.leave(len(values))
         return values
 
     def zero(self, cursor: Cursor) -> Json:
         cursor.enter()
-        values = {key: codec.zero(cursor) for key, codec in cursor.schemas.slots(self.type) if key}
+        values = {key: serializer.zero(cursor) for key, serializer in cursor.schemas.slots(self.type) if key}
         cursor.leave(len(cursor.schemas.slots(self.type)))
         return values
 
@@ -77,13 +72,13 @@ class Unversioned(Codec):
         masks: dict[int, bool] = {}
         pieces = []
         for number in sorted(numbers[key] for key in new if key in numbers):
-            key, codec = slots[number]
+            key, serializer = slots[number]
             was = stored.get(key)
             zero = was if was and was.start == _MASKED else None
             # The mappings do not say which types may be masked, so only what was masked stays so.
             masks[number] = zero is not None and same(zero.value, new[key])
             if not masks[number]:
-                data = editor.write(codec, new[key], None if zero else was, key)
+                data = editor.write(serializer, new[key], None if zero else was, key)
                 # It may be the zero in another spelling, such as an enum's.
                 shown = editor.normalized.get((*editor.place, key), new[key])
                 masks[number] = zero is not None and same(zero.value, shown)

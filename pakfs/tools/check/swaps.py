@@ -4,9 +4,9 @@ Nothing in the two files ties them together, so the proof is by comparison: unde
 header, the game's data decodes and the mod's does not.
 """
 
+from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.properties.decoding import DecodedPackage
-from pakfs.assets.properties.schemas import SchemaLibrary
 from pakfs.assets.source import Asset, Resolver
 from pakfs.support.errors import CorruptError, PakError
 

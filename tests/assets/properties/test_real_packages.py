@@ -6,9 +6,9 @@ import random
 
 import pytest
 
+from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.json_view import JsonCodec
-from pakfs.assets.package import NameMapBuilder, PackageLoader
-from pakfs.assets.properties.compiling import encode, make_editor
+from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from pakfs.assets.texture.platform_data import find_platform_data
 from tests.helpers import real_assets
@@ -102,12 +102,11 @@ def test_every_export_encodes_back_to_its_own_bytes():
     cases += [Case(_codec(resolver), asset) for resolver, asset in media]
     for codec, asset in cases:
         decoded = codec._decode(asset)
-        editor = make_editor(decoded, NameMapBuilder(()))
-        editor.rebuild = True
+        editor = PackageEditor(decoded, rebuild=True)
         for index, shown in enumerate(decoded.document()):
             if "$error" not in shown:
                 data = decoded.package.export_data(index)
-                assert encode(editor, decoded, index, data, shown)[0] == data, (asset.path, index)
+                assert editor.encode(index, shown)[0] == data, (asset.path, index)
                 count += 1
         assert editor.problems == []
     assert count > 4500

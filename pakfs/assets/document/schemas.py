@@ -7,24 +7,22 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings
+from pakfs.assets.classes.exports import read_export, read_properties
+from pakfs.assets.classes.struct import read_struct
+from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings, type_at
 from pakfs.assets.package import Located, Package, PackageLoader
-from pakfs.assets.properties.codec import Codec, Stored, Undecoded
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     MAX_DEPTH,
-    Cursor,
+    DecodeError,
     LimitError,
     MissingSchemaError,
     most_values,
 )
-from pakfs.assets.properties.definitions import read_definition
-from pakfs.assets.properties.exports import read_export
-from pakfs.assets.properties.instanced import type_at
 from pakfs.assets.properties.layouts import layouts_of, properties_of, slot_layout
-from pakfs.assets.properties.unversioned import Slot
+from pakfs.assets.properties.serializer import Cursor, Serializer, Slot, Stored, Undecoded
 from pakfs.support.cache import Cache
-from pakfs.support.errors import PakError
+from pakfs.support.errors import CorruptError, PakError
 from pakfs.support.text import one_line
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.paths import fold
@@ -34,8 +32,10 @@ MAX_SLOTS = 65_536  # of one struct, with those that it inherits
 MAX_PACKAGE_SLOTS = 2_000_000  # of all the structs that one package uses
 
 _MOST_NESTED_DEFINITIONS = 3  # reading one needs the schema of its own class
+_GIVE_MAPPINGS = "give the game's .usmap file with --mappings"
+_NEEDS_OTHER_MAPPINGS = "give --mappings a .usmap that was dumped from this version of the game"
 _NO_SLOT = Slot("", Undecoded("Property"))
-_Found = TypeVar("_Found")
+_Definition = TypeVar("_Definition")
 
 
 class SchemaLibrary:
@@ -57,8 +57,8 @@ class SchemaLibrary:
 
     def _parse(self) -> Mappings | PakError | None:
         try:
-            found = self.loader.resolver.mappings()
-            return parse_mappings(found[1], found[0]) if found else None
+            file = self.loader.resolver.mappings()
+            return parse_mappings(file[1], file[0]) if file else None
         except PakError as error:
             return error.with_traceback(None)
 
@@ -85,17 +85,16 @@ class Schemas:
     def note(self, sentence: str) -> None:
         self.notes[one_line(sentence)] = None
 
-    def codecs(self, type_: PropertyType) -> tuple[Codec, ...]:
-        return layouts_of(type_, self._tagged)
+    def serializers(self, type_: PropertyType, guess: bool = False) -> tuple[Serializer, ...]:
+        """Return the layouts to try for a type; with `guess`, also those that an unnamed struct may have."""
+        return layouts_of(type_, self._tagged, guess)
 
-    def guesses(self, type_: PropertyType) -> tuple[Codec, ...]:
-        return layouts_of(type_, self._tagged, True)[1:]
-
-    def properties(self, type_: PropertyType) -> Codec:
+    def properties(self, type_: PropertyType) -> Serializer:
+        """Return the layout of a struct as properties, even if it has a native one."""
         return properties_of(type_, self._tagged)
 
     def slot_count(self, type_: PropertyType) -> int | None:
-        """Return None if the schema is missing."""
+        """Return how many slots a struct has, or None if its schema is missing."""
         if type_ not in self._missing:
             try:
                 return len(self.slots(type_))
@@ -130,13 +129,13 @@ class Schemas:
             first = len(slots)
             slots += [_NO_SLOT] * schema.slot_count
             for member in schema.members:
-                codec = slot_layout(member.type)
+                serializer = slot_layout(member.type)
                 for index in range(min(member.array_size, schema.slot_count - member.slot)):
                     key = f"{member.name}[{index}]" if index else member.name
                     # A parent's property that a child hides still needs a key of its own.
                     key += f"#{first + member.slot}" if key in keys else ""
                     keys.add(key)
-                    slots[first + member.slot + index] = Slot(key, codec)
+                    slots[first + member.slot + index] = Slot(key, serializer)
         return tuple(slots)
 
     def slot_numbers(self, type_: PropertyType) -> dict[str, int]:
@@ -149,7 +148,7 @@ class Schemas:
     def members(self, type_: PropertyType) -> dict[str, Member]:
         """Return the members of a tagged struct, the inherited ones too."""
         if type_ not in self._members:
-            lineage = self._lineage(self.located(type_), partial=True)
+            lineage = self._lineage(self._located(type_), partial=True)
             members = {member.name: member for schema in reversed(lineage) for member in schema.members}
             self._spend(len(members))
             self._members[type_] = members
@@ -157,13 +156,13 @@ class Schemas:
 
     def locate_members(self, type_: PropertyType) -> None:
         """Learn where the types of a blueprint's members are, which a package need not import."""
-        if type_ not in self._located_members and self.located(type_).path:
+        if type_ not in self._located_members and self._located(type_).path:
             self._located_members.add(type_)
             with contextlib.suppress(MissingSchemaError):
                 for member in self.members(type_).values():
-                    for one in (member.type, *member.type.inner):
-                        if one.path:
-                            self._blueprint_paths.setdefault(one.name, one.path)
+                    for used in (member.type, *member.type.inner):
+                        if used.path:
+                            self._blueprint_paths.setdefault(used.name, used.path)
 
     def _lineage(self, type_: PropertyType, partial: bool = False) -> list[Schema]:
         """Return a struct and its parents; with `partial`, those of them that can be found."""
@@ -178,7 +177,7 @@ class Schemas:
                 if not partial:
                     raise
                 break
-        size = sum(max(one.slot_count, sum(member.array_size for member in one.members)) for one in lineage)
+        size = sum(max(own.slot_count, sum(member.array_size for member in own.members)) for own in lineage)
         if size > MAX_SLOTS:
             self._spend(size)
             raise LimitError(f"{type_.name} has more than the limit of {MAX_SLOTS} properties")
@@ -186,10 +185,10 @@ class Schemas:
 
     def inherits(self, type_: PropertyType, ancestor: str) -> bool:
         with contextlib.suppress(MissingSchemaError):
-            return any(one.parent and one.parent.name == ancestor for one in self._lineage(type_, True))
+            return any(own.parent and own.parent.name == ancestor for own in self._lineage(type_, True))
         return False
 
-    def located(self, type_: PropertyType) -> PropertyType:
+    def _located(self, type_: PropertyType) -> PropertyType:
         """Add the path to a blueprint's type of which an old tag has only the name."""
         return type_ if type_.path else type_._replace(path=self._blueprint_paths.get(type_.name, ""))
 
@@ -200,10 +199,11 @@ class Schemas:
         return {type_.name: type_.path for type_ in types}
 
     def _schema(self, type_: PropertyType) -> Schema:
-        return self._find(type_, read_definition, lambda mappings: mappings.structs.get(type_.name))
+        return self._find(type_, _read_schema, lambda mappings: mappings.structs.get(type_.name))
 
     def labels(self, type_: PropertyType) -> dict[int, str]:
         """Return an enum's members, as `EKind::A`, by value; none if it is not known."""
+        type_ = self._located(type_) if self._tagged else type_
         if type_ not in self._labels:
             try:
                 members = self._find(type_, _read_enum, lambda mappings: mappings.enums.get(type_.name))
@@ -226,84 +226,76 @@ class Schemas:
         return self._labels[type_]
 
     def guesses_values(self, type_: PropertyType) -> bool:
+        """Tell whether an enum's values are only taken from its members' positions in the mappings."""
         mappings = self._library.mappings()
-        return not type_.path and isinstance(mappings, Mappings) and not mappings.has_enum_values
+        return (
+            not self._located(type_).path and isinstance(mappings, Mappings) and not mappings.has_enum_values
+        )
 
     def misfit(self, cause: str) -> str:
         """Return the message for unversioned data that its schemas do not describe."""
         mappings = self._library.mappings()
         if not isinstance(mappings, Mappings):
-            return f"{cause}; {self._how_to_get(mappings)}"
+            return f"{cause}; {mappings or _GIVE_MAPPINGS}"
         return f"{cause}, so {mappings.name} does not fit; {_NEEDS_OTHER_MAPPINGS}"
-
-    def _how_to_get(self, mappings: PakError | None) -> str:
-        return str(mappings) if mappings else "give the game's .usmap file with --mappings"
 
     def _find(
         self,
         type_: PropertyType,
-        read: Callable[[Cursor, int], _Found],
-        mapped: Callable[[Mappings], _Found | None],
-    ) -> _Found:
-        found = self._defined(type_.path, read) if type_.path else ""
-        if not isinstance(found, str):
-            return found
+        read: Callable[[Cursor, int], _Definition],
+        mapped: Callable[[Mappings], _Definition | None],
+    ) -> _Definition:
+        """Return a type's definition from its blueprint, or else from the mappings."""
+        cause = self._failed.get((type_.path, read), "")
+        if type_.path and not cause:
+            try:
+                return self._defined(type_.path, read)
+            except MissingSchemaError as error:
+                cause = self._failed[type_.path, read] = str(error)
         mappings = self._library.mappings()
-        if isinstance(mappings, Mappings) and (listed := mapped(mappings)) is not None:
-            return listed
-        if found:
-            raise MissingSchemaError(found)
         if not isinstance(mappings, Mappings):
-            raise MissingSchemaError(
-                str(mappings) if mappings else f"mappings are needed; {self._how_to_get(None)}"
-            )
-        raise MissingSchemaError(f"{mappings.name} lacks {type_.name}; {_NEEDS_OTHER_MAPPINGS}")
+            raise MissingSchemaError(cause or str(mappings or f"mappings are needed; {_GIVE_MAPPINGS}"))
+        if (listed := mapped(mappings)) is None:
+            raise MissingSchemaError(cause or f"{mappings.name} lacks {type_.name}; {_NEEDS_OTHER_MAPPINGS}")
+        return listed
 
-    def _defined(self, path: str, read: Callable[[Cursor, int], _Found]) -> _Found | str:
-        """Return what a blueprint's package defines, or why it cannot be had."""
+    def _defined(self, path: str, read: Callable[[Cursor, int], _Definition]) -> _Definition:
+        """Return what a blueprint's package defines, or raise MissingSchemaError with the cause."""
         if path.startswith("#"):
-            return "a type cannot be named; add the game's archives, with global.utoc, as a source"
-        if (path, read) in self._failed:
-            return self._failed[path, read]
+            raise MissingSchemaError(
+                "a type cannot be named; add the game's archives, with global.utoc, as a source"
+            )
         where = self._locate(path)
         if where is None:
-            return f"the type {path} is in another package; add the game's archives as a source"
-        known = self._library.definitions.setdefault(where.package, {})
-        if (where.export, read) in known:
-            found: _Found | str = known[where.export, read]
-            return found
-        if self._nesting == _MOST_NESTED_DEFINITIONS:
-            return f"the type {path} is needed to read itself"
-        found = self._read_defined(where, read, path)
-        if isinstance(found, str):
-            self._failed[path, read] = found
-        else:
-            known[where.export, read] = found
-        return found
+            raise MissingSchemaError(
+                f"the type {path} is in another package; add the game's archives as a source"
+            )
+        known: dict[Any, _Definition] = self._library.definitions.setdefault(where.package, {})
+        if (where.export, read) not in known:
+            if self._nesting == _MOST_NESTED_DEFINITIONS:
+                raise MissingSchemaError(f"the type {path} is needed to read itself")
+            try:
+                known[where.export, read] = self._read_defined(where, read)
+            except (PakError, LimitError) as error:
+                raise MissingSchemaError(f"the type {path} does not decode: {error}") from None
+        return known[where.export, read]
 
-    def _read_defined(self, where: Located, read: Callable[[Cursor, int], _Found], path: str) -> _Found | str:
-        problems = []
-        try:
-            data = where.package.export_data(where.export)
-            if where.package not in self._cursors:
-                self._cursors[where.package] = Cursor(
-                    Schemas(self._library, where.package, self._nesting + 1)
-                )
-            cursor = self._cursors[where.package]
-            cursor.budget = most_values(len(data))
-            for engine in where.package.engines:
-                cursor.start(data, engine, MAX_DEPTH - 20)
-                try:
-                    return read(cursor, where.export)
-                except MissingSchemaError as error:
-                    return str(error)
-                except DECODE_ERRORS as error:
-                    problems.append(
-                        cursor.schemas.misfit(str(error)) if where.package.unversioned else str(error)
-                    )
-        except (PakError, LimitError) as error:
-            problems.append(str(error))
-        return f"the type {path} does not decode: {problems[0]}"
+    def _read_defined(self, where: Located, read: Callable[[Cursor, int], _Definition]) -> _Definition:
+        package, causes = where.package, []
+        data = package.export_data(where.export)
+        if package not in self._cursors:
+            self._cursors[package] = Cursor(package, Schemas(self._library, package, self._nesting + 1))
+        cursor = self._cursors[package]
+        cursor.budget = most_values(len(data))
+        for engine in package.engines:
+            cursor.start(data, engine, MAX_DEPTH - 20)
+            try:
+                return read(cursor, where.export)
+            except MissingSchemaError:
+                raise
+            except DECODE_ERRORS as error:
+                causes.append(self.misfit(str(error)) if package.unversioned else str(error))
+        raise CorruptError(causes[0])
 
     def _locate(self, path: str) -> Located | None:
         name, _, inner = path.partition(".")
@@ -314,12 +306,16 @@ class Schemas:
         return None if package is None or index is None else Located(package, index)
 
 
-_NEEDS_OTHER_MAPPINGS = "give --mappings a .usmap that was dumped from this version of the game"
+def _read_schema(cursor: Cursor, index: int) -> Schema:
+    read_properties(cursor, index, {})
+    if not cursor.since[4, 25]:
+        raise DecodeError("before UE 4.25 its properties are objects of their own")
+    return read_struct(cursor).schema()
 
 
 def _read_enum(cursor: Cursor, index: int) -> dict[int, str]:
     parts: dict[str, Stored] = {}
     read_export(cursor, index, parts)
     if "Names" not in parts:
-        raise MissingSchemaError(f"{cursor.schemas.package.exports[index].name} is no enum")
+        raise MissingSchemaError(f"{cursor.package.exports[index].name} is no enum")
     return {value: label for label, value in reversed(parts["Names"].value.items())}

@@ -1,4 +1,4 @@
-"""JSON text with one value a line. It is what `json.dumps(indent=2)` gives, but faster, and bounded."""
+"""Print JSON with one value a line, as `json.dumps(indent=2)` does, but faster and within a limit."""
 
 import re
 from json.encoder import encode_basestring
@@ -18,7 +18,7 @@ _SCALARS: dict[type, Any] = {
 
 
 def most_json_bytes(package_size: int) -> int:
-    """A long path takes 4 bytes each time that it is used, so a small package could print gigabytes."""
+    """Return the limit on a package's JSON. A long path is stored in 4 bytes, so it could be gigabytes."""
     return min((32 << 20) + 256 * package_size, MAX_JSON_BYTES)
 
 

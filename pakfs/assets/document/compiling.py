@@ -1,23 +1,17 @@
 """Patch a package so that it shows an edited document, and prove that it does."""
 
-import functools
-import struct
-import sys
 from collections.abc import Callable, Iterator
 
-from pakfs.assets.package import NameMapBuilder, rewrite
+from pakfs.assets.classes.exports import PROPERTIES
+from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.package.versions import describe_releases
-from pakfs.assets.properties.codec import Json, roundings, same, show
-from pakfs.assets.properties.cursor import LimitError
-from pakfs.assets.properties.decoding import DecodedPackage
-from pakfs.assets.properties.editor import Editor, Place, place_text
-from pakfs.assets.properties.exports import PROPERTIES, write_export
+from pakfs.assets.properties.cursor import Json, LimitError
+from pakfs.assets.properties.problems import Place, place_text, show
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.comparing import ABSENT, same
 from pakfs.support.errors import PakError
 from pakfs.support.text import one_line
-
-_NAME = struct.Struct("<ii")
-_ABSENT = object()
 
 
 def compile_document(
@@ -33,33 +27,8 @@ def compile_document(
         raise EditError("the JSON nests too deeply") from None
 
 
-def make_editor(decoded: DecodedPackage, names: NameMapBuilder) -> Editor:
-    return Editor(
-        decoded.cursor, lambda text: _NAME.pack(*names.add(text)), functools.cache(decoded.siblings)
-    )
-
-
-def encode(editor: Editor, decoded: DecodedPackage, index: int, data: bytes, new: Json) -> tuple[bytes, int]:
-    """Return an export's data with the values of `new`, and where its properties end."""
-    editor.cursor.start(data, decoded.engine)
-    editor.cursor.budget = sys.maxsize  # what is read again was within the limit once
-    editor.place = [index]
-    return write_export(editor, decoded.exports[index].parts, new)
-
-
 def _row_struct(export: Json) -> Json:
     return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
-
-
-def _rounded_numbers(document: Json) -> dict[float, int]:
-    large, waiting = set(), [document]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif isinstance(value, int) and abs(value) > 1 << 53:
-            large.add(value)
-    return {rounded: exact for exact in large for rounded in roundings(exact) if rounded not in large}
 
 
 class _Compiler:
@@ -68,9 +37,8 @@ class _Compiler:
         self._package = decoded.package
         self._document = document
         self._shown = decoded.document()
-        self._names = NameMapBuilder(self._package.names)
-        self._editor = make_editor(decoded, self._names)
-        self._editor.rounded_numbers = functools.cache(lambda: _rounded_numbers(self._shown))
+        self._editor = PackageEditor(decoded)
+        self._prover = PackageEditor(decoded, rebuild=True)
 
     def compile(self, decode: Callable[[Asset], DecodedPackage]) -> Compiled:
         if not isinstance(self._document, list) or len(self._document) != len(self._shown):
@@ -79,14 +47,15 @@ class _Compiler:
                 f"expected a list of the package's {len(self._shown)} objects, got {got}; "
                 "objects cannot be added or removed"
             )
-        data, ends = {}, {}
+        is_changed = False
         for index, new in enumerate(self._document):
             if (edited := self._edited_parts(index, new)) and (encoded := self._encode(index, edited)):
-                data[index], ends[index] = encoded
+                self._editor.edit.set_data(index, *encoded)
+                is_changed = True
         self._raise_problems()
-        if not data:
+        if not is_changed:
             return Compiled({})
-        compiled = rewrite(self._package, data, self._names.texts[len(self._package.names) :], ends)
+        compiled = self._editor.edit.save()
         result = decode(self._package.asset.with_parts(compiled.parts))
         self._verify(result.document())
         warnings = [*self._lines(self._editor.warnings), *self._release_warning(result), *compiled.warnings]
@@ -105,7 +74,7 @@ class _Compiler:
         changed = [
             key
             for key in old | new
-            if key != "$error" and not same(old.get(key, _ABSENT), new.get(key, _ABSENT))
+            if key != "$error" and not same(old.get(key, ABSENT), new.get(key, ABSENT))
         ]
         fixed = [key for key in changed if key not in export.parts or key not in new]
         if export.error and set(changed) - {"Type", "Name", "Outer"}:
@@ -122,16 +91,16 @@ class _Compiler:
     def _encode(self, index: int, new: Json) -> tuple[bytes, int] | None:
         editor, data = self._editor, self._package.export_data(index)
         # Data that is not as we would write it means that we have misread it.
-        prover = make_editor(self._decoded, NameMapBuilder(()))
-        prover.rebuild = True
-        if encode(prover, self._decoded, index, data, self._shown[index])[0] != data or prover.problems:
+        prover = self._prover
+        prover.problems.clear()
+        if prover.encode(index, self._shown[index])[0] != data or prover.problems:
             cause = "it does not encode back to its own bytes"
             hint = (
                 "" if editor.cursor.tagged else "; the mappings are probably of another version of the game"
             )
             editor.problem(f"cannot be edited safely: {cause}{hint}")
             return None
-        encoded = encode(editor, self._decoded, index, data, new)
+        encoded = editor.encode(index, new)
         if encoded[0] == data:
             return None
         if self._package.class_name(index) in ("CompositeDataTable", "CompositeCurveTable"):
@@ -148,8 +117,8 @@ class _Compiler:
     def _verify(self, result: list[Json]) -> None:
         for index, (shown, old, new) in enumerate(zip(result, self._shown, self._document, strict=True)):
             wanted = {key: new.get(key, value) if key != "$error" else value for key, value in old.items()}
-            for place, found in self._differences(shown, wanted, (index,)):
-                got = "nothing" if found is _ABSENT else show(found)
+            for place, value in self._differences(shown, wanted, (index,)):
+                got = "nothing" if value is ABSENT else show(value)
                 self._editor.problems.append(
                     (place, f"cannot be stored as written; it would read back as {got}")
                 )
@@ -160,9 +129,9 @@ class _Compiler:
         if same(shown, wanted):
             return
         if isinstance(shown, dict) and isinstance(wanted, dict):
-            wanted = {self._editor.respelled.get((*place, key), key): one for key, one in wanted.items()}
+            wanted = {self._editor.respelled.get((*place, key), key): value for key, value in wanted.items()}
             for key in shown | wanted:
-                yield from self._differences(shown.get(key, _ABSENT), wanted.get(key, _ABSENT), (*place, key))
+                yield from self._differences(shown.get(key, ABSENT), wanted.get(key, ABSENT), (*place, key))
         elif isinstance(shown, list) and isinstance(wanted, list) and len(shown) == len(wanted):
             for position, pair in enumerate(zip(shown, wanted, strict=True)):
                 yield from self._differences(*pair, (*place, position))

@@ -1,24 +1,24 @@
 """Decode all exports of a package, and find its engine release on the way."""
 
 import copy
+import functools
 import struct
 from typing import NamedTuple
 
+from pakfs.assets.classes.exports import PROPERTIES, class_of, read_export
+from pakfs.assets.document.schemas import SchemaLibrary, Schemas
 from pakfs.assets.package import Package
 from pakfs.assets.package.legacy import LegacyPackage
-from pakfs.assets.properties.codec import Json, Stored
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
-    Cursor,
+    Json,
     LimitError,
     MissingSchemaError,
     Since,
     most_values,
 )
-from pakfs.assets.properties.exports import PROPERTIES, class_of, read_export
 from pakfs.assets.properties.scalars import SOFT_PATH
-from pakfs.assets.properties.schemas import SchemaLibrary, Schemas
-from pakfs.assets.properties.tags import Tag
+from pakfs.assets.properties.serializer import Cursor, Stored, Tag
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.text import one_line
 from pakfs.unreal.engine import Engine
@@ -40,7 +40,7 @@ class DecodedExport(NamedTuple):
 
 
 class DecodedPackage:
-    """The values as the first of the package's releases reads them that has the fewest failures.
+    """A package's values, read with the first of its possible releases that has the fewest failures.
 
     Only the package decides, never those read before it. Trying a further release costs little:
     an export is read again only if it depended on something that the two releases disagree on.
@@ -48,10 +48,11 @@ class DecodedPackage:
 
     def __init__(self, library: SchemaLibrary, package: Package) -> None:
         self.package = package
-        size = max((one.offset + one.size for one in package.exports), default=0) - package.header_size
+        size = package.exports_end - package.header_size
         self._body = package.read(package.header_size, size) if 0 < size <= _READ_AT_ONCE else b""
         self._budget = most_values(min(max(size, 0), package.size))
-        self.cursor = Cursor(Schemas(library, package))
+        self.schemas = Schemas(library, package)
+        self.cursor = Cursor(package, self.schemas)
         self._tried: list[list[DecodedExport]] = [[] for _ in package.exports]
         self._is_past_limit = False
         self._read_soft_paths()
@@ -70,7 +71,7 @@ class DecodedPackage:
     @property
     def notes(self) -> tuple[str, ...]:
         doubts = {export.doubt: None for export in self.exports if export.doubt and not export.error}
-        return (*self.cursor.schemas.notes, *doubts)
+        return (*self.schemas.notes, *doubts)
 
     def has_leftovers(self, index: int) -> bool:
         """Tell whether an unversioned data asset goes on after its properties. A few kinds really do."""
@@ -78,32 +79,35 @@ class DecodedPackage:
         if cursor.tagged or parts.keys() != {PROPERTIES}:
             return False
         left = self.package.exports[index].size - parts[PROPERTIES].end - _NO_GUID_SIZE
-        return left > 0 and cursor.schemas.inherits(class_of(cursor, index), "DataAsset")
+        return left > 0 and self.schemas.inherits(class_of(cursor, index), "DataAsset")
 
     def reads_alike(self, engine: Engine) -> bool:
         """Tell whether the data allows this release as well as the chosen one."""
         return self._trial(engine, self.failures) is not None
 
+    @functools.cached_property
     def siblings(self) -> dict[str, dict[str, Tag]]:
-        """Return the tags that each kind of struct has anywhere in the package."""
-        cursor = copy.copy(self.cursor)
-        cursor.siblings = {}
+        """The tags that each kind of struct has anywhere in the package."""
+        siblings: dict[str, dict[str, Tag]] = {}
         for index, export in enumerate(self.exports):
             if not export.error:
-                cursor.start(self.package.export_data(index), self.engine)
-                cursor.budget = self._budget
-                read_export(cursor, index, {})
-        return cursor.siblings
+                self._read_again(index, siblings)
+        return siblings
+
+    def _read_again(self, index: int, siblings: dict[str, dict[str, Tag]] | None = None) -> Cursor:
+        cursor = copy.copy(self.cursor)
+        cursor.start(self.package.export_data(index), self.engine)
+        cursor.budget, cursor.siblings = self._budget, siblings
+        read_export(cursor, index, {})
+        return cursor
 
     def unshown(self, index: int) -> bytes:
         """Return the bytes of an export that its values do not stand for: pixels, code, undecoded values."""
-        export, data = self.exports[index], self.package.export_data(index)
+        export = self.exports[index]
         if export.error:
-            return data
-        cursor = copy.copy(self.cursor)
-        cursor.start(data, self.engine)
-        cursor.budget = self._budget
-        read_export(cursor, index, {})
+            return self.package.export_data(index)
+        cursor = self._read_again(index)
+        data = cursor.data
         bounds = [0, *(at for part in export.parts.values() for at in (part.start, part.end)), len(data)]
         ranges = [*zip(bounds[::2], bounds[1::2], strict=True), *cursor.unshown]
         return b"".join(data[start:end] for start, end in ranges)
@@ -112,7 +116,7 @@ class DecodedPackage:
         exports = []
         budget = self._budget
         for index, tried in enumerate(self._tried):
-            export = next((one for one in tried if one.since.holds_for(engine)), None) if tried else None
+            export = next((old for old in tried if old.since.holds_for(engine)), None) if tried else None
             if export is None:
                 export = self._decode(index, engine, budget)
                 tried.append(export)
@@ -151,7 +155,7 @@ class DecodedPackage:
             if cursor.tagged:
                 error = CorruptError(f"{cause}; the package is damaged, or the game has its own layout")
             else:
-                error, is_misfit = UnsupportedError(cursor.schemas.misfit(cause)), True
+                error, is_misfit = UnsupportedError(self.schemas.misfit(cause)), True
         except LimitError as limit:
             error = CorruptError(str(limit))
             self._is_past_limit |= cursor.budget < 0
@@ -187,9 +191,8 @@ class DecodedPackage:
 
     def error(self) -> PakError | None:
         """Return why exports failed. What the user can cure comes first."""
-        failed = [
-            (self.package.exports[at].name, one.error) for at, one in enumerate(self.exports) if one.error
-        ]
+        pairs = zip(self.package.exports, self.exports, strict=True)
+        failed = [(export.name, decoded.error) for export, decoded in pairs if decoded.error]
         if not failed:
             return None
         name, error = min(failed, key=lambda pair: not isinstance(pair[1], UnsupportedError))

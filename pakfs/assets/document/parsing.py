@@ -1,10 +1,10 @@
-"""Read an edited view, however it was saved."""
+"""Parse an edited JSON view, however it was saved."""
 
 import json
 import re
 from typing import Any
 
-from pakfs.assets.properties.codec import show
+from pakfs.assets.properties.problems import show
 from pakfs.assets.source import EditError
 from pakfs.support.text import decode_text
 
@@ -54,7 +54,7 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
 
 
 def _repeated_keys(text: str) -> list[str]:
-    """The parser gives no positions, so the text is scanned again. What follows a repeat may be no JSON."""
+    """Return a problem for each repeated key. The parser gives no lines, so the text is scanned again."""
     problems = []
     objects: list[dict[str, int]] = [{}]
     line, counted = 1, 0

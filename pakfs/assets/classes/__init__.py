@@ -1,0 +1,1 @@
+"""What follows an object's properties: one module for each engine class, reading and writing side by side."""

@@ -1,0 +1,1 @@
+"""Decode a whole package into a JSON document, and compile an edited document back onto it."""
