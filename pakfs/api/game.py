@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any, Self
 
 from pakfs.api.info import ArchiveInfo, FileInfo, archive_info, file_info
+from pakfs.assets.views.kinds import parse_views
 from pakfs.keys import load_keys
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support.errors import PakError
 from pakfs.support.text import decode_text
 from pakfs.tree.base import FileAtPath, Node, Tree, os_error
-from pakfs.tree.decoded.kinds import parse_views
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.unreal import paths
 from pakfs.unreal.engine import parse_engine

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from pakfs.support.errors import CorruptError
@@ -78,6 +79,14 @@ class Resolver:
         """Find a Zen package by its `FPackageId`."""
         return None
 
+    def by_path(self, path: str) -> Asset | None:
+        """Find any file, such as a package or a `.locmeta`, by its path from the game's root."""
+        return None
+
+    def listing(self, folder: str) -> Sequence[str]:
+        """Return the names in a folder of the game, those of folders with a `/` after them."""
+        return ()
+
     def script_objects(self) -> ScriptObjectChunks | None:
         return None
 
@@ -103,3 +112,4 @@ class Compiled(NamedTuple):
 
     parts: dict[str, bytes]
     warnings: Sequence[str] = ()
+    other_files: Mapping[str, bytes] = MappingProxyType({})  # outside the asset, by path from the game's root

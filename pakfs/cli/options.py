@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
+from pakfs.assets.views.kinds import DECODE, NAMES, parse_views
 from pakfs.cli import outcome, windows
 from pakfs.keys import load_keys
 from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
 from pakfs.support.errors import UsageError, log
 from pakfs.tree.base import FileAtPath
-from pakfs.tree.decoded.kinds import DECODE, NAMES, parse_views
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine, parse_engine
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from pakfs.assets.views.kinds import AS_STORED, DECODE, KINDS, asset_of_view
 from pakfs.keys import KeyRing
 from pakfs.sources.mappings import check_mappings, find_mappings
 from pakfs.sources.opening import Source, open_layers
 from pakfs.support.errors import log
 from pakfs.support.processes import Advance, Result, map_files, no_progress
 from pakfs.tree.base import FileAtPath, Tree
-from pakfs.tree.decoded.kinds import AS_STORED, DECODE, KINDS, asset_of_view
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin

@@ -7,17 +7,17 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pakfs.assets.source import Asset, EditError
+from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.views.decoder import Decoder
+from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view
+from pakfs.assets.views.view import Edit, View
 from pakfs.formats.content import Content
 from pakfs.sources.kinds import NamedFolder
 from pakfs.sources.sidecar import digest_of, unpack_text
 from pakfs.support.errors import PakError
 from pakfs.support.processes import map_files
 from pakfs.tree.base import Node
-from pakfs.tree.decoded.decoder import Decoder
-from pakfs.tree.decoded.kinds import KINDS, Kind, kind_of_view
 from pakfs.tree.decoded.resolver import TreeResolver
-from pakfs.tree.decoded.view import View
 from pakfs.tree.merged.layers import is_in_mod_folder
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import Baseline, read_base
@@ -77,6 +77,12 @@ class CompiledAsset:
     problems: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
     new_bases: dict[str, bytes] = field(default_factory=dict)  # for the sources that had none
+
+    def add(self, asset_path: str, edit_path: str, compiled: Compiled) -> None:
+        stem = asset_path.rpartition(".")[0]
+        self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
+        self.files |= compiled.other_files
+        self.warnings += ((edit_path, warning) for warning in compiled.warnings)
 
 
 class ContentNode(Node):
@@ -165,21 +171,26 @@ class Compiler:
             raise EditError(f"it is past the limit of {MOST_SOURCE_BYTES >> 20} MiB for a source")
         source, base = b"".join(content.pieces()), self._history.base(path)
         header = self._header_for(path)
+        if header is None:
+            asset_path = path.rpartition(".")[0]
+            result.add(asset_path, path, self._decoder.viewer(kind).create(asset_path, source))
+            return True
         original = self._resolver.asset_of(header)
         self._check_hashes(header, kind)
         stem = header.path.rpartition(".")[0]
         earlier = {fold(part.removeprefix(stem)): data for part, data in result.files.items()}
-        compiled = kind.module.compile(self._decoder, original.with_parts(earlier), source, base)
-        result.warnings += ((path, warning) for warning in compiled.warnings)
-        result.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
+        suffix, *done = (fold(edited[edited.rindex(".") :]) for edited in (path, *result.edited))
+        edit = Edit(source, suffix, base, original, done)
+        compiled = self._decoder.viewer(kind).compile(original.with_parts(earlier), edit)
+        result.add(header.path, path, compiled)
         if not compiled.parts:
-            if not self._only_a_mod_has_it(kind, header, source, base):
+            if not self._only_a_mod_has_it(kind, header, edit):
                 return False
             result.files.setdefault(header.path, header.read(0, header.size))
-        elif base is None and (view := self._view_of(kind, header, original)):
+        elif base is None and (view := self._view_of(kind, original)):
             if self.started_from_game(path) is False:
                 result.warnings.append((path, _CHANGED_SINCE_EXTRACTION))
-            elif new_base := kind.module.base_of(view):
+            elif new_base := view.original():
                 result.new_bases[self._history.own_path(path)] = new_base
         return True
 
@@ -187,14 +198,14 @@ class Compiler:
         """Tell whether a source started from the view as the game has it now, or None if that is unknown."""
         kind, header = kind_of_view(path), self._resolver.file(path.rpartition(".")[0])
         with suppress(PakError):  # compiling it reports that
-            if kind and header and (view := self._view_of(kind, header, self._resolver.asset_of(header))):
+            if kind and header and (view := self._view_of(kind, self._resolver.asset_of(header))):
                 if (base := self._history.base(path)) is not None:
-                    return base == kind.module.base_of(view)
+                    return base == view.original()
                 if digest := self._history.digest(path):
-                    return digest == digest_of(view.extracted(verify=False))
+                    return digest == digest_of(view.extracted())
         return None
 
-    def _header_for(self, path: str) -> Node:
+    def _header_for(self, path: str) -> Node | None:
         asset_path = path.rpartition(".")[0]
         stem, suffix = split_part(asset_path)
         sides = (".uexp", *BULK_SUFFIXES) if suffix else ()
@@ -202,15 +213,9 @@ class Compiler:
             if fold(part) in self._deleted:
                 name = part.rpartition("/")[2]
                 raise EditError(f"the mod also deletes {name}; remove this file, or take the deletion back")
-        header = self._resolver.file(asset_path)
-        if header is None:
-            name = asset_path.rpartition("/")[2]
-            raise EditError(
-                f"the game has no {name} there to compile it onto; move, rename or remove this file"
-            )
-        return header
+        return self._resolver.file(asset_path)
 
-    def _only_a_mod_has_it(self, kind: Kind, header: Node, source: bytes, base: bytes | None) -> bool:
+    def _only_a_mod_has_it(self, kind: Kind, header: Node, edit: Edit) -> bool:
         """A patch that has this very edit may be an unknown build of the mod, which is about to go."""
         claims = self._game.claims(header.path)
         mods = {
@@ -222,19 +227,20 @@ class Compiler:
             return False
         unmodded = TreeResolver(self._game, self._game, ignored=mods).asset(header.path)
         try:
-            return bool(unmodded and kind.module.compile(self._decoder, unmodded, source, base).parts)
+            return bool(
+                unmodded
+                and self._decoder.viewer(kind).compile(unmodded, edit._replace(unedited=unmodded)).parts
+            )
         except PakError:
             return True
 
     def _check_hashes(self, header: Node, kind: Kind) -> None:
         """Damage in the game's file would otherwise go into the mod, under a fresh hash."""
-        for part in self._resolver.parts(header, with_bulk=bool(kind.module.CLASSES)):
+        for part in self._resolver.parts(header, with_bulk=kind.reads_bulk):
             for _ in part.stream() if part.archive else ():
                 pass
 
-    def _view_of(self, kind: Kind, header: Node, asset: Asset) -> View | None:
+    def _view_of(self, kind: Kind, asset: Asset) -> View | None:
         with suppress(PakError):
-            for view in kind.module.find(self._decoder, asset):
-                view.place(header, [header], 1)
-                return view
+            return next(iter(self._decoder.viewer(kind).find(asset)), None)
         return None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from pakfs.assets.views.kinds import KINDS, RAW, Kind
 from pakfs.sources.session import Session
-from pakfs.tree.decoded.kinds import KINDS, RAW, Kind
 from pakfs.unreal import globs
 from pakfs.unreal.paths import fold
 

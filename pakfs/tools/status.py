@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.content import FileContent
 from pakfs.keys import KeyRing
 from pakfs.sources.kinds import classify
@@ -12,7 +13,6 @@ from pakfs.sources.mappings import check_mappings
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
-from pakfs.tree.decoded.kinds import kind_of_view
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.nodes import Entry

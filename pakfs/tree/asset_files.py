@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Generic, TypeVar
 
-from pakfs.tree.decoded.kinds import asset_of_view
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
 

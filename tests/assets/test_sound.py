@@ -12,21 +12,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pakfs.assets.package import PackageLoader
-from pakfs.assets.sound import find_sound, ogg
+from pakfs.assets.audio import ogg
 from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError
 from tests.helpers import real_assets
 from tests.helpers.makeasset import PackageMaker
 from tests.helpers.makesound import SILENT_OPUS_PACKET, engine_opus, sound, wav
 from tests.helpers.needs import need_program
+from tests.helpers.sounds import find_sound
 
 NAME = "/Game/SW_Beep"
 SUFFIXES = {"wav": ".wav", "ogg": ".ogg", "opus, after rewrapping": ".opus", None: None}
 
 
 def find(parts):
-    return find_sound(PackageLoader(), Asset.of("Game/Content/SW_Beep.uasset", parts))
+    return find_sound(Asset.of("Game/Content/SW_Beep.uasset", parts))
 
 
 def whole(view):
@@ -73,7 +73,7 @@ def ogg_packets(data):
 )
 def test_real_sounds(corpus, entry, tmp_path):
     resolver, asset = real_assets.open_media(entry)
-    view = find_sound(PackageLoader(resolver), asset)
+    view = find_sound(asset, resolver)
     assert (view and view.suffix) == SUFFIXES[entry["playable"]]
     if view:
         data, expected = whole(view), entry["reference"]
@@ -157,7 +157,7 @@ class Counted:
 )
 def test_the_size_is_known_from_headers(audio, chunk_size):
     files = {suffix: Counted(data) for suffix, data in sound(NAME, audio, chunk_size=chunk_size).items()}
-    view = find_sound(PackageLoader(), Asset("Game/Content/SW_Beep.uasset", files[".uasset"], files.get))
+    view = find_sound(Asset("Game/Content/SW_Beep.uasset", files[".uasset"], files.get))
     assert len(audio) <= view.size < 1.02 * len(audio)
     assert sum(file.bytes_read for file in files.values()) < 20_000
 

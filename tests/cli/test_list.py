@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from pakfs.tree.decoded.view import WholeView
+from pakfs.assets.views.view import WholeView
 from tests.helpers import maketexture
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
@@ -72,7 +72,7 @@ def test_only_the_long_forms_make_views(pak, monkeypatch):
     sizes = {file["path"]: file["size"] for file in listed}
     assert sizes == {path: len(invoke("cat", pak, path).raw) for path in sizes}
     assert {f"{ROCK}.json", f"{ROCK}.png"} < sizes.keys()
-    monkeypatch.setattr(WholeView, "_made", None)
+    monkeypatch.setattr(WholeView, "made", None)
     assert invoke("list", pak, "--decode").out.splitlines() == list(sizes)
 
 

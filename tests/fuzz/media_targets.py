@@ -1,13 +1,12 @@
 """Fuzz targets for translations and sounds."""
 
 from pakfs.assets.locres import HEAD_BYTES, is_locres, read_locres, write_locres
-from pakfs.assets.package import PackageLoader
 from pakfs.assets.po import compile_po, parse_po, render_po, texts
-from pakfs.assets.sound import find_sound
 from pakfs.assets.source import Asset, EditError
 from pakfs.support.errors import CorruptError, PakError
 from tests.fuzz.target import Target
 from tests.helpers import makelocres, makesound
+from tests.helpers.sounds import find_sound
 
 PART_MARK = b"<part>"  # an input of `sound` has it between the .uasset, the .uexp and the .ubulk
 _SUFFIXES = (".uasset", ".uexp", ".ubulk")
@@ -42,7 +41,7 @@ def po(data):
 
 def sound(data):
     parts = dict(zip(_SUFFIXES, data.split(PART_MARK), strict=False))
-    view = find_sound(PackageLoader(), Asset.of("Game/Content/S.uasset", parts))
+    view = find_sound(Asset.of("Game/Content/S.uasset", parts))
     if view is None:
         return False
     try:

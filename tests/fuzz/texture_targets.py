@@ -4,13 +4,15 @@ import functools
 import struct
 import zlib
 
+from pakfs.assets.classes.texture.edit import replace_pixels
 from pakfs.assets.package import PackageLoader
+from pakfs.assets.png.reading import pixel_digest
 from pakfs.assets.source import Asset, EditError
-from pakfs.assets.texture import compile_png, find_texture, pixel_digest
 from pakfs.support.errors import PakError
 from tests.fuzz.target import Target
 from tests.helpers import maketexture
 from tests.helpers.maketexture import picture, png_of, raw_png
+from tests.helpers.textures import compressed, find_texture
 
 PART_MARK = b"<part>"  # an input of `texture` is a .uasset, a .uexp and a .ubulk with this between them
 _SUFFIXES = (".uasset", ".uexp", ".ubulk")
@@ -20,16 +22,16 @@ _MOST_PIXELS = 1 << 16
 
 def texture(data):
     asset = Asset.of(_PATH, dict(zip(_SUFFIXES, data.split(PART_MARK), strict=False)))
-    view = find_texture(PackageLoader(), asset)
+    view = find_texture(asset)
     if view is None:
         return False
     try:
         middle = view.read(view.size // 2, 30)
-        if view.width * view.height <= _MOST_PIXELS:
+        if view.picture.width * view.picture.height <= _MOST_PIXELS:
             whole = view.read(0, view.size + 1)
             assert len(whole) == view.size and middle == whole[view.size // 2 :][:30]
-            assert pixel_digest(whole) == pixel_digest(view.compressed())
-            _edit(asset, png_of(picture(view.width, view.height, 9)))
+            assert pixel_digest(whole) == pixel_digest(compressed(view))
+            _edit(asset, png_of(picture(view.picture.width, view.picture.height, 9)))
     except PakError as error:
         assert not isinstance(error, EditError), "pakfs cannot read a PNG of its own"
         return False
@@ -52,7 +54,7 @@ def png(data):
 
 def _edit(asset, source):
     try:
-        parts = compile_png(PackageLoader(), asset, source).parts
+        parts = replace_pixels(PackageLoader(), asset, source).parts
     except EditError:
         return False
     assert all(len(data) == asset.part(suffix).size for suffix, data in parts.items())

@@ -1,13 +1,13 @@
 """Look at textures through pakfs."""
 
 import io
-from dataclasses import replace
 
 from PIL import Image, ImageChops, ImageStat
 
-from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Asset, BytesBlob
-from pakfs.assets.texture import find_texture
+from pakfs.assets.source import Asset, Resolver
+from pakfs.assets.views.decoder import Decoder
+from pakfs.assets.views.kinds import KINDS
+from pakfs.support.errors import PakError
 
 PATH = "Game/Content/UI/T_Sword.uasset"
 FORMS = [  # arguments of `maketexture.texture`: each layout, and each place of a mip
@@ -30,23 +30,31 @@ def asset_of(parts):
     return Asset.of(PATH, parts)
 
 
+def find_texture(asset, cache=None):
+    decoder = Decoder(Resolver())
+    decoder.bands = cache or decoder.bands
+    try:
+        return next(iter(decoder.viewer(KINDS["png"]).find(asset)), None)
+    except PakError:
+        return None
+
+
+def compressed(view):
+    return b"".join(view.extracted())
+
+
 def view_of(parts, cache=None):
-    return find_texture(PackageLoader(), asset_of(parts), cache)
+    return find_texture(asset_of(parts), cache)
 
 
 def shown(asset):
     """The picture of an asset, or of its parts by suffix."""
-    texture = find_texture(PackageLoader(), asset_of(asset) if isinstance(asset, dict) else asset)
+    texture = find_texture(asset_of(asset) if isinstance(asset, dict) else asset)
     return Image.open(io.BytesIO(texture.read(0, texture.size))).copy()
 
 
 def edited(asset, parts):
-    blobs = {suffix: BytesBlob(data) for suffix, data in parts.items()}
-    return replace(
-        asset,
-        header=blobs.get(".uasset", asset.header),
-        part=lambda suffix: blobs.get(suffix) or asset.part(suffix),
-    )
+    return asset.with_parts(parts)
 
 
 def mean_error(one, other, channels="RGBA"):

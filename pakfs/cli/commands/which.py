@@ -3,12 +3,12 @@ from dataclasses import asdict
 
 import click
 
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.cli import outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, json_option, source_options
 from pakfs.sources.session import Session
 from pakfs.tools.which import which, with_suggestion
-from pakfs.tree.decoded.kinds import asset_of_view
 
 
 @click.command("which", cls=Command)

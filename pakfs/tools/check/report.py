@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pakfs.assets.source import Resolver
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
 from pakfs.tools.check.compatibility import GameSide, Pairing, Problem, form_problems
@@ -15,7 +16,6 @@ from pakfs.tools.check.packages import package_problems
 from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
 from pakfs.tools.check.swaps import SwapFinder
-from pakfs.tree.decoded.kinds import asset_of_view
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import Chunk, package_chunks
 from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod

@@ -1,18 +1,19 @@
 """Sort the paths of two sides into added, removed and changed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Literal
 
+from pakfs.assets.views.kinds import kind_of_view
 from pakfs.support.errors import PakError, ReadError
 from pakfs.support.processes import Advance, map_files, no_progress
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot import STORED_HASH_BYTES
 from pakfs.tree.base import FileAtPath, Node
-from pakfs.tree.decoded.view import View
+from pakfs.tree.decoded.node import ViewNode
 from pakfs.unreal import globs
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import fold
@@ -103,17 +104,20 @@ def _differ(old: Node, new: Node, deep: bool) -> bool:
         same_hash = bool(old_hash) and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]
         if same_hash and (old.is_view or new.is_view or old.size == new.size):
             return False  # a view is then not even made
-        if isinstance(old, View) and isinstance(new, View) and _same_parts(old, new):
+        if isinstance(old, ViewNode) and isinstance(new, ViewNode) and _same_parts(old, new):
             return False
     if (not deep and old.size != new.size) or old.sha256() != new.sha256():
-        return (old.is_view and new.is_view) or not _same_picture(old, new)
+        return (old.is_view and new.is_view) or not _show_the_same(old, new)
     # Two views that did not decode are alike, whatever their packages hold.
     return bool(
-        isinstance(old, View) and isinstance(new, View) and new.problem() and not _same_parts(old, new)
+        isinstance(old, ViewNode)
+        and isinstance(new, ViewNode)
+        and new.problem()
+        and not _same_parts(old, new)
     )
 
 
-def _same_parts(old: View, new: View) -> bool:
+def _same_parts(old: ViewNode, new: ViewNode) -> bool:
     """Reading a package costs far less than decoding it."""
     sizes = [[part.size for part in view.parts] for view in (old, new)]
     return sizes[0] == sizes[1] and all(
@@ -121,11 +125,7 @@ def _same_parts(old: View, new: View) -> bool:
     )
 
 
-def _same_picture(old: Node, new: Node) -> bool:
-    """`extract` compresses a PNG view, and a mount does not."""
-    if fold(old.path).endswith(".uasset.png"):
-        from pakfs.assets.texture import pixel_digest
-
-        with suppress(PakError):
-            return pixel_digest(b"".join(old.stream())) == pixel_digest(b"".join(new.stream()))
-    return False
+def _show_the_same(old: Node, new: Node) -> bool:
+    """Tell whether a view and a file with other bytes are two forms of the same."""
+    kind = kind_of_view(old.path)
+    return bool(kind and kind.many_forms and kind.viewer.same(b"".join(old.stream()), b"".join(new.stream())))

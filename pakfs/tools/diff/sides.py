@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
+from pakfs.assets.views.kinds import AS_STORED, asset_of_view, kind_of_view, shows_stored
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.sources.mappings import find_mappings
@@ -14,7 +15,6 @@ from pakfs.sources.sidecar import NOTES
 from pakfs.support.errors import UsageError
 from pakfs.tools.snapshot import Snapshot, is_snapshot
 from pakfs.tree.base import FileAtPath, Node
-from pakfs.tree.decoded.kinds import AS_STORED, asset_of_view, kind_of_view, shows_stored
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay.files import LooseNode

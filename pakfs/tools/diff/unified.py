@@ -3,16 +3,14 @@
 import difflib
 import re
 
+from pakfs.assets.views.kinds import Kind, kind_of_view
 from pakfs.support.text import as_text
 from pakfs.tools.diff.compare import Change
 from pakfs.tools.diff.patience import PatienceMatcher
 from pakfs.tools.snapshot import LARGEST_TEXT
-from pakfs.tree.decoded.kinds import kind_of_view
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # `splitlines` would also break at form feeds and the like
-_MEMBER = re.compile(r' *"((?:[^"\\]|\\.)*)": ')
 _MOST_LINES = 500_000
-_LONGEST_PLACE = 500
 
 
 def unified_diff(change: Change) -> list[str]:
@@ -37,8 +35,8 @@ def unified_diff(change: Change) -> list[str]:
     new_name = f"b/{change.new[0]}" if change.new else "/dev/null"
     lines = []
     if kind := kind_of_view(change.path):
-        found = _view_diff(before, after, with_places=kind.name == "json")
-        raw = [f"--- {old_name}\n", f"+++ {new_name}\n", *found] if found else []
+        hunks = _view_diff(before, after, kind)
+        raw = [f"--- {old_name}\n", f"+++ {new_name}\n", *hunks] if hunks else []
     else:
         raw = list(difflib.unified_diff(before, after, old_name, new_name))
     for line in raw:
@@ -48,9 +46,9 @@ def unified_diff(change: Change) -> list[str]:
     return lines or ["(the same text in another encoding)" if change.old and change.new else "(empty)"]
 
 
-def _view_diff(before: list[str], after: list[str], with_places: bool) -> list[str]:
-    """Lines of JSON match only within one place, such as `Rows.Sword`, which also heads each hunk."""
-    old_places, places = (_places(text if with_places else [""] * len(text)) for text in (before, after))
+def _view_diff(before: list[str], after: list[str], kind: Kind) -> list[str]:
+    """Return hunks. Lines match only within one place, such as `Rows.Sword`, which heads the hunk."""
+    old_places, places = map(kind.viewer.places, (before, after))
     keys = list(zip(old_places, before, strict=False)), list(zip(places, after, strict=False))
     lines = []
     for hunk in PatienceMatcher(*keys).get_grouped_opcodes():
@@ -66,18 +64,3 @@ def _view_diff(before: list[str], after: list[str], with_places: bool) -> list[s
 
 def _span(start: int, end: int) -> str:
     return str(end) if end == start + 1 else f"{start + (end > start)},{end - start}"
-
-
-def _places(view: list[str]) -> list[str]:
-    """Return the members that are open before each line, and after the last."""
-    enclosing = [(-1, "")]  # the indentation and the place of each open member
-    places = [""]
-    for text in view:
-        depth = len(text) - len(text.lstrip(" "))
-        while enclosing[-1][0] >= depth:
-            enclosing.pop()
-        if text.rstrip().endswith(("{", "[")) and (member := _MEMBER.match(text)):
-            outer = enclosing[-1][1]
-            enclosing.append((depth, (f"{outer}.{member[1]}" if outer else member[1])[-_LONGEST_PLACE:]))
-        places.append(enclosing[-1][1])
-    return places

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 
+from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.blocks import Data
 from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.session import Session
@@ -36,7 +37,6 @@ from pakfs.unreal.paths import first_of, fold
 _LARGE = 16 << 20
 _MOST_NAMED = 10  # of the views that lack the same thing
 _WRITE_BYTES = 1 << 20
-_TEXT_VIEWS = (".json", ".po")
 # After one of these, every other file would fail too.
 _FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
 
@@ -245,7 +245,7 @@ class _Writer:
         if self.with_digests:
             destination.write(path, (digest := Digest()).watch(chain(read, pieces)))
             outcome.digests[path] = str(digest)
-            if file.is_view and path.endswith(_TEXT_VIEWS):
+            if file.is_view and (kind := kind_of_view(path)) and kind.is_text:
                 outcome.texts[str(digest)] = pack_text(b"".join(read))
         else:
             destination.write(path, chain(read, pieces))

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import STORED
 from pakfs.formats.names import Names
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
@@ -43,7 +44,6 @@ from pakfs.tools.packing.settings import (
     require_use_for_keys,
 )
 from pakfs.tools.packing.writing import publish
-from pakfs.tree.decoded.kinds import asset_of_view
 from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import first_of, fold, prefix_of
 

@@ -101,6 +101,16 @@ class TreeResolver(Resolver):
         path = self.path_of(name)
         return self.asset(path) if path else self.fallback.by_name(name)
 
+    def by_path(self, path: str) -> Asset | None:
+        inside = fold(path).startswith(fold(self._prefix))
+        return (self.asset(path[len(self._prefix) :]) if inside else None) or self.fallback.by_path(path)
+
+    def listing(self, folder: str) -> Sequence[str]:
+        inside = fold(f"{folder}/").startswith(fold(self._prefix))
+        node = self._tree.get(folder[len(self._prefix) :]) if inside else None
+        children = self._tree.children(node) if node and node.is_dir else {}
+        return [name + "/" * child.is_dir for name, child in children.items()]
+
     def by_id(self, package_id: int) -> Asset | None:
         for archive in reversed(self._merged.archives):
             for ue4 in (False, True) if archive.toc_version else ():

@@ -9,17 +9,17 @@ from functools import partial
 from typing import Self
 
 from pakfs.assets.package import may_have_class
+from pakfs.assets.views.decoder import Decoder
+from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view, shows_stored
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
-from pakfs.tree.decoded.decoder import Decoder
 from pakfs.tree.decoded.imports import WatchedImports
-from pakfs.tree.decoded.kinds import KINDS, LEGACY, Kind, kind_of_view, shows_stored
+from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.sizes import ShownSizes
-from pakfs.tree.decoded.view import View
 from pakfs.unreal.globs import PathTest
-from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, is_package, split_part
 from pakfs.unreal.paths import fold, join
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
@@ -44,10 +44,11 @@ class DecodedTree(Tree):
         self.changes = lower.changes
         self._views = views
         self._kinds = [kind for kind in KINDS.values() if kind.name in views]
+        self._in_place = next((kind for kind in self._kinds if not kind.suffixes), None)
         self._resolver = resolver
         self._imports = WatchedImports(resolver) if lower.changes else None
         self.decoder = Decoder(self._imports or resolver, cache_size, reports_problems)
-        self._nodes: Cache[Sequence[View]] = Cache(_NODE_BYTES)
+        self._nodes: Cache[Sequence[ViewNode]] = Cache(_NODE_BYTES)
         self._lock = threading.Lock()
         self._sizes = ShownSizes()
         self._wanted: PathTest | None = None
@@ -64,11 +65,7 @@ class DecodedTree(Tree):
 
     def prepare_workers(self) -> None:
         for kind in self._kinds:
-            _ = kind.module
-        if "json" in self._views:
-            with suppress(PakError):  # each view that needs the mappings says what is wrong with them
-                self.decoder.json.prepare()
-            self.decoder.loader.script_objects()
+            self.decoder.viewer(kind).prepare()
 
     def children(self, folder: Node) -> Mapping[str, Node]:
         stored = self.lower.children(folder)
@@ -118,11 +115,11 @@ class DecodedTree(Tree):
     def close(self) -> None:
         self.lower.close()
 
-    def view_at(self, path: str) -> View | None:
+    def view_at(self, path: str) -> ViewNode | None:
         """Return the view that shows at a path, and None if a stored or loose file does."""
         self.lower.refresh(path)
         node = self.lookup(path)
-        return node if isinstance(node, View) else None
+        return node if isinstance(node, ViewNode) else None
 
     def _shown(self, name: str, beside: Beside) -> Node | None:
         stored = beside(name)
@@ -132,19 +129,19 @@ class DecodedTree(Tree):
             return view
         return stored if shows_stored(name, self._views) else None
 
-    def _view_named(self, name: str, beside: Beside, stored: Node | None = None) -> View | None:
+    def _view_named(self, name: str, beside: Beside, stored: Node | None = None) -> ViewNode | None:
         stem, suffix = split_part(name)
         asset = None
         if (kind := kind_of_view(name)) and kind.name in self._views and not stored:
             asset = beside(name.rpartition(".")[0])
-        elif LEGACY in self._views and suffix in HEADER_SUFFIXES:
-            kind, asset = KINDS[LEGACY], stored
-        elif LEGACY in self._views and suffix == ".uexp" and not stored:
-            kind, asset = KINDS[LEGACY], beside(stem + ".uasset") or beside(stem + ".umap")
+        elif self._in_place and suffix in HEADER_SUFFIXES:
+            kind, asset = self._in_place, stored
+        elif self._in_place and suffix == ".uexp" and not stored:
+            kind, asset = self._in_place, beside(stem + ".uasset") or beside(stem + ".umap")
         views = self._views_of(asset, [kind], beside) if kind and asset else ()
         return next((view for view in views if fold(view.name) == fold(name)), None)
 
-    def _views_of(self, listed: Node, kinds: Sequence[Kind], beside: Beside) -> Iterator[View]:
+    def _views_of(self, listed: Node, kinds: Sequence[Kind], beside: Beside) -> Iterator[ViewNode]:
         header = self._resolver.in_game(listed)
         if header is None:
             return
@@ -168,32 +165,28 @@ class DecodedTree(Tree):
         others = (self._resolver.in_game(beside(stem + side)) for side in (".uexp", *BULK_SUFFIXES) if suffix)
         return [header, *filter(None, others)]
 
-    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
-        """A kind is left out if a loose file could not be read, so that it is tried again."""
+    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[ViewNode]]:
+        """Find an asset's views. A kind is left out if a loose file could not be read, to be tried again."""
         asset = self._resolver.asset_of(parts[0])
-        found: dict[Kind, Sequence[View]] = {}
+        viewers = {kind: self.decoder.viewer(kind) for kind in kinds}
         # One look at the header rules most packages out, for all the kinds that go by class.
-        classes = [name for kind in kinds for name in kind.module.CLASSES]
+        classes = [name for viewer in viewers.values() for name in viewer.classes]
         has_class = True
         with suppress(OSError):
-            has_class = bool(classes) and may_have_class(asset, classes)
-        for kind in kinds:
+            has_class = not (classes and is_package(asset.path)) or may_have_class(asset, classes)
+        nodes: dict[Kind, Sequence[ViewNode]] = {}
+        for kind, viewer in viewers.items():
             try:
-                applies = has_class or not kind.module.CLASSES
-                found[kind] = kind.module.find(self.decoder, asset) if applies else ()
-            except PakError as error:
-                found[kind] = ()
+                views = viewer.find(asset) if has_class or not viewer.classes else ()
+            except (PakError, OSError) as error:
                 self.decoder.say_lacking(asset, error)
-            except OSError as error:
-                self.decoder.say_lacking(asset, error)
-        for kind, views in found.items():
-            # Bulk data is no part of a package's JSON, nor of its legacy pair.
-            used = [
-                part for part in parts if kind.module.CLASSES or not fold(part.name).endswith(BULK_SUFFIXES)
-            ]
-            for number, view in enumerate(views, 1 + 2 * list(KINDS).index(kind.name)):
-                view.place(listed, used, number)
-        return found
+                if isinstance(error, OSError):
+                    continue
+                views = ()
+            used = [part for part in parts if kind.reads_bulk or not fold(part.name).endswith(BULK_SUFFIXES)]
+            numbered = enumerate(views, 1 + 2 * list(KINDS).index(kind.name))
+            nodes[kind] = [ViewNode(kind, view, listed, used, number) for number, view in numbered]
+        return nodes
 
 
 class FollowingHandle(Handle):
@@ -205,7 +198,7 @@ class FollowingHandle(Handle):
 
     keeps_cache = False
 
-    def __init__(self, tree: DecodedTree, path: str, view: View) -> None:
+    def __init__(self, tree: DecodedTree, path: str, view: ViewNode) -> None:
         self.path = path
         self._tree = tree
         self._handle = view.open()

@@ -10,13 +10,13 @@ from itertools import chain
 from typing import NamedTuple
 from weakref import WeakSet
 
+from pakfs.assets.views.kinds import KINDS, Kind, asset_of_view, kind_of_view, shows_packages, shows_stored
 from pakfs.support.atomic import temporary_name
 from pakfs.support.errors import PakError
 from pakfs.tree.base import FILE_MODE, WRITING, Handle, Node, Tree, os_error
-from pakfs.tree.decoded.kinds import KINDS, LEGACY, RAW, Kind, asset_of_view, kind_of_view, shows_stored
+from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.tree import DecodedTree, FollowingHandle
-from pakfs.tree.decoded.view import View
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import join
 
@@ -28,13 +28,13 @@ _NEXT_INODE = 1 << 40  # above the bits that tell an asset's views apart
 _PACKAGES_STAY = (
     "a removed folder keeps the packages that this mount hides; to delete them, add raw to --view"
 )
-_Bases = Mapping[View, bytes | None]
+_Bases = Mapping[ViewNode, bytes | None]
 
 
-def _base_of(view: View) -> bytes | None:
-    if kind := kind_of_view(view.path):
+def _base_of(view: ViewNode) -> bytes | None:
+    if kind_of_view(view.path):
         with suppress(PakError):  # a view that cannot be read can still be replaced
-            return kind.module.base_of(view)
+            return view.view.original()
     return None
 
 
@@ -72,7 +72,7 @@ class WritableDecodedTree(DecodedTree):
         self._editing = threading.RLock()
         self._handles: WeakSet[FollowingHandle] = WeakSet()
         self._removed: dict[str, _Removal] = {}
-        self._hides_packages = not views & {RAW, LEGACY}
+        self._hides_packages = not shows_packages(views)
         self._dismissed: set[str] = set()  # removed, and so no obstacle to `rmdir` though they show again
         self._lingering: dict[str, _Lingering] = {}
         self._linger_until = 0.0
@@ -81,7 +81,7 @@ class WritableDecodedTree(DecodedTree):
     def children(self, folder: Node) -> Mapping[str, Node]:
         """Views come first, so that `rm -r` meets each while its asset is still there."""
         nodes = super().children(folder)
-        views = {name: node for name, node in nodes.items() if isinstance(node, View)}
+        views = {name: node for name, node in nodes.items() if isinstance(node, ViewNode)}
         return {name: node for name, node in (views | dict(nodes)).items() if not self._seems_gone(node)}
 
     def lookup(self, path: str) -> Node:
@@ -140,7 +140,7 @@ class WritableDecodedTree(DecodedTree):
             node = self.lookup(path)
             if self._lingering.pop(path, None) is node:
                 self._linger([])
-            elif isinstance(node, View) and kind_of_view(path):
+            elif isinstance(node, ViewNode) and kind_of_view(path):
                 self._note_removal(path, was_edited=False)
             else:
                 views = self._views_beside(path)
@@ -196,7 +196,7 @@ class WritableDecodedTree(DecodedTree):
         with self._editing:
             stem, suffix = split_part(path)
             paths = [stem + one for one in (".uexp", *HEADER_SUFFIXES)] if suffix else [path]
-            views = [view for one in paths if isinstance(view := self.get(one), View)]
+            views = [view for one in paths if isinstance(view := self.get(one), ViewNode)]
             contents = [made if view is first else b"".join(view.stream()) for view in views]
             for view, content in zip(views, contents, strict=True):
                 self._keep_base(view, bases)
@@ -215,13 +215,13 @@ class WritableDecodedTree(DecodedTree):
                 if any(handle.path == view.path for view in views):
                     handle.follow()
 
-    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[View]]:
+    def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[ViewNode]]:
         found = super()._find(listed, parts, kinds)
         for view in chain.from_iterable(found.values()):
             self._renumber(view)
         return found
 
-    def _renumber(self, view: View) -> None:
+    def _renumber(self, view: ViewNode) -> None:
         """A copy keeps its view's inode, which Vim checks. `diff` takes two files with one for equal."""
         while view.inode in self._given_away:
             view.inode += _NEXT_INODE
@@ -245,11 +245,11 @@ class WritableDecodedTree(DecodedTree):
     def _base_at(self, path: str) -> _Bases:
         """Work out, before the lock is taken, the base that a new file at this path may need."""
         with suppress(FileNotFoundError):
-            if kind_of_view(path) and isinstance(view := super().lookup(path), View):
+            if kind_of_view(path) and isinstance(view := super().lookup(path), ViewNode):
                 return {view: _base_of(view)}
         return {}
 
-    def _keep_base(self, view: View, bases: _Bases) -> None:
+    def _keep_base(self, view: ViewNode, bases: _Bases) -> None:
         if kind_of_view(view.path):
             self.lower.keep_base(view.path, bases[view] if view in bases else _base_of(view))
 
@@ -258,7 +258,9 @@ class WritableDecodedTree(DecodedTree):
         return removal is not None and time.monotonic() < removal.until
 
     def _seems_gone(self, node: Node) -> bool:
-        return bool(self._removed) and (node.is_dir or isinstance(node, View)) and self._is_gone(node.path)
+        return (
+            bool(self._removed) and (node.is_dir or isinstance(node, ViewNode)) and self._is_gone(node.path)
+        )
 
     def _note_removal(self, path: str, was_edited: bool) -> None:
         if asset_of_view(path):
@@ -278,7 +280,7 @@ class WritableDecodedTree(DecodedTree):
             if self._removed.pop(path).was_edited and not self.lower.get(path):
                 self.lower.keep_base(path, None)
 
-    def _views_beside(self, path: str) -> list[View]:
+    def _views_beside(self, path: str) -> list[ViewNode]:
         """Return the views that may vanish with a stored file."""
         folder, _, name = path.rpartition("/")
         stem, suffix = split_part(name)
@@ -287,7 +289,7 @@ class WritableDecodedTree(DecodedTree):
         names = (asset + added for asset in assets for kind in KINDS.values() for added in kind.suffixes)
         return [view for one in names if (view := self._view_named(one, beside, beside(one)))]
 
-    def _linger(self, views: list[View]) -> None:
+    def _linger(self, views: list[ViewNode]) -> None:
         """They stay for as long as removals keep coming, since `rm` may take files in any order."""
         if time.monotonic() >= self._linger_until:
             self._lingering = {}

@@ -6,11 +6,11 @@ import random
 
 import pytest
 
+from pakfs.assets.classes.texture.platform_data import find_platform_data
 from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.json_view import JsonCodec
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
-from pakfs.assets.texture.platform_data import find_platform_data
 from tests.helpers import real_assets
 from tests.helpers.corpus import CORPUS
 from tests.helpers.json_cases import Case, edit_randomly

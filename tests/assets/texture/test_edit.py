@@ -6,16 +6,19 @@ import struct
 import pytest
 from PIL import Image
 
+from pakfs.assets.classes.texture import encode
+from pakfs.assets.classes.texture.edit import replace_pixels
+from pakfs.assets.classes.texture.formats import FORMATS
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import EditError
-from pakfs.assets.texture import compile_png, encode
-from pakfs.assets.texture.formats import FORMATS
+from pakfs.assets.source import Compiled, EditError
 from tests.helpers.maketexture import BLOCK_FORMATS, cooked, picture, png_of, texture, virtual_texture
-from tests.helpers.textures import FORMS, PATH, asset_of, mean_error, shown, view_of
+from tests.helpers.textures import FORMS, PATH, asset_of, compressed, mean_error, shown, view_of
 
 
 def compiled(parts, image):
-    return compile_png(PackageLoader(), asset_of(parts), image if isinstance(image, bytes) else png_of(image))
+    return replace_pixels(
+        PackageLoader(), asset_of(parts), image if isinstance(image, bytes) else png_of(image)
+    )
 
 
 def mips_of(parts, name, sizes):
@@ -100,8 +103,8 @@ def test_two_colours_of_equal_sum_in_one_block_stay_apart(name, colours):
 def test_a_view_that_was_only_saved_again_changes_nothing(name):
     parts = texture(PATH, picture(96, 8), name)
     del parts[".ubulk"]
-    for png in (view_of(parts).compressed(), png_of(shown(parts).convert("RGBA"))):
-        assert compiled(parts, png) == ({}, ())
+    for png in (compressed(view_of(parts)), png_of(shown(parts).convert("RGBA"))):
+        assert compiled(parts, png) == Compiled({})
 
 
 @pytest.mark.parametrize(

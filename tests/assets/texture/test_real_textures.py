@@ -6,13 +6,14 @@ import io
 import pytest
 from PIL import Image, ImageChops, ImageOps, ImageStat
 
+from pakfs.assets.classes.texture.edit import replace_pixels
+from pakfs.assets.classes.texture.platform_data import find_platform_data
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import EditError
-from pakfs.assets.texture import compile_png, find_texture, pixel_digest
-from pakfs.assets.texture.platform_data import find_platform_data
+from pakfs.assets.png.reading import pixel_digest
+from pakfs.assets.source import Compiled, EditError
 from tests.helpers import real_assets
 from tests.helpers.maketexture import png_of
-from tests.helpers.textures import edited, mean_error, shown
+from tests.helpers.textures import compressed, edited, find_texture, mean_error, shown
 
 TEXTURES = [entry for entry in real_assets.MEDIA if entry["kind"] == "texture"]
 WRITABLE = {"PF_DXT1", "PF_DXT5", "PF_BC4", "PF_BC5", "PF_BC7", "PF_B8G8R8A8", "PF_G8"}
@@ -28,12 +29,12 @@ def cells(length):
 
 def test_the_view_shows_the_reference_picture(entry):
     _, asset = real_assets.open_media(entry)
-    texture, reference = find_texture(PackageLoader(), asset), entry["reference"]
+    texture, reference = find_texture(asset), entry["reference"]
     stored = texture.read(0, texture.size + 1)
     assert len(stored) == texture.size
-    assert pixel_digest(stored) == pixel_digest(texture.compressed())
+    assert pixel_digest(stored) == pixel_digest(compressed(texture))
     image = Image.open(io.BytesIO(stored)).convert("RGBA")
-    assert (texture.pixel_format, image.size) == (
+    assert (texture.picture.form.name, image.size) == (
         entry["pixel_format"],
         (entry["width"], entry["height"] * entry["slices"]),
     )
@@ -66,13 +67,13 @@ def test_the_mips_are_those_that_other_readers_find(entry):
 def test_an_edit_reads_back_or_is_refused_by_name(entry):
     _, asset = real_assets.open_media(entry)
     loader, before = PackageLoader(), shown(asset)
-    assert compile_png(loader, asset, png_of(before, compress_level=0)) == ({}, ())
+    assert replace_pixels(loader, asset, png_of(before, compress_level=0)) == Compiled({})
     wanted = ImageOps.flip(before) if before.height > 1 else ImageOps.mirror(before)
     wanted.paste("white", (0, 0, 4, 4))
     png = png_of(wanted, compress_level=0)
     if entry["virtual"] or entry["slices"] > 1 or entry["pixel_format"] not in WRITABLE:
         with pytest.raises(EditError, match="read-only"):
-            compile_png(loader, asset, png)
+            replace_pixels(loader, asset, png)
     else:
-        after = shown(edited(asset, compile_png(loader, asset, png).parts))
+        after = shown(edited(asset, replace_pixels(loader, asset, png).parts))
         assert mean_error(after, wanted) < 3

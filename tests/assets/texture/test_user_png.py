@@ -6,11 +6,10 @@ import zlib
 import pytest
 from PIL import Image
 
+from pakfs.assets.png.reading import UserPng, pixel_digest
 from pakfs.assets.source import EditError
-from pakfs.assets.texture import pixel_digest
-from pakfs.assets.texture.user_png import UserPng
 from tests.helpers.maketexture import picture, png_of, raw_png, texture
-from tests.helpers.textures import PATH, view_of
+from tests.helpers.textures import PATH, compressed, view_of
 
 BLACK, WHITE, CLEAR = (0, 0, 0, 255), (255, 255, 255, 255), (85, 85, 85, 0)
 
@@ -59,7 +58,7 @@ def test_a_picture_of_several_strips_is_joined():
 def test_the_digest_depends_on_size_and_pixels_alone():
     image = picture(8, 4).convert("L")
     view = view_of(texture(PATH, image, "PF_G8"))
-    same = [view.read(0, view.size), view.compressed(), png_of(image) + b"trailing bytes"]
+    same = [view.read(0, view.size), compressed(view), png_of(image) + b"trailing bytes"]
     same += [png_of(image.convert(mode)) for mode in ("P", "LA", "RGB", "RGBA")]
     assert len(set(map(pixel_digest, same))) == 1
     touched = image.convert("RGBA")

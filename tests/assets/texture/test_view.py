@@ -12,14 +12,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pakfs.assets.package import PackageLoader
+from pakfs.assets.classes.texture.formats import FORMATS
 from pakfs.assets.source import Asset
-from pakfs.assets.texture import find_texture
-from pakfs.assets.texture.formats import FORMATS
 from pakfs.support.cache import Cache
 from pakfs.support.errors import CorruptError, UnsupportedError
 from tests.helpers.maketexture import BLOCK_FORMATS, cooked, picture, texture, virtual_texture
-from tests.helpers.textures import FORMS, PATH, mean_error, shown, view_of
+from tests.helpers.textures import FORMS, PATH, compressed, find_texture, mean_error, shown, view_of
 
 
 class Counted:
@@ -36,7 +34,7 @@ class Counted:
 
 def counted_view(parts, cache=None):
     blobs = {suffix: Counted(data) for suffix, data in parts.items()}
-    return find_texture(PackageLoader(), Asset(PATH, blobs[".uasset"], blobs.get), cache), blobs
+    return find_texture(Asset(PATH, blobs[".uasset"], blobs.get), cache), blobs
 
 
 def noise(name, width, height, **options):
@@ -99,7 +97,7 @@ def test_any_bytes_decode_and_both_pngs_agree(name):
     view = view_of(noise(name, 37, 29))
     stored = view.read(0, view.size + 1)
     assert len(stored) == view.size
-    assert strict_pixels(stored) == strict_pixels(view.compressed())
+    assert strict_pixels(stored) == strict_pixels(compressed(view))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +105,7 @@ def test_any_bytes_decode_and_both_pngs_agree(name):
 )
 def test_rows_around_the_size_of_a_deflate_block(name, width):
     view = view_of(noise(name, width, 6))
-    assert strict_pixels(view.read(0, view.size + 1)) == strict_pixels(view.compressed())
+    assert strict_pixels(view.read(0, view.size + 1)) == strict_pixels(compressed(view))
 
 
 @pytest.mark.parametrize("cls", ["TextureCube", "Texture2DArray", "VolumeTexture"])
@@ -185,11 +183,11 @@ def test_finding_imports_no_codec(tmp_path):
         (tmp_path / f"T{suffix}").write_bytes(data)
     code = """if True:
         import pathlib, sys
-        from pakfs.assets.package import PackageLoader
-        from pakfs.assets.source import Asset
-        from pakfs.assets.texture import find_texture
+        from pakfs.assets.source import Asset, Resolver
+        from pakfs.assets.views.decoder import Decoder
+        from pakfs.assets.views.kinds import KINDS
         parts = {file.suffix: file.read_bytes() for file in pathlib.Path(sys.argv[1]).iterdir()}
-        assert find_texture(PackageLoader(), Asset.of("T.uasset", parts)).size
+        assert Decoder(Resolver()).viewer(KINDS["png"]).find(Asset.of("T.uasset", parts))[0].size
         assert not {"PIL", "ispc_texcomp", "astc_encoder", "texture2ddecoder"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True, cwd=Path(__file__).parents[3])

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.views.kinds import DECODE
 from pakfs.sources.session import OpenOptions, open_session
 from pakfs.tree.decoded import imports
-from pakfs.tree.decoded.kinds import DECODE
 from tests.helpers.games import TABLE, make_game
 
 VIEW = TABLE + ".json"

@@ -80,7 +80,7 @@ def test_sizes_and_ranges_are_exact(game):
 
 def test_listing_decodes_nothing(game, monkeypatch):
     monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
-    monkeypatch.setattr("pakfs.assets.texture.picture.Picture.decode", None)
+    monkeypatch.setattr("pakfs.assets.classes.texture.picture.Picture.decode", None)
     assert set(VIEWS) < set(listed(game, "--decode"))
 
 

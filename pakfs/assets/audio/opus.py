@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pakfs.assets.sound import ogg
+from pakfs.assets.audio import ogg
 from pakfs.assets.source import Blob
 from pakfs.support.errors import CorruptError
 from pakfs.unreal.binary import U16, U32, Reader

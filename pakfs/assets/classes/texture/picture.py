@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pakfs.assets.classes.texture.formats import PixelFormat
 from pakfs.assets.source import Blob
-from pakfs.assets.texture.formats import PixelFormat
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -57,7 +57,7 @@ class MipPicture(Picture):
         return band_within(row, self.slice_height, edge * max(1, _BAND_PIXELS // (self.width * edge)))
 
     def decode(self, band: range) -> "Image.Image":
-        from pakfs.assets.texture.decode import decode
+        from pakfs.assets.classes.texture.decode import decode
 
         form, width = self.form, self.width
         slices_before, rows_before = divmod(band.start, self.slice_height)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import deflate
 from PIL import Image, PngImagePlugin
 
+from pakfs.assets.classes.texture.formats import MAX_PIXELS, MAX_SIDE, within_limits
+from pakfs.assets.png.writing import IHDR, SIGNATURE
 from pakfs.assets.source import EditError
-from pakfs.assets.texture.limits import MAX_PIXELS, MAX_SIDE, within_limits
-from pakfs.assets.texture.png import IHDR, SIGNATURE
 
 _CHUNK_START = struct.Struct(">I4s")
 _PIXEL_CHUNKS = (b"PLTE", b"tRNS", b"IDAT")
@@ -102,7 +102,8 @@ class UserPng:
         return image.convert("RGBA")
 
 
-def digest(png: bytes) -> bytes:
+def pixel_digest(png: bytes) -> bytes:
+    """Hash a PNG's size and 8-bit RGBA pixels, which a lossless re-save keeps. Raises EditError."""
     source = UserPng(png)
     hasher = hashlib.sha256(struct.pack("<II", *source.size))
     for strip in source.strips():

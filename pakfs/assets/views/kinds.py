@@ -1,83 +1,65 @@
 """The table of the kinds of view, and their names. A kind's module is imported when it is first used."""
 
-import functools
 import importlib
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.support.errors import UsageError
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
 
 if TYPE_CHECKING:
-    from pakfs.assets.source import Asset, Compiled
-    from pakfs.tree.decoded.decoder import Decoder
-    from pakfs.tree.decoded.view import View
-
-RAW, LEGACY = "raw", "legacy"
-
-
-class KindModule(Protocol):
-    """What a module in `views/` offers."""
-
-    # The engine's classes, of which a package needs an export to have this view. Empty if any will do.
-    CLASSES: Sequence[str]
-
-    def find(self, decoder: "Decoder", asset: "Asset") -> Sequence["View"]:
-        """Return an asset's views of this kind, reading no more than headers."""
-
-    def base_of(self, view: "View") -> bytes | None:
-        """Return what an overlay keeps of the view that an edit starts from."""
-
-    def compile(self, decoder: "Decoder", asset: "Asset", source: bytes, base: bytes | None) -> "Compiled":
-        """Apply an edited view to an asset, which a game update may have changed since `base`."""
+    from pakfs.assets.views.view import Viewer
 
 
 class Kind(NamedTuple):
-    name: str
+    name: str  # also of its module, whose `VIEWER` is its subclass of `Viewer`
     applies_to: tuple[str, ...]  # the suffixes of the files that can have it
-    suffixes: tuple[str, ...]  # what it adds to such a file's name
+    suffixes: tuple[str, ...]  # what a view or an edit adds to such a file's name; none if it takes the name
+    is_text: bool = False  # `extract` keeps a copy, for merging an edit after an update
+    reads_bulk: bool = False  # it is made from `.ubulk` and the like too
+    many_forms: bool = False  # files with other bytes can show the same; see `Viewer.same`
 
     @property
-    def module(self) -> KindModule:
-        return _module(self.name)
+    def viewer(self) -> "type[Viewer]":
+        viewer: type[Viewer] = importlib.import_module(f"{__package__}.{self.name}").VIEWER
+        return viewer
 
     def paths_for(self, asset: str) -> list[str]:
         """Return the paths that an asset's views of this kind could have."""
         return [asset + suffix for suffix in self.suffixes] or [asset, split_part(asset)[0] + ".uexp"]
 
 
+# The edits of one asset are compiled in this order.
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind(LEGACY, HEADER_SUFFIXES, ()),  # it takes the package's own name
-        Kind("json", HEADER_SUFFIXES, (".json",)),
-        Kind("png", (".uasset",), (".png",)),
-        Kind("audio", (".uasset",), (".ogg", ".wav", ".opus")),
-        Kind("po", (".locres",), (".po",)),
+        Kind("legacy", HEADER_SUFFIXES, ()),
+        Kind("json", HEADER_SUFFIXES, (".json",), is_text=True),
+        Kind("png", (".uasset",), (".png",), reads_bulk=True, many_forms=True),
+        Kind("audio", (".uasset",), (".ogg", ".wav", ".opus"), reads_bulk=True),
+        Kind("po", (".locres",), (".po",), is_text=True),
     )
 }
+RAW = "raw"
 NAMES = (RAW, *KINDS)
 AS_STORED = frozenset({RAW})
-DECODE = frozenset(NAMES) - {LEGACY}
+DECODE = frozenset({RAW, "json", "png", "audio", "po"})
+EVERY = frozenset(NAMES) - {"legacy"}
+_WITH_PACKAGES = frozenset({RAW, "legacy"})  # both show files under a package's own names
 _BY_ENDING = {
     own + added: kind for kind in KINDS.values() for own in kind.applies_to for added in kind.suffixes
 }
 _ENDINGS = tuple(_BY_ENDING)
 
 
-@functools.cache
-def _module(name: str) -> KindModule:
-    return importlib.import_module(f"{__package__}.views.{name}")
-
-
 def parse_views(given: str | Iterable[str] | None) -> frozenset[str]:
-    """Take names, or lists of them with commas. With none, files show as they are stored."""
+    """Parse the names of kinds, or lists of them with commas. With none, files show as they are stored."""
     texts = [given] if isinstance(given, str) else given or ()
     names = frozenset(name for text in texts for name in fold(text).replace(",", " ").split())
     if unknown := sorted(names - set(NAMES)):
         raise UsageError(f"{unknown[0]}: not a kind of view; choose from {', '.join(NAMES)}")
-    if {RAW, LEGACY} <= names:
+    if names >= _WITH_PACKAGES:
         raise UsageError("the views raw and legacy have the same names; choose one (--decode includes raw)")
     return names or AS_STORED
 
@@ -95,6 +77,10 @@ def asset_of_view(path: str) -> str | None:
     return path.rpartition(".")[0] if kind_of_view(path) else None
 
 
+def shows_packages(views: frozenset[str]) -> bool:
+    return not views.isdisjoint(_WITH_PACKAGES)
+
+
 def shows_stored(path: str, views: frozenset[str]) -> bool:
     """Tell whether a stored file shows. Those that belong to no package always do."""
-    return RAW in views or LEGACY in views or not split_part(path)[1]
+    return shows_packages(views) or not split_part(path)[1]

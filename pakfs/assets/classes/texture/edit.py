@@ -5,14 +5,14 @@ from itertools import pairwise
 
 from PIL import Image, ImageChops
 
+from pakfs.assets.classes.texture import encode
+from pakfs.assets.classes.texture.decode import decode, with_rebuilt_blue
+from pakfs.assets.classes.texture.formats import PixelFormat
+from pakfs.assets.classes.texture.picture import Picture
+from pakfs.assets.classes.texture.platform_data import LAYERED_CLASSES, Mip, PlatformData, find_platform_data
 from pakfs.assets.package import PackageLoader
+from pakfs.assets.png.reading import UserPng
 from pakfs.assets.source import Asset, Compiled, EditError
-from pakfs.assets.texture import encode
-from pakfs.assets.texture.decode import decode, with_rebuilt_blue
-from pakfs.assets.texture.formats import PixelFormat
-from pakfs.assets.texture.picture import Picture
-from pakfs.assets.texture.platform_data import LAYERED_CLASSES, Mip, PlatformData, find_platform_data
-from pakfs.assets.texture.user_png import UserPng
 from pakfs.support.errors import PakError
 from pakfs.unreal.packages import split_part
 
@@ -24,6 +24,7 @@ _MAX_TINT = 2
 
 
 def replace_pixels(loader: PackageLoader, asset: Asset, png: bytes) -> Compiled:
+    """Write a PNG over every mip of a texture. Raises EditError."""
     try:
         return _replace_pixels(loader, asset, UserPng(png))
     except EditError:

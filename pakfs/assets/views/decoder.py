@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, Resolver
+from pakfs.assets.views.kinds import Kind
+from pakfs.assets.views.view import Made, Viewer, WholeView
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, log, root_cause
-from pakfs.tree.decoded.view import Made, WholeView
-from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 
 if TYPE_CHECKING:
     from pakfs.assets.json_view import JsonCodec
@@ -24,10 +24,10 @@ _KEPT_PAST_THE_CACHE = 2  # or a view that is larger than the cache would be mad
 
 
 class Decoder:
-    """`reports_problems` is off for a caller that names each incomplete view itself."""
+    """Makes one game's views. `reports_problems` is off for a caller that names incomplete views itself."""
 
     def __init__(
-        self, resolver: Resolver, cache_size: int = DEFAULT_CACHE_SIZE, reports_problems: bool = False
+        self, resolver: Resolver, cache_size: int = 128 << 20, reports_problems: bool = False
     ) -> None:
         self.reports_problems = reports_problems
         self.loader = PackageLoader(resolver, cache_size // 4)
@@ -36,6 +36,7 @@ class Decoder:
         self._oversized: deque[tuple[WholeView, Made]] = deque(maxlen=_KEPT_PAST_THE_CACHE)
         self._making: WeakKeyDictionary[WholeView, threading.Lock] = WeakKeyDictionary()
         self._lock = threading.Lock()
+        self._viewers: dict[Kind, Viewer] = {}
         self._said = mmap.mmap(-1, _NOTICE_SLOTS)  # shared with forked workers
         self._said_here = 0
 
@@ -44,6 +45,9 @@ class Decoder:
         from pakfs.assets.json_view import JsonCodec
 
         return JsonCodec(self.loader)
+
+    def viewer(self, kind: Kind) -> Viewer:
+        return self._viewers.get(kind) or self._viewers.setdefault(kind, kind.viewer(self))
 
     def made(self, view: WholeView) -> Made:
         """Return a view's bytes. Threads that want the same view wait for one of them to make it."""
@@ -69,7 +73,7 @@ class Decoder:
         self._said = other._said
 
     def say_lacking(self, asset: Asset, error: PakError | OSError) -> None:
-        """Name the first of the assets that lack a view for one cause."""
+        """Warn that an asset lacks a view, unless another was named for the same cause."""
         cause = root_cause(error) if isinstance(error, PakError) else error.strerror or str(error)
         self.say_once(f"{asset.path} lacks a view, as may others: {cause}", cause)
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import ispc_texcomp
 from PIL import Image, ImageChops
 
-from pakfs.assets.texture.decode import decode
-from pakfs.assets.texture.formats import Decoding, PixelFormat
+from pakfs.assets.classes.texture.decode import decode
+from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
 
 _NEARLY_OPAQUE = 254  # BC7 often gives this back for 255
 _CLEARLY_CLOSER = 2

@@ -9,10 +9,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.assets.bulk import ExportReader, Payload
+from pakfs.assets.classes.texture.formats import (
+    MAX_MIPS,
+    MAX_SPARSENESS,
+    MAX_TILE_RUNS,
+    PixelFormat,
+    within_limits,
+)
+from pakfs.assets.classes.texture.picture import Picture, band_within
 from pakfs.assets.source import Asset, Blob
-from pakfs.assets.texture.formats import PixelFormat
-from pakfs.assets.texture.limits import MAX_MIPS, MAX_SPARSENESS, MAX_TILE_RUNS, within_limits
-from pakfs.assets.texture.picture import Picture, band_within
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -111,7 +116,7 @@ class TiledPicture(Picture):
     def decode(self, band: range) -> "Image.Image":
         from PIL import Image
 
-        from pakfs.assets.texture.decode import decode
+        from pakfs.assets.classes.texture.decode import decode
 
         form, side, border = self.form, self.tiles.side, self.tiles.border
         down, top = divmod(band.start, side)

@@ -9,12 +9,11 @@ import struct
 from typing import NamedTuple
 
 from pakfs.assets.bulk import ExportReader, Payload, open_only_export
+from pakfs.assets.classes.texture.formats import FORMATS, MAX_MIPS, MAX_SLICES, PixelFormat, within_limits
+from pakfs.assets.classes.texture.picture import MipPicture, Picture
+from pakfs.assets.classes.texture.virtual import Tiles, read_tiles
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset
-from pakfs.assets.texture.formats import FORMATS, PixelFormat
-from pakfs.assets.texture.limits import MAX_MIPS, MAX_SLICES, within_limits
-from pakfs.assets.texture.picture import MipPicture, Picture
-from pakfs.assets.texture.virtual import Tiles, read_tiles
 from pakfs.support.errors import CorruptError
 
 LAYERED_CLASSES = frozenset({"TextureCube", "Texture2DArray", "TextureCubeArray", "VolumeTexture"})

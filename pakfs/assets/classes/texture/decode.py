@@ -7,7 +7,7 @@ from types import ModuleType
 
 from PIL import Image, ImageMath
 
-from pakfs.assets.texture.formats import Decoding, PixelFormat
+from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 _SQUARES = [(value / 127.5 - 1) ** 2 for value in range(256)]

@@ -1,0 +1,1 @@
+"""PNG files: writing them band by band, and reading those that users save."""

@@ -1,0 +1,88 @@
+"""A package's objects, properties and table rows, as JSON."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from pakfs.assets.json_view import parse_document
+from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.merging import rebase
+from pakfs.assets.values.spelling import spelled_like
+from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
+from pakfs.support.errors import PakError, root_cause
+
+_MEMBER = re.compile(r' *"((?:[^"\\]|\\.)*)": ')
+_LONGEST_PLACE = 500
+
+
+class JsonView(WholeView):
+    def make(self) -> Made:
+        rendered = self.decoder.json.render(self.asset)
+        for note in rendered.notes:
+            self.decoder.say_once(note)
+        if rendered.error and self.decoder.reports_problems:
+            cause = root_cause(rendered.error)
+            cure = cause.rpartition("; ")[2]  # other mappings fail in many ways, which have one cure
+            self.decoder.say_once(f"some JSON views are incomplete: {cause}", cure)
+        return Made(rendered.data, rendered.error)
+
+
+class JsonViewer(Viewer):
+    def prepare(self) -> None:
+        with suppress(PakError):  # each view that needs the mappings says what is wrong with them
+            self.decoder.json.prepare()
+        self.decoder.loader.script_objects()
+
+    def find(self, asset: Asset) -> list[View]:
+        return [JsonView(self.decoder, asset, ".json")]
+
+    def compile(self, asset: Asset, edit: Edit) -> Compiled:
+        json, document = self.decoder.json, parse_document(edit.data)
+        if edit.original is None:
+            return json.compile(asset, document)
+        current = json.render(asset)
+        if current.data == edit.original:
+            return json.compile(asset, document)
+        before = parse_document(edit.original)
+        if before == document:
+            return Compiled({})
+        now = spelled_like(before, parse_document(current.data))
+        rebased = rebase(_decoded_original(before, document, now), document, now)
+        if rebased.errors:
+            # With no mappings every row seems to be gone, and the cause is of more use than each of them.
+            raise EditError(
+                *([f"the asset cannot be edited: {current.error}"] if current.error else rebased.errors)
+            )
+        compiled = json.compile(asset, rebased.document)
+        return Compiled(compiled.parts, [*rebased.warnings, *compiled.warnings])
+
+    @staticmethod
+    def places(lines: Sequence[str]) -> list[str]:
+        """Name the members that are open at each line, such as `Rows.Sword`."""
+        enclosing = [(-1, "")]  # the indentation and the place of each open member
+        places = [""]
+        for text in lines:
+            depth = len(text) - len(text.lstrip(" "))
+            while enclosing[-1][0] >= depth:
+                enclosing.pop()
+            if text.rstrip().endswith(("{", "[")) and (member := _MEMBER.match(text)):
+                outer = enclosing[-1][1]
+                enclosing.append((depth, (f"{outer}.{member[1]}" if outer else member[1])[-_LONGEST_PLACE:]))
+            places.append(enclosing[-1][1])
+        return places
+
+
+def _decoded_original(before: list[Any], edited: list[Any], now: list[Any]) -> list[Any]:
+    """Take the game's object as the original wherever the recorded one did not decode but the edit did."""
+
+    def failed(export: Any) -> bool:
+        return isinstance(export, dict) and "$error" in export
+
+    if len(before) == len(edited) == len(now):
+        exports = zip(before, edited, now, strict=True)
+        return [game if failed(old) and not failed(new) else old for old, new, game in exports]
+    return now if all(map(failed, before)) and not all(map(failed, edited)) else before
+
+
+VIEWER = JsonViewer
