@@ -3,7 +3,8 @@
 import functools
 import json
 
-from pakfs.assets.json_view import JsonCodec, parse_document
+from pakfs.assets.document.documents import Documents
+from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.mappings import parse_mappings
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
@@ -25,7 +26,7 @@ def _tables():
 @functools.cache
 def _codec():
     scripts = script_objects(table_maker().package.imports)
-    return JsonCodec(PackageLoader(FilesResolver({}, scripts, ("Game.usmap", TYPES.usmap()))))
+    return Documents(PackageLoader(FilesResolver({}, scripts, ("Game.usmap", TYPES.usmap()))))
 
 
 def _check_view(case):
@@ -43,7 +44,7 @@ def usmap(data):
     except PakError:
         return False
     _check_view(
-        Case(JsonCodec(PackageLoader(FilesResolver({}, mappings=("a.usmap", data)))), _tables()[1].asset)
+        Case(Documents(PackageLoader(FilesResolver({}, mappings=("a.usmap", data)))), _tables()[1].asset)
     )
     return True
 

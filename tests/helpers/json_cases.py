@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-from pakfs.assets.json_view import JsonCodec, parse_document
+from pakfs.assets.document.documents import Documents
+from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from tests.helpers.makeasset import package_id, script_objects
@@ -100,7 +101,7 @@ ROWS = {
 
 
 class Case(NamedTuple):
-    codec: JsonCodec
+    codec: Documents
     asset: Asset
 
     def render(self):
@@ -133,7 +134,7 @@ def case_of(maker, *others, mappings=None, engine=None):
         one.package.path: list(map(package_id, one.package.imported_packages())) for one in makers if one.zen
     }
     resolver = FilesResolver(files, table, ("Game.usmap", mappings) if mappings else None, engine, imported)
-    return Case(JsonCodec(PackageLoader(resolver)), resolver.asset(maker.package.path))
+    return Case(Documents(PackageLoader(resolver)), resolver.asset(maker.package.path))
 
 
 def table_maker(rows=ROWS, types=TYPES, **form):

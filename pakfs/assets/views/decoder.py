@@ -16,7 +16,7 @@ from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, log, root_cause
 
 if TYPE_CHECKING:
-    from pakfs.assets.json_view import JsonCodec
+    from pakfs.assets.document.documents import Documents
 
 _NOTICE_SLOTS = 1 << 16
 _MOST_NOTICES = 10
@@ -41,10 +41,10 @@ class Decoder:
         self._said_here = 0
 
     @cached_property
-    def json(self) -> "JsonCodec":
-        from pakfs.assets.json_view import JsonCodec
+    def json(self) -> "Documents":
+        from pakfs.assets.document.documents import Documents
 
-        return JsonCodec(self.loader)
+        return Documents(self.loader)
 
     def viewer(self, kind: Kind) -> Viewer:
         return self._viewers.get(kind) or self._viewers.setdefault(kind, kind.viewer(self))

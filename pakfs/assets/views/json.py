@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from pakfs.assets.json_view import parse_document
+from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.merging import rebase
 from pakfs.assets.values.spelling import spelled_like

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.document.documents import Documents
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset
 from pakfs.assets.values.merging import Conflict, merge_mods
@@ -71,7 +71,7 @@ class _Merger:
         self._game = game
         self._game_parts = GameParts(game)
         self._resolver = resolver
-        self._codec = JsonCodec(PackageLoader(resolver))
+        self._documents = Documents(PackageLoader(resolver))
 
     def add(self, versions: list[ModVersion]) -> None:
         path = next(iter(versions[-1].parts.values())).path
@@ -129,7 +129,7 @@ class _Merger:
     def _merge_package(self, path: str, in_game: Parts, versions: list[ModVersion]) -> list[Conflict]:
         wholes = [in_game | version.parts for version in versions]
         mods = [(version.mod, self._asset(whole)) for version, whole in zip(versions, wholes, strict=True)]
-        merged = merge_packages(self._codec, self._asset(in_game) if in_game else None, mods)
+        merged = merge_packages(self._documents, self._asset(in_game) if in_game else None, mods)
         self._take(wholes[merged.carrier])
         stem = split_part(path)[0]
         for suffix, data in merged.compiled.parts.items():

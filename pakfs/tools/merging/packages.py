@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.document.documents import Documents
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.merging import Conflict, merge_mods
 from pakfs.assets.values.spelling import spelled_like
@@ -22,23 +22,23 @@ class MergedPackage(NamedTuple):
     conflicts: list[Conflict]
 
 
-def merge_packages(codec: JsonCodec, base: Asset | None, mods: Sequence[tuple[str, Asset]]) -> MergedPackage:
+def merge_packages(json: Documents, base: Asset | None, mods: Sequence[tuple[str, Asset]]) -> MergedPackage:
     """The mods come lowest rank first. Raises PakError if they cannot be merged."""
     for asset in [*([base] if base else []), *(asset for _, asset in mods)]:
-        if (error := codec.render(asset).error) and not any(
-            "Properties" in one for one in codec.document(asset)
+        if (error := json.render(asset).error) and not any(
+            "Properties" in one for one in json.document(asset)
         ):
             raise error
-    in_game, documents = codec.document(base) if base else None, [codec.document(asset) for _, asset in mods]
+    in_game, documents = json.document(base) if base else None, [json.document(asset) for _, asset in mods]
     # Mods that were cooked in the editor are often tagged where the game is not.
-    is_unversioned = codec.is_unversioned(base or mods[-1][1])
+    is_unversioned = json.is_unversioned(base or mods[-1][1])
     versions = [
-        (name, spelled_like(in_game or documents[-1], one, codec.is_unversioned(asset) != is_unversioned))
+        (name, spelled_like(in_game or documents[-1], one, json.is_unversioned(asset) != is_unversioned))
         for (name, asset), one in zip(mods, documents, strict=True)
     ]
     document, conflicts = merge_mods(in_game, versions)
-    original = _hash_of_unshown(codec, base) if base else None
-    hashes = [_hash_of_unshown(codec, asset) for _, asset in mods]
+    original = _hash_of_unshown(json, base) if base else None
+    hashes = [_hash_of_unshown(json, asset) for _, asset in mods]
     carriers = list(reversed(range(len(mods))))
     if changers := [at for at in carriers if hashes[at] != original]:
         top = changers[0]
@@ -49,15 +49,15 @@ def merge_packages(codec: JsonCodec, base: Asset | None, mods: Sequence[tuple[st
     refusals = []
     for carrier in carriers:
         try:
-            compiled = codec.compile(mods[carrier][1], spelled_like(documents[carrier], document))
+            compiled = json.compile(mods[carrier][1], spelled_like(documents[carrier], document))
             return MergedPackage(carrier, compiled, conflicts)
         except EditError as refusal:
             refusals.append(refusal)
     raise EditError(refusals[0].problems[0])
 
 
-def _hash_of_unshown(codec: JsonCodec, asset: Asset) -> bytes:
-    hasher = hashlib.sha256(codec.hash_of_unshown(asset))
+def _hash_of_unshown(json: Documents, asset: Asset) -> bytes:
+    hasher = hashlib.sha256(json.hash_of_unshown(asset))
     for suffix in BULK_SUFFIXES:
         if part := asset.part(suffix):
             hasher.update(suffix.encode() + part.read(0, part.size))

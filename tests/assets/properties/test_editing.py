@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pakfs.assets.json_view import parse_document
+from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, EditError
 from tests.helpers.json_cases import (
     ROWS,

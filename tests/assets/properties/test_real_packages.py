@@ -7,8 +7,8 @@ import random
 import pytest
 
 from pakfs.assets.classes.texture.platform_data import find_platform_data
+from pakfs.assets.document.documents import Documents
 from pakfs.assets.document.editor import PackageEditor
-from pakfs.assets.json_view import JsonCodec
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError
 from tests.helpers import real_assets
@@ -26,7 +26,7 @@ def _oodle():
 
 @functools.cache
 def _codec(resolver):
-    return JsonCodec(PackageLoader(resolver))
+    return Documents(PackageLoader(resolver))
 
 
 def case(entry):
@@ -79,7 +79,7 @@ def test_the_json_of_a_twin_is_no_edit(name):
 def test_a_texture_of_4_18_keeps_its_mips_through_an_edit_of_its_size(name):
     folder = real_assets.ASSETS / "media/matya/4.18"
     asset = Asset.of(f"{name}.uasset", {one.suffix: one.read_bytes() for one in folder.glob(f"{name}.*")})
-    before = Case(JsonCodec(PackageLoader()), asset)
+    before = Case(Documents(PackageLoader()), asset)
     document = before.document()
     del document[0]["Properties"]["LightingGuid"]
     after = before.patched(document)

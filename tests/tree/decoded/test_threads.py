@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pakfs.assets.json_view import JsonCodec
+from pakfs.assets.document.documents import Documents
 from pakfs.assets.views.kinds import DECODE
 from pakfs.sources.session import OpenOptions, open_session
 from pakfs.tree.decoded import imports
@@ -23,7 +23,7 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_the_decode_for_a_first_edit_holds_up_no_other(tmp_path, monkeypatch, edit):
     options = OpenOptions(overlay=str(tmp_path / "mod"), writable=True, views=DECODE)
-    render, finished = JsonCodec.render, []
+    render, finished = Documents.render, []
 
     def render_while_another_writes(codec, asset):
         other = threading.Thread(target=lambda: tree.create("other", os.O_WRONLY, 0o644).close())
@@ -36,7 +36,7 @@ def test_the_decode_for_a_first_edit_holds_up_no_other(tmp_path, monkeypatch, ed
     with open_session([str(make_game(tmp_path / "X"))], options) as session:
         tree = session.tree
         tree.create("draft", os.O_WRONLY, 0o644).close()
-        monkeypatch.setattr(JsonCodec, "render", render_while_another_writes)
+        monkeypatch.setattr(Documents, "render", render_while_another_writes)
         EDITS[edit](tree)
         assert (finished, tree.lookup(VIEW).is_view) == ([True], False)
 

@@ -79,7 +79,7 @@ def test_sizes_and_ranges_are_exact(game):
 
 
 def test_listing_decodes_nothing(game, monkeypatch):
-    monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
+    monkeypatch.setattr("pakfs.assets.document.documents.Documents.render", None)
     monkeypatch.setattr("pakfs.assets.classes.texture.picture.Picture.decode", None)
     assert set(VIEWS) < set(listed(game, "--decode"))
 
@@ -204,7 +204,7 @@ def test_a_mod_borrows_the_mappings_of_the_game_that_it_is_compared_with(unversi
 
 
 def test_diff_skips_packages_whose_hashes_are_equal(game, tmp_path, monkeypatch):
-    monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
+    monkeypatch.setattr("pakfs.assets.document.documents.Documents.render", None)
     assert invoke("diff", game, make_game(tmp_path / "same"), "--view", "json").code == 0
 
 
@@ -266,7 +266,7 @@ def test_loose_packages_are_compared_with_the_help_of_their_game(tmp_path):
 
 
 def test_diff_decodes_no_package_that_was_only_packed_anew(game, tmp_path, monkeypatch):
-    monkeypatch.setattr("pakfs.assets.json_view.JsonCodec.render", None)
+    monkeypatch.setattr("pakfs.assets.document.documents.Documents.render", None)
     assert invoke("diff", game, make_pak(tmp_path / "a.pak", game_files()).path, "--view", "json").code == 0
 
 

@@ -1,4 +1,4 @@
-"""The JSON view of a package: its objects, their properties, and the rows of its tables."""
+"""Turn a package into a JSON document of its objects, their properties and its tables, and back."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from pakfs.assets.document.compiling import compile_document
 from pakfs.assets.document.decoding import DecodedPackage
-from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.document.printing import most_json_bytes, print_json
 from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
@@ -15,8 +14,6 @@ from pakfs.assets.source import Asset, Compiled
 from pakfs.support.errors import PakError
 from pakfs.unreal.packages import MAGIC
 
-__all__ = ["JsonCodec", "Rendered", "parse_document", "print_json"]
-
 
 class Rendered(NamedTuple):
     data: bytes
@@ -24,8 +21,8 @@ class Rendered(NamedTuple):
     notes: Sequence[str] = ()  # they hold for many files, so a command says each once
 
 
-class JsonCodec:
-    """One for each game. Safe to share between threads."""
+class Documents:
+    """Decodes and compiles the packages of one game. Safe to share between threads."""
 
     def __init__(self, loader: PackageLoader) -> None:
         self._library = SchemaLibrary(loader)
