@@ -1,6 +1,9 @@
 """Fixtures for all tests: isolation from the user's settings, the corpus, and real mounts."""
 
+import functools
+import os
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -98,6 +101,20 @@ def mount(request, tmp_path_factory):
     mounts = Mounts(tmp_path_factory.mktemp("mounts"), seconds=0.9 * _time_limit(request))
     yield mounts
     mounts.close()
+
+
+@pytest.fixture
+def follow(home, mount, monkeypatch):
+    """`follow(page, *headings)` types shell examples, in a home folder that has the game they speak of."""
+    from tests.helpers import games, makepak, maketexture, manual
+
+    makepak.make_pak(home / "game.pak", manual.GAME, method="Zlib")
+    games.make_game(home / "Games/X", manual.GAME)
+    (home / "sword.png").write_bytes(maketexture.png_of(manual.PAINTED))
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("EDITOR", "sed -i s/100/999/")
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    return functools.partial(manual.type_lines, mount)
 
 
 def _time_limit(request):

@@ -137,7 +137,7 @@ def test_a_dry_run_reports_all_and_writes_nothing(cooked, pak):
 
 @pytest.mark.linux
 def test_the_manuals_pipeline(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/releases.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/building.md").read_text(encoding="utf-8")
     second = {path: data for path, data in FILES.items() if "Voice" not in path} | {f"{MAP}.uexp": b"DATA"}
     write_tree(tmp_path / "Cooked-1.0", FILES)
     write_tree(tmp_path / "Cooked-1.1", second)
