@@ -16,8 +16,9 @@ from pakfs.formats.pak.writing.writer import PakWriter
 from pakfs.formats.writer import is_small
 from pakfs.keys import Key, parse_key
 from pakfs.support.atomic import Target, commit
-from pakfs.support.errors import UsageError, log
+from pakfs.support.errors import UsageError
 from pakfs.support.storage import sibling_path
+from pakfs.tools.packing.names import files_named_like, left_beside, names_container, warn_of_leftovers
 from pakfs.unreal.engine import parse_engine
 from pakfs.unreal.packages import split_part
 
@@ -55,7 +56,7 @@ class NewPak:
             if container:
                 stack.callback(container.close)
             beside = [sibling_path(path, suffix) for suffix in (".ucas", ".utoc") if container]
-            self._targets = [stack.enter_context(Target(one, force)) for one in (*beside, path)]
+            self._targets = [stack.enter_context(Target(file, force)) for file in (*beside, path)]
             self._writer = PakWriter(self._targets[-1], mount_point, settings)
             self._discard = weakref.finalize(self, stack.pop_all().close)
         self._lock = threading.Lock()
@@ -105,7 +106,8 @@ class NewPak:
                         ucas, utoc, _ = self._targets
                         self._container.write(utoc, ucas)
                     commit(*self._targets)
-                    self._warn_of_leftovers()
+                    written = [target.path for target in self._targets]
+                    warn_of_leftovers(left_beside(files_named_like(written[-1]), written))
             finally:
                 self._discard()
 
@@ -117,16 +119,6 @@ class NewPak:
             with self._lock:
                 self._discard()
         self.close()
-
-    def _warn_of_leftovers(self) -> None:
-        written = [target.path for target in self._targets]
-        beside = (sibling_path(written[-1], suffix) for suffix in (".sig", ".ucas", ".utoc"))
-        if stale := [path for path in beside if path not in written and os.path.exists(path)]:
-            log.warning(
-                "%s: not written with %s, but a game would take it for a part of it",
-                ", ".join(stale),
-                written[-1],
-            )
 
     def _add(self, path: StrPath, content: Content) -> None:
         container = self._container if split_part(os.fspath(path))[1] else None
@@ -172,7 +164,7 @@ def create(
     pak_version = default_pak_version(None, release) if version is None else parse_version(version)
     parsed_key = None if key is None else Key(parse_key(key))
     settings = Settings(pak_version, parse_method(compression), level, encrypt, parsed_key)
-    if not path.lower().endswith((".utoc", ".ucas")):
+    if not names_container(path):
         return NewPak(path, mount_point, settings, force)
     if release is None:
         raise UsageError(

@@ -67,11 +67,12 @@ class Session:
     @cached_property
     def resolver(self) -> "TreeResolver":
         from pakfs.tree.decoded.resolver import TreeResolver
-        from pakfs.tree.overlay.metadata import Baseline, read_builds
+        from pakfs.tree.merged.install import GameInstall
+        from pakfs.tree.overlay.metadata import read_builds
 
         options = self.options
         home = options.overlay or options.builds_of
-        own = Baseline(self.merged, read_builds(home)).own_builds if home else ()
+        own = GameInstall(self.merged, read_builds(home).is_own_build).recorded_builds if home else ()
         settings: dict[str, Any] = {"ignored": own, "relative": options.relative, "keys": options.keys}
         return TreeResolver(self.stored, self.merged, lambda: self.mappings, options.engine, **settings)
 

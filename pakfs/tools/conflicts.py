@@ -1,11 +1,11 @@
 """Find the mods that clash: on one path, or on the parts of one asset."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pakfs.formats.archive import DELETED
+from pakfs.tree.asset_files import group_assets
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import is_package_data
 from pakfs.tree.merged.layers import Layer, is_mod
@@ -13,8 +13,6 @@ from pakfs.tree.merged.nodes import NAMELESS, Entry, Folder, nameless_entry
 from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import globs
-from pakfs.unreal.packages import split_part
-from pakfs.unreal.paths import join
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +37,7 @@ class Conflicts:
 def find_conflicts(merged: MergedTree, filters: Iterable[str] = (), with_base: bool = False) -> Conflicts:
     wanted = globs.matcher(filters)
     mods = set(filter(is_mod, merged.layers))
-    found = Conflicts()
+    conflicts = Conflicts()
     contests: list[tuple[Entry, Entry]] = []
     for folder in sorted(_contested_folders(merged, mods, with_base), key=lambda folder: folder.path):
         claims = merge.claims(folder)
@@ -48,27 +46,28 @@ def find_conflicts(merged: MergedTree, filters: Iterable[str] = (), with_base: b
         for asset, parts in _split_assets(winners, mods, with_base):
             if any(wanted(part.path) for part in parts):
                 sources = {part.path: part.layer.path for part in parts}
-                found.split_assets.append(SplitAsset(join(folder.path, asset), sources))
+                conflicts.split_assets.append(SplitAsset(asset, sources))
     for winner, loser in _once_each([*contests, *_nameless_contests(merged, mods)], merged, mods):
         if wanted(winner.path):
             clash = Clash(winner.path, winner.same_bytes(loser), winner.size == DELETED)
-            found.clashes.setdefault((winner.layer.path, loser.layer.path), []).append(clash)
-    found.clashes = {
-        pair: sorted(clashes, key=lambda clash: clash.path) for pair, clashes in sorted(found.clashes.items())
+            conflicts.clashes.setdefault((winner.layer.path, loser.layer.path), []).append(clash)
+    conflicts.clashes = {
+        pair: sorted(clashes, key=lambda clash: clash.path)
+        for pair, clashes in sorted(conflicts.clashes.items())
     }
-    return found
+    return conflicts
 
 
 def _contested_folders(merged: MergedTree, mods: set[Layer], with_base: bool) -> set[Folder]:
-    """Return those in which two archives may meet, so that most of a game's folders stay closed."""
+    """Return the folders in which two archives may meet, so that most of a game's stay closed."""
     by_id = set(merged.root.mod_chunks.layers)
-    base = set(merged.layers) - mods - by_id
-    found = {entry.folder for entry in replaced_by_id(merged, base, merged, by_id).values()}
+    games = set(merged.layers) - mods - by_id
+    folders = {entry.folder for entry in replaced_by_id(merged, games, merged, by_id).values()}
     for folder in merged.folders:
         layers = {part.layer for part in folder.parts}
         if len(layers if with_base else layers & mods) > 1 or layers & by_id:
-            found.add(folder)
-    return found
+            folders.add(folder)
+    return folders
 
 
 def _nameless_contests(merged: MergedTree, mods: set[Layer]) -> Iterator[tuple[Entry, Entry]]:
@@ -83,12 +82,12 @@ def _nameless_contests(merged: MergedTree, mods: set[Layer]) -> Iterator[tuple[E
 def _once_each(
     contests: list[tuple[Entry, Entry]], merged: MergedTree, mods: set[Layer]
 ) -> Iterator[tuple[Entry, Entry]]:
-    """A chunk can lose under several paths. Keep the game's, or else one that a mod gives it."""
+    """Keep one contest for a chunk that loses under several paths: the game's path, or else a mod's."""
 
     def preference(contest: tuple[Entry, Entry]) -> tuple[bool, bool]:
         winner, loser = contest
         claims = merged.claims(winner.path) if loser.chunk_id else ()
-        return winner.inode == NAMELESS, all(one.layer in mods for one in claims)
+        return winner.inode == NAMELESS, all(claim.layer in mods for claim in claims)
 
     seen = set()
     for winner, loser in sorted(contests, key=preference):
@@ -114,14 +113,10 @@ def _contests(
 def _split_assets(
     winners: dict[str, Entry], mods: set[Layer], with_base: bool
 ) -> Iterator[tuple[str, list[Entry]]]:
-    assets: dict[str, list[Entry]] = defaultdict(list)
-    for key, entry in sorted(winners.items()):
-        stem, suffix = split_part(key)
-        if suffix:
-            assets[stem].append(entry)
-    for stem, parts in assets.items():
+    for asset in group_assets({entry.path: entry for _, entry in sorted(winners.items())}).values():
+        parts = list(asset.parts.values())
         # A pak and the container of the same name are one mod.
         origins = {part.layer: os.path.splitext(part.layer.path)[0] for part in parts}
         from_mods = {origin for layer, origin in origins.items() if layer in mods}
         if len(from_mods) > 1 or (with_base and from_mods and len(set(origins.values())) > 1):
-            yield parts[0].name[: len(stem)], parts
+            yield asset.stem, parts

@@ -49,12 +49,14 @@ def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
         claims = [entry for entry in (parent.files if parent else ()) if entry is shown]
     packed = merge.winner(claims)
     top = packed or (claims[-1] if claims else None)
-    found = []
+    claimants = []
     if shown and not shown.is_dir and not shown.archive:
-        found.append(Claimant(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive"))
+        claimants.append(
+            Claimant(OVERLAY, None, shown.size, False, True, "a loose file overrides every archive")
+        )
     elif packed and not shown:
-        found.append(Claimant(OVERLAY, None, None, True, True, "deleted in the overlay"))
-    overlaid = bool(found)
+        claimants.append(Claimant(OVERLAY, None, None, True, True, "deleted in the overlay"))
+    overlaid = bool(claimants)
     claims.sort(key=lambda entry: entry is top)
     for entry in reversed(claims):
         assert top
@@ -65,8 +67,8 @@ def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
         wins = entry is top and not overlaid
         outcome += ", by its chunk id" * entry.by_id
         reason = f"{outcome} (rank {rank.reason})"
-        found.append(Claimant(entry.layer.path, rank.value, size, deleted, wins, reason))
-    return PathClaims(listed, None if found[0].deleted else found[0].archive, found)
+        claimants.append(Claimant(entry.layer.path, rank.value, size, deleted, wins, reason))
+    return PathClaims(listed, None if claimants[0].deleted else claimants[0].archive, claimants)
 
 
 def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
@@ -111,7 +113,7 @@ def _relative_hint(session: Session, path: str) -> str | None:
 def _by_spelling(tree: Tree, names: list[str]) -> str | None:
     from difflib import get_close_matches
 
-    node, found = tree.root, []
+    node, spelled = tree.root, []
     for name in names:
         children = (
             {paths.fold(key): child for key, child in tree.children(node).items()} if node.is_dir else {}
@@ -120,8 +122,8 @@ def _by_spelling(tree: Tree, names: list[str]) -> str | None:
         if not close:
             return None
         node = children[close[0]]
-        found.append(node.name)
-    return "/".join(found)
+        spelled.append(node.name)
+    return "/".join(spelled)
 
 
 def _by_ending(tree: Tree, names: list[str]) -> str | None:

@@ -29,10 +29,6 @@ class AssetFiles(Generic[File]):
         return cls(stem, bool(suffix), {}, {}, {})
 
     @property
-    def key(self) -> str:
-        return fold(self.stem) + "/" * self.is_package
-
-    @property
     def header_suffix(self) -> str | None:
         return next((suffix for suffix in HEADER_SUFFIXES if suffix in self.parts), None)
 
@@ -40,6 +36,10 @@ class AssetFiles(Generic[File]):
     def header(self) -> File | None:
         """The `.uasset` or `.umap`, if it is among the parts."""
         return self.parts[suffix] if (suffix := self.header_suffix) else None
+
+    def lacks(self, suffix: str) -> bool:
+        """Tell whether a part is missing. A `.uasset` and a `.umap` take each other's place."""
+        return self.header is None if suffix in HEADER_SUFFIXES else suffix not in self.parts
 
     def path(self, suffix: str) -> str:
         """Return the path that a part has, or would have."""

@@ -16,9 +16,10 @@ from pakfs.keys import load_keys
 from pakfs.support.errors import log
 from pakfs.support.open_files import allow_many_files
 from pakfs.tools.packing.advice import warnings_for
+from pakfs.tools.packing.mod_files import Request
 from pakfs.tools.packing.outputs import Written
-from pakfs.tools.packing.plan import Plan, plan_build, write_outputs
-from pakfs.tools.packing.request import Request
+from pakfs.tools.packing.plan import Plan, plan_build
+from pakfs.tools.packing.writing import write_outputs
 
 _CODECS = click.Choice([*map(str.lower, WRITABLE_METHODS), "none"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
@@ -96,13 +97,15 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
         written = carry_out(plan, quietly=as_json)
     if as_json:
         outputs = [facts for one in written for facts in _as_json(one)]
-        skipped = [{"path": path, "reason": reason} for path, reason in plan.skipped]
+        skipped = [{"path": path, "reason": reason} for path, reason in sorted(plan.files.skipped)]
         output.as_json({"outputs": outputs, "skipped": skipped, "warnings": warnings})
 
 
 def carry_out(plan: Plan, quietly: bool = False) -> list[Written]:
     """Write the outputs, and say what was skipped, written and found wrong. `quietly` spares stdout."""
     _list_skipped(plan)
+    for note in plan.files.notes:
+        messages.notice(note)
     with progress("packing", lambda: plan.size) as advance:
         written = write_outputs(plan, advance)
     if not written:
@@ -135,7 +138,7 @@ def _kept_warnings() -> Iterator[list[str]]:
 
 
 def _list_skipped(plan: Plan) -> None:
-    skipped = plan.skipped
+    skipped = sorted(plan.files.skipped)
     unchanged = sum(reason == "unchanged" for _, reason in skipped)
     sums_up = unchanged > _MOST_UNCHANGED_LISTED and not log.isEnabledFor(logging.INFO)
     for path, reason in skipped:
@@ -163,7 +166,7 @@ def _print(plan: Plan, written: list[Written]) -> None:
             form = f"toc version {container.settings.toc_version:d}, {container.settings.method or 'stored'}"
             _print_totals(f"{pak.beside('.utoc')} and .ucas", one.container, form + signed)
     mount_point = written[0].output.mount_point
-    if example := min(plan.input.files or plan.input.deleted, default=None):
+    if example := min(plan.files.files or plan.files.deleted, default=None):
         output.line(f"mount point {mount_point or '(empty)'}; in the game, for example: {example}")
     if plan.request.dry_run:
         output.line("this was a dry run, so nothing was written")

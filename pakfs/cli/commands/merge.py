@@ -10,8 +10,8 @@ from pakfs.cli.progress import progress
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
 from pakfs.tools.packing.advice import warnings_for
-from pakfs.tools.packing.plan import write_outputs
-from pakfs.tools.packing.request import Request
+from pakfs.tools.packing.mod_files import Request
+from pakfs.tools.packing.writing import write_outputs
 from pakfs.tree.merged.short_names import short_names
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def command(
     from pakfs.tools.merging.plan import plan_merge
 
     plan, result = plan_merge(mods, Request(input=mods[0], **options), load_keys(keys, key_files))
-    with progress("packing", lambda: sum(content.size for content in plan.input.files.values())) as advance:
+    with progress("packing", lambda: plan.size) as advance:
         write_outputs(plan, advance)
     if as_json:
         conflicts = [{"path": path, **conflict._asdict()} for path, conflict in result.conflicts]

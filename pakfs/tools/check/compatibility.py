@@ -2,8 +2,8 @@
 
 import os
 import struct
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pakfs.formats.archive import STORED, Archive, Packing
@@ -14,7 +14,8 @@ from pakfs.keys import KeyRing
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
-from pakfs.tree.merged.layers import Layer, LoadOrder, Rank, is_mod
+from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.tree.merged.layers import Layer, LoadOrder, Rank
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import newest_pak
@@ -22,6 +23,7 @@ from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import fold
 
 REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
+ONLY_IN_CONTAINER = "a Zen package, which a game loads only from a .utoc container"
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
 ZEN_START_SIZE = _ZEN_START.size
@@ -34,42 +36,36 @@ class Problem(NamedTuple):
     paths: Sequence[str] = ()
 
 
-class GameSide:
-    """`mods` are archives that count as mods whatever their names and folders."""
+class Pairing:
+    """One mod, and the game as it is without that mod."""
 
-    def __init__(self, merged: MergedTree, mods: Container[Archive] = ()) -> None:
-        self.merged = merged
-        # A footer says enough of an archive's form without a key.
-        locked = [Layer(failure.archive, failure.rank) for failure in merged.failures if failure.archive]
-        self.archives = [*merged.layers, *locked]
-        self._mods = {layer for layer in self.archives if layer.archive in mods or is_mod(layer)}
-        self._by_name = defaultdict(list)
-        for layer in self.archives:
-            self._by_name[fold(os.path.basename(layer.path))].append(layer)
+    def __init__(self, mod: MergedTree, game: GameInstall) -> None:
+        self.mod = mod
+        self.game = game
+        self.installed = game.installed
+        self.copies = {copy for layer in mod.layers for copy in self._copies_of(layer.path)}
+        self.others = [layer for layer in game.layers if layer not in self.copies]
+        shipped = set(game.shipped)
+        # The game's own, as other mods prove nothing about what it loads.
+        self.own_layers = {layer for layer in self.others if layer.archive in shipped} or set(self.others)
+        self.own = [layer.archive for layer in self.others if layer in self.own_layers]
 
-    def own_archives(self, mod: MergedTree) -> list[Archive]:
-        """Return the game's own, as other mods prove nothing about what it loads."""
-        copies = self.copies_of(mod)
-        others = [layer for layer in self.archives if layer not in copies]
-        return [layer.archive for layer in [layer for layer in others if layer not in self._mods] or others]
+    def _copies_of(self, path: str) -> list[Layer]:
+        """Return one of the mod's archives where it lies in the game, or the older build that it replaces."""
+        name = fold(os.path.basename(path))
+        alike = [layer for layer in self.game.layers if fold(os.path.basename(layer.path)) == name]
+        same = [layer for layer in alike if os.path.realpath(layer.path) == os.path.realpath(path)]
+        mods = (layer for layer in alike if layer.rank.is_patch or self.game.role(layer.archive) is Role.MOD)
+        return same or list(mods)[-1:]
 
-    def copies_of(self, mod: MergedTree) -> list[Layer]:
-        """Return the mod's archives where they lie in the game, or else the older build that they replace."""
-        copies = []
-        for path in (layer.path for layer in mod.layers):
-            alike = self._by_name.get(fold(os.path.basename(path)), [])
-            same = [layer for layer in alike if os.path.realpath(layer.path) == os.path.realpath(path)]
-            copies += same or [layer for layer in alike if layer in self._mods][-1:]
-        return copies
-
-    def ranks_of(self, mod: MergedTree) -> dict[Layer, Rank]:
+    def ranks(self) -> dict[Layer, Rank]:
         """Return for the mod's archives the rank that they have, or would have, in the game."""
-        installed = {fold(os.path.basename(layer.path)): layer.rank for layer in self.copies_of(mod)}
-        paths = [os.path.abspath(archive.path) for archive in self.own_archives(mod)]
+        installed = {fold(os.path.basename(layer.path)): layer.rank for layer in self.copies}
+        paths = [os.path.abspath(archive.path) for archive in self.own]
         folders = Counter(os.path.dirname(path) for path in paths)
         paks = max(folders, key=lambda folder: (is_projects_paks(folder), folders[folder], -len(folder)))
         ranks = {}
-        for layer in mod.layers:
+        for layer in self.mod.layers:
             path = os.path.abspath(layer.path)
             if not (is_projects_paks(paks) and path.startswith(paks + os.sep)):
                 path = os.path.join(paks, os.path.basename(path))
@@ -79,21 +75,12 @@ class GameSide:
             ranks[layer] = installed.get(fold(os.path.basename(path))) or rank
         return ranks
 
-
-class Pairing:
-    """One mod, and the game as it is without that mod."""
-
-    def __init__(self, mod: MergedTree, game: GameSide) -> None:
-        self.mod = mod
-        self.game = game
-        self.copies = set(game.copies_of(mod))
-        self.others = [layer for layer in game.archives if layer not in self.copies]
-        self.own = set(game.own_archives(mod))
-        self.own_layers = {layer for layer in self.others if layer.archive in self.own}
-
     def rivals(self, path: str) -> list[Entry]:
         """Return the claims on a path, lowest rank first."""
-        return [claim for claim in self.game.merged.claims(path) if claim.layer not in self.copies]
+        return [claim for claim in self.installed.claims(path) if claim.layer not in self.copies]
+
+    def own_rivals(self, path: str) -> list[Entry]:
+        return [claim for claim in self.rivals(path) if claim.layer in self.own_layers]
 
 
 def is_projects_paks(folder: str) -> bool:
@@ -102,7 +89,7 @@ def is_projects_paks(folder: str) -> bool:
 
 
 def open_mod(source: Source, keys: KeyRing) -> MergedTree:
-    """A pak's path brings the container beside it along; an open file comes alone."""
+    """Open a mod. A pak's path brings the container beside it along; an open file comes alone."""
     merged = open_archives([source], OpenOptions(keys))
     if merged.failures:
         merged.close()
@@ -121,19 +108,18 @@ def packings(archive: Archive) -> Iterator[Packing]:
                 continue
 
 
-def form_problems(mod: MergedTree, game: GameSide) -> Iterator[Problem]:
-    theirs = game.own_archives(mod)
-    ours = mod.archives
+def form_problems(pair: Pairing) -> Iterator[Problem]:
+    ours, theirs = pair.mod.archives, pair.own
     if (version := newest_pak(ours)) and (games_version := newest_pak(theirs)):
         yield from version_problem(version, games_version)
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
     if toc and games_toc and toc > games_toc:
         message = f"the container's version, {toc}, is newer than the game's, {games_toc}"
         yield Problem("version", f"{message}; rebuild it with {REBUILD}")
-    elif toc and theirs and not _newest_container([layer.archive for layer in Pairing(mod, game).others]):
+    elif toc and theirs and not _newest_container([layer.archive for layer in pair.others]):
         message = "the mod has a container and the game has none, so it does not look for one"
         yield Problem("version", f"{message}; use a mod that was made for this game and its version")
-    yield from _codec_problems(ours, theirs, game)
+    yield from _codec_problems(pair)
     if signed := next((archive for archive in theirs if has_sibling(archive, ".sig")), None):
         yield from _signature_problem(ours, os.path.basename(signed.path))
 
@@ -159,11 +145,11 @@ def version_problem(version: PakVersion, games: PakVersion) -> Iterator[Problem]
 
 
 def _newest_container(archives: list[Archive]) -> int:
-    return max((int(one.toc_version or 0) for one in archives), default=0)
+    return max((int(archive.toc_version or 0) for archive in archives), default=0)
 
 
 def has_sibling(archive: Archive, suffix: str) -> bool:
-    """Ask the archive's storage, as it may lie in a zip."""
+    """Tell whether a file of this suffix lies beside an archive, which may be in a zip."""
     try:
         archive.storage.sibling(suffix).close()
     except (FileNotFoundError, NotAnArchiveError):
@@ -173,12 +159,14 @@ def has_sibling(archive: Archive, suffix: str) -> bool:
     return True
 
 
-def _codec_problems(ours: list[Archive], theirs: list[Archive], game: GameSide) -> Iterator[Problem]:
-    unusual = {packing.method for archive in ours for packing in packings(archive)} - _ALWAYS_THERE
-    for archive in theirs:
+def _codec_problems(pair: Pairing) -> Iterator[Problem]:
+    unusual = {
+        packing.method for archive in pair.mod.archives for packing in packings(archive)
+    } - _ALWAYS_THERE
+    for archive in pair.own:
         unusual -= set(archive.facts.methods)
         names_none = archive.pak_version and archive.pak_version < PakVersion.METHOD_NAMES
-        if unusual and names_none and archive in game.merged.archives:
+        if unusual and names_none and archive in pair.installed.archives:
             unusual -= {packing.method for packing in packings(archive)}
     for method in sorted(unusual):
         message = f"the game's archives do not use {method}, so it may lack that codec"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.tools.check.compatibility import REBUILD, Pairing, Problem, has_sibling
+from pakfs.tree.asset_files import find_asset
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import is_package_data
 from pakfs.tree.merged.nodes import Entry
-from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import first_of, fold
 
 _NO_ID = (1 << 64) - 1  # that of global.utoc
@@ -45,7 +46,7 @@ def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iter
         yield Problem("incomplete", f"{name}: {error}")
     twins = [other.path for other in games if other.container_id == archive.container_id != _NO_ID]
     if twins:
-        names = first_of([pair.game.merged.short_names[path] for path in twins])
+        names = first_of([pair.installed.short_names[path] for path in twins])
         cause = f"it has the container id of {names}, which can crash the game at its start"
         yield Problem(
             "container_id", f"{name}: {cause}; renaming does not help, so rebuild it with {REBUILD}"
@@ -53,25 +54,22 @@ def _own_problems(pair: Pairing, archive: Archive, games: list[Archive]) -> Iter
 
 
 def _patches_a_container_without_pak(archive: Archive, games: list[Archive]) -> bool:
-    """The engine's own `X_0_P.utoc` is found in whichever way its `X.utoc` is."""
-    base, is_patch = _PATCH_ENDING.subn("", fold(os.path.basename(archive.path)))
-    bases = (other for other in games if is_patch and fold(os.path.basename(other.path)) == base)
-    return any(not has_sibling(other, ".pak") for other in bases)
+    """Tell whether this is the engine's `X_0_P.utoc` for an `X.utoc` that is found without a pak too."""
+    stem, is_patch = _PATCH_ENDING.subn("", fold(os.path.basename(archive.path)))
+    patched = (other for other in games if is_patch and fold(os.path.basename(other.path)) == stem)
+    return any(not has_sibling(other, ".pak") for other in patched)
 
 
 def kept_in_container(pair: Pairing, entry: Entry) -> bool:
-    stem, suffix = split_part(entry.path)
-    if entry.archive.toc_version or entry.size == DELETED or not suffix:
+    """Tell whether a file of the mod's pak is a part of a package that the game has in a container."""
+    if entry.archive.toc_version or entry.size == DELETED or not split_part(entry.path)[1]:
         return False
-    for header in HEADER_SUFFIXES:
-        rivals = pair.rivals(stem + header)
-        if theirs := merge.winner(one for one in rivals if one.archive in pair.own) or merge.winner(rivals):
-            return bool(theirs.archive.toc_version)
-    return False
+    theirs = find_asset(entry.path, lambda path: merge.winner(pair.own_rivals(path) or pair.rivals(path)))
+    return bool(theirs.header and theirs.header.archive.toc_version)
 
 
 def _has_another_id(pair: Pairing, entry: Entry) -> bool:
     if entry.by_id or not entry.chunk_id:
         return False
-    ids = [one.chunk_id for one in pair.rivals(entry.path) if one.chunk_id and one.archive in pair.own]
+    ids = [rival.chunk_id for rival in pair.own_rivals(entry.path) if rival.chunk_id]
     return bool(ids) and entry.chunk_id not in ids and is_package_data(ids[0])

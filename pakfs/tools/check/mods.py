@@ -14,9 +14,10 @@ from pakfs.sources.opening import open_layers
 from pakfs.sources.session import OpenOptions, Session, open_archives
 from pakfs.support.errors import UsageError, log
 from pakfs.support.storage import sibling_path
-from pakfs.tools.check.compatibility import GameSide, is_projects_paks
+from pakfs.tools.check.compatibility import Pairing, is_projects_paks
 from pakfs.tools.check.report import Report, compare
 from pakfs.tools.check.swaps import SwapFinder
+from pakfs.tree.merged.install import GameInstall, archive_name
 from pakfs.tree.merged.layers import FailedArchive, Layer, Rank, is_mod, listed_folders
 from pakfs.tree.merged.short_names import short_names
 from pakfs.tree.merged.tree import MergedTree
@@ -45,31 +46,35 @@ def check_mods(path: str, sources: Sequence[str], options: OpenOptions) -> Findi
         if options.mappings:
             swaps.require_sound_mappings()
         mods = _without_the_game([mod for mod in mods if not mod.failures], merged)
-        game = GameSide(merged)
+        game = GameInstall(merged)
+        pairs = [Pairing(mod, game) for mod in mods]
         if os.path.isdir(path) and _are_swapped(mods, game):
             raise UsageError(f"{path} is the game; name the mod first: pakfs check MOD GAME")
-        if not mods or not all(map(game.own_archives, mods)):
+        if not mods or not all(pair.own for pair in pairs):
             if merged.failures:
                 raise merged.failures[-1].error
             raise UsageError(f"{', '.join(sources)}: there is only the mod; name the game's folder or paks")
         if len(mods) > 1:
             alternatives = _alternatives(mods)
-            game = _with_all_installed(game, [mod for mod in mods if mod not in alternatives])
+            game = _with_all_installed(merged, [pair for pair in pairs if pair.mod not in alternatives])
+            pairs = [Pairing(mod, game) for mod in mods]
         loose = set(map(fold, scan(options.overlay).files)) if options.overlay else ()
-        reports = [compare(mod, game, loose, swaps) for mod in mods]
-        failures = {os.path.realpath(one.path): one for one in [*broken, *merged.failures]}
-        replaced = {layer for mod in mods for layer in game.copies_of(mod)}
-        paths = [layer.path for layer in game.archives if layer not in replaced]
+        reports = [compare(pair, loose, swaps) for pair in pairs]
+        failures = {os.path.realpath(failure.path): failure for failure in [*broken, *merged.failures]}
+        replaced = {layer for pair in pairs for layer in pair.copies}
+        paths = [layer.path for layer in game.layers if layer not in replaced]
         names = short_names([*paths, *(layer.path for mod in mods for layer in mod.layers)])
         return Findings(reports, list(failures.values()), names)
 
 
 def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
-    """A pak and the container of the same name are one mod."""
+    """Open each mod that a path holds. A pak and the container of the same name are one mod."""
     named = [path]
     if fold(path).endswith((".utoc", ".ucas")) and os.path.exists(pak := sibling_path(path, ".pak")):
         named.append(pak)
-    downloads = sorted(one for one in files_under([path]) if is_zip(one) or fold(one).endswith(OTHER_PACKERS))
+    downloads = sorted(
+        file for file in files_under([path]) if is_zip(file) or fold(file).endswith(OTHER_PACKERS)
+    )
     try:
         ranked = open_layers(named, keys, relative=False, overlay=None)
     except FileNotFoundError as error:
@@ -80,23 +85,25 @@ def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
     if downloads:
         log.warning("%s: not checked; unpack it to install it, or name a zip as MOD", first_of(downloads))
     by_stem = defaultdict(list)
-    for one in ranked:
-        by_stem[os.path.splitext(os.path.abspath(one.path))[0]].append(one)
+    for layer in ranked:
+        by_stem[os.path.splitext(os.path.abspath(layer.path))[0]].append(layer)
     return [MergedTree(archives) for archives in by_stem.values()]
 
 
 def _without_the_game(mods: list[MergedTree], game: MergedTree) -> list[MergedTree]:
-    """A folder that holds the whole game, such as `Paks`, stands for the mods in it."""
+    """Keep only the real mods, if the folder that was named holds the whole game, as `Paks` does."""
     named = {os.path.realpath(layer.path) for mod in mods for layer in mod.layers}
     if len(mods) > 1 and all(os.path.realpath(layer.path) in named for layer in game.layers):
         return [mod for mod in mods if any(map(is_mod, mod.layers))]
     return mods
 
 
-def _are_swapped(mods: list[MergedTree], game: GameSide) -> bool:
+def _are_swapped(mods: list[MergedTree], game: GameInstall) -> bool:
     named_first = [layer for mod in mods for layer in mod.layers]
-    is_game = any(is_projects_paks(os.path.dirname(one.path)) and not is_mod(one) for one in named_first)
-    return is_game and bool(game.archives) and all(map(is_mod, game.archives))
+    is_game = any(
+        is_projects_paks(os.path.dirname(layer.path)) and not is_mod(layer) for layer in named_first
+    )
+    return is_game and bool(game.layers) and all(map(is_mod, game.layers))
 
 
 def _alternatives(mods: list[MergedTree]) -> list[MergedTree]:
@@ -113,22 +120,22 @@ def _alternatives(mods: list[MergedTree]) -> list[MergedTree]:
 
 
 def _stem(mod: MergedTree) -> str:
-    return fold(os.path.splitext(os.path.basename(mod.layers[0].path))[0])
+    return archive_name(mod.layers[0].path)
 
 
 def _is_zipped(mod: MergedTree) -> bool:
     return file_on_disk(mod.layers[0].path) != mod.layers[0].path
 
 
-def _with_all_installed(game: GameSide, mods: list[MergedTree]) -> GameSide:
-    replaced = {layer for mod in mods for layer in game.copies_of(mod)}
-    ranks: dict[Layer, Rank] = {layer: layer.rank for layer in game.merged.layers if layer not in replaced}
-    for mod in mods:
-        ranks |= game.ranks_of(mod)
+def _with_all_installed(game: MergedTree, pairs: list[Pairing]) -> GameInstall:
+    replaced = {layer for pair in pairs for layer in pair.copies}
+    ranks: dict[Layer, Rank] = {layer: layer.rank for layer in game.layers if layer not in replaced}
+    for pair in pairs:
+        ranks |= pair.ranks()
     layers = [
         Layer(layer.archive, rank, listed_folders(layer.archive, layer.archive.mount_point or ""))
         for layer, rank in ranks.items()
     ]
-    ranked: list[Layer | FailedArchive] = [*layers, *game.merged.failures]
-    merged = MergedTree(sorted(ranked, key=lambda one: one.rank))
-    return GameSide(merged, {archive for mod in mods for archive in mod.archives})
+    ranked: list[Layer | FailedArchive] = [*layers, *game.failures]
+    merged = MergedTree(sorted(ranked, key=lambda layer: layer.rank))
+    return GameInstall(merged, mods={archive for pair in pairs for archive in pair.mod.archives})

@@ -21,7 +21,7 @@ def games_projects(pair: Pairing) -> list[str]:
     """Return the top folders of the game's own archives that are laid out as a project, less `Engine`."""
     return [
         top.name
-        for key, top in pair.game.merged.root.folders.items()
+        for key, top in pair.installed.root.folders.items()
         if key != "engine"
         and any(
             has_files_of(top.folders[name], pair.own_layers) for name in _IN_A_PROJECT if name in top.folders
@@ -58,7 +58,7 @@ def project_problems(pair: Pairing, projects: list[str], unmatched: list[Entry])
         if looks_placed and not is_machine_path(entry.archive.mount_point):
             by_top[entry.path.partition("/")[0]].append(entry.path)
     for top, paths in by_top.items():
-        folder = pair.game.merged.folder(top)
+        folder = pair.installed.folder(top)
         if fold(top) not in known and not (folder and has_files_of(folder, pair.own_layers)):
             cause = f"the game has no project {top}, only {first_of(projects)}"
             way_out = "the mod is for another game, or its top folder needs that name"

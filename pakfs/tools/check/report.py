@@ -10,7 +10,7 @@ from pakfs.assets.source import Resolver
 from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
-from pakfs.tools.check.compatibility import GameSide, Pairing, Problem, form_problems
+from pakfs.tools.check.compatibility import Pairing, Problem, form_problems
 from pakfs.tools.check.containers import container_problems, kept_in_container
 from pakfs.tools.check.packages import package_problems
 from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
@@ -44,12 +44,10 @@ class Report:
     suggested_mount_point: str | None = None
 
 
-def compare(
-    mod: MergedTree, game: GameSide, loose: Collection[str] = (), swaps: SwapFinder | None = None
-) -> Report:
-    """`loose` has the folded paths of files that the game has outside its archives."""
-    pair = Pairing(mod, game)
-    report = Report(min(mod.archives, key=lambda one: one.facts.format != "pak").path)
+def compare(pair: Pairing, loose: Collection[str] = (), swaps: SwapFinder | None = None) -> Report:
+    """Check one mod. `loose` has the folded paths of files that the game has outside its archives."""
+    mod = pair.mod
+    report = Report(min(mod.archives, key=lambda archive: archive.facts.format != "pak").path)
     entries = _as_installed(pair)
     unmatched = []
     lost: dict[str, Entry] = {}  # the winner, by path
@@ -71,7 +69,7 @@ def compare(
     _check_places(report, pair, entries, unmatched)
     report.problems += _own_problems(mod, report.mod, entries)
     report.problems += _view_problems(pair, unmatched)
-    report.problems += form_problems(mod, game)
+    report.problems += form_problems(pair)
     report.problems += container_problems(pair, entries)
     report.problems += package_problems(pair, entries, swaps or SwapFinder(Resolver()))
     return report
@@ -82,20 +80,20 @@ def _rank_matters(pair: Pairing, entry: Entry, winner: Entry) -> bool:
 
 
 def _is_a_note(pair: Pairing, entry: Entry) -> bool:
-    """A `metadata.json` or `readme.txt` beside the project's folder is for a mod manager or a person."""
+    """Tell whether a file is for a mod manager or a person, as a `readme.txt` beside the project is."""
     if "/" in entry.path or not (pair.mod.root.folders and games_projects(pair)):
         return False
-    return not any(rival.archive in pair.own for rival in pair.rivals(entry.path))
+    return not pair.own_rivals(entry.path)
 
 
 def _as_installed(pair: Pairing) -> list[Entry]:
     """Return the mod's files and delete records, sorted by path, with their ranks and paths in the game."""
-    mod, game = pair.mod, pair.game.merged
-    ranks = pair.game.ranks_of(mod) if pair.own else {}
+    mod, game = pair.mod, pair.installed
+    ranks = pair.ranks() if pair.own else {}
     installed = {layer: Layer(layer.archive, ranks.get(layer, layer.rank)) for layer in mod.layers}
     replaced = replaced_by_id(game, set(game.layers) - pair.copies, mod, set(mod.layers))
     named = list(mod.entries())
-    found = [
+    entries = [
         Entry(entry.name, entry.size, entry.inode, installed[entry.layer], entry.ref, entry.folder)
         for entry in named
         if entry.chunk_id not in replaced
@@ -104,17 +102,17 @@ def _as_installed(pair: Pairing) -> list[Entry]:
     for layer in installed.values():
         for chunk_id, chunk in package_chunks(layer):
             if theirs := replaced.get(chunk_id):
-                found.append(merge.in_place_of(theirs, chunk))
+                entries.append(merge.in_place_of(theirs, chunk))
             elif chunk_id not in named_ids:
-                found.append(nameless_entry(chunk_id, chunk, mod.root))
-    return sorted({fold(entry.path): entry for entry in found}.values(), key=lambda entry: entry.path)
+                entries.append(nameless_entry(chunk_id, chunk, mod.root))
+    return sorted({fold(entry.path): entry for entry in entries}.values(), key=lambda entry: entry.path)
 
 
 def _rivals(pair: Pairing, entry: Entry) -> list[Entry]:
     """Add to the claims on its path the other mods' chunks of its id, which the game may have no path for."""
     rivals = pair.rivals(entry.path)
     known = {Chunk(rival.layer, rival.ref) for rival in rivals}
-    for chunk in pair.game.merged.root.mod_chunks.by_id.get(entry.chunk_id, ()) if entry.chunk_id else ():
+    for chunk in pair.installed.root.mod_chunks.by_id.get(entry.chunk_id, ()) if entry.chunk_id else ():
         if chunk not in known and chunk.layer not in pair.copies:
             rivals.append(ChunkEntry(entry.name, chunk.size, NAMELESS, *chunk, entry.folder))
     return sorted(rivals, key=lambda rival: rival.layer.rank)
@@ -126,7 +124,7 @@ def _check_places(report: Report, pair: Pairing, entries: list[Entry], unmatched
         # The container is for this game, and its paths mean nothing.
         unmatched = [entry for entry in unmatched if not entry.chunk_id]
     projects = games_projects(pair)
-    move = suggest_move(pair.game.merged, pair.copies, unmatched, len(entries))
+    move = suggest_move(pair.installed, pair.copies, unmatched, len(entries))
     if move := move or move_into_project(projects, unmatched):
         report.suggested_mount_point = move.mount_point
         report.problems.append(_move_problem(move))
@@ -152,7 +150,7 @@ def _check_places(report: Report, pair: Pairing, entries: list[Entry], unmatched
 
 
 def _paks_with_files(mod: MergedTree) -> list[Archive]:
-    """A container's mount point plays no part in finding its chunks."""
+    """Return the archives whose mount points matter. A container's plays no part in finding its chunks."""
     return [archive for archive in mod.archives if archive.listings and archive.pak_version]
 
 
@@ -175,22 +173,25 @@ def winning_name(path: str, strongest: int) -> str:
 
 
 def _not_from_root(pair: Pairing) -> Archive | None:
-    """The tree drops any leading `../`, so such a mod seems to override files, but in a game does not."""
+    """Return a pak of the mod that does not start at the root, if all of the game's do.
+
+    The tree drops any leading `../`, so such a mod seems to override files, but in a game does not.
+    """
 
     def from_root(archive: Archive) -> bool:
         return starts_at_root(with_slash(archive.mount_point or "") + archive.listings[0].directory)
 
-    theirs = [archive for archive in pair.game.merged.archives if archive.listings and archive in pair.own]
+    theirs = [archive for archive in pair.own if archive.listings]
     if not theirs or not all(map(from_root, theirs)):
         return None
     ours = _paks_with_files(pair.mod)
-    return next((one for one in ours if not from_root(one) and not is_machine_path(one.mount_point)), None)
+    return next((pak for pak in ours if not from_root(pak) and not is_machine_path(pak.mount_point)), None)
 
 
 def _rank_problem(pair: Pairing, lost: dict[str, Entry], name: str) -> Problem:
     paths = list(lost)
     winners = list(dict.fromkeys(entry.layer for entry in lost.values()))
-    names = first_of([pair.game.merged.short_names[layer.path] for layer in winners])
+    names = first_of([pair.installed.short_names[layer.path] for layer in winners])
     way_out = f"name the mod {name}" + (", and its .utoc and .ucas alike" if len(pair.mod.layers) > 1 else "")
     if any(map(is_mod, winners)):
         way_out += ", or keep the edits of both with pakfs merge"

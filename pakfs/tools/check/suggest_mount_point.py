@@ -11,10 +11,11 @@ from typing import NamedTuple
 from pakfs.formats.names import with_slash
 from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.support.errors import PakError
+from pakfs.tree.asset_files import asset_key
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal.packages import is_package, package_name, split_part
+from pakfs.unreal.packages import is_package, package_name
 from pakfs.unreal.paths import fold, is_game_path, is_machine_path, prefix_of
 
 _PLUGIN = re.compile(r"[^/]+/(?:plugins|mods)/(?:[^/]+/)+?(?=(?:content|config)/|assetregistry\.bin$)")
@@ -42,13 +43,13 @@ class Move(NamedTuple):
 def suggest_move(
     game: MergedTree, ignored: Collection[Layer], unmatched: list[Entry], total: int
 ) -> Move | None:
-    """`unmatched` are those of the mod's `total` entries whose paths the game does not have."""
+    """Return the best move. `unmatched` are those of the mod's `total` entries that the game lacks."""
     nothing_matches = len(unmatched) == total
     layers = set(game.layers).difference(ignored)
     plugins = _plugin_folders(unmatched)
     in_plugin = {entry: depth for entry in unmatched if (depth := _depth_in_plugin(entry, plugins))}
     misplaced = {
-        one for one in unmatched if one not in in_plugin and not _is_plausible(game, layers, one.path)
+        entry for entry in unmatched if entry not in in_plugin and not _is_plausible(game, layers, entry.path)
     }
     by_name = defaultdict(list)
     for entry in unmatched:
@@ -72,27 +73,29 @@ def suggest_move(
 
 
 def _is_no_chance(voters: dict[Entry, int], shift: Shift, total: int) -> bool:
-    """Judge files that may just as well be new: one often has the name of one of the game's."""
-    assets = {split_part(fold(entry.path))[0] for entry in voters}
+    """Tell whether files are misplaced, and not new ones that happen to have the names of the game's."""
+    assets = {asset_key(entry.path) for entry in voters}
     if len(voters) < total and (2 * len(voters) <= total or len(assets) < 2):
         return False
     entry, depth = max(voters.items(), key=lambda vote: vote[1])
     named_in_index = entry.path.removeprefix(prefix_of(entry.archive.mount_point)).count("/")
-    doubled = any(one == other for one, other in pairwise(fold(entry.path).split("/")[-depth - 2 : -1][:3]))
+    doubled = any(
+        upper == lower for upper, lower in pairwise(fold(entry.path).split("/")[-depth - 2 : -1][:3])
+    )
     strong = depth > 2 or (depth == 2 and (len(assets) > 1 or (named_in_index > 0 and not shift.surplus)))
     packages = [entry for entry in voters if is_package(entry.name)][:_PACKAGES_ASKED]
-    if any(_was_cooked_for(one, one.path) for one in packages):
+    if any(_was_cooked_for(package, package.path) for package in packages):
         return False
     return (
         doubled
         or strong
         or len(packages) > 1
-        or any(_was_cooked_for(one, shift.path_of(one)) for one in packages)
+        or any(_was_cooked_for(package, shift.path_of(package)) for package in packages)
     )
 
 
 def _was_cooked_for(package: Entry, path: str) -> bool:
-    """A package holds its own name, which tells a mod's copy of an asset from a misplaced edit."""
+    """Tell whether a package names itself after a path. That tells a mod's copy from a misplaced edit."""
     with suppress(PakError):
         if name := package_name(path):
             return fold(name).encode() in package.read(0, _NAMES_SEARCHED).lower()
@@ -101,13 +104,13 @@ def _was_cooked_for(package: Entry, path: str) -> bool:
 
 def _plugin_folders(entries: list[Entry]) -> set[str]:
     """Return the folded folders of the mod's plugins, whichever game they are for."""
-    found = set()
+    folders = set()
     for path in (fold(entry.path) for entry in entries):
         if path.endswith(".uplugin") and path.count("/") > 1:
-            found.add(path.rpartition("/")[0])
+            folders.add(path.rpartition("/")[0])
         elif match := _PLUGIN.match(path):
-            found.add(match[0].removesuffix("/"))
-    return found
+            folders.add(match[0].removesuffix("/"))
+    return folders
 
 
 def _depth_in_plugin(entry: Entry, plugins: Container[str]) -> int:
@@ -143,9 +146,9 @@ def _game_files(game: MergedTree, ignored: Collection[Layer]) -> Iterator[Entry]
     return (entry for entry in game.entries() if entry.layer not in skipped)
 
 
-def _shared_names(one: str, other: str) -> int:
+def _shared_names(path: str, other: str) -> int:
     """Count the names that two paths end in alike."""
-    return sum(takewhile(bool, map(eq, reversed(fold(one).split("/")), reversed(fold(other).split("/")))))
+    return sum(takewhile(bool, map(eq, reversed(fold(path).split("/")), reversed(fold(other).split("/")))))
 
 
 def _align(ours: Entry, theirs: Entry, shared: int) -> Shift:

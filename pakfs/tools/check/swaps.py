@@ -28,10 +28,10 @@ class SwapFinder:
             raise error
 
     def is_swapped(self, ours: Asset, theirs: Asset) -> bool:
-        """The two must have equal headers."""
+        """Tell whether only the game's data decodes. The two assets must have equal headers."""
         try:
             exports = self._decode(ours).exports
-            if not any(one.is_misfit or isinstance(one.error, CorruptError) for one in exports):
+            if not any(export.is_misfit or isinstance(export.error, CorruptError) for export in exports):
                 return False
             original = self._decode(theirs)
         except PakError:

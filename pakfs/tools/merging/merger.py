@@ -19,10 +19,10 @@ from pakfs.tools.compiling import ModResolver
 from pakfs.tools.merging.mods import Mod
 from pakfs.tools.merging.packages import merge_packages
 from pakfs.tools.merging.translations import merge_locres
-from pakfs.tools.packing.changes import GameParts, asset_key
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
+from pakfs.tree.asset_files import group_assets
+from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
@@ -51,25 +51,27 @@ class MergeResult:
     conflicts: list[tuple[str, Conflict]] = field(default_factory=list)  # each with its path
 
 
-def merge(mods: Sequence[Mod], game: MergedTree, mappings: str | None, engine: Engine | None) -> MergeResult:
+def merge(mods: Sequence[Mod], game: GameInstall, mappings: str | None, engine: Engine | None) -> MergeResult:
     """The mods come lowest rank first."""
-    assets: dict[str, dict[str, Parts]] = defaultdict(lambda: defaultdict(dict))
+    assets: dict[str, dict[str, Parts]] = defaultdict(dict)
     for mod in mods:
-        for entry in mod.entries:
-            assets[asset_key(entry.path)][mod.path][split_part(entry.path)[1]] = entry
+        for key, asset in group_assets({entry.path: entry for entry in mod.entries}).items():
+            if asset.parts:
+                assets[key][mod.path] = asset.parts
+            for path, entry in asset.edits.items():  # packed as they are, so files like any other
+                assets[fold(path)][mod.path] = {"": entry}
     # A mod's table may have rows of a struct that the mod itself brings.
     files = {one.path: EntryContent(one) for mod in mods for one in mod.entries if one.size != DELETED}
-    merger = _Merger(game, ModResolver(game, files, mappings, engine))
+    merger = _Merger(game, ModResolver(game.installed, files, mappings, engine))
     for _, versions in sorted(assets.items()):
         merger.add([ModVersion(*version) for version in versions.items()])
     return merger.result
 
 
 class _Merger:
-    def __init__(self, game: MergedTree, resolver: ModResolver) -> None:
+    def __init__(self, game: GameInstall, resolver: ModResolver) -> None:
         self.result = MergeResult()
         self._game = game
-        self._game_parts = GameParts(game)
         self._resolver = resolver
         self._documents = Documents(PackageLoader(resolver))
 
@@ -95,8 +97,8 @@ class _Merger:
 
     def _in_game(self, path: str) -> Parts:
         if split_part(path)[1]:
-            return self._game_parts.of(path)
-        return {"": entry} if (entry := self._game.winner(path)) else {}
+            return self._game.asset(path).parts
+        return {"": entry} if (entry := self._game.file(path)) else {}
 
     def _take(self, parts: Parts) -> None:
         for entry in parts.values():

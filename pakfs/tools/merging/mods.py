@@ -2,15 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType
 from pakfs.formats.iostore.header import has_ue4_types
-from pakfs.keys import KeyRing
-from pakfs.tools.packing.game import KnownGame, same_stem
 from pakfs.tree.merged.chunks import Chunk, is_package_data
-from pakfs.tree.merged.layers import Layer, is_in_mod_folder, is_mod, patch_bonus
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.layers import Layer, patch_bonus
 from pakfs.tree.merged.merge import in_place_of
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
@@ -23,20 +21,7 @@ class Mod(NamedTuple):
     pathless: dict[bytes, Chunk]  # by id
 
 
-class UnmoddedGame(KnownGame):
-    """The game that mods were made for: without those in a mod folder, or copies of the named ones."""
-
-    def __init__(self, sources: Sequence[str], keys: KeyRing, output: str, mods: KnownGame) -> None:
-        super().__init__(sources, keys, output=output, named=True)
-        self.earlier_builds |= {
-            layer.archive
-            for layer in self.layers
-            if is_in_mod_folder(layer)
-            or (is_mod(layer) and any(same_stem(layer.path, named.path) for named in mods.layers))
-        }
-
-
-def list_mods(named: KnownGame, game: MergedTree) -> list[Mod]:
+def list_mods(named: GameInstall, game: MergedTree) -> list[Mod]:
     """A pak and the container of the same name are one mod. Those not installed rank as in one folder."""
     by_stem: dict[str, list[Layer]] = defaultdict(list)
     for layer in named.layers:
@@ -48,7 +33,7 @@ def list_mods(named: KnownGame, game: MergedTree) -> list[Mod]:
     for stem in stems:
         mod = Mod(min(by_stem[stem], key=lambda layer: not layer.archive.pak_version).path, [], {})
         for layer in by_stem[stem]:
-            _add_layer(mod, layer, named.alone(layer), game)
+            _add_layer(mod, layer, named.tree_of([layer.archive]), game)
         mods.append(mod)
     return mods
 

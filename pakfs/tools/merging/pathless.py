@@ -7,12 +7,9 @@ from collections.abc import Sequence
 
 from pakfs.assets.values.merging import Conflict
 from pakfs.formats.iostore.chunk_id import ChunkId
-from pakfs.formats.iostore.header import has_ue4_types
 from pakfs.support.errors import UnsupportedError
 from pakfs.tools.merging.mods import Mod
-from pakfs.tools.packing.containers import NewContainer
 from pakfs.tools.packing.contents import ChunkContent
-from pakfs.tools.packing.game import KnownGame
 from pakfs.tree.merged.chunks import Chunk, is_package_data
 
 
@@ -34,13 +31,6 @@ def choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple
         if losers := [one for one in reversed(others) if _hashes(versions[one]) != _hashes(versions[winner])]:
             conflicts.append((f"chunk {min(versions[winner]).hex()}", Conflict("", winner, tuple(losers))))
     return chosen, conflicts
-
-
-def add_pathless(chunks: dict[bytes, Chunk], mods: KnownGame, game: KnownGame, new: NewContainer) -> None:
-    for raw, (layer, ref) in chunks.items():
-        if has_ue4_types(layer.archive) != new.settings.ue4:
-            raise UnsupportedError(f"{layer.path}: it is for another engine than the game; leave it out")
-        new.add_pathless(raw, layer.archive, ref, mods, game)
 
 
 def _group(raw: bytes) -> bytes:

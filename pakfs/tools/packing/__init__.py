@@ -1,1 +1,1 @@
-"""`pakfs-build`: find what an input holds, choose the mount point and form, and write the pak."""
+"""`pakfs-build`: `plan.py` runs the stages that turn an input into outputs, and `writing.py` writes them."""

@@ -1,49 +1,43 @@
-"""The chunk id and store entry of each file that goes into a container."""
+"""Give each file that goes into a container its chunk id and store entry, and gather the container."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from pakfs.formats.archive import Archive
 from pakfs.formats.content import Content
 from pakfs.formats.iostore.chunk_id import TYPE_OF_SUFFIX, ChunkId, ChunkType, package_chunk_id
 from pakfs.formats.iostore.header import has_ue4_types
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.formats.iostore.writing.settings import ContainerSettings
 from pakfs.formats.iostore.writing.writer import ContainerWriter, NewChunk
+from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT
 from pakfs.formats.writer import Totals
 from pakfs.support.atomic import Target
 from pakfs.support.errors import CorruptError, UsageError, log
 from pakfs.support.processes import Advance
-from pakfs.tools.packing.changes import by_asset
 from pakfs.tools.packing.contents import ChunkContent, EntryContent
-from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.mod_files import ModFiles, PlannedChunk
+from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
+from pakfs.tree.merged.chunks import Chunk
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.layers import Layer
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
-from pakfs.unreal.paths import fold, prefix_of
+from pakfs.unreal.paths import first_of, fold, prefix_of
+
+if TYPE_CHECKING:
+    from pakfs.tools.packing.packages import PreparedPackage
+
+_NOT_COPIED = (ChunkType.CONTAINER_HEADER, ChunkType.SCRIPT_OBJECTS)  # a new container needs neither
 
 
-@dataclass(slots=True)
-class NewContainer:
+class NewContainer(NamedTuple):
     settings: ContainerSettings
     mount_point: str
-    chunks: list[NewChunk] = field(default_factory=list)  # in the order of their data
-    entries: dict[int, StoreEntry] = field(default_factory=dict)  # by package id
-    package_names: list[str] = field(default_factory=list)
-
-    def add_pathless(
-        self, raw: bytes, archive: Archive, ref: int, source: KnownGame, game: KnownGame | None
-    ) -> None:
-        """Copy a chunk that has only its id. If it replaces a file of the game, it gets that file's path."""
-        prefix, path = prefix_of(self.mount_point), (game.path_of_chunk(raw) if game else None) or ""
-        inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
-        self.chunks.append(NewChunk(inner or None, ChunkContent(archive, ref), raw))
-        chunk_id = ChunkId.unpack(raw)
-        if chunk_id.type(self.settings.ue4) is ChunkType.PACKAGE:
-            # A patch may leave its packages' entries to the game's header.
-            entries = (one.store_entry(chunk_id.owner, archive) for one in (source, game) if one)
-            if entry := next(filter(None, entries), None):
-                self.entries[chunk_id.owner] = entry
+    chunks: list[NewChunk]  # in the order of their data
+    entries: dict[int, StoreEntry]  # by package id
+    package_names: list[str]
 
     def write(self, utoc: Target, ucas: Target, advance: Advance) -> Totals:
         writer = ContainerWriter(utoc, ucas, self.mount_point, self.settings)
@@ -51,89 +45,137 @@ class NewContainer:
         return writer.finish(self.entries, self.package_names)
 
 
-class ChunkPlan:
-    """Turns files into chunks. `game` has those that they replace, and `source` those that they come from."""
+def into_container(
+    mod: ModFiles,
+    paths: Iterable[str],
+    game: GameInstall,
+    settings: ContainerSettings,
+    engines: Sequence[Engine],
+    grafts: bool = True,
+) -> ModFiles:
+    """Return the mod with these paths planned as chunks. Each legacy pair of them becomes a Zen package."""
+    ids, files = _ChunkIds(game, settings.ue4), {path: mod.files[path] for path in paths}
+    headers = dict(filter(None, map(ids.header_of, group_assets(files).values())))
+    packages: Mapping[str, PreparedPackage] = {}
+    if headers:
+        from pakfs.tools.packing.packages import PackagePreparer
 
-    def __init__(self, settings: ContainerSettings, game: KnownGame | None, source: KnownGame | None) -> None:
-        self._settings = settings
-        self._game = game
-        self._source = source
-        self.ids: dict[str, bytes] = {}  # by path, for all that goes into a container
-        self._packages: dict[str, tuple[int, str, StoreEntry]] = {}
+        preparer = PackagePreparer(mod.input, game, engines, grafts)
+        mod, packages = preparer.prepare_all(mod, headers)
+    owners = {asset_key(path): package.package_id for path, package in packages.items()}
+    chunks = {}
+    for path in filter(mod.files.__contains__, files):
+        raw, package = ids.id_of(path, mod.files[path], owners.get(asset_key(path))), packages.get(path)
+        chunks[path] = PlannedChunk(raw, package.name, package.entry) if package else PlannedChunk(raw)
+    taken = {chunk.id for chunk in chunks.values()}
+    pathless = {raw: chunk for raw, chunk in mod.pathless.items() if raw not in taken}
+    return replace(mod, container=settings, chunks=chunks, pathless=pathless)
 
-    def take(
-        self, files: dict[str, Content], paths: Iterable[str], engines: Sequence[Engine], grafts: bool = True
-    ) -> None:
-        """Give these files their ids. Each legacy pair in `files` is replaced by its Zen package."""
-        assets = by_asset(paths)
-        headers: dict[str, str | None] = {}
-        for parts in assets.values():
-            data = next((path for path in parts if split_part(path)[1] == ".uexp"), None)
-            own = [path for path in parts if is_package(path) and not self._is_optional(path, files[path])]
-            if len(own) > 1:
-                raise UsageError(f"{own[0]} and {own[1]} would be one package in a container; leave one out")
-            if data and not own:
-                raise CorruptError(
-                    f"{data}: it needs the .uasset or .umap that it belongs to; put that beside it"
-                )
-            headers.update(dict.fromkeys(own, data))
-        if headers:
-            from pakfs.tools.packing.packages import PackagePreparer
 
-            preparer = PackagePreparer(self._game, self._source, engines, grafts)
-            for package in preparer.prepare_all(files, headers):
-                self._packages[package.path] = package.package_id, package.name, package.entry
-        for parts in assets.values():
-            owner = next((self._packages[path][0] for path in parts if path in self._packages), None)
-            for path in filter(files.__contains__, parts):
-                self.ids[path] = self._id_of(path, files[path], owner)
+class _ChunkIds:
+    """Finds the id of each file: the game's for that path, the one that it came with, or a new one."""
 
-    def _known_id(self, path: str, content: Content) -> bytes | None:
-        """Return the id that the game gives to a path, or else the one that a chunk came with."""
-        claims = reversed(self._game.merged.claims(path)) if self._game else ()
-        own = [content.entry] if isinstance(content, EntryContent) else []
-        for entry in (*claims, *(entry for entry in own if fold(entry.path) == fold(path))):
-            if entry.archive.toc_version and has_ue4_types(entry.archive) == self._settings.ue4:
-                return entry.chunk_id
-        return None
+    def __init__(self, game: GameInstall, ue4: bool) -> None:
+        self._game, self._ue4 = game, ue4
 
-    def _is_optional(self, path: str, content: Content) -> bool:
-        """An `.o.uasset` holds editor data under its package's id, and is no package of its own."""
-        known = self._known_id(path, content) if fold(split_part(path)[0]).endswith(".o") else None
-        return known is not None and any(ChunkId.unpack(known).sub_index)
+    def header_of(self, asset: AssetFiles[Content]) -> tuple[str, str | None] | None:
+        """Return the path of an asset's package and that of its `.uexp`, or None if it has no package."""
+        data = asset.paths.get(".uexp")
+        own = [
+            path
+            for suffix, path in asset.paths.items()
+            if is_package(suffix) and not self._is_optional(path, asset.parts[suffix])
+        ]
+        if len(own) > 1:
+            raise UsageError(f"{own[0]} and {own[1]} would be one package in a container; leave one out")
+        if data and not own:
+            raise CorruptError(
+                f"{data}: it needs the .uasset or .umap that it belongs to; put that beside it"
+            )
+        return (own[0], data) if own else None
 
-    def _id_of(self, path: str, content: Content, owner: int | None) -> bytes:
+    def id_of(self, path: str, content: Content, owner: int | None) -> bytes:
         suffix = split_part(path)[1]
         is_plain = owner is not None and suffix in TYPE_OF_SUFFIX
         if not is_plain and (known := self._known_id(path, content)):
             return known
         try:
-            return package_chunk_id(owner or self._lone_owner(path), suffix, ue4=self._settings.ue4)
+            return package_chunk_id(owner or self._lone_owner(path), suffix, ue4=self._ue4)
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
 
+    def _known_id(self, path: str, content: Content) -> bytes | None:
+        own = [content.entry] if isinstance(content, EntryContent) else []
+        for entry in (*reversed(self._game.claims(path)), *(e for e in own if fold(e.path) == fold(path))):
+            if entry.archive.toc_version and has_ue4_types(entry.archive) == self._ue4:
+                return entry.chunk_id
+        return None
+
+    def _is_optional(self, path: str, content: Content) -> bool:
+        """Tell whether this is an `.o.uasset`, which holds editor data under its package's id."""
+        known = self._known_id(path, content) if fold(split_part(path)[0]).endswith(".o") else None
+        return known is not None and any(ChunkId.unpack(known).sub_index)
+
     def _lone_owner(self, path: str) -> int:
         """Return the id of the package whose bulk data comes without it."""
-        header = self._game.zen_header(path) if self._game else None
-        if header and (raw := header.chunk_id):
+        if (header := self._game.zen_header(path)) and (raw := header.chunk_id):
             return ChunkId.unpack(raw).owner
         name = package_name(path)
         if name is None:
             raise UsageError("it lies in no Content folder, so no package owns it; check --mount-point")
-        if self._game and self._game.is_complete:
+        if self._game.is_complete:
             log.warning("%s: neither the game nor the mod has its package, so nothing will read it", path)
         elif not name.startswith(("/Game/", "/Engine/")):
-            log.warning(
-                "%s: taken to belong to %s, but a plugin may have another name; pass --game", path, name
-            )
+            cause = f"taken to belong to {name}, but a plugin may have another name"
+            log.warning("%s: %s; pass --game", path, cause)
         return name_id(name)
 
-    def container(self, mount_point: str, files: dict[str, Content], cut: int) -> NewContainer:
-        """`cut` is the length of what the mount point stands for in the paths."""
-        new = NewContainer(self._settings, mount_point)
-        for path in sorted(files, key=lambda path: (path not in self._packages, path)):  # as the engine does
-            new.chunks.append(NewChunk(path[cut:], files[path], self.ids[path]))
-            if path in self._packages:
-                package_id, name, new.entries[package_id] = self._packages[path]
-                new.package_names.append(name)
-        return new
+
+def new_container(mod: ModFiles, settings: ContainerSettings, game: GameInstall) -> NewContainer:
+    """Gather a mod's chunks. The packages come first, as the engine orders them."""
+    prefix = prefix_of(mod.mount_point)
+    new = NewContainer(settings, DEFAULT_MOUNT_POINT + prefix, [], {}, [])
+    for path in sorted(mod.files.keys() & mod.chunks, key=lambda path: (not mod.chunks[path].name, path)):
+        raw, name, entry = mod.chunks[path]
+        new.chunks.append(NewChunk(path[len(prefix) :], mod.files[path], raw))
+        if entry is not None:
+            new.entries[ChunkId.unpack(raw).owner] = entry
+            new.package_names.append(name)
+    games_paths = _paths_by_id(game, mod.pathless)
+    for raw, (layer, ref) in mod.pathless.items():
+        if has_ue4_types(layer.archive) != settings.ue4:
+            raise UsageError(f"{layer.path}: its chunk {raw.hex()} has no path, and is for another engine")
+        path, chunk_id = games_paths.get(raw, ""), ChunkId.unpack(raw)
+        inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
+        new.chunks.append(NewChunk(inner or None, ChunkContent(layer.archive, ref), raw))
+        if chunk_id.type(settings.ue4) is ChunkType.PACKAGE:
+            # A patch may leave its packages' entries to the game's header.
+            entries = (side.store_entry(chunk_id.owner, layer.archive) for side in (mod.input.archives, game))
+            if entry := next(filter(None, entries), None):
+                new.entries[chunk_id.owner] = entry
+    return new
+
+
+def _paths_by_id(game: GameInstall, ids: Collection[bytes]) -> dict[bytes | None, str]:
+    """Return the paths in those of the game's containers that have any of these ids."""
+    return {
+        entry.chunk_id: entry.path
+        for archive in reversed(game.installed.archives)
+        if any(archive.find_chunk(raw) is not None for raw in ids)
+        for entry in game.tree_of([archive]).entries()
+    }
+
+
+def pathless_chunks(layer: Layer) -> Iterator[tuple[bytes, Chunk]]:
+    """Yield a container's chunks that have no path, such as shader code, with their ids."""
+    archive = layer.archive
+    ue4 = bool(archive.toc_version) and has_ue4_types(archive)
+    for _, ref in archive.pathless() if archive.toc_version and archive.unnamed else ():
+        if (raw := archive.chunk_id(ref)) and ChunkId.unpack(raw).type(ue4) not in _NOT_COPIED:
+            yield raw, Chunk(layer, ref)
+
+
+def warn_of_pathless(archives: GameInstall, way_out: str) -> None:
+    if holders := [layer.path for layer in archives.installed.layers if any(pathless_chunks(layer))]:
+        cause = "its chunks that have no path, such as shader code, are not packed"
+        log.warning("%s: %s; %s", first_of(holders), cause, way_out)

@@ -131,7 +131,7 @@ def _opens(layout: Layout) -> bool:
 
 
 def _through_mount(mounted: Content, layout: Layout) -> Iterator[Buffer]:
-    """A mount checks no hash unless told to, but a pak's hashes can be checked without the key."""
+    """Read a file through a mount and check its hash, which the mount does not, and which needs no key."""
     hasher = hashlib.sha1(usedforsecurity=False)
     for piece in mounted.pieces():
         hasher.update(piece)

@@ -1,9 +1,7 @@
 """The files that a build writes. They appear together or not at all."""
 
-import os
-import re
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,9 +14,6 @@ from pakfs.support.atomic import DryTarget, Target, commit
 from pakfs.support.processes import Advance
 from pakfs.support.storage import sibling_path
 from pakfs.tools.packing.containers import NewContainer
-from pakfs.unreal.paths import fold
-
-_SUFFIXES = (".pak", ".utoc", ".ucas", ".sig")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +33,7 @@ class Output:
 
     @property
     def paths(self) -> list[str]:
-        """In the order in which they appear: the pak last, since a game finds the others through it."""
+        """Its files in the order of their appearing: the pak last, as a game finds the others through it."""
         suffixes = [".ucas", ".utoc"] * bool(self.container) + [".sig"] * bool(self.signing_key)
         return [*map(self.beside, suffixes), self.path]
 
@@ -53,24 +48,6 @@ class Written(NamedTuple):
     pak: Totals
     container: Totals | None
     sizes: dict[str, int]  # of each file on disk, by path
-
-
-def pak_path(output: str) -> str:
-    return sibling_path(output, ".pak") if fold(output).endswith((".utoc", ".ucas")) else output
-
-
-def files_named_like(output: str, is_chunked: bool, endings: str = "|_p") -> list[str]:
-    """Return what earlier builds under this name may have left. `endings` may follow a chunk's name."""
-    folder, name = os.path.split(output)
-    if not is_chunked and not fold(name).endswith(_SUFFIXES):
-        return [output]
-    stem = re.escape(fold(os.path.splitext(name)[0]))
-    stem = rf"pakchunk[0-9]+-{stem}(?:{endings})" if is_chunked else stem
-    pattern = re.compile(rf"{stem}(?:{'|'.join(map(re.escape, _SUFFIXES))})")
-    with suppress(OSError):
-        names = sorted(os.listdir(folder or os.curdir))
-        return [os.path.join(folder, one) for one in names if pattern.fullmatch(fold(one))]
-    return [output]
 
 
 def write_all(

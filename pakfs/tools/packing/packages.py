@@ -1,7 +1,7 @@
 """Make each package fit for a container: convert a legacy one, check a Zen one, and read its store entry."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -18,7 +18,9 @@ from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, log
 from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
-from pakfs.tools.packing.game import KnownGame
+from pakfs.tools.packing.mod_files import Input, ModFiles
+from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
 from pakfs.unreal.paths import first_of
@@ -44,22 +46,21 @@ class _Fault(NamedTuple):
 class PackagePreparer:
     """`game` has the packages that these replace. `engines` are the releases that it may be of."""
 
-    def __init__(
-        self, game: KnownGame | None, source: KnownGame | None, engines: Sequence[Engine], grafts: bool
-    ) -> None:
+    def __init__(self, input: Input, game: GameInstall, engines: Sequence[Engine], grafts: bool) -> None:
         self._game = game
-        self._source = source
+        self._holders = [input.archives, game]  # of the containers that a package may come from
         self._engines = engines
         self._grafts = grafts  # whether also from 5.3, where a package can be converted without the game's
-        self._resolver = game.resolver() if game else None
+        self._resolver = TreeResolver(game.tree(), game.tree(), keys=input.keys)
         self._loader = PackageLoader(self._resolver)
 
-    def prepare_all(self, files: dict[str, Content], headers: dict[str, str | None]) -> list[PreparedPackage]:
-        """Change `files` in place. `headers` has the path of each package, and that of its `.uexp`."""
-        jobs = sorted(headers.items())
-        for game in filter(None, (self._game, self._source)):  # once, and not in each worker
-            for archive in game.containers():
-                archive.prepare_reads()
+    def prepare_all(
+        self, mod: ModFiles, headers: Mapping[str, str | None]
+    ) -> tuple[ModFiles, dict[str, PreparedPackage]]:
+        """Return the mod with Zen packages, and each by its path. `headers` has each package's `.uexp`."""
+        jobs, files = sorted(headers.items()), mod.files
+        for archive in (archive for holder in self._holders for archive in holder.containers):
+            archive.prepare_reads()  # once, and not in each worker
         sizes = {path: files[path].size + (files[data].size if data else 0) for path, data in jobs}
         results = list(
             chain.from_iterable(map_files(partial(self._batch, files), jobs, lambda job: sizes[job[0]]))
@@ -71,19 +72,21 @@ class PackagePreparer:
             more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
             raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
         packages = [result for result in results if isinstance(result, PreparedPackage)]
-        for index, package in enumerate(packages):
-            if package.converted is not None:
-                _replace(files, package, headers[package.path])
-                packages[index] = package._replace(converted=None)
         if guessed := [package.path for package in packages if package.has_guessed_imports]:
             cause = "the game has no list of what it imports, and the one in a UE4 package may be short"
             log.warning(
                 "%s: %s; if the game crashes, cook the container with the editor", first_of(guessed), cause
             )
-        return packages
+        converted = {
+            package.path: _zen_content(files, package, headers[package.path])
+            for package in packages
+            if package.converted is not None
+        }
+        mod = mod.without(set(filter(None, map(headers.get, converted)))).with_files(converted)
+        return mod, {package.path: package for package in packages}
 
     def _batch(
-        self, files: dict[str, Content], jobs: list[tuple[str, str | None]]
+        self, files: Mapping[str, Content], jobs: list[tuple[str, str | None]]
     ) -> Iterator[list[PreparedPackage | _Fault]]:
         results: list[PreparedPackage | _Fault] = []
         for path, data in jobs:
@@ -106,7 +109,7 @@ class PackagePreparer:
         engine = fitting[0] if fitting else self._engines[-1]
         original = self._original(path)
         if original and not self._grafts and engine >= (5, 3):
-            zen = self._as_in_base(asset, engine, original) or self._to_zen(asset, engine, None)
+            zen = self._as_in_old_release(asset, engine, original) or self._to_zen(asset, engine, None)
         else:
             zen = self._to_zen(asset, engine, original)
         package = self._describe(
@@ -121,8 +124,8 @@ class PackagePreparer:
         [zen] = to_zen(self._loader, asset, engine, original).parts.values()
         return zen
 
-    def _as_in_base(self, asset: Asset, engine: Engine, original: Asset) -> bytes | None:
-        """The engine's header is not ours to the byte, which alone must not put a package into a patch."""
+    def _as_in_old_release(self, asset: Asset, engine: Engine, original: Asset) -> bytes | None:
+        """Return the old release's package if only the engine's spelling of its header differs from ours."""
         with suppress(PakError):  # a release owes nothing to a package that it replaces
             zen = self._to_zen(asset, engine, original)
             if len(zen) == original.header.size and zen == original.header.read(0, len(zen)):
@@ -130,29 +133,25 @@ class PackagePreparer:
         return None
 
     def _original(self, path: str) -> Asset | None:
-        header = self._game.zen_header(path) if self._game else None
-        return self._resolver.asset_of(header) if self._resolver and header else None
+        header = self._game.zen_header(path)
+        return self._resolver.asset_of(header) if header else None
 
     def _own_entry(self, content: Content) -> StoreEntry | None:
-        """A package that comes from a container brings its entry along."""
-        if not (
-            self._source and isinstance(content, EntryContent | PatchedContent) and content.entry.chunk_id
-        ):
+        """Return the store entry that a package from a container brings along."""
+        if not (isinstance(content, EntryContent | PatchedContent) and (raw := content.entry.chunk_id)):
             return None
-        if not any(layer.archive is content.entry.archive for layer in self._source.layers):
-            return None
-        return self._source.store_entry(ChunkId.unpack(content.entry.chunk_id).owner, content.entry.archive)
+        archive = content.entry.archive
+        holder = next(holder for holder in self._holders if archive in holder.installed.archives)
+        return holder.store_entry(ChunkId.unpack(raw).owner, archive)
 
     def _describe(self, asset: Asset, own: StoreEntry | None, is_converted: bool = False) -> PreparedPackage:
         package = self._loader.parse(asset)
         facts = facts_of(package)
-        original = self._game.zen_header(asset.path) if self._game else None
+        original = self._game.zen_header(asset.path)
         games_id = original.chunk_id if original else None
         if not is_converted:
             self._check(package, facts, ChunkId.unpack(games_id).owner if games_id else None)
-        games = (
-            self._game.store_entry(facts.package_id, original.archive) if self._game and original else None
-        )
+        games = self._game.store_entry(facts.package_id, original.archive) if original else None
         known = own or games or StoreEntry()
         imports, is_guess = facts.imported_packages, False
         if facts.fits[0] < (5, 3):
@@ -199,14 +198,14 @@ class PackagePreparer:
         ours, theirs = self._loader.parse(asset), self._loader.parse(original) if original else None
         if not (isinstance(ours, ZenPackage) and isinstance(theirs, ZenPackage)):
             return False
-        tables = [(list(one.header.imports), list(one.header.import_hashes)) for one in (ours, theirs)]
+        tables = [(list(zen.header.imports), list(zen.header.import_hashes)) for zen in (ours, theirs)]
         return tables[0] == tables[1]
 
 
 def _unlisted_bytes(package: Package) -> int:
     """Count what follows the last export, and is neither bulk data nor the closing tag."""
     extra = package.size - package.exports_end
-    if extra in (0, len(MAGIC)) or any(not (one.inline or one.suffix) for one in package.bulk_table):
+    if extra in (0, len(MAGIC)) or any(not (bulk.inline or bulk.suffix) for bulk in package.bulk_table):
         return 0
     return extra - len(MAGIC) * (package.read(package.size - len(MAGIC), len(MAGIC)) == MAGIC)
 
@@ -215,11 +214,10 @@ def _listed(paths: list[str]) -> str:
     return ", ".join(paths) if len(paths) <= _MOST_NAMED else first_of(paths)
 
 
-def _replace(files: dict[str, Content], package: PreparedPackage, data_path: str | None) -> None:
-    old = files[package.path]
-    data = files.pop(data_path) if data_path else None
+def _zen_content(files: Mapping[str, Content], package: PreparedPackage, data_path: str | None) -> Content:
+    data = files[data_path] if data_path else None
     new: Content = BytesContent(package.converted or b"")
     if data and package.ends_with_uexp:
         new = JoinedContent(new, data)
-    compress = old.may_compress or bool(data and data.may_compress)
-    files[package.path] = new if compress else ExemptContent(new, may_compress=False, may_encrypt=False)
+    compress = files[package.path].may_compress or bool(data and data.may_compress)
+    return new if compress else ExemptContent(new, may_compress=False, may_encrypt=False)

@@ -6,6 +6,7 @@ import posixpath
 import re
 import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from pakfs.sources.exclude import Excluder
 from pakfs.support.errors import UsageError, log
 from pakfs.support.long_paths import reachable
 from pakfs.support.text import CONTROLS, decode_text, split_lines
-from pakfs.tools.packing.request import Input, Request
+from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tree.origin import Origin
 from pakfs.unreal.paths import fold
 
@@ -36,8 +37,9 @@ def is_response_file(path: str) -> bool:
     return fold(path).endswith(".txt")
 
 
-def read_response_file(request: Request, found: Input, excluder: Excluder) -> None:
-    """Fill `found`, with paths that are relative to the folder common to all."""
+def read_response_file(input: Input, excluder: Excluder) -> ModFiles:
+    """Return the listed files, with paths that are relative to the folder common to all."""
+    request = input.request
     name, matches = request.input, excluder.by_user
     # A glob may spell a destination as the list does, or as every other command shows it.
     excluder.by_user = lambda path: matches(path) or matches(path.removeprefix(DEFAULT_MOUNT_POINT))
@@ -61,17 +63,17 @@ def read_response_file(request: Request, found: Input, excluder: Excluder) -> No
         if adder := added.get(fold(path)):
             raise _fault(name, line.number, f"it deletes {path}, which line {adder.number} packs; keep one")
     mount_point = _common_folder([*files, *deleted])
-    found.origin = Origin(mount_point, relative=True)
-    found.switches = frozenset(switch for line, _, _ in files.values() for switch in line.switches)
-    found.deleted = [path.removeprefix(mount_point) for path in deleted]
-    found.files = {
-        path.removeprefix(mount_point): _switched(FileContent(file, size), line.switches, request)
+    switches = frozenset(switch for line, _, _ in files.values() for switch in line.switches)
+    input = replace(input, origin=Origin(mount_point, relative=True), switches=switches)
+    contents = {
+        path: _switched(FileContent(file, size), line.switches, request)
         for path, (line, file, size) in files.items()
     }
+    return ModFiles(input, contents, list(deleted)).moved(len(mount_point), "")
 
 
 def _switched(content: Content, switches: frozenset[str], request: Request) -> Content:
-    """As with UnrealPak, an option of the command holds for every line."""
+    """Apply a line's switches. As with UnrealPak, an option of the command holds for every line."""
     compress = "-compress" in switches or request.compression is not None or request.level is not None
     encrypt = "-encrypt" in switches or request.encrypt in ("data", "all") or request.like is not None
     return (
@@ -117,7 +119,7 @@ def _parse(name: str, number: int, line: str) -> _Line:
 
 
 def _tidy(path: str) -> str:
-    """Scripts that join paths leave doubled slashes and `./`."""
+    """Remove the doubled slashes and `./` that scripts leave when they join paths."""
     return posixpath.normpath(path) + "/" * path.endswith("/")
 
 

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,13 +25,15 @@ from pakfs.keys import Key, KeyRing
 from pakfs.keys.cipher import Cipher
 from pakfs.keys.signing import SigningKey
 from pakfs.sources.discovery import file_on_disk
+from pakfs.sources.install import NO_GAME, open_install
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about, log
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import packings
-from pakfs.tools.packing.game import KnownGame
-from pakfs.tools.packing.request import Input, Request
+from pakfs.tools.packing.mod_files import Input, Request
+from pakfs.tools.packing.stages.subtract import OldRelease
 from pakfs.tools.packing.versions import ContainerForm, default_pak_version
-from pakfs.tree.origin import Origin, newest_pak
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.origin import newest_pak
 from pakfs.unreal.binary import ZERO_GUID
 from pakfs.unreal.paths import fold
 
@@ -39,30 +41,48 @@ _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (
 _FILES_SAMPLED = 100_000
 
 
-class Template(NamedTuple):
+class BuildSettings(NamedTuple):
+    pak: Settings
+    signing_key: SigningKey | None
+    game: GameInstall  # the archives that the outputs must fit: the game, or else the old release
+    template: GameInstall  # of `--like`
+
+
+class _Template(NamedTuple):
     """What `--like` gives."""
 
-    game: KnownGame | None = None
+    game: GameInstall = NO_GAME
     version: PakVersion | None = None
     method: str = "Zlib"
     encrypt: str | None = None
     key: Key | None = None
 
 
-def choose_settings(
-    request: Request, keys: KeyRing, found: Input, template: Template, known: Sequence[KnownGame | Origin]
-) -> Settings:
-    """`known` has what can tell the game's version, the best first."""
+def choose_settings(input: Input, game: GameInstall, old_release: OldRelease | None) -> BuildSettings:
+    request, keys = input.request, input.keys
+    template = _read_template(request, keys)
+    target = old_release.game if old_release and not game.shipped else game
     if request.pak_version is not None:
         version = parse_version(request.pak_version)
     else:
-        games = next(filter(None, map(_version_of, known)), None)
-        version = template.version or default_pak_version(games, request.engine)
+        origins = filter(None, (old_release.origin if old_release else None, input.origin))
+        known = [newest_pak(target.shipped), *(BY_LABEL.get(origin.version or "") for origin in origins)]
+        version = template.version or default_pak_version(next(filter(None, known), None), request.engine)
+    pak, signing_key = _pak_settings(input, template, version), _signing_key(request, keys)
+    if keys.given and not (pak.key or template.key or keys.has_signing or keys.wants_signing):
+        _require_use_for_keys(
+            {input.archives, game, old_release.game if old_release else game, template.game}
+        )
+    return BuildSettings(pak, signing_key, target, template.game)
+
+
+def _pak_settings(input: Input, template: _Template, version: PakVersion) -> Settings:
+    request, keys = input.request, input.keys
     method = template.method if request.compression is None else parse_method(request.compression)
-    if "-compress" in found.switches and request.compression is None:
+    if "-compress" in input.switches and request.compression is None:
         method = method or "Zlib"
     encrypt = request.encrypt or template.encrypt
-    if "-encrypt" in found.switches and encrypt != "none":
+    if "-encrypt" in input.switches and encrypt != "none":
         encrypt = "all" if encrypt in ("index", "all") else "data"
     encrypt = None if encrypt == "none" else encrypt
     key = None
@@ -78,26 +98,19 @@ def choose_settings(
     return Settings(version, method, request.level, encrypt, key, block_size)
 
 
-def _version_of(known: KnownGame | Origin) -> PakVersion | None:
-    return (
-        BY_LABEL.get(known.version or "") if isinstance(known, Origin) else newest_pak(known.own_archives())
-    )
-
-
-def container_settings(
-    request: Request, found: Input, pak: Settings, form: ContainerForm, signing_key: SigningKey | None
-) -> ContainerSettings:
+def container_settings(input: Input, settings: BuildSettings, form: ContainerForm) -> ContainerSettings:
+    request, pak, signing_key = input.request, settings.pak, settings.signing_key
     if pak.encrypt:
         way_out = "drop --encrypt" if request.encrypt else "add --encrypt none"
         raise UsageError(f"pakfs cannot encrypt a container, and a mod need not be encrypted; {way_out}")
-    asked = request.compression is not None or request.level is not None or "-compress" in found.switches
+    asked = request.compression is not None or request.level is not None or "-compress" in input.switches
     method = pak.method if asked else STORED
     return ContainerSettings(
         form.toc, form.header, method, pak.level, pak.block_size, signing_key=signing_key
     )
 
 
-def choose_signing_key(request: Request, keys: KeyRing) -> SigningKey | None:
+def _signing_key(request: Request, keys: KeyRing) -> SigningKey | None:
     if not request.sign:
         if keys.wants_signing:
             log.warning("the key file sets bEnablePakSigning, but nothing is signed without --sign")
@@ -109,39 +122,39 @@ def choose_signing_key(request: Request, keys: KeyRing) -> SigningKey | None:
 
 
 def _only_key(keys: KeyRing, asker: str) -> Key:
-    found = keys.given or keys.environment or keys.ambient
-    if not found:
+    available = keys.given or keys.environment or keys.ambient
+    if not available:
         raise UsageError(f"{asker} needs a key; pass --aes-key or --key-file")
-    main = [key for key in found if key.guid in (None, ZERO_GUID)]
-    if len({key.secret for key in main or found}) > 1:
+    main = [key for key in available if key.guid in (None, ZERO_GUID)]
+    if len({key.secret for key in main or available}) > 1:
         raise UsageError("there are several keys to encrypt with; pass just one, or --key-guid, or --like")
-    return (main or found)[0]
+    return (main or available)[0]
 
 
-def read_template(request: Request, keys: KeyRing) -> Template:
+def _read_template(request: Request, keys: KeyRing) -> _Template:
     path = request.like
     if path is None:
-        return Template()
+        return _Template()
     os.stat(file_on_disk(path))
     if fold(path).endswith((".utoc", ".ucas")) and os.path.exists(sibling_path(path, ".pak")):
         path = sibling_path(path, ".pak")
-    game = KnownGame([path], keys, output=request.output if os.path.isdir(path) else "")
-    archives = game.own_archives()
+    game = open_install([path], keys, replaced=[request.output] * os.path.isdir(path))
+    archives = game.shipped
     paks = [archive for archive in archives if isinstance(archive, PakArchive)]
     model = max(paks, key=lambda pak: (pak.footer.version, pak.disk_size), default=None)
-    for failure in game.failures:
+    for failure in game.installed.failures:
         is_excused = isinstance(failure.error, DecryptionError) and request.encrypt == "none"
         if not archives or (model and failure.archive is model and not is_excused):
             raise failure.error
     if not archives:
         raise FileNotFoundError(errno.ENOENT, "no Unreal .pak or .utoc file was found there", path)
     try:
-        return _template_of(model, game, request, keys) if model else Template(game)
+        return _template_of(model, game, request, keys) if model else _Template(game)
     except PakError as error:
         raise about(model.path if model else path, error) from None
 
 
-def _template_of(pak: PakArchive, game: KnownGame, request: Request, keys: KeyRing) -> Template:
+def _template_of(pak: PakArchive, game: GameInstall, request: Request, keys: KeyRing) -> _Template:
     footer = pak.footer
     if footer.version < WRITABLE[0] and request.pak_version is None:
         raise UsageError(f"{pak.path}: pakfs cannot write its version, {footer.version.label}; drop --like")
@@ -150,7 +163,7 @@ def _template_of(pak: PakArchive, game: KnownGame, request: Request, keys: KeyRi
     encrypted_data = False
     key = None
     try:
-        if any(layer.archive is pak for layer in game.layers):
+        if pak in game.installed.archives:
             for packing in islice(packings(pak), _FILES_SAMPLED):
                 methods[packing.method] += 1
                 encrypted_data |= packing.encrypted
@@ -161,21 +174,21 @@ def _template_of(pak: PakArchive, game: KnownGame, request: Request, keys: KeyRi
             raise
     used = [method for method, _ in methods.most_common() if method != STORED] or footer.methods
     method = next((method for method in used if method in WRITABLE_METHODS), "Zlib" if used else STORED)
-    return Template(game, version, method, _PARTS[footer.encrypted_index, encrypted_data], key)
+    return _Template(game, version, method, _PARTS[footer.encrypted_index, encrypted_data], key)
 
 
 def _key_of(pak: PakArchive, keys: KeyRing) -> Key:
-    """A cipher does not give its key away, so look for the one that encrypts alike."""
+    """Return the key that opened a pak. Its cipher does not tell, so look for one that encrypts alike."""
     sample = pak.cipher().encrypt(bytes(16))
     secrets = keys.candidates(pak.footer.key_guid or ZERO_GUID)
     secret = next(secret for secret in secrets if Cipher(secret).encrypt(bytes(16)) == sample)
     return Key(secret, pak.footer.key_guid)
 
 
-def require_use_for_keys(games: Sequence[KnownGame]) -> None:
+def _require_use_for_keys(games: Collection[GameInstall]) -> None:
     """Raise unless a key opens something of the archives that the build reads."""
-    errors: list[BaseException] = [failure.error for game in games for failure in game.failures]
-    layers = [layer for game in games for layer in game.layers]
+    errors: list[BaseException] = [failure.error for game in games for failure in game.installed.failures]
+    layers = [layer for game in games for layer in game.installed.layers]
     for layer in sorted(layers, key=lambda layer: not layer.archive.facts.encrypted_index):
         try:
             if any(_opened_with_key(layer.archive)):

@@ -9,25 +9,28 @@ from pakfs.codecs import Buffer
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import PIECE_SIZE, Content
 from pakfs.formats.iostore.writing.settings import ContainerSettings
-from pakfs.formats.pak.writing.settings import DEFAULT_MOUNT_POINT, Settings
+from pakfs.formats.pak.writing.settings import Settings
+from pakfs.sources.install import NO_GAME
 from pakfs.support.atomic import Target
 from pakfs.support.processes import no_progress
 from pakfs.support.storage import _pread
-from pakfs.tools.packing.containers import ChunkPlan
+from pakfs.tools.packing.containers import into_container, new_container
+from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.versions import form_of_engine
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.paths import prefix_of
 
 
 class SpooledContainer:
-    """It is compressed as the pak with the settings `like`, and else stored."""
+    """Keeps its files in a temporary file. It is compressed with the codec of `pak`, and else stored."""
 
-    def __init__(self, path: str, mount_point: str, engine: Engine, like: Settings | None) -> None:
+    def __init__(self, path: str, mount_point: str, engine: Engine, pak: Settings | None) -> None:
         self._form = form = form_of_engine(engine)
-        method, level = (like.method, like.level) if like else (STORED, None)
+        method, level = (pak.method, pak.level) if pak else (STORED, None)
         self._settings = ContainerSettings(form.toc, form.header, method, level)
         self._folder = os.path.dirname(os.path.abspath(path))
-        self._prefix = prefix_of(mount_point)
+        self._input = Input(Request(input="", output=path))
+        self._mount_point = mount_point
         self._files: dict[str, Content] = {}
         self._spool: IO[bytes] | None = None
 
@@ -37,13 +40,12 @@ class SpooledContainer:
         start = spool.seek(0, os.SEEK_END)
         spool.writelines(content.pieces())
         spool.flush()
-        self._files[self._prefix + path] = _SpooledContent(spool, start, content.size)
+        self._files[prefix_of(self._mount_point) + path] = _SpooledContent(spool, start, content.size)
 
     def write(self, utoc: Target, ucas: Target) -> None:
-        plan = ChunkPlan(self._settings, None, None)
-        plan.take(self._files, list(self._files), self._form.engines)
-        new = plan.container(DEFAULT_MOUNT_POINT + self._prefix, self._files, len(self._prefix))
-        new.write(utoc, ucas, no_progress)
+        mod = ModFiles(self._input, self._files, mount_point=self._mount_point)
+        mod = into_container(mod, mod.files, NO_GAME, self._settings, self._form.engines)
+        new_container(mod, self._settings, NO_GAME).write(utoc, ucas, no_progress)
 
     def close(self) -> None:
         if self._spool:

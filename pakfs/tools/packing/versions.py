@@ -14,7 +14,7 @@ from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import DEFAULT_VERSION, WRITABLE
 from pakfs.support.errors import DecryptionError, PakError, UsageError, log
 from pakfs.tools.packing.contents import ChunkContent, ContentBlob
-from pakfs.tools.packing.game import KnownGame
+from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.engine import RELEASES, Engine
 from pakfs.unreal.packages import is_package
 
@@ -32,7 +32,7 @@ def default_pak_version(games: PakVersion | None, engine: Engine | None) -> PakV
     versions = [DEFAULT_VERSION, games or DEFAULT_VERSION]
     if engine:
         # Delete records came during 4.20, and not every game of that release has them.
-        fitting = (one for one in PakVersion if one.releases.engines()[0] <= engine)
+        fitting = (version for version in PakVersion if version.releases.engines()[0] <= engine)
         versions.append(PakVersion.RELATIVE_BLOCKS if engine == (4, 20) else max(fitting))
     return max(WRITABLE[0], min(versions))
 
@@ -41,9 +41,9 @@ def form_of_engine(engine: Engine) -> ContainerForm:
     return ContainerForm(*versions_for(engine), [engine])
 
 
-def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None:
-    """Return None if it has no container."""
-    containers = sorted(game.containers(), key=lambda archive: archive.storage.size)
+def form_of_game(game: GameInstall, engine: Engine | None) -> ContainerForm | None:
+    """Return the versions of a game's containers, or None if it has none."""
+    containers = sorted(game.containers, key=lambda archive: archive.storage.size)
     if not containers:
         return None
     toc = max(archive.toc_version for archive in containers if archive.toc_version)
@@ -56,10 +56,10 @@ def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None
     if header is not None and engine and engine not in releases:
         cause = "the game's containers are those of another release, so it may not load packages of this one"
         log.warning("--engine %s: %s; drop it, unless the game has changed the engine", engine, cause)
-    engines = [engine] if engine else [one for one in releases if one in toc.releases.engines()] or releases
+    engines = [engine] if engine else list(filter(toc.releases.engines().__contains__, releases)) or releases
     if len(engines) > 1:
         fits = _releases_of_a_package(game, containers)
-        engines = [one for one in engines if one in fits] or engines
+        engines = [release for release in engines if release in fits] or engines
     if header is None:
         header = _only_header(game, engines)
     if (
@@ -71,25 +71,25 @@ def form_of_game(game: KnownGame, engine: Engine | None) -> ContainerForm | None
     return ContainerForm(toc, header, engines)
 
 
-def _stated_header(game: KnownGame, containers: list[Archive]) -> HeaderVersion | None:
-    """An empty header of UE4 does not show which of the two forms its entries would have."""
+def _stated_header(game: GameInstall, containers: list[Archive]) -> HeaderVersion | None:
+    """Return the version of the containers' headers. An empty one of UE4 shows neither of its two forms."""
     versions = []
-    for header in filter(None, map(game.header_of, containers)):
+    for header in filter(None, map(game.container_header, containers)):
         if header.entries or header.version > HeaderVersion.UE4:
             return header.version
         versions.append(HeaderVersion.UE4)
     return next(iter(versions), None)
 
 
-def _releases_of_a_package(game: KnownGame, containers: list[Archive]) -> Sequence[Engine]:
-    """Some releases share their containers' versions, and differ in their packages."""
+def _releases_of_a_package(game: GameInstall, containers: list[Archive]) -> Sequence[Engine]:
+    """Return the releases that a package of the game fits, as some share their containers' versions."""
     from pakfs.assets.package import store_facts
     from pakfs.assets.source import Asset
 
     packages = (
         (archive, ref)
         for archive in containers
-        if any(layer.archive is archive for layer in game.layers)
+        if archive in game.installed.archives
         for listing in archive.listings
         for name, _, ref in archive.files(listing)
         if is_package(name)
@@ -101,11 +101,11 @@ def _releases_of_a_package(game: KnownGame, containers: list[Archive]) -> Sequen
     return ()
 
 
-def _only_header(game: KnownGame, engines: Sequence[Engine]) -> HeaderVersion:
+def _only_header(game: GameInstall, engines: Sequence[Engine]) -> HeaderVersion:
     headers = {versions_for(engine).header for engine in engines}
     if len(headers) == 1:
         return headers.pop()
-    for failure in game.failures:
+    for failure in game.installed.failures:
         if isinstance(failure.error, DecryptionError):
             raise DecryptionError(f"{failure.error}; a container takes its versions and ids from the game's")
     raise UsageError(

@@ -62,7 +62,8 @@ class GameInstall:
         self.lacks_sources = lacks_sources
         self.recorded_builds = _recorded_builds(installed.archives, is_build)
         # A locked archive is among these, as its footer says enough of its form.
-        self.layers = [Layer(layer.archive, layer.rank) for layer in installed.ranked if layer.archive]
+        locked = [Layer(failure.archive, failure.rank) for failure in installed.failures if failure.archive]
+        self.layers = sorted([*installed.layers, *locked], key=lambda layer: layer.rank)
         replaced_names = set(map(archive_name, replaced))
         games_names = {archive_name(layer.path) for layer in self.layers if not layer.rank.is_patch}
 
@@ -96,15 +97,15 @@ class GameInstall:
         games = (layer for layer in self.layers if self.role(layer.archive) is Role.GAME)
         return [layer.archive for layer in games if not layer.rank.is_patch] or self.archives()
 
-    @property
+    @cached_property
     def containers(self) -> list[Archive]:
         return [archive for archive in self.shipped if archive.toc_version]
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
-        """Whether every archive is there and open."""
+        """Whether it has archives, and each is there and open."""
         missing = (layer.missing for layer in self.installed.layers)
-        return not (self.lacks_sources or self.installed.failures or any(missing))
+        return bool(self.layers) and not (self.lacks_sources or self.installed.failures or any(missing))
 
     def tree(self, *roles: Role) -> MergedTree:
         return self.tree_of(self.archives(*roles))

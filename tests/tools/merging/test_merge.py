@@ -8,7 +8,7 @@ from pakfs.formats.iostore.header import read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.formats.iostore.writing.writer import NewChunk
 from pakfs.keys import KeyRing
-from pakfs.tools.packing.game import KnownGame
+from pakfs.sources.install import open_install
 from pakfs.unreal.hashes import name_id
 from tests.helpers import makeprops, maketexture
 from tests.helpers.built import assert_sound
@@ -201,7 +201,7 @@ def test_shader_code_is_carried_into_a_merged_container(tmp_path, with_tables):
         {"path": f"chunk {shader_id(3).hex()}", "where": "", "winner": str(high), "losers": [str(low)]}
     ]
     assert_sound(output.with_suffix(".utoc"))
-    [merged] = KnownGame([str(output)], KeyRing()).containers()
+    [merged] = open_install([str(output)], KeyRing()).containers
     assert [merged.read_chunk(shader_id(number)) for number in (1, 2, 3)] == [b"a", b"same", b"high"]
     if with_tables:
         assert rows_of(game, output) == changed(Sword_Damage=20.0, Shield_MaxHealth=5)

@@ -12,8 +12,9 @@ import pytest
 
 import pakfs
 from pakfs.keys import KeyRing
-from pakfs.tools.packing.plan import plan_build, write_outputs
-from pakfs.tools.packing.request import Request
+from pakfs.tools.packing.mod_files import Request
+from pakfs.tools.packing.plan import plan_build
+from pakfs.tools.packing.writing import write_outputs
 from tests.helpers.built import build, contents, facts, refused
 from tests.helpers.cli import PAKFS, invoke, run
 from tests.helpers.corpus import PAKS, expected_hashes, hashes, key_flags, label

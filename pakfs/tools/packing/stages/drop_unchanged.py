@@ -1,0 +1,97 @@
+"""Leave out of a patch what was not edited. An asset's parts are all left out, or all packed."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from pakfs.formats.content import Content, FileContent
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.errors import PakError, log
+from pakfs.support.processes import map_files
+from pakfs.tools.packing.contents import ContentBlob
+from pakfs.tools.packing.mod_files import ModFiles
+from pakfs.tools.packing.stages.complete_assets import LegacyViews
+from pakfs.tree.asset_files import asset_key
+from pakfs.tree.base import Node
+from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.overlay.scan import is_unchanged
+from pakfs.unreal.packages import split_part
+from pakfs.unreal.paths import first_of
+
+
+def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
+    """Drop what equals the game's, or what the overlay or the extraction started from."""
+    if not mod.input.is_patch:
+        return mod
+    unchanged = {path for path in mod.files if _is_as_recorded(path, mod)} | set(_as_legacy_views(mod, game))
+    versions = {
+        path: game.versions(path, past_updates=bool(mod.input.original(path)))
+        for path in mod.files
+        if path not in unchanged
+    }
+    for archive in {entry.archive for entries in versions.values() for entry in entries}:
+        archive.prepare_reads()
+    unchanged |= equal_files(mod.files, versions)
+    as_extracted = {path for path in versions.keys() - unchanged if _is_as_extracted(path, mod, game)}
+    dropped = whole_assets(mod, unchanged | as_extracted)
+    if outdated := sorted(as_extracted & dropped):
+        cause = "not edited since it was extracted, so it is left out, though the game's now differs"
+        log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(outdated), cause)
+    return mod.without(dropped, "unchanged")
+
+
+def whole_assets(mod: ModFiles, unchanged: set[str]) -> set[str]:
+    """Return the unchanged paths, less the parts of each asset that has a changed or deleted part."""
+    with_deletions = set(map(asset_key, mod.deleted))
+    changed = (
+        asset
+        for key, asset in mod.assets.items()
+        if key in with_deletions or not unchanged.issuperset(asset.paths.values())
+    )
+    return unchanged.difference(path for asset in changed for path in asset.paths.values())
+
+
+def equal_files(files: Mapping[str, Content], others: Mapping[str, Sequence[Node]]) -> set[str]:
+    """Return the paths whose file equals each of its `others`. One that cannot be read differs."""
+
+    def is_equal(path: str) -> bool:
+        hasher = hashlib.sha256()
+        try:
+            for piece in files[path].pieces():
+                hasher.update(piece)
+            return all(other.sha256() == hasher.digest() for other in others[path])
+        except PakError:
+            return False
+
+    def work(batch: list[str]) -> Iterator[list[str]]:
+        yield list(filter(is_equal, batch))
+
+    alike = [path for path, nodes in others.items() if {node.size for node in nodes} == {files[path].size}]
+    return set(chain.from_iterable(map_files(work, alike, lambda path: files[path].size)))
+
+
+def _is_as_recorded(path: str, mod: ModFiles) -> bool:
+    """Tell whether an overlay's file equals the packed one that it replaced."""
+    content, input = mod.files[path], mod.input
+    own_path = path[len(input.prefix) :]
+    return isinstance(content, FileContent) and is_unchanged(own_path, content.path, input.folder.metadata)
+
+
+def _is_as_extracted(path: str, mod: ModFiles, game: GameInstall) -> bool:
+    """Tell whether a file of the game is as it was extracted. Packing it would undo an update."""
+    digest = mod.input.folder.digests.get(path.removeprefix(mod.input.prefix))
+    if digest is None or not (game.file(path) or (split_part(path)[1] and game.zen_header(path))):
+        return False
+    return digest == digest_of(mod.files[path].pieces())
+
+
+def _as_legacy_views(mod: ModFiles, game: GameInstall) -> Iterator[str]:
+    """Yield the paths of the files that equal what `--view legacy` makes of the game's Zen package."""
+    views = LegacyViews(mod, game)
+    for asset in mod.packages if game.containers else ():
+        with suppress(PakError):  # if the view is needed, the next stage reports that
+            for suffix, data in views.of(asset).items():
+                content = asset.parts.get(suffix)
+                if content and content.size == len(data) and ContentBlob(content).read(0, len(data)) == data:
+                    yield asset.path(suffix)
