@@ -11,8 +11,8 @@ from pakfs.sources.walk import walk
 from pakfs.support.atomic import TEMPORARY_NAMES
 from pakfs.support.errors import log
 from pakfs.support.long_paths import reachable
-from pakfs.tree.overlay.listing import is_device_whiteout
 from pakfs.tree.overlay.names import UNLINKED, WHITEOUT
+from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal import globs
 
 _TOOL_FILE = {

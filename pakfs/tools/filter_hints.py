@@ -11,7 +11,7 @@ from pakfs.unreal.paths import fold
 
 _NOT_LITERAL = re.compile(r"\[.*\]|[*?/\\]")
 _MOST_HEADERS = 200  # that are read to see whether a kind of view has a match
-_Way = tuple[str, list[str], Callable[[str], object]]  # a change of options, its paths, and which are real
+_Choice = tuple[str, list[str], Callable[[str], object]]  # a change of options, its paths, and which are real
 
 
 def filter_hint(session: Session, glob: str, with_views: bool = True, flag: str = "--filter") -> str | None:
@@ -20,19 +20,19 @@ def filter_hint(session: Session, glob: str, with_views: bool = True, flag: str 
     # Every variant ends in the glob's last name, so its text rules out most paths quickly.
     name = fold(glob).replace("\\", "/").rstrip("/*").rpartition("/")[2]
     needle = max(_NOT_LITERAL.split(name), key=len)
-    ways = [
+    choices = [
         (option, [path for path in paths if needle in fold(path)], is_real)
-        for option, paths, is_real in _ways(session)
+        for option, paths, is_real in _choices(session)
         if with_views or "--view" not in option
     ]
     hints: list[str] = []
-    for option, paths, is_real in ways:
+    for option, paths, is_real in choices:
         if hints and "--view" in option:  # the views of files that match anyway are beside the point
             break
         # A change of --relative is advice only if the glob is right as it is.
         for variant in variants[:1] if "--relative" in option else variants:
-            found = list(islice(filter(globs.matcher([variant]), paths), _MOST_HEADERS))
-            if (option or variant != glob) and (len(found) == _MOST_HEADERS or any(map(is_real, found))):
+            matches = list(islice(filter(globs.matcher([variant]), paths), _MOST_HEADERS))
+            if (option or variant != glob) and (len(matches) == _MOST_HEADERS or any(map(is_real, matches))):
                 changes = [f"{flag} '{variant}'" if variant != glob else "", option]
                 hints.append(" ".join(filter(None, changes)))
                 break
@@ -53,7 +53,7 @@ def _variants(glob: str) -> Iterator[str]:
         yield from (f"**/{path}/**", f"{path}.*", f"*{path.lstrip('*')}", f"*{path.strip('*')}*")
 
 
-def _ways(session: Session) -> Iterator[_Way]:
+def _choices(session: Session) -> Iterator[_Choice]:
     views = session.options.views
     stored = [path for path, _ in session.stored.files()]
     shown = [path for path, _ in session.tree.files()] if session.kinds else stored

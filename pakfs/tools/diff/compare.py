@@ -65,16 +65,16 @@ class Comparison:
     def changes(self, deep: bool, advance: Advance = no_progress) -> list[Change]:
         """Return the differences, sorted by path. A pair that cannot be read is reported, and left out."""
         old, new = self._old, self._new
-        found = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
-        found += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
+        changes = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
+        changes += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
         judge = partial(self._judge_batch, deep)
         with closing(map_files(judge, self._pairs, lambda pair: pair[1][1].weight, advance)) as results:
             for (before, after), verdict in zip(self._pairs, chain.from_iterable(results), strict=True):
                 if not isinstance(verdict, bool):
                     self._report(verdict)
                 elif verdict:
-                    found.append(Change("changed", after[0], before, after))
-        return sorted(found + self._records, key=lambda change: change.path)
+                    changes.append(Change("changed", after[0], before, after))
+        return sorted(changes + self._records, key=lambda change: change.path)
 
     def _by_folded_path(self, listed: Iterable[FileAtPath], wanted: PathTest) -> dict[str, FileAtPath]:
         files: dict[str, FileAtPath] = {}
@@ -118,10 +118,10 @@ def _differ(old: Node, new: Node, deep: bool) -> bool:
 
 
 def _same_parts(old: ViewNode, new: ViewNode) -> bool:
-    """Reading a package costs far less than decoding it."""
+    """Tell whether two views' packages have equal bytes, which costs far less than decoding them."""
     sizes = [[part.size for part in view.parts] for view in (old, new)]
     return sizes[0] == sizes[1] and all(
-        one.sha256() == other.sha256() for one, other in zip(old.parts, new.parts, strict=True)
+        part.sha256() == other.sha256() for part, other in zip(old.parts, new.parts, strict=True)
     )
 
 

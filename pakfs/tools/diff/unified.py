@@ -47,7 +47,7 @@ def unified_diff(change: Change) -> list[str]:
 
 
 def _view_diff(before: list[str], after: list[str], kind: Kind) -> list[str]:
-    """Return hunks. Lines match only within one place, such as `Rows.Sword`, which heads the hunk."""
+    """Return hunks, each headed by its place, such as `Rows.Sword`. Lines match only within one place."""
     old_places, places = map(kind.viewer.places, (before, after))
     keys = list(zip(old_places, before, strict=False)), list(zip(places, after, strict=False))
     lines = []

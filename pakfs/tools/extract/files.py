@@ -1,11 +1,11 @@
 """Extract on all cores: small files in worker processes, large ones here, with threads."""
 
-import contextlib
 import errno
 import os
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 
@@ -73,52 +73,57 @@ def extract(
     """
     files = [file for file in files if not _shadows_sidecar(file[0])]
     sidecar = _start_folder(session, directory, force, wanted)
-    digests: dict[str, str] = {}
-    texts = dict(sidecar.texts)
-    room = MOST_TEXT_BYTES
-    incomplete: dict[tuple[type[PakError], str], list[tuple[str, PakError]]] = defaultdict(list)
     writer = _Writer(directory, force, verify, _identities(session), bool(session.kinds or sidecar.digests))
-    total = Tally()
-    blocked: set[str] = set()
+    total = _Total(report)
+    small = (file for file in files if file[1].weight < _LARGE)
+    large = (writer.write([file], advance) for file in files if file[1].weight >= _LARGE)
+    try:
+        with closing(session.map_files(lambda batch: [writer.write(batch)], small, advance)) as done:
+            for outcome in chain(done, large):
+                total.add(outcome)
+    finally:
+        if total.digests:  # so that a build can tell which files were edited, even after a game update
+            _write_sidecar(directory, _with_files(sidecar, total.digests, {**sidecar.texts, **total.texts}))
+    for path in total.digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
+        write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
+    total.report_incomplete()
+    return total
 
-    def add(outcome: _Outcome) -> None:
-        nonlocal room
-        total.written += outcome.written
-        total.size += outcome.size
-        total.kept += outcome.kept
-        digests.update(outcome.digests)
+
+class _Total(_Outcome):
+    """The sum of all batches. It reports their failures as they come."""
+
+    def __init__(self, report: Callable[[ReadError], None]) -> None:
+        super().__init__()
+        self._report = report
+        self._room = MOST_TEXT_BYTES
+        self._blocked: set[str] = set()
+
+    def add(self, outcome: _Outcome) -> None:
+        self.written += outcome.written
+        self.size += outcome.size
+        self.kept += outcome.kept
+        self.digests.update(outcome.digests)
+        self.incomplete += outcome.incomplete
         for digest, text in outcome.texts.items():
-            if len(text) <= room:
-                texts[digest], room = text, room - len(text)
-        for path, problem in outcome.incomplete:
-            incomplete[type(problem), root_cause(problem)].append((path, problem))
+            if len(text) <= self._room:
+                self.texts[digest], self._room = text, self._room - len(text)
         for failure in outcome.failures:
             if isinstance(failure, BlockedFolderError):
-                if failure.filename in blocked:
+                if failure.filename in self._blocked:
                     continue
-                blocked.add(failure.filename)
-            report(failure)
+                self._blocked.add(failure.filename)
+            self._report(failure)
 
-    small = (file for file in files if file[1].weight < _LARGE)
-    try:
-        with contextlib.closing(
-            session.map_files(lambda batch: [writer.write(batch)], small, advance)
-        ) as done:
-            for outcome in done:
-                add(outcome)
-        for file in files:
-            if file[1].weight >= _LARGE:
-                add(writer.write([file], advance))
-    finally:
-        if digests:  # so that a build can tell which files were edited, even after a game update
-            _write_sidecar(directory, _with_files(sidecar, digests, texts))
-    for path in digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
-        write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
-    for (kind, cause), found in incomplete.items():
-        others = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
-        names = ", ".join(path for path, _ in found[:_MOST_NAMED]) + others
-        report(about(names, kind(cause) if len(found) > 1 else found[0][1]))
-    return total
+    def report_incomplete(self) -> None:
+        """Report the incomplete views, in one line for each cause."""
+        by_cause: dict[tuple[type[PakError], str], list[tuple[str, PakError]]] = defaultdict(list)
+        for path, problem in self.incomplete:
+            by_cause[type(problem), root_cause(problem)].append((path, problem))
+        for (kind, cause), views in by_cause.items():
+            others = f" and {len(views) - _MOST_NAMED:,} more" if len(views) > _MOST_NAMED else ""
+            names = ", ".join(path for path, _ in views[:_MOST_NAMED]) + others
+            self._report(about(names, kind(cause) if len(views) > 1 else views[0][1]))
 
 
 def _with_files(sidecar: Sidecar, digests: dict[str, str], texts: dict[str, str]) -> Sidecar:
@@ -133,7 +138,7 @@ def _with_files(sidecar: Sidecar, digests: dict[str, str], texts: dict[str, str]
 
 
 def warn_of_hidden_files(merged: MergedTree) -> None:
-    """Extracting several mods looks like merging them, but of each path only one mod's file comes out."""
+    """Warn where one mod hides another's file: extracting several mods looks like merging, and is not."""
     if len(merged.layers) < 2:
         return
     # Archives that are named with no game are mods, whatever their names.
@@ -146,7 +151,7 @@ def warn_of_hidden_files(merged: MergedTree) -> None:
 
 
 def _shadows_sidecar(path: str) -> bool:
-    """A build would take such a file for ours, and so let the archive choose its settings."""
+    """Tell whether a path is the sidecar's, and warn: a build would take its settings from that file."""
     if not path.startswith(".") or fold(path.partition("/")[0]) != SIDECAR_NAME:
         return False
     log.warning("%s: left out, as pakfs keeps its own note under this name; `pakfs cat` reads it", path)
@@ -154,7 +159,7 @@ def _shadows_sidecar(path: str) -> bool:
 
 
 def _start_folder(session: Session, directory: str, force: bool, wanted: PathTest) -> Sidecar:
-    """The sidecar goes first, so that even a part of the files builds to the right paths."""
+    """Make the folder and write its sidecar, so that even a part of the files builds to the right paths."""
     try:
         earlier = read_sidecar(directory)
     except CorruptError:
@@ -192,7 +197,7 @@ def _write_sidecar(directory: str, sidecar: Sidecar) -> None:
 
 def _identities(session: Session) -> set[tuple[int, int]]:
     """Return the device and inode of each archive's files, and of the links that name them."""
-    paths = {file_on_disk(one.path) for archive in session.merged.archives for one in archive.storages()}
+    paths = {file_on_disk(file.path) for archive in session.merged.archives for file in archive.storages()}
     statuses = [look(path) for path in paths if os.path.exists(path) for look in (os.stat, os.lstat)]
     return {(status.st_dev, status.st_ino) for status in statuses}
 
@@ -202,10 +207,8 @@ def _named(error: OSError | UnicodeEncodeError, path: str) -> OSError:
         return OSError(errno.EILSEQ, "the locale cannot spell this name; use a UTF-8 one", path)
     if isinstance(error, BlockedFolderError):
         return error
-    way_out = (
-        "; make room and run it again to extract the rest" if error.errno in _FATAL - {errno.EROFS} else ""
-    )
-    named = OSError(f"{path}: {error.strerror}{way_out}")  # plain, as no errno here means a missing source
+    cure = "; make room and run it again to extract the rest" if error.errno in _FATAL - {errno.EROFS} else ""
+    named = OSError(f"{path}: {error.strerror}{cure}")  # plain, as no errno here means a missing source
     named.errno = error.errno
     return named
 
