@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from pakfs.assets.views.kinds import AS_STORED, asset_of_view, kind_of_view, shows_stored
+from pakfs.assets.views.kinds import AS_STORED, kind_of_view, shows_stored
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.sources.mappings import find_mappings
@@ -14,6 +14,7 @@ from pakfs.sources.session import OpenOptions, Session
 from pakfs.sources.sidecar import NOTES
 from pakfs.support.errors import UsageError
 from pakfs.tools.snapshot import Snapshot, is_snapshot
+from pakfs.tree.asset_files import find_asset
 from pakfs.tree.base import FileAtPath, Node
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
@@ -22,7 +23,6 @@ from pakfs.tree.overlay.scan import deletions, scan
 from pakfs.tree.overlay.tree import Overlay
 from pakfs.unreal import paths
 from pakfs.unreal.globs import PathTest
-from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import prefix_of
 
 
@@ -142,9 +142,8 @@ def _views_in(
     session.prepare_workers()
 
     def is_loose(path: str) -> bool:
-        stem, suffix = split_part(path)
-        assets = [stem + one for one in HEADER_SUFFIXES] if suffix else [asset_of_view(path)]
-        return any(asset and loose.get(asset) for asset in assets) and wanted(path)
+        asset = find_asset(path, loose.get)
+        return bool(asset.header if asset.is_package else asset.parts) and wanted(path)
 
     return {path: file for path, file in session.files_where(is_loose) if file.is_view}
 

@@ -1,6 +1,6 @@
 """Give each file that goes into a container its chunk id and store entry, and gather the container."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +21,7 @@ from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
 from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.layers import Layer
+from pakfs.tree.merged.search import files_by_id
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from pakfs.tools.packing.packages import PreparedPackage
 
 _NOT_COPIED = (ChunkType.CONTAINER_HEADER, ChunkType.SCRIPT_OBJECTS)  # a new container needs neither
+_HEADER_TYPES = (ChunkType.CONTAINER_HEADER.in_ue4, ChunkType.CONTAINER_HEADER.in_ue5)
 
 
 class NewContainer(NamedTuple):
@@ -141,11 +143,11 @@ def new_container(mod: ModFiles, settings: ContainerSettings, game: GameInstall)
         if entry is not None:
             new.entries[ChunkId.unpack(raw).owner] = entry
             new.package_names.append(name)
-    games_paths = _paths_by_id(game, mod.pathless)
+    games_files = files_by_id(game.installed, game.installed.layers, set(mod.pathless))
     for raw, (layer, ref) in mod.pathless.items():
         if has_ue4_types(layer.archive) != settings.ue4:
             raise UsageError(f"{layer.path}: its chunk {raw.hex()} has no path, and is for another engine")
-        path, chunk_id = games_paths.get(raw, ""), ChunkId.unpack(raw)
+        path, chunk_id = games_files[raw].path if raw in games_files else "", ChunkId.unpack(raw)
         inner = path[len(prefix) :] if fold(path).startswith(fold(prefix)) else ""
         new.chunks.append(NewChunk(inner or None, ChunkContent(layer.archive, ref), raw))
         if chunk_id.type(settings.ue4) is ChunkType.PACKAGE:
@@ -156,22 +158,15 @@ def new_container(mod: ModFiles, settings: ContainerSettings, game: GameInstall)
     return new
 
 
-def _paths_by_id(game: GameInstall, ids: Collection[bytes]) -> dict[bytes | None, str]:
-    """Return the paths in those of the game's containers that have any of these ids."""
-    return {
-        entry.chunk_id: entry.path
-        for archive in reversed(game.installed.archives)
-        if any(archive.find_chunk(raw) is not None for raw in ids)
-        for entry in game.tree_of([archive]).entries()
-    }
-
-
 def pathless_chunks(layer: Layer) -> Iterator[tuple[bytes, Chunk]]:
     """Yield a container's chunks that have no path, such as shader code, with their ids."""
     archive = layer.archive
     ue4 = bool(archive.toc_version) and has_ue4_types(archive)
     for _, ref in archive.pathless() if archive.toc_version and archive.unnamed else ():
-        if (raw := archive.chunk_id(ref)) and ChunkId.unpack(raw).type(ue4) not in _NOT_COPIED:
+        chunk_id = ChunkId.unpack(raw := archive.chunk_id(ref) or b"")
+        # Some tools write UE5's types in a UE4 container, so for the container's own id either counts.
+        is_header = chunk_id.owner == archive.container_id and chunk_id.type_number in _HEADER_TYPES
+        if not is_header and chunk_id.type(ue4) not in _NOT_COPIED:
             yield raw, Chunk(layer, ref)
 
 

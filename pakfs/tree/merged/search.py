@@ -12,20 +12,22 @@ from pakfs.tree.merged.tree import MergedTree
 def replaced_by_id(
     game: MergedTree, theirs: Collection[Layer], mods: MergedTree, ours: Collection[Layer]
 ) -> dict[bytes, Entry]:
-    """Return the files of `theirs` whose chunks `ours` hold with no path or another one, by chunk id.
-
-    Where several of `theirs` list a chunk, the file is that of the lowest.
-    """
+    """Return the files of `theirs` whose chunks `ours` hold with no path or another one, by chunk id."""
     in_place = {
         (entry.layer, entry.chunk_id)
         for entry in _named_chunks(mods, ours)
         if any(
-            one.layer in theirs and not one.by_id and one.chunk_id == entry.chunk_id
-            for one in game.claims(entry.path)
+            claim.layer in theirs and not claim.by_id and claim.chunk_id == entry.chunk_id
+            for claim in game.claims(entry.path)
         )
     }
-    wanted = {one for layer in ours for one, _ in package_chunks(layer) if (layer, one) not in in_place}
-    files = sorted(_files_with_ids(game, theirs, wanted), key=lambda entry: entry.layer.rank, reverse=True)
+    wanted = {raw for layer in ours for raw, _ in package_chunks(layer) if (layer, raw) not in in_place}
+    return files_by_id(game, theirs, wanted)
+
+
+def files_by_id(game: MergedTree, layers: Collection[Layer], ids: set[bytes]) -> dict[bytes, Entry]:
+    """Return the file of each of these chunk ids. If several layers list a chunk, it is the lowest's."""
+    files = sorted(_files_with_ids(game, layers, ids), key=lambda entry: entry.layer.rank, reverse=True)
     return {entry.chunk_id or b"": entry for entry in files}
 
 
