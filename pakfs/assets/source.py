@@ -45,7 +45,7 @@ class Asset:
 
     @classmethod
     def of(cls, path: str, parts: Mapping[str, bytes], engines: Sequence[Engine] = ()) -> "Asset":
-        """Make one from bytes, by suffix. `parts` holds the header too."""
+        """Make an asset from bytes, by suffix. `parts` holds the header too."""
         blobs = {suffix: BytesBlob(data) for suffix, data in parts.items()}
         return cls(path, blobs[split_part(path)[1]], blobs.get, engines)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from pakfs.assets.views.kinds import AS_STORED, DECODE, KINDS, asset_of_view
+from pakfs.assets.views.kinds import AS_STORED, EVERY, KINDS, asset_of_view
 from pakfs.keys import KeyRing
 from pakfs.sources.mappings import check_mappings, find_mappings
 from pakfs.sources.opening import Source, open_layers
@@ -77,17 +77,17 @@ class Session:
         return TreeResolver(self.stored, self.merged, lambda: self.mappings, options.engine, **settings)
 
     def decoded(self, views: frozenset[str]) -> "DecodedTree":
+        from pakfs.assets.views.decoder import Decoder
         from pakfs.tree.decoded.tree import DecodedTree
         from pakfs.tree.decoded.writable import WritableDecodedTree
 
-        kind = WritableDecodedTree if self.stored.writable else DecodedTree
-        return kind(
-            self.stored, views, self.resolver, self.options.cache_size // 2, self.options.report_problems
-        )
+        decoder = Decoder(self.resolver, self.options.cache_size // 2, self.options.report_problems)
+        tree = WritableDecodedTree if self.stored.writable else DecodedTree
+        return tree(self.stored, views, self.resolver, decoder)
 
     @cached_property
     def _every_view(self) -> "DecodedTree":
-        return self.decoded(DECODE)
+        return self.decoded(EVERY)
 
     @property
     def kinds(self) -> list[str]:

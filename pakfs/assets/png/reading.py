@@ -61,18 +61,8 @@ class UserPng:
         except (OSError, SyntaxError, ValueError, struct.error, zlib.error) as error:
             raise _damaged(str(error)) from None
 
-    def image(self) -> Image.Image:
-        strips = self.strips()
-        first = next(strips)
-        whole, top = Image.new("RGBA", self.size), first.height
-        whole.paste(first)
-        for strip in strips:
-            whole.paste(strip, (0, top))
-            top += strip.height
-        return whole
-
     def _check_length(self) -> None:
-        """Pillow allocates what the header claims, and leaves black the rows that a short stream lacks."""
+        """Raise if pixels are missing. Pillow would allocate what the header claims, and leave them black."""
         (width, height), missing = self.size, 0
         for left, top, across, down in _ADAM7 if self._interlaced else [(0, 0, 1, 1)]:
             if columns := len(range(left, width, across)):
@@ -86,7 +76,7 @@ class UserPng:
             raise _damaged(f"it has too few pixels for {width}x{height}")
 
     def _to_rgba(self, image: Image.Image) -> Image.Image:
-        """Of 16 bits keep the high byte, as Pillow does for colour. It would clip grey to 255 instead."""
+        """Convert to RGBA. Of 16 bits the high byte is kept, also for grey, which Pillow would clip."""
         transparent = image.info.get("transparency")
         if image.mode == "I;16":
             grey = Image.frombytes("L", image.size, image.tobytes(), "raw", "L;16").convert("RGBA")

@@ -1,12 +1,10 @@
 """What the views of one game share: the asset layer's state, the cache of their bytes, and notices."""
 
 import mmap
-import threading
 import zlib
 from collections import deque
 from functools import cached_property
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, Resolver
@@ -34,8 +32,6 @@ class Decoder:
         self.bands: Cache[bytes] = Cache(max(cache_size // 4, 4 << 20))  # of pictures; a read needs two
         self._made: Cache[Made] = Cache(cache_size // 2)
         self._oversized: deque[tuple[WholeView, Made]] = deque(maxlen=_KEPT_PAST_THE_CACHE)
-        self._making: WeakKeyDictionary[WholeView, threading.Lock] = WeakKeyDictionary()
-        self._lock = threading.Lock()
         self._viewers: dict[Kind, Viewer] = {}
         self._said = mmap.mmap(-1, _NOTICE_SLOTS)  # shared with forked workers
         self._said_here = 0
@@ -49,24 +45,14 @@ class Decoder:
     def viewer(self, kind: Kind) -> Viewer:
         return self._viewers.get(kind) or self._viewers.setdefault(kind, kind.viewer(self))
 
-    def made(self, view: WholeView) -> Made:
-        """Return a view's bytes. Threads that want the same view wait for one of them to make it."""
-        if made := self._cached(view):
-            return made
-        with self._lock:
-            making = self._making.setdefault(view, threading.Lock())
-        with making:
-            if not (made := self._cached(view)):
-                made = view.make()
-                self._made.put(view, made, len(made.data))
-                if not self._made.get(view):
-                    self._oversized.append((view, made))
-        with self._lock:
-            self._making.pop(view, None)
-        return made
-
-    def _cached(self, view: WholeView) -> Made | None:
+    def made(self, view: WholeView) -> Made | None:
+        """Return a view's bytes, if they were kept."""
         return self._made.get(view) or next((made for of, made in tuple(self._oversized) if of is view), None)
+
+    def keep(self, view: WholeView, made: Made) -> None:
+        self._made.put(view, made, len(made.data))
+        if not self._made.get(view):
+            self._oversized.append((view, made))
 
     def share_notices(self, other: "Decoder") -> None:
         """Say nothing that the other has said, as when two games are compared."""

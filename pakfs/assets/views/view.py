@@ -1,6 +1,7 @@
 """What a kind of view implements: a `Viewer` that finds `View`s and compiles `Edit`s."""
 
 import hashlib
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -57,13 +58,16 @@ class WholeView(View):
         self.asset = asset
         self.suffix = suffix
         self._size: int | None = None
+        self._making = threading.Lock()  # threads that want the view wait for one of them to make it
 
     def make(self) -> Made:
         raise NotImplementedError
 
     def made(self) -> Made:
         """Return what `make` gives, from the cache if it is there."""
-        made = self.decoder.made(self)
+        with self._making:
+            if not (made := self.decoder.made(self)):
+                self.decoder.keep(self, made := self.make())
         self._size = len(made.data)
         return made
 

@@ -15,20 +15,22 @@ from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.keys import KeyRing
 from pakfs.support.errors import CorruptError, PakError
 from pakfs.support.storage import FileStorage
+from pakfs.tree.asset_files import find_asset
 from pakfs.tree.base import Node, Tree
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES
 from pakfs.unreal.paths import fold, prefix_of
 
-MOST_MAPPINGS_BYTES = 256 << 20
+_MOST_MAPPINGS_BYTES = 256 << 20
 _FOLDERS_UP_TO_PAKS = 3
+Beside = Callable[[str], Node | None]  # finds a file in a folder, in any ASCII case
 
 
 class TreeResolver(Resolver):
-    """`mappings` is the path of a `.usmap`, or a function that finds it on first need.
+    """A game as a tree shows it, in which the files of `ignored` archives give way to the game's own.
 
-    The files of `ignored` archives, the user's installed builds, give way to the game's own.
+    `mappings` is the path of a `.usmap`, or a function that finds it on first need.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class TreeResolver(Resolver):
     ) -> None:
         self.engine = engine
         self.fallback = Resolver()  # the game of a mod that is opened alone
+        self.watchers: list[Callable[[str], None]] = []  # each is told the name of every imported package
         self._tree = tree
         self._merged = merged
         self._mappings = mappings
@@ -58,17 +61,21 @@ class TreeResolver(Resolver):
         return self.in_game(self._tree.get(path))
 
     def in_game(self, file: Node | None) -> Node | None:
+        """Return the game's own file in place of an installed build's, and None for a folder."""
         if file is None or file.is_dir:
             return None
         if self._ignored and file.archive in self._ignored:
             return self._merged.winner(file.path, without=self._ignored) or file
         return file
 
-    def parts(self, header: Node, with_bulk: bool = True) -> list[Node]:
-        """Return the files of an asset that are there, the header first."""
-        stem, suffix = split_part(header.path)
-        sides = (".uexp", *(BULK_SUFFIXES if with_bulk else ())) if suffix else ()
-        return [header, *filter(None, (self.file(stem + side) for side in sides))]
+    def parts(self, header: Node, with_bulk: bool = True, beside: Beside | None = None) -> list[Node]:
+        """Return an asset's files, the header first. `beside` is a quicker way to those of its folder."""
+        get = (lambda path: self.in_game(beside(path.rpartition("/")[2]))) if beside else self.file
+        parts = find_asset(header.path, get).parts
+        sides = (
+            suffix for suffix in parts if suffix == ".uexp" or (with_bulk and suffix.endswith(BULK_SUFFIXES))
+        )
+        return [header, *map(parts.__getitem__, sides)]
 
     def asset(self, path: str) -> Asset | None:
         header = self.file(path)
@@ -82,8 +89,8 @@ class TreeResolver(Resolver):
             return self.file(stem + suffix)
 
         # A loose package is most likely of the same release as the game.
-        like = archive or next(iter(self._merged.archives), None)
-        engines = like.engines if like else ()
+        model = archive or next(iter(self._merged.archives), None)
+        engines = model.engines if model else ()
         return Asset(self._prefix + path, header, part, engines, archive, partial(self._imports_of, path))
 
     def path_of(self, name: str) -> str | None:
@@ -98,6 +105,8 @@ class TreeResolver(Resolver):
         return None
 
     def by_name(self, name: str) -> Asset | None:
+        for watch in self.watchers:
+            watch(name)
         path = self.path_of(name)
         return self.asset(path) if path else self.fallback.by_name(name)
 
@@ -125,8 +134,8 @@ class TreeResolver(Resolver):
     def script_objects(self) -> ScriptObjectChunks | None:
         containers = [archive for archive in self._merged.archives if archive.toc_version]
         for archive in reversed(containers):
-            if not archive.listings and (found := _script_objects_in(archive)):
-                return found
+            if not archive.listings and (chunks := _script_objects_in(archive)):
+                return chunks
         for path in dict.fromkeys(path for archive in containers for path in _global_tocs_near(archive.path)):
             with suppress(OSError), closing(Container(FileStorage(path))) as container:
                 container.load(self._keys)
@@ -139,7 +148,7 @@ class TreeResolver(Resolver):
             return self.fallback.mappings()
         try:
             with open(path, "rb") as file:
-                return os.path.basename(path), file.read(MOST_MAPPINGS_BYTES)
+                return os.path.basename(path), file.read(_MOST_MAPPINGS_BYTES)
         except OSError as error:
             raise CorruptError(f"{path}: {error.strerror}; pass the game's .usmap with --mappings") from None
 
@@ -170,7 +179,7 @@ class TreeResolver(Resolver):
     @cached_property
     def _plugins(self) -> dict[str, list[str]]:
         """Each plugin's `Content`, by the names of its `.uplugin` file and of the two folders above."""
-        found = defaultdict(list)
+        plugins = defaultdict(list)
         folders = [(self._prefix + folder.path, folder) for folder in self._merged.folders]
         for above in (2, 3):
             for path, folder in [(self._prefix, None), *folders]:
@@ -179,14 +188,14 @@ class TreeResolver(Resolver):
                     continue
                 depth = names.index("content")
                 content = "/".join(path.split("/")[: depth + 1])
-                found[names[depth + 1 - above]].append(content)
+                plugins[names[depth + 1 - above]].append(content)
                 beside = (
                     self._merged.children(folder.parent) if folder and folder.parent and above == 2 else ()
                 )
                 for name in map(fold, beside):
                     if name.endswith(".uplugin"):
-                        found[name.removesuffix(".uplugin")].insert(0, content)
-        return dict(found)
+                        plugins[name.removesuffix(".uplugin")].insert(0, content)
+        return dict(plugins)
 
 
 def _script_objects_in(archive: Archive) -> ScriptObjectChunks | None:
@@ -197,7 +206,7 @@ def _script_objects_in(archive: Archive) -> ScriptObjectChunks | None:
 
 
 def _global_tocs_near(container: str) -> Iterator[str]:
-    """A container that is named alone has the game's `global.utoc` beside it, or above it if it is a mod."""
+    """Yield where a lone container's `global.utoc` may be: beside it, or above it if it is a mod."""
     folder = os.path.abspath(container)
     for _ in range(_FOLDERS_UP_TO_PAKS):
         folder = os.path.dirname(folder)

@@ -15,6 +15,8 @@ class _Shown(NamedTuple):
 
 
 class ShownSizes:
+    """The sizes that the kernel may hold for the names of views."""
+
     def __init__(self) -> None:
         self._by_path: Cache[_Shown] = Cache(_BYTES)
         self._lock = threading.Lock()
@@ -37,7 +39,7 @@ class ShownSizes:
         return handle
 
     def forget(self, path: str) -> None:
-        """A rename has put another file at a name, and the kernel knows that one's size."""
+        """Forget a name after a rename has put another file there, whose size the kernel knows."""
         with self._lock:
             self._by_path.discard(path)
 

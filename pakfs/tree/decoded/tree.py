@@ -3,7 +3,7 @@
 import copy
 import errno
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -16,7 +16,7 @@ from pakfs.support.errors import PakError
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.imports import WatchedImports
 from pakfs.tree.decoded.node import ViewNode
-from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.decoded.resolver import Beside, TreeResolver
 from pakfs.tree.decoded.sizes import ShownSizes
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, is_package, split_part
@@ -24,22 +24,14 @@ from pakfs.unreal.paths import fold, join
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
 _BYTES_A_VIEW = 1200
-Beside = Callable[[str], Node | None]  # finds a file in a folder, in any ASCII case
 
 
 class DecodedTree(Tree):
-    """A view shows only where the tree below has no file of its name."""
+    """Adds views to the tree below. A view shows only where that has no file of its name."""
 
     is_slow = True
 
-    def __init__(
-        self,
-        lower: Tree,
-        views: frozenset[str],
-        resolver: TreeResolver,
-        cache_size: int,
-        reports_problems: bool,
-    ) -> None:
+    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, decoder: Decoder) -> None:
         self.lower = lower
         self.changes = lower.changes
         self._views = views
@@ -47,7 +39,7 @@ class DecodedTree(Tree):
         self._in_place = next((kind for kind in self._kinds if not kind.suffixes), None)
         self._resolver = resolver
         self._imports = WatchedImports(resolver) if lower.changes else None
-        self.decoder = Decoder(self._imports or resolver, cache_size, reports_problems)
+        self.decoder = decoder
         self._nodes: Cache[Sequence[ViewNode]] = Cache(_NODE_BYTES)
         self._lock = threading.Lock()
         self._sizes = ShownSizes()
@@ -122,6 +114,7 @@ class DecodedTree(Tree):
         return node if isinstance(node, ViewNode) else None
 
     def _shown(self, name: str, beside: Beside) -> Node | None:
+        """Return the view, file or folder that shows under a name."""
         stored = beside(name)
         if stored and stored.is_dir:
             return stored
@@ -142,28 +135,24 @@ class DecodedTree(Tree):
         return next((view for view in views if fold(view.name) == fold(name)), None)
 
     def _views_of(self, listed: Node, kinds: Sequence[Kind], beside: Beside) -> Iterator[ViewNode]:
+        """Yield an asset's views, from the cache of nodes if its files have not changed."""
         header = self._resolver.in_game(listed)
         if header is None:
             return
         if self._imports and self._imports.have_changed():
             self.decoder.forget()
             self._nodes.clear()
-        parts = self._parts(header, beside) if self.changes else None
+        parts = self._resolver.parts(header, beside=beside) if self.changes else None
         state = (listed.path, *(part.version for part in parts)) if parts else listed.inode
         known = {kind: self._nodes.get((kind.name, state)) for kind in kinds}
         if missing := [kind for kind, views in known.items() if views is None]:
-            found = self._find(listed, parts or self._parts(header, beside), missing)
+            fresh = self._find(listed, parts or self._resolver.parts(header, beside=beside), missing)
             with self._lock:  # all threads must get the same nodes, which key the cache of their bytes
-                for kind, views in found.items():
+                for kind, views in fresh.items():
                     known[kind] = self._nodes.get((kind.name, state)) or views
                     self._nodes.put((kind.name, state), views, _BYTES_A_VIEW * len(views))
         for cached in known.values():
             yield from cached or ()
-
-    def _parts(self, header: Node, beside: Beside) -> list[Node]:
-        stem, suffix = split_part(header.name)
-        others = (self._resolver.in_game(beside(stem + side)) for side in (".uexp", *BULK_SUFFIXES) if suffix)
-        return [header, *filter(None, others)]
 
     def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[ViewNode]]:
         """Find an asset's views. A kind is left out if a loose file could not be read, to be tried again."""

@@ -10,14 +10,16 @@ from itertools import chain
 from typing import NamedTuple
 from weakref import WeakSet
 
+from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS, Kind, asset_of_view, kind_of_view, shows_packages, shows_stored
 from pakfs.support.atomic import temporary_name
 from pakfs.support.errors import PakError
+from pakfs.tree.asset_files import find_asset
 from pakfs.tree.base import FILE_MODE, WRITING, Handle, Node, Tree, os_error
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.decoded.tree import DecodedTree, FollowingHandle
-from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
+from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import join
 
 # `mv` from another disk, and some editors, remove a file and then create it with O_EXCL.
@@ -28,10 +30,10 @@ _NEXT_INODE = 1 << 40  # above the bits that tell an asset's views apart
 _PACKAGES_STAY = (
     "a removed folder keeps the packages that this mount hides; to delete them, add raw to --view"
 )
-_Bases = Mapping[ViewNode, bytes | None]
+_Originals = Mapping[ViewNode, bytes | None]
 
 
-def _base_of(view: ViewNode) -> bytes | None:
+def _original_of(view: ViewNode) -> bytes | None:
     if kind_of_view(view.path):
         with suppress(PakError):  # a view that cannot be read can still be replaced
             return view.view.original()
@@ -56,19 +58,12 @@ class _Lingering(Node):
 
 
 class WritableDecodedTree(DecodedTree):
-    """Removing a view takes an edit back, and never deletes the asset: the game's view soon shows again."""
+    """Lets views be edited. Removing one takes its edit back, and the game's view soon shows again."""
 
     writable = True
 
-    def __init__(
-        self,
-        lower: Tree,
-        views: frozenset[str],
-        resolver: TreeResolver,
-        cache_size: int,
-        reports_problems: bool,
-    ) -> None:
-        super().__init__(lower, views, resolver, cache_size, reports_problems)
+    def __init__(self, lower: Tree, views: frozenset[str], resolver: TreeResolver, decoder: Decoder) -> None:
+        super().__init__(lower, views, resolver, decoder)
         self._editing = threading.RLock()
         self._handles: WeakSet[FollowingHandle] = WeakSet()
         self._removed: dict[str, _Removal] = {}
@@ -79,7 +74,7 @@ class WritableDecodedTree(DecodedTree):
         self._given_away: set[int] = set()  # inodes
 
     def children(self, folder: Node) -> Mapping[str, Node]:
-        """Views come first, so that `rm -r` meets each while its asset is still there."""
+        """List views first, so that `rm -r` meets each while its asset is still there."""
         nodes = super().children(folder)
         views = {name: node for name, node in nodes.items() if isinstance(node, ViewNode)}
         return {name: node for name, node in (views | dict(nodes)).items() if not self._seems_gone(node)}
@@ -106,9 +101,9 @@ class WritableDecodedTree(DecodedTree):
         return handle
 
     def create(self, path: str, flags: int, mode: int) -> Handle:
-        bases = self._base_at(path)
+        originals = self._original_at(path)
         with self._editing:
-            self._expect_file(path, bases)
+            self._expect_file(path, originals)
             return self.lower.create(path, flags, mode)
 
     def mkdir(self, path: str, mode: int) -> None:
@@ -120,7 +115,7 @@ class WritableDecodedTree(DecodedTree):
                 self.lower.mkdir(path, mode)
 
     def rmdir(self, path: str) -> None:
-        """Hidden packages are never deleted. Their folder goes as a view does, and soon shows again."""
+        """Remove a folder. One that holds hidden packages only seems to go, and soon shows again."""
         try:
             self.lower.rmdir(path)
         except OSError as error:
@@ -155,10 +150,10 @@ class WritableDecodedTree(DecodedTree):
                 raise os_error(errno.EEXIST, new)
         self._copy_up(old)
         if kind_of_view(old) or kind_of_view(new) or split_part(new)[1]:
-            bases = self._base_at(new)
+            originals = self._original_at(new)
             with self._editing:
                 if not self.lookup(old).is_dir:
-                    self._expect_file(new, bases)
+                    self._expect_file(new, originals)
                 self.lower.rename(old, new, replace)
                 self._sizes.forget(new)
                 self._note_removal(old, was_edited=True)
@@ -192,14 +187,14 @@ class WritableDecodedTree(DecodedTree):
         if not (path and (first := self.view_at(path))):
             return
         # Decoding comes before the lock, for which every other edit waits.
-        made, bases = b"".join(first.stream()), {first: _base_of(first)}
+        made, originals = b"".join(first.stream()), {first: _original_of(first)}
         with self._editing:
-            stem, suffix = split_part(path)
-            paths = [stem + one for one in (".uexp", *HEADER_SUFFIXES)] if suffix else [path]
-            views = [view for one in paths if isinstance(view := self.get(one), ViewNode)]
+            parts = find_asset(path, self.get).parts.values() if split_part(path)[1] else [self.get(path)]
+            # The header goes last: once it is loose, the package is no Zen one and has no such view.
+            views = [view for view in reversed([*parts]) if isinstance(view, ViewNode)]
             contents = [made if view is first else b"".join(view.stream()) for view in views]
             for view, content in zip(views, contents, strict=True):
-                self._keep_base(view, bases)
+                self._keep_original(view, originals)
                 if self.lower.get(view.path):  # the Zen package
                     draft = join(view.path.rpartition("/")[0], temporary_name())
                     self.lower.install(draft, [content], view.mtime_ns, view.inode)
@@ -216,17 +211,17 @@ class WritableDecodedTree(DecodedTree):
                     handle.follow()
 
     def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[ViewNode]]:
-        found = super()._find(listed, parts, kinds)
-        for view in chain.from_iterable(found.values()):
+        nodes = super()._find(listed, parts, kinds)
+        for view in chain.from_iterable(nodes.values()):
             self._renumber(view)
-        return found
+        return nodes
 
     def _renumber(self, view: ViewNode) -> None:
-        """A copy keeps its view's inode, which Vim checks. `diff` takes two files with one for equal."""
+        """Give a view a new inode if a copy, for Vim's sake, took its own: `diff` would call them equal."""
         while view.inode in self._given_away:
             view.inode += _NEXT_INODE
 
-    def _expect_file(self, path: str, bases: _Bases) -> None:
+    def _expect_file(self, path: str, originals: _Originals) -> None:
         """Get ready for a new file that may take a view's place."""
         if not shows_stored(path, self._views):
             raise PermissionError(errno.EPERM, "this mount hides packages; add raw to its --view", path)
@@ -239,19 +234,19 @@ class WritableDecodedTree(DecodedTree):
             view = self.view_at(path)
         if view and not kind_of_view(path):
             self._copy_up(path)
-        elif view and not (removal and removal.was_edited):  # or else it goes on from the same base
-            self._keep_base(view, bases)
+        elif view and not (removal and removal.was_edited):  # or else it goes on from the same original
+            self._keep_original(view, originals)
 
-    def _base_at(self, path: str) -> _Bases:
-        """Work out, before the lock is taken, the base that a new file at this path may need."""
+    def _original_at(self, path: str) -> _Originals:
+        """Work out, before the lock is taken, the original that a new file at this path may need."""
         with suppress(FileNotFoundError):
             if kind_of_view(path) and isinstance(view := super().lookup(path), ViewNode):
-                return {view: _base_of(view)}
+                return {view: _original_of(view)}
         return {}
 
-    def _keep_base(self, view: ViewNode, bases: _Bases) -> None:
+    def _keep_original(self, view: ViewNode, originals: _Originals) -> None:
         if kind_of_view(view.path):
-            self.lower.keep_base(view.path, bases[view] if view in bases else _base_of(view))
+            self.lower.keep_base(view.path, originals[view] if view in originals else _original_of(view))
 
     def _is_gone(self, path: str) -> bool:
         removal = self._removed.get(path)
@@ -273,7 +268,7 @@ class WritableDecodedTree(DecodedTree):
             self._dismissed.add(path)
 
     def _forget_removals(self, all_of_them: bool = False) -> None:
-        """Drop the bases of the edits that were taken back for good."""
+        """Drop the originals of the edits that were taken back for good."""
         while self._removed and (all_of_them or not self._is_gone(next(iter(self._removed)))):
             path = next(iter(self._removed))
             self.lower.refresh(path)  # git may just have put the edit back
@@ -283,14 +278,13 @@ class WritableDecodedTree(DecodedTree):
     def _views_beside(self, path: str) -> list[ViewNode]:
         """Return the views that may vanish with a stored file."""
         folder, _, name = path.rpartition("/")
-        stem, suffix = split_part(name)
         beside = partial(self.lower.child, self.lower.lookup(folder))
-        assets = [stem + one for one in HEADER_SUFFIXES] if suffix else [name]
+        assets = find_asset(name, beside).paths.values()
         names = (asset + added for asset in assets for kind in KINDS.values() for added in kind.suffixes)
-        return [view for one in names if (view := self._view_named(one, beside, beside(one)))]
+        return [view for name in names if (view := self._view_named(name, beside, beside(name)))]
 
     def _linger(self, views: list[ViewNode]) -> None:
-        """They stay for as long as removals keep coming, since `rm` may take files in any order."""
+        """Keep a removed asset's views while removals keep coming: `rm` may take files in any order."""
         if time.monotonic() >= self._linger_until:
             self._lingering = {}
         self._lingering |= {view.path: _Lingering(view) for view in views if not self._is_gone(view.path)}

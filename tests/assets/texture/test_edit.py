@@ -188,6 +188,6 @@ def test_an_asset_that_is_no_texture_is_refused():
 
 def test_a_faulty_encoder_is_caught(monkeypatch):
     real = encode.encode
-    monkeypatch.setattr(encode, "encode", lambda form, channels: real(form, channels[::-1]))
+    monkeypatch.setattr(encode, "encode", lambda form, pixels: real(form, pixels[..., [2, 1, 0, 3]]))
     with pytest.raises(EditError, match="does not read back"):
         compiled(texture(PATH, picture()), Image.new("RGB", (64, 64), "red"))

@@ -41,7 +41,7 @@ BLACK, WHITE, CLEAR = (0, 0, 0, 255), (255, 255, 255, 255), (85, 85, 85, 0)
     ids=lambda value: value if isinstance(value, int) else "",
 )
 def test_every_kind_of_png_gives_its_pixels(depth, colour_type, row, chunks, pixels):
-    image = UserPng(raw_png(2, 1, depth, colour_type, b"\0" + row, chunks)).image()
+    image = next(UserPng(raw_png(2, 1, depth, colour_type, b"\0" + row, chunks)).strips())
     assert [image.getpixel((x, 0)) for x in range(2)] == pixels
 
 
@@ -52,7 +52,8 @@ def test_an_interlaced_png_is_taken():
 
 def test_a_picture_of_several_strips_is_joined():
     image = picture(1100, 1000).convert("L")
-    assert UserPng(png_of(image, compress_level=0)).image().convert("L").tobytes() == image.tobytes()
+    strips = UserPng(png_of(image, compress_level=0)).strips()
+    assert b"".join(strip.convert("L").tobytes() for strip in strips) == image.tobytes()
 
 
 def test_the_digest_depends_on_size_and_pixels_alone():

@@ -51,8 +51,9 @@ def watched(monkeypatch):
         return state
 
     monkeypatch.setattr(imports, "time", SimpleNamespace(monotonic=lambda: state.now))
-    resolver = SimpleNamespace(engine=None, by_name=str, path_of=lambda name: "A.uasset", file=file)
+    resolver = SimpleNamespace(watchers=[], path_of=str, file=file, parts=lambda header: [file(header)])
     watcher = imports.WatchedImports(resolver)
+    watcher.by_name = resolver.watchers[0]
     watcher.by_name("/Game/A")
     return watcher, state
 

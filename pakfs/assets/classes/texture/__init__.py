@@ -1,1 +1,1 @@
-"""Cooked textures: their layout, and their pixels both ways. Codecs are imported on first use."""
+"""Cooked textures: their layout, and their pixels both ways. Decoders are imported on first use."""

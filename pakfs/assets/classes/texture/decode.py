@@ -1,17 +1,14 @@
 """Turn a texture's stored bytes into 8-bit pixels. No colour is converted, and floats are clamped to 0-1."""
 
-import functools
 import importlib
-import struct
 from types import ModuleType
 
 from PIL import Image, ImageMath
 
-from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
+from pakfs.assets.classes.texture.formats import SAMPLE_RANGES, Decoding, PixelFormat
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 _SQUARES = [(value / 127.5 - 1) ** 2 for value in range(256)]
-_SIGNED_TO_UNSIGNED = bytes(value ^ 0x80 for value in range(256))
 
 
 def decode(form: PixelFormat, data: bytes, width: int, height: int) -> Image.Image:
@@ -22,7 +19,7 @@ def decode(form: PixelFormat, data: bytes, width: int, height: int) -> Image.Ima
     """
     if len(data) != form.size_of(width, height):  # texture2ddecoder would read past the end
         raise CorruptError("the texture's data is cut short; the file is damaged")
-    image = _DECODERS[form.codec](form, data, (width, height))
+    image = _DECODERS[form.decoding](form, data, (width, height))
     return with_rebuilt_blue(image) if form.normal_map else image
 
 
@@ -47,34 +44,14 @@ def _raw(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
 
 
 def _samples(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
-    values = _to_8_bits(form.variant, data)
-    if form.channels != "RG":
-        return Image.frombytes(form.mode, size, values)
-    return Image.merge("RGB", (*Image.frombytes("LA", size, values).split(), Image.new("L", size)))
+    import numpy as np
 
-
-def _to_8_bits(sample: str, data: bytes) -> bytes:
-    match sample:
-        case "u8":
-            return data
-        case "i8":
-            return data.translate(_SIGNED_TO_UNSIGNED)
-        case "u16":
-            wide = Image.frombytes("F", (len(data) // 2, 1), data, "raw", "F;16")
-            return wide.point(lambda value: value / 257 + 0.5).convert("L").tobytes()
-        case "f16":
-            halves = Image.frombytes("I;16", (len(data) // 2, 1), data)
-            return halves.convert("I").point(_half_floats(), "L").tobytes()
-        case _:
-            floats = Image.frombytes("F", (len(data) // 4, 1), data, "raw", "F;32F")
-            return floats.point(lambda value: value * 255 + 0.5).convert("L").tobytes()
-
-
-@functools.cache
-def _half_floats() -> bytes:
-    """Map the bits of each half float to 8 bits, and NaN to 0."""
-    values = struct.unpack("<65536e", struct.pack("<65536H", *range(65536)))
-    return bytes(round(min(value, 1) * 255) if value > 0 else 0 for value in values)
+    low, high = SAMPLE_RANGES[form.variant]
+    with np.errstate(invalid="ignore"):  # NaN becomes `low`
+        values = np.fmin(np.fmax(np.frombuffer(data, f"<{form.variant}").astype(np.float32) + 0, low), high)
+    pixels = np.zeros((size[0] * size[1], len(form.mode)), np.uint8)
+    pixels[:, : len(form.channels)] = ((values - low) * (255 / (high - low)) + 0.5).reshape(len(pixels), -1)
+    return Image.frombytes(form.mode, size, pixels.tobytes())
 
 
 def _mobile(module: str, form: PixelFormat) -> ModuleType:

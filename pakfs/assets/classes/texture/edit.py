@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from PIL import Image, ImageChops
+import numpy as np
+from PIL import Image
 
 from pakfs.assets.classes.texture import encode
-from pakfs.assets.classes.texture.decode import decode, with_rebuilt_blue
+from pakfs.assets.classes.texture.decode import with_rebuilt_blue
+from pakfs.assets.classes.texture.encode import Pixels, difference
 from pakfs.assets.classes.texture.formats import PixelFormat
 from pakfs.assets.classes.texture.picture import Picture
 from pakfs.assets.classes.texture.platform_data import LAYERED_CLASSES, Mip, PlatformData, find_platform_data
@@ -45,34 +47,31 @@ def _replace_pixels(loader: PackageLoader, asset: Asset, source: UserPng) -> Com
             or f"the picture is {source.size[0]}x{source.size[1]} pixels, but the texture needs "
             f"{view.width}x{view.height}; scale it to that size"
         )
-    new, old = source.image(), _whole(view)
-    if new == old:
+    new, old = np.concatenate([np.asarray(strip) for strip in source.strips()]), _whole(view)
+    if np.array_equal(new, old):
         return Compiled({})
     if obstacle:
         raise EditError(obstacle)
 
     form = data.form
     warnings = list(_losses(form, new, old))
-    channels, old_channels = encode.kept_channels(form, new), encode.kept_channels(form, old)
-    if channels == old_channels:
+    new, old = encode.kept(form, new), encode.kept(form, old)
+    if np.array_equal(new, old):
         return Compiled({}, warnings)
-    files: dict[str, bytearray] = {}
+    files = {mip.payload.suffix: mip.payload.file(asset) for mip in data.mips}
+    buffers = {suffix: bytearray(file.read(0, file.size)) for suffix, file in files.items() if file}
     for mip in data.mips:
-        if mip.payload.suffix not in files:
-            file = mip.payload.file(asset)
-            assert file is not None
-            files[mip.payload.suffix] = bytearray(file.read(0, file.size))
-        span = slice(mip.payload.offset, mip.payload.offset + mip.payload.size)
-        wanted = _mip_channels(form, channels, mip)
-        stored = encode.encode(form, wanted)
-        if mip.level == 0 and form.edge > 1:
-            before = _mip_channels(form, old_channels, mip)
-            stored = encode.keep_unchanged_blocks(
-                form, bytes(files[mip.payload.suffix][span]), before, stored, wanted
-            )
-        files[mip.payload.suffix][span] = stored
-    parts = {suffix: bytes(files.pop(suffix)) for suffix in list(files)}
-    warnings += _read_back(loader, asset.with_parts(parts), data, channels)
+        stored = np.frombuffer(buffers[mip.payload.suffix], np.uint8, mip.payload.size, mip.payload.offset)
+        wanted = _scaled(form, new, mip)
+        blocks = encode.encode(form, wanted)
+        warnings += _read_back(form, blocks, wanted, mip)
+        if mip.level == 0:  # encoding an untouched block again would lose quality
+            untouched = (encode.in_blocks(new, form.edge) == encode.in_blocks(old, form.edge)).all((1, 2, 3))
+            blocks[untouched] = stored.reshape(blocks.shape)[untouched]
+        stored[:] = blocks.ravel()
+    parts = {suffix: bytes(buffers.pop(suffix)) for suffix in list(buffers)}
+    if find_platform_data(loader, asset.with_parts(parts)) != data:
+        raise EditError("the texture's mips overlap its other data; the game's asset is damaged")
     return Compiled(parts, warnings)
 
 
@@ -96,84 +95,50 @@ def _obstacle(data: PlatformData, asset: Asset) -> str | None:
                 f"the {mip.width}x{mip.height} mip is in {name}, which is missing or cut short, so the old"
                 " picture would stay; add the archive that holds it to the game's sources"
             )
-    for one, following in pairwise(sorted(mip.payload for mip in data.mips)):
-        if one.suffix == following.suffix and one.offset + one.size > following.offset:
+    for payload, following in pairwise(sorted(mip.payload for mip in data.mips)):
+        if payload.suffix == following.suffix and payload.offset + payload.size > following.offset:
             return "the texture's mips overlap; the game's asset is damaged"
     return None
 
 
-def _whole(view: Picture) -> Image.Image:
-    image = Image.new("RGBA", (view.width, view.height))
-    for band in view.bands(0, view.height):
-        image.paste(view.decode(band).convert(view.form.mode).convert("RGBA"), (0, band.start))
-    return image
+def _whole(view: Picture) -> Pixels:
+    bands = map(view.decode, view.bands(0, view.height))
+    return np.concatenate([np.asarray(band.convert(view.form.mode).convert("RGBA")) for band in bands])
 
 
-def _mip_channels(form: PixelFormat, channels: list[Image.Image], mip: Mip) -> list[Image.Image]:
-    """Scale the picture to a mip, and pad it to whole blocks."""
+def _scaled(form: PixelFormat, pixels: Pixels, mip: Mip) -> Pixels:
+    """Scale each channel alone to a mip: Pillow weights RGBA by alpha, which wipes colour under a mask."""
 
     def side(stated: int, top: int) -> int:
         # UE4 states no side under a block's, but the picture in that block goes on halving.
         return min(stated, max(1, top >> mip.level)) if stated == form.edge else stated
 
-    size = side(mip.width, channels[0].width), side(mip.height, channels[0].height)
-    whole_blocks = form.blocks(mip.width) * form.edge, form.blocks(mip.height) * form.edge
-    return [encode.padded(channel, whole_blocks) for channel in encode.scaled(channels, size)]
+    size = side(mip.width, pixels.shape[1]), side(mip.height, pixels.shape[0])
+    return np.dstack([band.resize(size, Image.Resampling.BOX) for band in Image.fromarray(pixels).split()])
 
 
-def _losses(form: PixelFormat, new: Image.Image, old: Image.Image) -> Iterator[str]:
+def _losses(form: PixelFormat, new: Pixels, old: Pixels) -> Iterator[str]:
     """Name what the user painted and the format cannot hold, and what their editor may have dropped."""
-    opaque = encode.is_opaque(new.getchannel("A"))
+    opaque = encode.is_opaque(new)
     if form.channels != "RGBA" and not opaque:
         yield f"{form.name} has no alpha here, so the picture's transparency is dropped"
-    if opaque and not encode.is_opaque(old.getchannel("A")):
+    if opaque and not encode.is_opaque(old):
         yield "the picture is opaque, so the alpha of the game's texture, which may be a mask, is lost"
-    if form.channels == "L":
-        grey = new.convert("L")
-        if any(_differs(new.getchannel(name), grey, _MAX_TINT) for name in "RGB"):
-            yield f"{form.name} has one channel, so the picture's colours become grey"
-    if form.normal_map and _differs(
-        new.getchannel("B"), with_rebuilt_blue(new).getchannel("B"), _MAX_BLUE_ERROR
-    ):
-        yield f"{form.name} holds only red and green, so the picture's blue is dropped"
+    if form.channels == "L" and difference(new, encode.kept(form, new))[..., :3].max() > _MAX_TINT:
+        yield f"{form.name} has one channel, so the picture's colours become grey"
+    if form.normal_map:
+        blue = np.asarray(with_rebuilt_blue(Image.fromarray(new)))[..., 2]
+        if difference(new[..., 2], blue).max() > _MAX_BLUE_ERROR:
+            yield f"{form.name} holds only red and green, so the picture's blue is dropped"
 
 
-def _read_back(
-    loader: PackageLoader, edited: Asset, data: PlatformData, channels: list[Image.Image]
-) -> list[str]:
-    """Decode every mip of the edited asset and compare it with the picture. Return warnings."""
-    form, warnings = data.form, []
-    if find_platform_data(loader, edited) != data:
-        raise EditError("the texture's mips overlap its other data; the game's asset is damaged")
-    for mip in data.mips:
-        wanted = _mip_channels(form, channels, mip)
-        file = mip.payload.file(edited)
-        assert file is not None
-        image = decode(form, file.read(mip.payload.offset, mip.payload.size), *wanted[0].size)
-        error = max(map(_mean_error, wanted, encode.kept_channels(form, image)))
-        if error > _tolerance(form, wanted):
-            raise EditError(
-                f"the {mip.width}x{mip.height} mip does not read back as the picture;"
-                " the game's asset is damaged, or this is a fault in pakfs"
-            )
-        if mip.level == 0 and error > _VISIBLE_ERROR:
-            warnings.append(f"{form.name} loses fine detail: values are off by {error:.0f} of 255 on average")
-    return warnings
-
-
-def _tolerance(form: PixelFormat, channels: list[Image.Image]) -> float:
-    """Return the mean error to allow. A block format may lose the detail within its blocks, and no more."""
-    if form.edge == 1:
-        return 0
-    flat = (one.reduce(form.edge).resize(one.size, Image.Resampling.NEAREST) for one in channels)
-    detail = max(map(_mean_error, channels, flat))
-    return _MAX_FLAT_ERROR + 2 * detail
-
-
-def _mean_error(one: Image.Image, other: Image.Image) -> float:
-    counts = ImageChops.difference(one, other).histogram()
-    return sum(error * count for error, count in enumerate(counts)) / sum(counts)
-
-
-def _differs(one: Image.Image, other: Image.Image, tolerance: int) -> bool:
-    return any(ImageChops.difference(one, other).histogram()[tolerance + 1 :])
+def _read_back(form: PixelFormat, blocks: Pixels, wanted: Pixels, mip: Mip) -> Iterator[str]:
+    """Decode a mip and compare it with the picture. A block may lose the detail within it, and no more."""
+    pixels = encode.in_blocks(wanted, form.edge)
+    shown = encode.kept(form, encode.decoded(form, blocks.tobytes(), form.edge, form.edge * len(blocks)))
+    error = difference(pixels, shown.reshape(pixels.shape)).mean((0, 1, 2)).max()
+    detail = np.abs(pixels - pixels.mean((1, 2), keepdims=True)).mean((0, 1, 2)).max()
+    if error > _MAX_FLAT_ERROR + 2 * detail:
+        raise EditError(f"the {mip.width}x{mip.height} mip does not read back; this is a fault in pakfs")
+    if mip.level == 0 and error > _VISIBLE_ERROR:
+        yield f"{form.name} loses fine detail: values are off by {error:.0f} of 255 on average"

@@ -1,131 +1,104 @@
-"""Turn an RGBA picture into the stored bytes of a writable pixel format."""
+"""Turn 8-bit RGBA pixels into the stored bytes of a writable pixel format."""
 
-import functools
 import io
-import re
-from collections.abc import Sequence
 
 import ispc_texcomp
-from PIL import Image, ImageChops
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from pakfs.assets.classes.texture.decode import decode
 from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
 
+Pixels = NDArray[np.uint8]  # rows, columns, RGBA
 _NEARLY_OPAQUE = 254  # BC7 often gives this back for 255
-_CLEARLY_CLOSER = 2
-_TO_4_BITS = bytes((value + 8) // 17 for value in range(256))
-_TIMES_16 = bytes(value * 16 & 0xFF for value in range(256))
+_POOR_BLOCK, _CLEARLY_CLOSER = 4, 1  # mean errors, out of 255
 
 
-def kept_channels(form: PixelFormat, picture: Image.Image) -> list[Image.Image]:
-    """Split an RGBA picture into the channels that a format stores."""
+def decoded(form: PixelFormat, data: bytes, width: int, height: int) -> Pixels:
+    """Return stored bytes as the view shows them."""
+    return np.asarray(decode(form, data, width, height).convert(form.mode).convert("RGBA"))
+
+
+def kept(form: PixelFormat, pixels: Pixels) -> Pixels:
+    """Return what a format can hold of some pixels: it may lack alpha, blue or all colour."""
     if form.channels == "L":
-        return [picture.convert("L")]
-    return [picture.getchannel(name) for name in form.channels]
+        return np.asarray(Image.fromarray(pixels).convert("L").convert("RGBA"))
+    if form.channels != "RGBA":
+        pixels = pixels.copy()
+        pixels[..., len(form.channels) :] = 255
+    return pixels
 
 
-def scaled(channels: list[Image.Image], size: tuple[int, int]) -> list[Image.Image]:
-    """Scale each channel alone: Pillow weights RGBA by alpha, which wipes the colour under a mask."""
-    return [channel.resize(size, Image.Resampling.BOX) for channel in channels]
+def is_opaque(pixels: Pixels) -> bool:
+    return bool(pixels[..., 3].min() >= _NEARLY_OPAQUE)
 
 
-def padded(channel: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """Grow to `size` by repeating the last column and row."""
-    if channel.size == size:
-        return channel
-    grown = Image.new(channel.mode, size)
-    grown.paste(channel)
-    for x in range(channel.width, size[0]):
-        grown.paste(grown.crop((x - 1, 0, x, size[1])), (x, 0))
-    for y in range(channel.height, size[1]):
-        grown.paste(grown.crop((0, y - 1, size[0], y)), (0, y))
-    return grown
+def padded(pixels: Pixels, edge: int) -> Pixels:
+    """Grow to whole blocks by repeating the last column and row."""
+    rows, columns = -pixels.shape[0] % edge, -pixels.shape[1] % edge
+    return np.pad(pixels, ((0, rows), (0, columns), (0, 0)), "edge") if rows or columns else pixels
 
 
-def encode(form: PixelFormat, channels: list[Image.Image]) -> bytes:
-    """Encode the `kept_channels` of a picture of whole blocks."""
-    width, height = size = channels[0].size
-    if form.codec is Decoding.RAW:
-        return Image.merge(form.mode, channels).tobytes("raw", form.variant)
-    if len(channels) == 3:
-        channels = [*channels, Image.new("L", size, 255)]
+def in_blocks(pixels: Pixels, edge: int) -> Pixels:
+    """Rearrange pixels as a list of blocks, each with its rows and columns."""
+    words = np.ascontiguousarray(padded(pixels, edge)).view(np.uint32)
+    blocks = words.reshape(-1, edge, words.shape[1] // edge, edge).swapaxes(1, 2).reshape(-1, edge, edge, 1)
+    return np.ascontiguousarray(blocks).view(np.uint8)
+
+
+def difference(first: Pixels, second: Pixels) -> Pixels:
+    larger: Pixels = np.maximum(first, second)
+    return larger - np.minimum(first, second)
+
+
+def encode(form: PixelFormat, pixels: Pixels) -> Pixels:
+    """Encode `kept` pixels. Each row of the result is the bytes of one block."""
+    pixels = padded(pixels, form.edge)
+    if form.decoding is Decoding.RAW:
+        data = Image.fromarray(pixels).convert(form.mode).tobytes("raw", form.variant)
+    else:
+        data = _bcn(form, pixels)
+    blocks = np.frombuffer(data, np.uint8).reshape(-1, form.block_size).copy()
+    if form.name == "PF_DXT3":  # BC3, but with 16 alphas of 4 bits
+        alphas = (in_blocks(pixels, 4)[..., 3].reshape(-1, 16).astype(np.uint16) + 8) // 17
+        blocks[:, :8] = alphas[:, ::2] | alphas[:, 1::2] << 4
+    if form.name.startswith("PF_DXT"):
+        _mend_colours(form, blocks, pixels)
+    return blocks
+
+
+def _bcn(form: PixelFormat, pixels: Pixels) -> bytes:
+    height, width, _ = pixels.shape
     # BC4 takes one byte a pixel and BC5 two. Given RGBA, they make garbage and no error.
-    pixels = Image.merge({1: "L", 2: "LA", 4: "RGBA"}[len(channels)], channels).tobytes()
-    surface = ispc_texcomp.RGBASurface(pixels, width, height, width * len(channels))
-    match form.variant:
-        case "1":
-            data = ispc_texcomp.compress_blocks_bc1(surface)
-        case "2":
-            data = _with_plain_alpha(ispc_texcomp.compress_blocks_bc3(surface), channels[3])
-        case "3":
-            data = ispc_texcomp.compress_blocks_bc3(surface)
-        case "4":
-            data = ispc_texcomp.compress_blocks_bc4(surface)
-        case "5":
-            data = ispc_texcomp.compress_blocks_bc5(surface)
-        case _:
-            settings = ispc_texcomp.BC7EncSettings.from_profile(
-                "ultrafast" if is_opaque(channels[3]) else "alpha_ultrafast"
-            )
-            data = ispc_texcomp.compress_blocks_bc7(surface, settings)
-    data = data[: form.size_of(width, height)]  # BC1 comes back twice as long
-    return _with_best_colours(form, data, channels) if form.name.startswith("PF_DXT") else data
+    step = {"L": 1, "RG": 2}.get(form.channels, 4)
+    surface = ispc_texcomp.RGBASurface(pixels[..., :step].tobytes(), width, height, width * step)
+    if form.variant == "7":
+        profile = "ultrafast" if is_opaque(pixels) else "alpha_ultrafast"
+        return ispc_texcomp.compress_blocks_bc7(surface, ispc_texcomp.BC7EncSettings.from_profile(profile))
+    data: bytes = getattr(ispc_texcomp, f"compress_blocks_bc{form.variant.replace('2', '3')}")(surface)
+    return data[: form.size_of(width, height)]  # BC1 comes back twice as long
 
 
-def _with_best_colours(form: PixelFormat, data: bytes, channels: list[Image.Image]) -> bytes:
-    """Take Pillow's colours for the blocks where they are closer.
+def _mend_colours(form: PixelFormat, blocks: Pixels, pixels: Pixels) -> None:
+    """Take Pillow's colours for the poor blocks where they are closer.
 
     ispc_texcomp is mostly better, but it makes one flat colour of two whose channels have the same sum,
     such as red on blue.
     """
-    file = io.BytesIO()
-    Image.merge("RGB", channels[:3]).save(file, "DDS", pixel_format="DXT1")
-    second, step = memoryview(bytearray(data)).cast("Q"), form.block_size // 8
-    second[step - 1 :: step] = memoryview(file.getvalue()[-len(data) // step :]).cast("Q")
-    choices = data, second.tobytes()
-    ispc_error, pillow_error = [
-        _largest_difference(channels, decode(form, one, *channels[0].size).split()).reduce(form.edge)
-        for one in choices
-    ]
-    return _mixed(form, *choices, ImageChops.subtract(ispc_error, pillow_error, offset=-_CLEARLY_CLOSER))
 
+    def errors(encoded: Pixels, wanted: Pixels) -> NDArray[np.float64]:
+        shown = decoded(form, encoded.tobytes(), 4, 4 * len(encoded)).reshape(wanted.shape)
+        off = difference(shown, wanted)
+        off[..., 3] = 0
+        return np.asarray(off.reshape(-1, 64).sum(axis=1, dtype=np.uint16) / 48)
 
-def _with_plain_alpha(bc3: bytes, alpha: Image.Image) -> bytes:
-    """Make BC2 of BC3: the first half of each block becomes 16 alphas of 4 bits."""
-    values = alpha.tobytes().translate(_TO_4_BITS)
-    pairs = int.from_bytes(values[::2]) | int.from_bytes(values[1::2].translate(_TIMES_16))
-    rows = memoryview(pairs.to_bytes(len(values) // 2)).cast("H")  # each item is one row of a block
-    blocks, across = memoryview(bytearray(bc3)).cast("H"), alpha.width // 4
-    for y in range(alpha.height):
-        start = y // 4 * across * 8
-        blocks[start + y % 4 : start + across * 8 : 8] = rows[y * across : (y + 1) * across]
-    return blocks.tobytes()
-
-
-def is_opaque(alpha: Image.Image) -> bool:
-    return not any(alpha.histogram()[:_NEARLY_OPAQUE])
-
-
-def keep_unchanged_blocks(
-    form: PixelFormat,
-    old: bytes,
-    old_channels: list[Image.Image],
-    new: bytes,
-    new_channels: list[Image.Image],
-) -> bytes:
-    """Take the game's own block wherever no pixel changed: encoding it again would lose quality."""
-    changed = _largest_difference(old_channels, new_channels).point([0] + [255] * 255)
-    return _mixed(form, old, new, changed.reduce(form.edge))
-
-
-def _largest_difference(one: Sequence[Image.Image], other: Sequence[Image.Image]) -> Image.Image:
-    return functools.reduce(ImageChops.lighter, map(ImageChops.difference, one, other))
-
-
-def _mixed(form: PixelFormat, first: bytes, second: bytes, choice: Image.Image) -> bytes:
-    """Take each block from `first` where its pixel in `choice` is 0, and otherwise from `second`."""
-    mixed = bytearray(second)
-    for run in re.finditer(b"\0+", choice.tobytes()):
-        span = slice(run.start() * form.block_size, run.end() * form.block_size)
-        mixed[span] = first[span]
-    return bytes(mixed)
+    wanted = in_blocks(pixels, 4)
+    first_errors = errors(blocks, wanted)
+    poor = np.flatnonzero(first_errors > _POOR_BLOCK)
+    if len(poor):
+        file, second = io.BytesIO(), blocks[poor]
+        Image.fromarray(wanted[poor].reshape(-1, 4, 4)).convert("RGB").save(file, "DDS", pixel_format="DXT1")
+        second[:, -8:] = np.frombuffer(file.getvalue()[-8 * len(poor) :], np.uint8).reshape(-1, 8)
+        closer = errors(second, wanted[poor]) + _CLEARLY_CLOSER < first_errors[poor]
+        blocks[poor[closer]] = second[closer]

@@ -1,4 +1,4 @@
-"""The pixel formats (`EPixelFormat`) and sizes that have a view. This module imports no codec."""
+"""The pixel formats (`EPixelFormat`) and sizes that have a view. This module imports no decoder."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -22,9 +22,13 @@ class Decoding(Enum):
 
     BCN = auto()  # the n of BCn
     RAW = auto()  # Pillow's raw mode
-    SAMPLES = auto()  # the type of each channel's value: u8, i8, u16, f16 or f32
+    SAMPLES = auto()  # numpy's name for the type of each channel's value
     ASTC = auto()  # the profile: LDR or HDR
     ETC = auto()  # texture2ddecoder's name for it
+
+
+# The values that show as 0 and as 255.
+SAMPLE_RANGES = {"u1": (0, 255), "i1": (-128, 127), "u2": (0, 65535), "f2": (0, 1), "f4": (0, 1)}
 
 
 class PixelFormat(NamedTuple):
@@ -32,7 +36,7 @@ class PixelFormat(NamedTuple):
     edge: int  # pixels along a block's side; 1 if the format has no blocks
     block_size: int
     channels: str  # those that hold data: L (grey), RG, RGB or RGBA
-    codec: Decoding
+    decoding: Decoding
     variant: str
     normal_map: bool = False  # red and green are X and Y, and the view's blue is rebuilt from them
     writable: bool = False
@@ -51,8 +55,8 @@ class PixelFormat(NamedTuple):
 
 
 FORMATS = {
-    one.name: one
-    for one in (
+    form.name: form
+    for form in (
         PixelFormat("PF_DXT1", 4, 8, "RGB", Decoding.BCN, "1", writable=True),
         PixelFormat("PF_DXT3", 4, 16, "RGBA", Decoding.BCN, "2", writable=True),
         PixelFormat("PF_DXT5", 4, 16, "RGBA", Decoding.BCN, "3", writable=True),
@@ -67,20 +71,20 @@ FORMATS = {
         PixelFormat("PF_R8", 1, 1, "L", Decoding.RAW, "L", writable=True),
         PixelFormat("PF_R5G6B5_UNORM", 1, 2, "RGB", Decoding.RAW, "BGR;16"),
         PixelFormat("PF_B5G5R5A1_UNORM", 1, 2, "RGBA", Decoding.RAW, "BGRA;15"),
-        PixelFormat("PF_R8G8", 1, 2, "RG", Decoding.SAMPLES, "u8"),
-        PixelFormat("PF_V8U8", 1, 2, "RG", Decoding.SAMPLES, "i8", normal_map=True),
-        PixelFormat("PF_G16", 1, 2, "L", Decoding.SAMPLES, "u16"),
-        PixelFormat("PF_G16R16", 1, 4, "RG", Decoding.SAMPLES, "u16"),
-        PixelFormat("PF_A16B16G16R16", 1, 8, "RGBA", Decoding.SAMPLES, "u16"),
-        PixelFormat("PF_R16G16B16A16_UNORM", 1, 8, "RGBA", Decoding.SAMPLES, "u16"),
-        PixelFormat("PF_R16F", 1, 2, "L", Decoding.SAMPLES, "f16"),
-        PixelFormat("PF_R16F_FILTER", 1, 2, "L", Decoding.SAMPLES, "f16"),
-        PixelFormat("PF_G16R16F", 1, 4, "RG", Decoding.SAMPLES, "f16"),
-        PixelFormat("PF_G16R16F_FILTER", 1, 4, "RG", Decoding.SAMPLES, "f16"),
-        PixelFormat("PF_FloatRGBA", 1, 8, "RGBA", Decoding.SAMPLES, "f16"),
-        PixelFormat("PF_R32_FLOAT", 1, 4, "L", Decoding.SAMPLES, "f32"),
-        PixelFormat("PF_G32R32F", 1, 8, "RG", Decoding.SAMPLES, "f32"),
-        PixelFormat("PF_A32B32G32R32F", 1, 16, "RGBA", Decoding.SAMPLES, "f32"),
+        PixelFormat("PF_R8G8", 1, 2, "RG", Decoding.SAMPLES, "u1"),
+        PixelFormat("PF_V8U8", 1, 2, "RG", Decoding.SAMPLES, "i1", normal_map=True),
+        PixelFormat("PF_G16", 1, 2, "L", Decoding.SAMPLES, "u2"),
+        PixelFormat("PF_G16R16", 1, 4, "RG", Decoding.SAMPLES, "u2"),
+        PixelFormat("PF_A16B16G16R16", 1, 8, "RGBA", Decoding.SAMPLES, "u2"),
+        PixelFormat("PF_R16G16B16A16_UNORM", 1, 8, "RGBA", Decoding.SAMPLES, "u2"),
+        PixelFormat("PF_R16F", 1, 2, "L", Decoding.SAMPLES, "f2"),
+        PixelFormat("PF_R16F_FILTER", 1, 2, "L", Decoding.SAMPLES, "f2"),
+        PixelFormat("PF_G16R16F", 1, 4, "RG", Decoding.SAMPLES, "f2"),
+        PixelFormat("PF_G16R16F_FILTER", 1, 4, "RG", Decoding.SAMPLES, "f2"),
+        PixelFormat("PF_FloatRGBA", 1, 8, "RGBA", Decoding.SAMPLES, "f2"),
+        PixelFormat("PF_R32_FLOAT", 1, 4, "L", Decoding.SAMPLES, "f4"),
+        PixelFormat("PF_G32R32F", 1, 8, "RG", Decoding.SAMPLES, "f4"),
+        PixelFormat("PF_A32B32G32R32F", 1, 16, "RGBA", Decoding.SAMPLES, "f4"),
         PixelFormat("PF_ETC1", 4, 8, "RGB", Decoding.ETC, "etc1"),
         PixelFormat("PF_ETC2_RGB", 4, 8, "RGB", Decoding.ETC, "etc2"),
         PixelFormat("PF_ETC2_RGBA", 4, 16, "RGBA", Decoding.ETC, "etc2a8"),
