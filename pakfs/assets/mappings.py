@@ -2,6 +2,7 @@
 
 import functools
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pakfs import codecs
@@ -14,6 +15,7 @@ MAX_TYPE_DEPTH = 8  # containers in containers; the engine allows 2
 
 _MAGIC = b"\xc4\x30"
 _NEWEST = 4
+_BYTE_VALUES = 256
 _U8 = struct.Struct("<B")
 _SIZES = struct.Struct("<BII")
 _STRUCT = struct.Struct("<iiHH")
@@ -63,6 +65,7 @@ class Mappings(NamedTuple):
     structs: dict[str, Schema]
     enums: dict[str, dict[int, str]]
     has_enum_values: bool  # older files number an enum's members by position, which is wrong for some
+    repeated: frozenset[str]  # names that several different types have; the last of each is kept
 
 
 def parse_mappings(data: bytes, name: str) -> Mappings:
@@ -81,6 +84,11 @@ def parse_mappings(data: bytes, name: str) -> Mappings:
         return _Body(_decompressed(reader), version).parse(name)
     except PakError as error:
         raise about(name, error) from None
+
+
+def _repeated(types: Sequence[tuple[str, object]]) -> set[str]:
+    last = dict(types)
+    return {name for name, definition in types if definition != last[name]}
 
 
 class _MappingsReader(Reader):
@@ -130,13 +138,14 @@ class _Body(_MappingsReader):
         try:
             self._read_names()
             enums = [self._enum() for _ in range(self.count(5))]
-            structs = dict(self._struct() for _ in range(self.count(_STRUCT.size)))
+            structs = [self._struct() for _ in range(self.count(_STRUCT.size))]
             values = self._enum_values()
         except KeyError:
             raise self.malformed("uses a name that it does not have") from None
         if has_values := len(values) == len(enums):
             enums = [(enum, members) for (enum, _), members in zip(enums, values, strict=True)]
-        return Mappings(name, structs, dict(enums), has_values or self._version >= 4)
+        repeated = frozenset(_repeated(structs) | _repeated(enums))
+        return Mappings(name, dict(structs), dict(enums), has_values or self._version >= 4, repeated)
 
     def _read_names(self) -> None:
         length = U16 if self._version >= 2 else _U8
@@ -146,12 +155,21 @@ class _Body(_MappingsReader):
     def _enum(self) -> tuple[str, dict[int, str]]:
         name = self._names[self.i32()]
         (count,) = self.unpack(U16 if self._version >= 3 else _U8)
+        while self._version < 3 and self._are_names(self.position + 4 * count, _BYTE_VALUES):
+            count += _BYTE_VALUES  # some dumpers write all members, though their count wraps in its one byte
         if self._version >= 4:
             members = list(_VALUE_NAME.iter_unpack(self.take(count * _VALUE_NAME.size)))
         else:
             members = list(enumerate(label for (label,) in I32.iter_unpack(self.take(4 * count))))
         # Of two members with one value, the engine shows the first.
         return name, {value: self._names[label] for value, label in reversed(members)}
+
+    def _are_names(self, start: int, count: int) -> bool:
+        """Tell whether so many numbers in a row are all names. Anything but an enum's members soon fails."""
+        numbers = self.data[start : start + 4 * count]
+        return len(numbers) == 4 * count and all(
+            number >= 0 and number in self._names for (number,) in I32.iter_unpack(numbers)
+        )
 
     def _struct(self) -> tuple[str, Schema]:
         name, parent, slot_count, count = self.unpack(_STRUCT)

@@ -59,6 +59,7 @@ class _Compiler:
         result = decode(self._package.asset.with_parts(compiled.parts))
         self._verify(result.document())
         warnings = [*self._lines(self._editor.warnings), *self._release_warning(result), *compiled.warnings]
+        warnings += result.schemas.ambiguities.values()
         return Compiled(compiled.parts, warnings)
 
     def _edited_parts(self, index: int, new: Json) -> Json:

@@ -71,7 +71,7 @@ class DecodedPackage:
     @property
     def notes(self) -> tuple[str, ...]:
         doubts = {export.doubt: None for export in self.exports if export.doubt and not export.error}
-        return (*self.schemas.notes, *doubts)
+        return (*self.schemas.notes, *self.schemas.ambiguities.values(), *doubts)
 
     def has_leftovers(self, index: int) -> bool:
         """Tell whether an unversioned data asset goes on after its properties. A few kinds really do."""

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from pakfs.assets.properties.cursor import (
     most_values,
 )
 from pakfs.assets.properties.layouts import layouts_of, properties_of, slot_layout
-from pakfs.assets.properties.serializer import Cursor, Serializer, Slot, Stored, Undecoded
+from pakfs.assets.properties.serializer import Cursor, Labels, Serializer, Slot, Stored, Undecoded
 from pakfs.support.cache import Cache
 from pakfs.support.errors import CorruptError, PakError
 from pakfs.support.text import one_line
@@ -69,12 +70,13 @@ class Schemas:
     def __init__(self, library: SchemaLibrary, package: Package, nesting: int = 0) -> None:
         self.package = package
         self.notes: dict[str, None] = {}
+        self.ambiguities: dict[str, str] = {}  # a warning for each used name that several types have
         self._library = library
         self._nesting = nesting
         self._tagged = not package.unversioned
         self._slots: dict[PropertyType, tuple[Slot, ...]] = {}
         self._slot_numbers: dict[PropertyType, dict[str, int]] = {}
-        self._labels: dict[PropertyType, dict[int, str]] = {}
+        self._labels: dict[PropertyType, Labels] = {}
         self._members: dict[PropertyType, dict[str, Member]] = {}
         self._located_members: set[PropertyType] = set()
         self._missing: set[PropertyType] = set()
@@ -109,7 +111,7 @@ class Schemas:
             slots = None if type_.path else self._library.script_slots.get(type_.name)
             if slots is None:
                 slots = self._flatten(type_)
-                if not type_.path:
+                if not (type_.path or self.ambiguities):  # another package must get the warning too
                     self._library.script_slots.put(type_.name, slots, 128 * len(slots))
             self._spend(len(slots))
             self._slots[type_] = slots
@@ -201,8 +203,8 @@ class Schemas:
     def _schema(self, type_: PropertyType) -> Schema:
         return self._find(type_, _read_schema, lambda mappings: mappings.structs.get(type_.name))
 
-    def labels(self, type_: PropertyType) -> dict[int, str]:
-        """Return an enum's members, as `EKind::A`, by value; none if it is not known."""
+    def labels(self, type_: PropertyType) -> Labels:
+        """Return an enum's members; none if it is not known."""
         type_ = self._located(type_) if self._tagged else type_
         if type_ not in self._labels:
             try:
@@ -214,10 +216,13 @@ class Schemas:
                         "some enums show as numbers, since neither the mappings nor the sources have them"
                     )
             self._spend(len(members))
-            self._labels[type_] = {
-                value: label if "::" in label else f"{type_.name}::{label}"
-                for value, label in members.items()
-            }
+            labels = self._labels[type_] = Labels({}, {})
+            uses = Counter(members.values())
+            for value, label in members.items():
+                kind = labels.unique if uses[label] == 1 else labels.shared
+                kind[value] = label if "::" in label else f"{type_.name}::{label}"
+            if labels.shared and not self._tagged:
+                self.note("some enums show as numbers, since the mappings give several members one name")
             if not self._tagged and members and self.guesses_values(type_):
                 self.note(
                     "these mappings lack the values of enums, so a few labels may be wrong; "
@@ -237,7 +242,10 @@ class Schemas:
         mappings = self._library.mappings()
         if not isinstance(mappings, Mappings):
             return f"{cause}; {mappings or _GIVE_MAPPINGS}"
-        return f"{cause}, so {mappings.name} does not fit; {_NEEDS_OTHER_MAPPINGS}"
+        return _emptiness(mappings) or (
+            f"{cause}, so {mappings.name} does not fit, or pakfs lacks the layout of a struct here; "
+            f"{_NEEDS_OTHER_MAPPINGS}"
+        )
 
     def _find(
         self,
@@ -256,7 +264,13 @@ class Schemas:
         if not isinstance(mappings, Mappings):
             raise MissingSchemaError(cause or str(mappings or f"mappings are needed; {_GIVE_MAPPINGS}"))
         if (listed := mapped(mappings)) is None:
-            raise MissingSchemaError(cause or f"{mappings.name} lacks {type_.name}; {_NEEDS_OTHER_MAPPINGS}")
+            lack = f"{mappings.name} lacks {type_.name}; {_NEEDS_OTHER_MAPPINGS}"
+            raise MissingSchemaError(cause or _emptiness(mappings) or lack)
+        if type_.name in mappings.repeated:
+            self.ambiguities[type_.name] = (
+                f"{mappings.name} has several types named {type_.name}, and pakfs took the last; "
+                "its members may be those of another"
+            )
         return listed
 
     def _defined(self, path: str, read: Callable[[Cursor, int], _Definition]) -> _Definition:
@@ -304,6 +318,16 @@ class Schemas:
         package = self.package if is_own else loader.by_name(name) or loader.by_id(name_id(name))
         index = package.find_export(inner.replace(":", ".").split(".")) if package else None
         return None if package is None or index is None else Located(package, index)
+
+
+def _emptiness(mappings: Mappings) -> str:
+    """Return the message for mappings that describe nothing, or else an empty string."""
+    if any(schema.members for schema in mappings.structs.values()):
+        return ""
+    return (
+        f"{mappings.name} is empty: it has no {'properties' if mappings.structs else 'types'}, "
+        "so the dump failed; dump it again once the game has loaded, or use another dumper"
+    )
 
 
 def _read_schema(cursor: Cursor, index: int) -> Schema:

@@ -9,7 +9,7 @@ from pakfs.assets.values.comparing import same
 from pakfs.unreal.binary import I32
 
 
-def _shown(path: str, value: Json) -> Json:
+def with_type(path: str, value: Json) -> Json:
     return {"$struct": path, **value} if isinstance(value, dict) else {"$struct": path, "$value": value}
 
 
@@ -27,27 +27,33 @@ def _path(new: Json, old: Stored | None) -> str:
     return path
 
 
+def read_instance(cursor: Cursor, path: str | None) -> Stored | None:
+    """Read a size, and a struct of that size whose type is at `path`."""
+    size = cursor.i32()
+    start = cursor.position
+    if not 0 <= size <= cursor.end - start:
+        raise DecodeError("an instanced struct has no room for its size")
+    if path is None:
+        cursor.position += size
+        return None
+    type_ = type_at(path)
+    cursor.enter()
+    serializer, value = read_sized(cursor, cursor.schemas.serializers(type_), start + size, type_)
+    cursor.leave(1)
+    return Stored(serializer, start, start + size, value)
+
+
 class InstancedStruct(Serializer):
     """`FInstancedStruct`: a reference, a size and the struct."""
 
     def read(self, cursor: Cursor) -> Json:
         path, stored = self._parts(cursor)
-        return _shown(path, stored.value) if path and stored else None
+        return with_type(path, stored.value) if path and stored else None
 
     def _parts(self, cursor: Cursor) -> tuple[str | None, Stored | None]:
         cursor.take(0 if cursor.since[5, 3] else 1)
-        path, size = cursor.ref(), cursor.i32()
-        start = cursor.position
-        if not 0 <= size <= cursor.end - start:
-            raise DecodeError("an instanced struct has no room for its size")
-        if path is None:
-            cursor.position += size
-            return None, None
-        type_ = type_at(path)
-        cursor.enter()
-        serializer, value = read_sized(cursor, cursor.schemas.serializers(type_), start + size, type_)
-        cursor.leave(1)
-        return path, Stored(serializer, start, start + size, value)
+        path = cursor.ref()
+        return path, read_instance(cursor, path)
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         version = b"" if editor.cursor.since[5, 3] else editor.bytes_of(old)[:1] if old else b"\0"
@@ -69,7 +75,7 @@ class InlineStruct(Serializer):
 
     def read(self, cursor: Cursor) -> Json:
         path = cursor.string()
-        return _shown(path, cursor.schemas.properties(type_at(path)).read(cursor)) if path else None
+        return with_type(path, cursor.schemas.properties(type_at(path)).read(cursor)) if path else None
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         if new is None:

@@ -7,7 +7,7 @@ from pakfs.assets.mappings import INNER_TYPES, PropertyType
 from pakfs.assets.properties import scalars
 from pakfs.assets.properties.containers import Array, Optional, Set
 from pakfs.assets.properties.enums import NamedEnum, NumberedEnum
-from pakfs.assets.properties.natives import NATIVE_STRUCTS
+from pakfs.assets.properties.rare_natives import NATIVE_STRUCTS
 from pakfs.assets.properties.records import Field, Record
 from pakfs.assets.properties.scalars import NAME, REF, U8, Integer
 from pakfs.assets.properties.serializer import Serializer, undecoded_for
@@ -15,6 +15,7 @@ from pakfs.assets.properties.tagged import Tagged
 from pakfs.assets.properties.tags import UNNAMED
 from pakfs.assets.properties.text import TEXT
 from pakfs.assets.properties.unversioned import Unversioned
+from pakfs.assets.properties.well_known import WELL_KNOWN
 
 _CACHED_TYPES = 8192
 _MOST_LAYOUTS = 100
@@ -64,6 +65,8 @@ def layouts_of(type_: PropertyType, tagged: bool, guess: bool = False) -> tuple[
     kind = type_.kind
     if kind == "Struct":
         properties = properties_of(type_, tagged)
+        if type_.name.startswith(UNNAMED) and (known := WELL_KNOWN.get(type_.name[1:])):
+            return known, properties, *(NATIVE_STRUCTS[name] for name in _GUESSES if guess)
         if guess and type_.name.startswith(UNNAMED):
             return properties, *(NATIVE_STRUCTS[name] for name in _GUESSES)
         if type_.name in NATIVE_STRUCTS and not type_.path:

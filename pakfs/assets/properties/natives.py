@@ -1,6 +1,6 @@
-"""The structs that have a binary form of their own. Nothing marks them, so they are known by name."""
+"""The common structs that have a binary form of their own. Nothing marks them, so they are known by name."""
 
-from pakfs.assets.properties.containers import Array, Optional
+from pakfs.assets.properties.containers import Array
 from pakfs.assets.properties.cursor import Json
 from pakfs.assets.properties.instanced import InlineStruct, InstancedStruct
 from pakfs.assets.properties.records import (
@@ -32,10 +32,10 @@ from pakfs.assets.properties.scalars import (
     U32,
     Float,
 )
-from pakfs.assets.properties.serializer import Editor, Serializer, Undecoded
+from pakfs.assets.properties.serializer import Editor, Serializer
 from pakfs.unreal.binary import I32
 
-_COOKED = constant("_cooked", I32.pack(1))
+COOKED = constant("_cooked", I32.pack(1))
 _COLOR = Numbers(U8, "B G R A")
 _LINEAR_COLOR = Numbers(F32, "R G B A")
 _FRAME_RATE = Numbers(INT, "Numerator Denominator")
@@ -62,10 +62,16 @@ def _geometry(real: Float) -> dict[str, Serializer]:
         "Matrix": Record(*fields(vector4, "XPlane YPlane ZPlane WPlane")),
         "Sphere": Record(Field("Center", vector), Field("W", real)),
         "TwoVectors": Record(*fields(vector, "v1 v2")),
+        "CapsuleShape": Record(
+            Field("Center", vector),
+            Field("Radius", real),
+            Field("Orientation", vector),
+            Field("Length", real),
+        ),
     }
 
 
-_SINGLE, _DOUBLE = _geometry(F32), _geometry(F64)
+SINGLE, _DOUBLE = _geometry(F32), _geometry(F64)
 _SIZED_NAMES = {  # what comes before the `f` or `d` of the types that have one precision in every release
     "Vector2": "Vector2D",
     "Vector3": "Vector",
@@ -117,7 +123,7 @@ def _channel(real: Float, key_size: int) -> Record:
     )
 
 
-def _tree(name: str, *item_sizes: int) -> Skipped:
+def evaluation_tree(name: str, *item_sizes: int) -> Skipped:
     return Skipped(name, Padding(26), *(Array(Padding(size)) for size in item_sizes))
 
 
@@ -129,22 +135,18 @@ def _per_quality(value: Serializer) -> Record:
 
 
 _NO_FACE: Condition = lambda _, values: values.get("FontFaceAsset") is None  # noqa: E731
-_BOUND = Record(Field("Type", U8), Field("Value", INT))
+BOUND = Record(Field("Type", U8), Field("Value", INT))
 _VARIABLE = Field("Name", NAME), Field("TypeDef", properties("NiagaraTypeDefinition"))
-_EMPTY_BAG = Optional(Record(constant("_members", bytes(4)), Field("_values", Array(U8))))
-_LEFT_AS_BYTES = (
-    *("MovieSceneSegment", "MovieSceneEventParameters", "LevelSequenceObjectReferenceMap", "UniqueNetIdRepl"),
-    *("ClothLODData", "ClothLODDataCommon", "MidiEvent", "EdGraphPinType"),
-)
+SAMPLER = Record(Field("Prob", Array(F32)), Field("Alias", Array(INT)), Field("TotalWeight", F32))
 
-NATIVE_STRUCTS: dict[str, Serializer] = {
-    **{name: changed(_SINGLE[name], (5, 0), _DOUBLE[name]) for name in _SINGLE},
-    **{f"{stem}f": _SINGLE[name] for stem, name in _SIZED_NAMES.items()},
+COMMON_STRUCTS: dict[str, Serializer] = {
+    **{name: changed(SINGLE[name], (5, 0), _DOUBLE[name]) for name in SINGLE},
+    **{f"{stem}f": SINGLE[name] for stem, name in _SIZED_NAMES.items()},
     **{f"{stem}d": _DOUBLE[name] for stem, name in _SIZED_NAMES.items()},
-    "DeprecateSlateVector2D": _SINGLE["Vector2D"],
+    "DeprecateSlateVector2D": SINGLE["Vector2D"],
     **{
         f"Vector_NetQuantize{kind}": changed(
-            _SINGLE["Vector"], (5, 0), properties(f"Vector_NetQuantize{kind}")
+            SINGLE["Vector"], (5, 0), properties(f"Vector_NetQuantize{kind}")
         )
         for kind in ("", "10", "100", "Normal")
     },
@@ -168,10 +170,10 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
     "NameCurveKey": _CurveKey(Field("Time", F32), Field("Value", NAME)),
     "StringCurveKey": _CurveKey(Field("Time", F32), Field("Value", STRING)),
     "KeyHandleMap": Record(),
-    "PerPlatformFloat": Record(_COOKED, Field("Default", F32)),
-    "PerPlatformInt": Record(_COOKED, Field("Default", INT)),
-    "PerPlatformBool": Record(_COOKED, Field("Default", BOOL32)),
-    "PerPlatformFrameRate": Record(_COOKED, Field("Default", _FRAME_RATE)),
+    "PerPlatformFloat": Record(COOKED, Field("Default", F32)),
+    "PerPlatformInt": Record(COOKED, Field("Default", INT)),
+    "PerPlatformBool": Record(COOKED, Field("Default", BOOL32)),
+    "PerPlatformFrameRate": Record(COOKED, Field("Default", _FRAME_RATE)),
     "PerQualityLevelInt": _per_quality(INT),
     "PerQualityLevelFloat": _per_quality(F32),
     "NavAgentSelector": Numbers(U32, "PackedBits"),
@@ -180,7 +182,7 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
         Field("DisplayName", NAME), Field("UID", U16, lambda cursor, _: not cursor.since[4, 17])
     ),
     "FontData": Record(
-        _COOKED,
+        COOKED,
         Field("FontFaceAsset", REF),
         Field("FontFilename", STRING, _NO_FACE),
         Field("Hinting", U8, _NO_FACE),
@@ -190,18 +192,16 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
     "FontCharacter": Record(
         *fields(INT, "StartU StartV USize VSize"), Field("TextureIndex", U8), Field("VerticalOffset", INT)
     ),
-    "SkeletalMeshSamplingLODBuiltData": Record(
-        Field("Prob", Array(F32)), Field("Alias", Array(INT)), Field("TotalWeight", F32)
-    ),
+    "SkeletalMeshSamplingLODBuiltData": SAMPLER,
     **dict.fromkeys(("ExpressionInput", "MaterialAttributesInput"), _material_input()),
     "ColorMaterialInput": _material_input(changed(_COLOR, (5, 6), _LINEAR_COLOR)),
     "ScalarMaterialInput": _material_input(F32),
-    "VectorMaterialInput": _material_input(_SINGLE["Vector"]),
-    "Vector2MaterialInput": _material_input(_SINGLE["Vector2D"]),
+    "VectorMaterialInput": _material_input(SINGLE["Vector"]),
+    "Vector2MaterialInput": _material_input(SINGLE["Vector2D"]),
     "NiagaraVariableBase": Record(*_VARIABLE),
     "NiagaraVariableWithOffset": Record(*_VARIABLE, Field("Offset", INT)),
     "NiagaraVariable": Record(*_VARIABLE, Field("VarData", Array(U8))),
-    "MovieSceneFrameRange": Record(*fields(_BOUND, "LowerBound UpperBound")),
+    "MovieSceneFrameRange": Record(*fields(BOUND, "LowerBound UpperBound")),
     **dict.fromkeys(("MovieSceneSequenceID", "MovieSceneTrackIdentifier"), Numbers(U32, "Value")),
     "MovieSceneEvaluationKey": Numbers(U32, "SequenceID TrackIdentifier SectionIndex"),
     "MovieSceneFloatChannel": _channel(F32, 28),
@@ -214,10 +214,10 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
         ),
         InlineStruct(),
     ),
-    "MovieSceneEvaluationFieldEntityTree": _tree("MovieSceneEvaluationFieldEntityTree", 12, 26, 12, 8),
-    "MovieSceneSubSequenceTree": _tree("MovieSceneSubSequenceTree", 12, 26, 12, 5),
+    "MovieSceneEvaluationFieldEntityTree": evaluation_tree(
+        "MovieSceneEvaluationFieldEntityTree", 12, 26, 12, 8
+    ),
+    "MovieSceneSubSequenceTree": evaluation_tree("MovieSceneSubSequenceTree", 12, 26, 12, 5),
     "MovieSceneTimeWarpVariant": Record(constant("_is_fixed", I32.pack(1)), Field("PlayRate", F64)),
     "Spline": Record(constant("_form", b"\0")),
-    **{name: Skipped(name, _EMPTY_BAG) for name in ("InstancedPropertyBag", "RigVMPropertyBag")},
-    **{name: Undecoded(name) for name in _LEFT_AS_BYTES},
 }

@@ -152,6 +152,23 @@ def constant(name: str, data: bytes) -> Field:
     return Field(name, Padding(len(data), data), default=data)
 
 
+class ReadOnly(Undecoded):
+    """A struct that a function reads, and that cannot be changed."""
+
+    def __init__(self, name: str, read: Callable[[Cursor], Json]) -> None:
+        super().__init__(name)
+        self._read = read
+
+    def read(self, cursor: Cursor) -> Json:
+        cursor.enter()
+        value = self._read(cursor)
+        cursor.leave(1)
+        return value
+
+    def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
+        raise BadValueError(f"pakfs cannot write a {self.name}, so it can only be kept as it is or left out")
+
+
 class Skipped(Undecoded):
     """A struct of which only the extent is known, so that what follows it can be read."""
 

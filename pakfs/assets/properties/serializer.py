@@ -75,6 +75,13 @@ class Tag(NamedTuple):
     value: Stored | None
 
 
+class Labels(NamedTuple):
+    """An enum's members by value, as `EKind::A`."""
+
+    unique: dict[int, str]
+    shared: dict[int, str]  # some dumpers drop the number from `Tier_1` and `Tier_2`, which then look alike
+
+
 class Types(Protocol):
     """The structs, classes and enums of one package. See `document.schemas`, which finds them."""
 
@@ -85,7 +92,7 @@ class Types(Protocol):
     def slot_numbers(self, type_: PropertyType) -> dict[str, int]: ...
     def members(self, type_: PropertyType) -> dict[str, Member]: ...
     def locate_members(self, type_: PropertyType) -> None: ...
-    def labels(self, type_: PropertyType) -> dict[int, str]: ...
+    def labels(self, type_: PropertyType) -> Labels: ...
     def guesses_values(self, type_: PropertyType) -> bool: ...
     def note(self, sentence: str) -> None: ...
 
@@ -132,6 +139,10 @@ class Editor(Report, ABC):
         """Encode the value at some steps from here. A problem is recorded, so that the next is found too."""
         if old is not None and self.keeps(old, new):
             return self.bytes_of(old)
+        if old is not None and is_undecoded(new) and new.get("$bytes") == old.end - old.start:
+            # The view is from a run that could decode less.
+            self.normalized[(*self.place, *steps)] = old.value
+            return self.bytes_of(old)
         depth = len(self.place)
         self.place += steps
         try:
@@ -177,6 +188,10 @@ class Undecoded(Serializer):
 
     def zero(self, cursor: Cursor) -> Json:
         return self.shown(0)
+
+
+def is_undecoded(value: Json) -> bool:
+    return isinstance(value, dict) and "$undecoded" in value
 
 
 def undecoded_for(type_: PropertyType) -> Undecoded:

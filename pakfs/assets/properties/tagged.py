@@ -45,6 +45,8 @@ class Tagged(Serializer):
                 key = f"{key}[{index}]"
             cursor.position = at
             serializer, values[key] = read_sized(cursor, tried, end, type_)
+            if is_partial and values[key] != [] and not self._is_sure(cursor, key, tag_type, serializer):
+                cursor.schemas.note(_guessed(f"{owner.removeprefix(UNNAMED)}.{key}"))
             if tags is not None:
                 stored = Stored(serializer, at, end, values[key])
                 tags[key] = Tag(data[start:at], tag_type, inner_tag(data, stored), stored)
@@ -61,6 +63,12 @@ class Tagged(Serializer):
         yield from tag_type.serializers
         yield from self._declared(cursor, name, tag_type)
         yield from cursor.schemas.serializers(tag_type.type, guess=True)[1:]
+
+    def _is_sure(self, cursor: Cursor, name: str, tag_type: TagType, serializer: Serializer) -> bool:
+        """Tell whether more than its size speaks for the layout of a set or map."""
+        if serializer.is_leaf or serializer in tag_type.serializers:
+            return True
+        return serializer in self._declared(cursor, name, tag_type)
 
     def _declared(self, cursor: Cursor, name: str, tag_type: TagType) -> tuple[Serializer, ...]:
         try:
@@ -110,12 +118,9 @@ class Tagged(Serializer):
             return tag.data + editor.bytes_of(old)
         is_proved = editor.rebuild or not _is_empty(tag)
         serializers = (old.serializer,) if old and is_proved else self._layouts(editor, key, tag, new)
-        if tag.type.is_partial and new and not editor.rebuild:
-            sure = tag.type.serializers + self._declared(editor.cursor, key, tag.type)
-            if serializers[0] not in sure:
-                editor.warn(
-                    f"the type of the structs in {key} was guessed from their size; --mappings would tell it"
-                )
+        is_guess = tag.type.is_partial and not self._is_sure(editor.cursor, key, tag.type, serializers[0])
+        if is_guess and new and not editor.rebuild:
+            editor.warn(_guessed(key))
         problems = len(editor.problems)
         for serializer in serializers:
             del editor.problems[problems:]
@@ -157,6 +162,10 @@ class Tagged(Serializer):
         if name not in members or index >= members[name].array_size:
             raise BadValueError(f"{what} has no such property{suggestion(key, [*members, *siblings])}")
         return make_tag(editor, name, index, members[name].type)
+
+
+def _guessed(name: str) -> str:
+    return f"the type of the structs in {name} was guessed from their size; --mappings would tell it"
 
 
 def _is_empty(tag: Tag) -> bool:

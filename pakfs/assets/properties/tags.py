@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pakfs.assets.mappings import INNER_TYPES, MAX_TYPE_DEPTH, PropertyType, type_at
 from pakfs.assets.properties.containers import Array
 from pakfs.assets.properties.cursor import DecodeError, Json
-from pakfs.assets.properties.natives import NATIVE_STRUCTS
 from pakfs.assets.properties.problems import checked
+from pakfs.assets.properties.rare_natives import NATIVE_STRUCTS
 from pakfs.assets.properties.scalars import Scalar
 from pakfs.assets.properties.serializer import Cursor, Editor, Stored, Tag, TagType
 from pakfs.unreal.binary import I32, U64

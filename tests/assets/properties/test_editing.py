@@ -35,7 +35,7 @@ def with_rows(case, **changes):
 @every_form
 def test_an_unedited_view_changes_nothing(form):
     case = table(**form)
-    assert case.compile(case.document()) == ({}, ())
+    assert case.compile(case.document())[:2] == ({}, ())
 
 
 @pytest.mark.parametrize("engine", ["4.27", "5.5"])
