@@ -5,20 +5,21 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from pakfs.assets.package import Package, PackageLoader, may_have_class
-from pakfs.assets.package.bulk import BulkEntry, position_of
+from pakfs.assets.package.bulk import (
+    BAD_VERSION,
+    COMPRESSED,
+    DUPLICATED,
+    UNUSED,
+    WIDE_SIZES,
+    BulkEntry,
+    position_of,
+)
+from pakfs.assets.package.names import NAME
 from pakfs.assets.source import Asset, Blob
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.binary import I32, I64, U32, narrow_text
 from pakfs.unreal.packages import HEADER_SUFFIXES
 
-# More of EBulkDataFlags
-_COMPRESSED = 0x12
-_UNUSED = 0x20
-_WIDE_SIZES = 0x2000
-_DUPLICATED = 0x4000
-_BAD_VERSION = 0x8000
-
-_NAME = struct.Struct("<ii")
 _WINDOW = 4096
 
 
@@ -28,7 +29,12 @@ class Payload(NamedTuple):
     suffix: str
     offset: int
     size: int
-    duplicated: bool = False  # the game has a second copy somewhere else
+    flags: int = 0
+
+    @property
+    def duplicated(self) -> bool:
+        """Whether the game has a second copy somewhere else."""
+        return bool(self.flags & DUPLICATED)
 
     def file(self, asset: Asset) -> Blob | None:
         """Return the file that holds it; None if that is absent, or the range is not all in it."""
@@ -95,7 +101,7 @@ class ExportReader:
 
     def name(self) -> str:
         """Read a name that has no number. Other bytes give an empty string, so that callers can probe."""
-        position, number = self.unpack(_NAME)
+        position, number = self.unpack(NAME)
         names = self.package.names
         return str(names[position]) if number == 0 and 0 <= position < len(names) else ""
 
@@ -111,37 +117,37 @@ class ExportReader:
             entry = self._record()
         if entry.size < 0:
             raise self._damaged(f"claims bulk data of {entry.size} bytes")
-        if entry.flags & _UNUSED or not entry.size:
+        if entry.flags & UNUSED or not entry.size:
             return None
-        if entry.flags & _COMPRESSED:
+        if entry.flags & COMPRESSED:
             raise UnsupportedError("the package has compressed bulk data, which pakfs does not read")
 
         if entry.inline:
-            return self._in_package(self._start + self.skip(entry.size), entry.size)
+            return self._in_package(self._start + self.skip(entry.size), entry)
         is_absolute = entry.suffix and (package.bulk_table or package.is_zen)
         offset = entry.offset if is_absolute else position_of(entry, package.bulk_start)
         if entry.suffix:
-            return Payload(entry.suffix, offset, entry.size, bool(entry.flags & _DUPLICATED))
+            return Payload(entry.suffix, offset, entry.size, entry.flags)
         if offset < package.exports_end:
             raise self._damaged("has bulk data that overlaps the package's objects")
-        return self._in_package(offset, entry.size)
+        return self._in_package(offset, entry)
 
     def _record(self) -> BulkEntry:
         flags = self._number(U32)
-        number = I64 if flags & _WIDE_SIZES else I32
+        number = I64 if flags & WIDE_SIZES else I32
         self.skip(number.size)  # the count of elements, which are bytes here
         size, offset = self._number(number), self._number(I64)
-        if flags & _BAD_VERSION:
+        if flags & BAD_VERSION:
             self.skip(2)
-        if flags & _DUPLICATED:
+        if flags & DUPLICATED:
             self.skip(U32.size + number.size + I64.size)
         return BulkEntry(offset, -1, size, flags)
 
-    def _in_package(self, offset: int, size: int) -> Payload:
+    def _in_package(self, offset: int, entry: BulkEntry) -> Payload:
         header = self.package.asset.header
         if offset < header.size:
-            return Payload(self.package.suffix, offset, size)
-        return Payload(".uexp", offset - header.size, size)
+            return Payload(self.package.suffix, offset, entry.size, entry.flags)
+        return Payload(".uexp", offset - header.size, entry.size, entry.flags)
 
     def _number(self, layout: struct.Struct) -> int:
         value: int = self.unpack(layout)[0]

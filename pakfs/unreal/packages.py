@@ -7,6 +7,7 @@ from pakfs.unreal.paths import fold
 MAGIC = b"\xc1\x83\x2a\x9e"  # starts a legacy package
 HEADER_SUFFIXES = (".uasset", ".umap")
 BULK_SUFFIXES = (".ubulk", ".uptnl", ".m.ubulk")
+LOCALIZED_NAME = re.compile(r"(/[^/]+)/L10N/([^/]+)(/.+)", re.IGNORECASE | re.ASCII)
 _PART = re.compile(r"\.(?:uasset|umap|uexp|uptnl|(?:m\.|[0-9]{3}\.)?ubulk)$")
 
 
@@ -36,6 +37,12 @@ def package_name(path: str) -> str | None:
     if content == 1:
         root = "Engine" if folded[0] == "engine" else "Game"
     return "/".join(["", root, *folders[content + 1 :]])
+
+
+def unlocalized_name(name: str) -> str:
+    """Return the name of the package that one under `L10N/` stands in for; of any other, its own."""
+    match = LOCALIZED_NAME.fullmatch(name)
+    return match[1] + match[3] if match else name
 
 
 def name_fits_path(name: str, path: str) -> bool:

@@ -226,7 +226,7 @@ class PackageMaker:
             out += _ints(len(names), name_at) + (_ints(0, import_at) if v5 >= 1008 else b"")
             out += _ints(0, 0, len(self.exports), export_at, len(self.imports), import_at)
             out += _ints(0, depends_at, 0, depends_at, 0) if v5 >= 1015 else b""
-            out += _ints(depends_at, 0, 0) + bytes(4 + 4 * (v4 >= 510) + 8 * (v5 >= 1018))
+            out += _ints(depends_at * (v4 >= 511), 0, 0) + bytes(4 + 4 * (v4 >= 510) + 8 * (v5 >= 1018))
             out += b"\x5a" * 16 * (v5 < 1016) + _ints(1, len(self.exports), len(names)) + bytes(44)
             out += struct.pack(
                 "<iq4i", registry_at, size + len(data), 0, 0, len(dependencies), registry_at + 4

@@ -9,10 +9,15 @@ from pakfs.unreal.binary import I64
 
 # EBulkDataFlags
 _AT_END = 0x1
+COMPRESSED = 0x12
+UNUSED = 0x20
 _SIDE_FILE = 0x100
 _OPTIONAL = 0x800
 _MAPPED = 0x1000
-_NO_OFFSET_FIXUP = 0x10000
+WIDE_SIZES = 0x2000
+DUPLICATED = 0x4000
+BAD_VERSION = 0x8000
+NO_OFFSET_FIXUP = 0x10000
 _RECORD = struct.Struct("<I4xiq")
 # Flags, a count of bytes that is not 0, the same again as the stored size, and a small offset.
 _RECORD_START = re.compile(
@@ -62,7 +67,7 @@ def holds_own_position(data: bytes, offset: int) -> bool:
 
 def position_of(record: BulkEntry, bulk_start: int) -> int:
     """Return where the payload of a record starts, in its side file or else in the package."""
-    return record.offset if record.flags & _NO_OFFSET_FIXUP else record.offset + bulk_start
+    return record.offset if record.flags & NO_OFFSET_FIXUP else record.offset + bulk_start
 
 
 def counts_from_bulk_start(data: bytes, bulk_start: int) -> bool:
@@ -76,7 +81,7 @@ def relative_records(data: bytes, bulk_start: int) -> dict[int, BulkEntry]:
     return {
         end: record
         for end, record in find_records(data)
-        if record.suffix and not record.flags & _NO_OFFSET_FIXUP and record.offset + bulk_start >= 0
+        if record.suffix and not record.flags & NO_OFFSET_FIXUP and record.offset + bulk_start >= 0
     }
 
 
@@ -93,6 +98,6 @@ def with_end_records_moved(data: bytes, tail: range, growth: int) -> bytes:
     offsets = {
         end: record.offset + growth
         for end, record in find_records(data)
-        if record.flags & _NO_OFFSET_FIXUP and not (record.inline or record.suffix) and record.offset in tail
+        if record.flags & NO_OFFSET_FIXUP and not (record.inline or record.suffix) and record.offset in tail
     }
     return with_offsets(data, offsets)

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pakfs.assets.package.legacy_header import LegacyHeader
@@ -14,6 +14,8 @@ from pakfs.assets.source import EditError
 
 _HEAD = struct.Struct("<i4I")  # `FDependencyBundleHeader`
 _MOST_ENTRIES = 16 * MAX_ITEMS
+
+Step = tuple[int, int]  # an export's index, and `CREATE` or `SERIALIZE`
 
 
 class Dependencies(NamedTuple):
@@ -28,7 +30,29 @@ class Dependencies(NamedTuple):
     def implied_by(cls, export: Export) -> "Dependencies":
         """Return those that follow from an export's outer, class and template."""
         made_from = export.class_ref, export.template_ref
-        return cls((export.outer_ref,) * bool(export.outer_ref), tuple(filter(None, made_from)))
+        return cls((export.outer_ref,), made_from).only(bool)
+
+    def only(self, keeps: Callable[[int], bool]) -> "Dependencies":
+        return Dependencies(*(tuple(filter(keeps, refs)) for refs in self))
+
+    def joined(self, more: "Dependencies") -> "Dependencies":
+        return Dependencies(
+            *(tuple(dict.fromkeys(refs + others)) for refs, others in zip(self, more, strict=True))
+        )
+
+    def renumbered(self, new_refs: Mapping[int, int]) -> "Dependencies":
+        """Return the lists with other refs for some exports; 0 drops one."""
+        return Dependencies(*(tuple(new_refs.get(ref, ref) for ref in refs) for refs in self)).only(bool)
+
+    def needs(self, command: int) -> list[tuple[int, int]]:
+        """Return each ref that a step of the export waits for, with the command that must be done for it."""
+        created, serialized = self[:2] if command == CREATE else self[2:]
+        return [*((ref, CREATE) for ref in created), *((ref, SERIALIZE) for ref in serialized)]
+
+    def steps_before(self, step: Step) -> list[Step]:
+        """Return the steps in its own package that a step of the export waits for."""
+        steps = [(ref - 1, command) for ref, command in self.needs(step[1]) if ref > 0]
+        return [*steps, (step[0], CREATE)] if step[1] == SERIALIZE else steps
 
 
 def _cut(stored: bytes, heads: Sequence[Sequence[int]], imports: int) -> list[list[tuple[int, ...]]]:
@@ -80,30 +104,35 @@ def pack_zen_dependencies(exports: Sequence[Dependencies]) -> tuple[bytes, bytes
     return bytes(heads), struct.pack(f"<{len(refs)}i", *refs)
 
 
-def load_order(exports: Sequence[Dependencies], public: Sequence[bool]) -> list[tuple[int, int]]:
-    """Order the steps as the cooker does: of those that are ready, public exports first, then creations."""
-    waiting: dict[tuple[int, int], int] = {}
-    followers: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    for index, lists in enumerate(exports):
-        for command, created, serialized in (
-            (CREATE, lists.create_before_create, lists.serialize_before_create),
-            (SERIALIZE, (*lists.create_before_serialize, index + 1), lists.serialize_before_serialize),
-        ):
-            needs = {(ref - 1, CREATE) for ref in created if ref > 0}
-            needs |= {(ref - 1, SERIALIZE) for ref in serialized if ref > 0}
-            waiting[index, command] = len(needs)
-            for need in needs:
-                followers.setdefault(need, []).append((index, command))
+def waits_for(lists_of: Callable[[int], Dependencies], step: Step, other: Step) -> bool:
+    """Tell whether a step cannot be done before another is."""
+    seen, waiting = {step}, [step]
+    while waiting and other not in seen:
+        step = waiting.pop()
+        needs = set(lists_of(step[0]).steps_before(step)) - seen
+        seen |= needs
+        waiting += needs
+    return other in seen
 
-    ready = sorted((not public[index], command, index) for (index, command), n in waiting.items() if not n)
+
+def load_order(exports: Sequence[Dependencies], rank: Callable[[Step], tuple[int, ...]]) -> list[Step]:
+    """Order all steps. Of those that are ready, the one of the lowest rank comes first."""
+    waiting: dict[Step, int] = {}
+    followers: dict[Step, list[Step]] = {}
+    for step in itertools.product(range(len(exports)), (CREATE, SERIALIZE)):
+        needs = set(exports[step[0]].steps_before(step))
+        waiting[step] = len(needs)
+        for need in needs:
+            followers.setdefault(need, []).append(step)
+
+    ready = sorted((rank(step), step) for step, count in waiting.items() if not count)
     order = []
     while ready:
-        _, command, index = heapq.heappop(ready)
-        order.append((index, command))
+        order.append(heapq.heappop(ready)[1])
         for step in followers.get(order[-1], ()):
             waiting[step] -= 1
             if not waiting[step]:
-                heapq.heappush(ready, (not public[step[0]], step[1], step[0]))
+                heapq.heappush(ready, (rank(step), step))
     if stuck := [index for (index, _), count in waiting.items() if count]:
         raise EditError(
             f"export {stuck[0] + 1} waits for exports that wait for each other, so no game could load it; "

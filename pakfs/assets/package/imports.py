@@ -7,7 +7,8 @@ An import that cannot be named gets a made-up name that holds its hash, and so s
 import re
 from typing import NamedTuple
 
-from pakfs.assets.package.model import ue4_import_id
+from pakfs.assets.package.legacy import LegacyPackage
+from pakfs.assets.package.model import Package, ue4_import_id
 from pakfs.assets.package.script_objects import Chain, join_chain
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import IMPORT, NULL_ID
@@ -48,6 +49,25 @@ def hash_import(chain: Chain, ue4: bool) -> int | HashedImport:
     if is_script(chain):
         return script_object_id(join_chain(chain))
     return ue4_import_id(chain) if ue4 else HashedImport(chain[0], object_path_hash("/".join(chain[1:])))
+
+
+def find_zen_import(package: ZenPackage, chain: Chain) -> int | None:
+    """Return the ref under which a Zen package imports an object, whether or not it can name it."""
+    hashed = hash_import(chain, package.header.layout < (5, 0))
+    key = (name_id(hashed.package), hashed.export_hash) if isinstance(hashed, HashedImport) else hashed
+    return package.refs_by_key.get(key) or None
+
+
+def stored_class(package: Package, ref: int) -> Chain | None:
+    """Return an object's class as its own or its package's header has it, if that can be named."""
+    if ref < 0 and isinstance(package, LegacyPackage):
+        entry = package.header.imports[~ref]
+        return package.name_text(*entry[0:2]), package.name_text(*entry[2:4])
+    if not (located := package.locate(ref)):
+        return None
+    class_ref = located.package.exports[located.export].class_ref
+    chain = located.package.chain(class_ref) if class_ref else (CORE, "Class")
+    return chain if len(chain) > 1 and "#" not in chain[-1] else None
 
 
 def stands_for(chain: Chain, package: ZenPackage, object_id: int) -> bool:

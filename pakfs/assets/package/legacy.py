@@ -10,7 +10,9 @@ from pakfs.assets.package.names import check_export_names, name_text
 from pakfs.assets.package.script_objects import Chain
 from pakfs.assets.source import Asset, Blob
 from pakfs.support.errors import CorruptError
+from pakfs.unreal.name_batch import split_number
 from pakfs.unreal.packages import name_fits_path, package_name, split_part
+from pakfs.unreal.paths import fold
 
 if TYPE_CHECKING:
     from pakfs.assets.package.loader import PackageLoader
@@ -20,8 +22,7 @@ class LegacyPackage(Package):
     is_zen = False
 
     def __init__(self, loader: "PackageLoader", asset: Asset, header: LegacyHeader) -> None:
-        super().__init__(asset)
-        self._loader = loader
+        super().__init__(loader, asset)
         self.header = header
         self.flags = header.preamble.flags
         self.names = names = header.names
@@ -58,6 +59,36 @@ class LegacyPackage(Package):
             if text.startswith("/") and position not in imported and name_fits_path(text, path):
                 return text
         return package_name(path) or "/Game/" + split_part(path)[0].rpartition("/")[2]
+
+    @functools.cached_property
+    def saved_name(self) -> str:
+        if self.stated_name:
+            return self.stated_name
+        # Before 5.1 it is the text of the name map that is no import, and that an export is named after.
+        imported = {fold(self.name_text(entry.name, entry.name_number)) for entry in self.header.imports}
+        texts = [text for text in self.names if text.startswith("/") and not text.startswith("/Script/")]
+        folders: dict[str, list[str]] = {}
+        for folder, _, leaf in (text.rpartition("/") for text in texts):
+            folders.setdefault(fold(leaf), []).append(folder)
+        top_level = [export.name for export in self.exports if not export.outer_ref]
+        leaves = dict.fromkeys(leaf for name in top_level for leaf in (name, name.removesuffix("_C")))
+        candidates = [
+            name
+            for leaf in leaves
+            for folder in (*folders.get(fold(leaf), ()), *folders.get(fold(split_number(leaf)[0]), ()))
+            if fold(name := f"{folder}/{leaf}") not in imported
+        ]
+        if candidates:
+            return next((name for name in candidates if name_fits_path(name, self.asset.path)), candidates[0])
+        # The oldest releases leave it out. Then only the asset's object tells.
+        assets = [
+            e.name for e, entry in zip(self.exports, self.header.exports, strict=True) if entry.is_asset
+        ]
+        folder, _, leaf = self.name.rpartition("/")
+        is_named = fold(leaf) in map(fold, leaves) or any(
+            fold(text) not in imported and "." not in text for text in texts
+        )
+        return self.name if is_named or len(assets) != 1 else f"{folder}/{assets[0].removesuffix('_C')}"
 
     @functools.cached_property
     def uexp(self) -> Blob | None:
@@ -104,6 +135,6 @@ class LegacyPackage(Package):
 
     def _locate_import(self, ref: int) -> Located | None:
         root, *inner = self.chain(ref)
-        package = self._loader.by_name(root) if inner and not root.startswith("/Script/") else None
+        package = self.loader.by_name(root) if inner and not root.startswith("/Script/") else None
         index = package.find_export(inner) if package else None
         return None if package is None or index is None else Located(package, index)

@@ -7,7 +7,14 @@ result suits editors and `to_zen`. It is not the cooker's file, and not meant fo
 import contextlib
 
 from pakfs.assets.package.dependencies import Dependencies, zen_dependencies
-from pakfs.assets.package.imports import CORE, UNKNOWN_PACKAGE, is_script, made_up_name, stands_for
+from pakfs.assets.package.imports import (
+    CORE,
+    UNKNOWN_PACKAGE,
+    is_script,
+    made_up_name,
+    stands_for,
+    stored_class,
+)
 from pakfs.assets.package.legacy_header import blank_legacy_header
 from pakfs.assets.package.legacy_summary import Preamble, layout_number
 from pakfs.assets.package.legacy_writer import write_legacy_header
@@ -40,7 +47,7 @@ def to_legacy(loader: PackageLoader, asset: Asset) -> dict[str, bytes]:
         raise UnsupportedError("the package is not cooked, and pakfs converts only cooked ones")
     tables = Tables.of(package)
     tables.tail = tables.tail.removesuffix(MAGIC) + MAGIC
-    tables.new_imports = _imports(loader, package)
+    tables.stored_imports, tables.new_imports = 0, _imports(loader, package)
     tables.dependencies = _dependencies(package)
     version = zen.versions.file if zen.versions else FILE_VERSIONS[package.engine]
     preamble = Preamble(
@@ -52,8 +59,10 @@ def to_legacy(loader: PackageLoader, asset: Asset) -> dict[str, bytes]:
         )
     # Before 5.3 the data may hold positions, which count from the start of the cooker's header.
     size = zen.cooked_header_size if zen.layout < (5, 3) and zen.cooked_header_size <= _MOST_PADDING else 0
+    # 5.7's imports are the last that UAssetGUI reads, so they serve unless the release is known to be later.
+    from_5_8 = min(package.engines) >= (5, 8)
     with numbers_in_range():
-        header = write_legacy_header(blank_legacy_header(preamble, version), tables, size)
+        header = write_legacy_header(blank_legacy_header(preamble, version, from_5_8), tables, size)
     return {package.suffix: header, ".uexp": tables.body()}
 
 
@@ -115,9 +124,5 @@ def _class_of(loader: PackageLoader, package: ZenPackage, chain: Chain, ref: int
         if object_id in table.classes if table else common_class(object_id):
             return CORE, "Class"
     with contextlib.suppress(PakError):
-        if located := package.locate(ref):
-            class_ref = located.package.exports[located.export].class_ref
-            names = located.package.chain(class_ref) if class_ref else (CORE, "Class")
-            if len(names) > 1 and "#" not in names[-1]:
-                return names
+        return stored_class(package, ref) or (CORE, "Object")
     return CORE, "Object"

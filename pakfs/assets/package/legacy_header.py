@@ -126,7 +126,7 @@ class LegacyHeader:
     resources: Sequence[DataResource] = ()
 
 
-def blank_legacy_header(preamble: Preamble, version: FileVersion) -> LegacyHeader:
+def blank_legacy_header(preamble: Preamble, version: FileVersion, from_5_8: bool) -> LegacyHeader:
     """Return the header of a cooked package that holds nothing."""
     summary = blank_summary(version)
     end = len(pack_summary(preamble, version, summary))
@@ -142,8 +142,7 @@ def blank_legacy_header(preamble: Preamble, version: FileVersion) -> LegacyHeade
     ):
         summary[f"{table}_offset"] = end
     summary["dependency_offset"] = summary["bulk_start"] = end + 4  # past the registry's count
-    # Without the name that 5.8 added to each import, since UAssetGUI misreads it.
-    layouts = table_layouts(version, preamble.flags & (COOKED | UNVERSIONED))
+    layouts = table_layouts(version, preamble.flags & (COOKED | UNVERSIONED), from_5_8)
     return LegacyHeader(bytes(end + 4), preamble, version, layouts, summary, end)
 
 
@@ -181,20 +180,27 @@ def read_legacy_header(data: bytes) -> LegacyHeader:
             summary = read_summary(reader, candidate.version, bool(flags & COOKED))
         except CorruptError:
             continue
-        if reader.position == summary["name_offset"] and _tables_meet(summary, candidate.layouts):
+        if reader.position == summary["name_offset"] and _tables_meet(data, summary, candidate.layouts):
             return _read_tables(reader, preamble, candidate, summary)
     raise UnsupportedError(
         "the package's header fits no release from 4.14 to 6.0; it is damaged, or the game has its own layout"
     )
 
 
-def _tables_meet(summary: Summary, layouts: TableLayouts) -> bool:
+def _tables_meet(data: bytes, summary: Summary, layouts: TableLayouts) -> bool:
     imports, exports = summary["import_count"], summary["export_count"]
     if imports and summary["import_offset"] + imports * layouts.imports.size != summary["export_offset"]:
         return False
     end = summary["export_offset"] + exports * layouts.exports.size
     following = map(summary.get, ("depends_offset", "cell_export_offset", "cell_import_offset"))
-    return end in following or not summary["depends_offset"] or not exports
+    if summary["depends_offset"] or not exports:
+        return end in following or not exports
+    # 4.14 and 4.15 leave that offset at 0. Read as 4.16, their size and offset make one huge size.
+    at = summary["export_offset"]
+    return (
+        0 <= at < end <= len(data)
+        and LegacyExport._make(layouts.exports.unpack_from(data, at)).size < 1 << 32
+    )
 
 
 def _read_tables(reader: Reader, preamble: Preamble, candidate: _Candidate, summary: Summary) -> LegacyHeader:

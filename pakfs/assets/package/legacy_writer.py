@@ -13,10 +13,10 @@ from pakfs.assets.package.legacy_header import (
 from pakfs.assets.package.legacy_summary import COOKED, Summary, pack_summary
 from pakfs.assets.package.limits import damaged
 from pakfs.assets.package.model import PUBLIC, STANDALONE
-from pakfs.assets.package.names import POSITION_BITS, may_use_names, pack_legacy_names
+from pakfs.assets.package.names import NAME, POSITION_BITS, may_use_names, pack_legacy_names
 from pakfs.assets.package.tables import Row, Tables
 from pakfs.assets.source import EditError
-from pakfs.unreal.binary import I32
+from pakfs.unreal.binary import I32, pack_string
 
 # The tables in the cooker's order, which decides between those that start at the same offset.
 _TABLES = (
@@ -24,6 +24,7 @@ _TABLES = (
     *("soft_package", "searchable_names", "thumbnail", "hierarchy", "registry", "tile", "dependency"),
     "resource",
 )
+_IMPORT_WITH_NAME = 40  # bytes
 
 Replacements = dict[str, tuple[int, bytes]]  # by table: how many bytes go at its start, and what comes there
 
@@ -33,39 +34,53 @@ def write_legacy_header(header: LegacyHeader, tables: Tables, least_size: int = 
     summary = dict(header.summary)
     imports = _pack_imports(header, tables)
     entries = [_export_entry(tables, row) for row in tables.rows]
+    added = len(entries) - len(header.exports)
     new: Replacements = {
         "name": _names(header, tables, summary),
         "import": imports,
         "export": (header.layouts.exports.size * len(header.exports), b""),
-        "depends": (0, bytes(4 * (len(entries) - len(header.exports)))),
+        "depends": (max(0, -4 * added), bytes(max(0, 4 * added))),  # an empty list for each export
         "dependency": _dependencies(tables, entries, summary),
         "resource": _resources(header, tables, summary),
     }
-    size = len(header.data) + header.layouts.exports.size * len(entries)
+    if not summary["depends_offset"]:  # 4.14 and 4.15 have the table after the exports, and no offset for it
+        (shrinkage, zeros), end = new.pop("depends"), summary["export_offset"] + new["export"][0]
+        if summary["registry_offset"] - end >= 4 * len(header.exports):
+            new["export"] = new["export"][0] + shrinkage, zeros
+    preamble = header.preamble
+    if tables.name != tables.package.name and preamble.name.startswith("/"):
+        preamble = preamble._replace(stored_name=pack_string(tables.name))
+    summary_growth = len(preamble.stored_name) - len(header.preamble.stored_name)
+    size = len(header.data) + summary_growth + header.layouts.exports.size * len(entries)
     size += sum(len(packed) - old_size for old_size, packed in new.values())
     if size != len(header.data) and not header.preamble.flags & COOKED:
-        raise EditError("the package is not cooked, so pakfs cannot add a name to it; edit it in the editor")
+        raise EditError(
+            "the package is not cooked, so pakfs cannot add names or objects to it; edit it in the editor"
+        )
     padding = bytes(max(0, least_size - size))
     size += len(padding)
     new["dependency"] = new["dependency"][0], new["dependency"][1] + padding
     exports = (entry._replace(offset=at) for entry, at in zip(entries, tables.offsets(size), strict=True))
-    new["export"] = new["export"][0], b"".join(itertools.starmap(header.layouts.exports.pack, exports))
+    new["export"] = (
+        new["export"][0],
+        b"".join(itertools.starmap(header.layouts.exports.pack, exports)) + new["export"][1],
+    )
 
     summary["import_count"] += len(tables.new_imports)
     summary["export_count"] = len(entries)
-    summary["generation_exports"] += len(entries) - len(header.exports)
+    summary["generation_exports"] += added
     old_end = max((e.offset + e.size for e in header.exports if e.size), default=len(header.data))
     for field in ("bulk_start", "payload_table"):
         if summary.get(field, 0) > 0:
             summary[field] += size + tables.exports_size - old_end
-    rest = _splice(header, new, summary)
-    return pack_summary(header.preamble._replace(header_size=size), header.version, summary) + rest
+    rest = _splice(header, new, summary, summary_growth)
+    return pack_summary(preamble._replace(header_size=size), header.version, summary) + rest
 
 
-def _splice(header: LegacyHeader, new: Replacements, summary: Summary) -> bytes:
-    """Return what follows the summary, and move the summary's offsets to match."""
+def _splice(header: LegacyHeader, new: Replacements, summary: Summary, growth: int) -> bytes:
+    """Return what follows a summary that grew by `growth`, and move its offsets to match."""
     places = [(summary.get(f"{table}_offset", 0), rank, table) for rank, table in enumerate(_TABLES)]
-    pieces, done, growth = [], header.summary["name_offset"], 0
+    pieces, done = [], header.summary["name_offset"]
     for offset, _, table in sorted(place for place in places if place[0] > 0):
         summary[f"{table}_offset"] += growth
         old_size, packed = new.get(table, (0, b""))
@@ -86,16 +101,19 @@ def _names(header: LegacyHeader, tables: Tables, summary: Summary) -> tuple[int,
     if added or any(may_use_names(unused, row.data, row.original) for row in tables.rows):
         summary["used_names"] = summary["name_count"]
     stored = header.data[summary["name_offset"] : header.names_end]
+    if tables.names.texts[: len(header.names)] != list(header.names):
+        return len(stored), pack_legacy_names(tables.names.texts)
     return len(stored), stored + pack_legacy_names(added)
 
 
 def _pack_imports(header: LegacyHeader, tables: Tables) -> tuple[int, bytes]:
-    add, layout = tables.names.add, header.layouts.imports
-    entries = [
-        LegacyImport(*add(new.class_chain[0]), *add(new.class_chain[-1]), new.outer, *add(new.chain[-1]))
-        for new in tables.new_imports
-    ]
-    return layout.size * len(header.imports), b"".join(layout.pack(*e) for e in (*header.imports, *entries))
+    add, layout, entries = tables.names.add, header.layouts.imports, list(header.imports)
+    for new in tables.new_imports:
+        class_names, name = (*add(new.class_chain[0]), *add(new.class_chain[-1])), add(new.chain[-1])
+        # From 5.8 a name follows, which in cooked files is the object's again.
+        rest = NAME.pack(*name) if layout.size >= _IMPORT_WITH_NAME else b""
+        entries.append(LegacyImport._make((*class_names, new.outer, *name, rest)))
+    return layout.size * len(header.imports), b"".join(itertools.starmap(layout.pack, entries))
 
 
 def _export_entry(tables: Tables, row: Row) -> LegacyExport:
@@ -135,8 +153,11 @@ def _resources(header: LegacyHeader, tables: Tables, summary: Summary) -> tuple[
         return 0, b""
     version = header.resource_version or (2 if header.version.ue5 >= 1013 else 1)
     layout, packed = RESOURCE_LAYOUTS[version], I32.pack(version) + I32.pack(len(tables.bulk))
-    for entry, old in itertools.zip_longest(tables.bulk, header.resources):
-        flags, raw_size = (old.resource_flags, old.raw_size) if old else (0, entry.size)
+    for entry, old in zip(
+        tables.bulk, itertools.chain(header.resources, itertools.repeat(None)), strict=False
+    ):
+        is_kept = old and (old.size, old.flags) == (entry.size, entry.flags)
+        flags, raw_size = (old.resource_flags, old.raw_size) if old and is_kept else (0, entry.size)
         index = bytes([entry.cooked_index])
         packed += layout.pack(flags, index, *entry[:3], raw_size, entry.owner, entry.flags)
     if summary["resource_offset"] <= 0:

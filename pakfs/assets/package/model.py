@@ -3,7 +3,7 @@
 import abc
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.assets.package.bulk import BulkEntry
 from pakfs.assets.package.legacy_header import UNVERSIONED
@@ -17,6 +17,9 @@ from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import ID_BITS, object_path_hash
 from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import fold
+
+if TYPE_CHECKING:
+    from pakfs.assets.package.loader import PackageLoader
 
 PUBLIC = 0x1  # object flags
 STANDALONE = 0x2
@@ -71,7 +74,8 @@ class Package(abc.ABC):
     bulk_start: int  # where the last export ends
     bulk_table: Sequence[BulkEntry]  # empty before 5.2
 
-    def __init__(self, asset: Asset) -> None:
+    def __init__(self, loader: "PackageLoader", asset: Asset) -> None:
+        self.loader = loader
         self.asset = asset
         self._paths: dict[int, str] = {}
 
@@ -79,6 +83,11 @@ class Package(abc.ABC):
     @abc.abstractmethod
     def name(self) -> str:
         """Its own name, such as `/Game/Items/DT_Items`."""
+
+    @property
+    def saved_name(self) -> str:
+        """The name that it was saved under, which its objects are named after wherever its file lies."""
+        return self.name
 
     @property
     def suffix(self) -> str:

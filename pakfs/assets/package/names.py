@@ -1,5 +1,6 @@
 """A package's name map, its legacy form, and the names (`FName`) that point into it."""
 
+import struct
 from collections.abc import Iterable, Sequence
 
 from pakfs.assets.package.limits import MAX_EXPORT_NAME_TEXT, check_count, damaged
@@ -8,6 +9,7 @@ from pakfs.unreal.binary import I32, Reader, narrow_text, pack_string, wide_text
 from pakfs.unreal.hashes import legacy_name_hashes
 from pakfs.unreal.name_batch import MAX_NAME_LENGTH, name_too_long, split_number
 
+NAME = struct.Struct("<ii")  # as export data stores one: a position and a number
 POSITION_BITS = 0x3FFF_FFFF  # of an `FMappedName`
 _LONGEST_STORABLE = 1023  # the engine's own limit, in UTF-16 units
 _MOST_SEARCHED = 1 << 27  # bytes
@@ -27,7 +29,7 @@ def check_export_names(names: Sequence[str], positions: Sequence[int]) -> None:
 
 
 class NameMapBuilder:
-    """A name map that only grows, so that every position in it stays right."""
+    """A name map in which no text moves, so that every position in it stays right."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.texts = list(texts)
@@ -41,12 +43,23 @@ class NameMapBuilder:
             return stored
         position = self._positions.get(text, len(self.texts))
         if position == len(self.texts):
-            if len(text.encode("utf-16-le", "surrogatepass")) > 2 * _LONGEST_STORABLE:
-                cause = f"is longer than the engine's {_LONGEST_STORABLE} characters"
-                raise EditError(f"the name {text[:40]!r}... {cause}; shorten it")
-            self.texts.append(text)
+            self.texts.append(_storable(text))
             self._positions[text] = position
         return position, number
+
+    def replace(self, position: int, text: str) -> None:
+        """Change a text, and so every name that uses it."""
+        if self._positions.get(self.texts[position]) == position:
+            del self._positions[self.texts[position]]
+        self.texts[position] = _storable(text)
+        self._positions.setdefault(text, position)
+
+
+def _storable(text: str) -> str:
+    if len(text.encode("utf-16-le", "surrogatepass")) > 2 * _LONGEST_STORABLE:
+        cause = f"is longer than the engine's {_LONGEST_STORABLE} characters"
+        raise EditError(f"the name {text[:40]!r}... {cause}; shorten it")
+    return text
 
 
 def may_use_names(positions: range, data: bytes, before: bytes) -> bool:

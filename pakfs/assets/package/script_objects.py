@@ -107,6 +107,12 @@ class ScriptObjects:
                 return chain
         return None
 
+    def paths_in(self, module: str) -> list[str]:
+        """Return the paths of the objects directly inside a module such as `/Script/Engine`."""
+        module_id = script_object_id(module)
+        ids = (own for _, _, own, outer, _ in _ENTRY.iter_unpack(self._table) if outer == module_id)
+        return [join_chain(chain) for chain in map(self.chain, ids) if chain]
+
     @functools.cached_property
     def classes(self) -> frozenset[int]:
         """The ids of the objects that have a default object."""

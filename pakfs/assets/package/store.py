@@ -5,6 +5,7 @@ from typing import NamedTuple
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import Package
 from pakfs.assets.package.zen import ZenPackage
+from pakfs.assets.package.zen_graph import read_graph
 from pakfs.assets.source import Asset
 from pakfs.support.errors import UnsupportedError
 from pakfs.unreal.engine import Engine
@@ -31,17 +32,11 @@ def facts_of(package: Package) -> StoreFacts:
     if not isinstance(package, ZenPackage):
         raise UnsupportedError("the package is a legacy one, which a container cannot hold unconverted")
     header = package.header
-    imported: tuple[int, ...] | None
-    if header.layout >= (5, 3):
-        imported, bundles = tuple(package.imported_ids), 1
-    elif header.layout >= (5, 0):
-        # The graph has a list of its own arcs, and then one for each imported package.
-        imports_some = len(header.graph) > 4 + 8 * int.from_bytes(header.graph[:4], "little")
-        imported = tuple(package.imported_ids) or None if imports_some or header.import_hashes else ()
-        bundles = len(header.bundles)
-    else:
-        imported = tuple(package.asset.imported_packages() or header.ue4_imported_ids())
-        bundles = len(header.ue4_bundles) // 8
+    imported: tuple[int, ...] | None = tuple(package.imported_ids)
+    # From 5.0 to 5.2 the graph has a list of arcs for each imported package, which it does not name.
+    if (5, 0) <= header.layout < (5, 3) and not imported and (header.import_hashes or read_graph(header)[1]):
+        imported = None
+    bundles = len(header.bundles) if package.has_graph else 1
     return StoreFacts(
         package.name, name_id(package.name), imported, len(header.exports), bundles, header.fits
     )

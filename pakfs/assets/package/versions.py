@@ -45,7 +45,9 @@ def too_old() -> UnsupportedError:
 @functools.lru_cache(maxsize=64)
 def releases_with(version: FileVersion) -> tuple[Engine, ...]:
     """Return the releases that write this version; for one between two releases, the earlier ones."""
-    nearest = max((known for known in _FIRST_WITH.values() if known <= version), default=None)
+    # Some games of UE4 count on past 522, where the engine stopped.
+    earlier = (known for known in _FIRST_WITH.values() if known[::-1] <= version[::-1])
+    nearest = max(earlier, default=None)
     if nearest is None:
         raise too_old()
     return tuple(release for release, known in FILE_VERSIONS.items() if known == nearest)

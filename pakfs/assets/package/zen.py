@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,8 @@ from pakfs.unreal.hashes import ID_BITS, name_id, object_path_hash, script_objec
 if TYPE_CHECKING:
     from pakfs.assets.package.loader import PackageLoader
 
+IMPORT_NOTE = "pakfs:import:"
+_IMPORT_NOTE = re.compile(IMPORT_NOTE + "([0-9]{1,7}):([0-9a-f]{16})")
 _MOST_GUESSES = 20_000
 
 
@@ -38,8 +41,7 @@ class ZenPackage(Package):
     is_zen = True
 
     def __init__(self, loader: "PackageLoader", asset: Asset, header: ZenHeader) -> None:
-        super().__init__(asset)
-        self._loader = loader
+        super().__init__(loader, asset)
         self.header = header
         self.flags = header.flags
         self.names = header.names.texts
@@ -107,9 +109,37 @@ class ZenPackage(Package):
         """The ids of the imported packages. From 5.0 to 5.2 only a container has them, so they may lack."""
         if self.header.layout >= (5, 3):
             return [name_id(name) for name in self.imported_names]
-        if self.header.layout >= (5, 0):
-            return self.asset.imported_packages()
-        return list(dict.fromkeys([*self.asset.imported_packages(), *self.header.ue4_imported_ids()]))
+        listed = self.noted_ids or self.asset.imported_packages()
+        return (
+            listed
+            if self.header.layout >= (5, 0)
+            else list(dict.fromkeys([*listed, *self.header.ue4_imported_ids()]))
+        )
+
+    @functools.cached_property
+    def noted_ids(self) -> list[int]:
+        """The imported packages, if pakfs changed them before 5.3. The header has no place for all of them.
+
+        They stand in the name map, where a game ignores them, so that the file alone gives its store entry.
+        """
+        notes = filter(None, map(_IMPORT_NOTE.fullmatch, self.names))
+        return [int(note[2], 16) for note in sorted(notes, key=lambda note: int(note[1]))]
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether it is of before 5.3, and has bundles and arcs in place of dependencies."""
+        return self.header.layout < (5, 3)
+
+    @functools.cached_property
+    def refs_by_key(self) -> dict[int | tuple[int, int], int]:
+        """The imports by their id, or in UE5 by their package's id and their export hash."""
+        refs: dict[int | tuple[int, int], int] = {}
+        for object_id, ref in self._refs.items():
+            if object_id >> 62 != IMPORT or self.header.layout < (5, 0):
+                refs[object_id] = ref
+            elif (key := self.import_key(object_id)).package < len(self.imported_ids):
+                refs[self.imported_ids[key.package], key.export_hash] = ref
+        return refs
 
     @functools.cached_property
     def public_hashes(self) -> dict[int, int]:
@@ -129,8 +159,8 @@ class ZenPackage(Package):
     def imported_package(self, position: int) -> Package | None:
         if position < len(self.imported_names):
             name = self.imported_names[position]
-            return self._loader.by_name(name) or self._loader.by_id(name_id(name))
-        return self._loader.by_id(self.imported_ids[position]) if position < len(self.imported_ids) else None
+            return self.loader.by_name(name) or self.loader.by_id(name_id(name))
+        return self.loader.by_id(self.imported_ids[position]) if position < len(self.imported_ids) else None
 
     def imported_name(self, position: int) -> str | None:
         if position < len(self.imported_names):
@@ -143,7 +173,7 @@ class ZenPackage(Package):
         object_id = self.import_id(ref)
         kind, ue4 = object_id >> 62, self.header.layout < (5, 0)
         if kind == SCRIPT:
-            chain = self._loader.script_chain(object_id)
+            chain = self.loader.script_chain(object_id)
             return chain or (self._ue4_script_guesses.get(object_id) if ue4 else None)
         if kind != IMPORT:
             return None
@@ -171,7 +201,7 @@ class ZenPackage(Package):
             return None
         if self.header.layout < (5, 0):
             package_id = self._ue4_owners.get(object_id)
-            package = None if package_id is None else self._loader.by_id(package_id)
+            package = None if package_id is None else self.loader.by_id(package_id)
             index = _ue4_ids(package).get(object_id) if package else None
         else:
             key = self.import_key(object_id)
@@ -184,7 +214,7 @@ class ZenPackage(Package):
         """The package of each import, found by opening all imported ones, as an id of UE4 does not tell."""
         owners: dict[int, int] = {}
         for package_id in self.imported_ids:
-            if package := self._loader.by_id(package_id):
+            if package := self.loader.by_id(package_id):
                 owners |= dict.fromkeys(_ue4_ids(package).keys() & self._refs.keys(), package_id)
         return owners
 

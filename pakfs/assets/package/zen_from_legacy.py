@@ -1,36 +1,35 @@
 """Turn a legacy package into a Zen one.
 
-If it has the imports and exports of the game's own package, it is grafted onto that: the game's header keeps
-its import map and load order, and takes the new names and data. Before 5.3 that is the only way, since the
-header holds a graph that depends on other packages.
+If it starts with the imports and exports of the game's own package, it is grafted onto that: the game's
+header keeps its import map and load order, and takes the new names and data. That matters most before 5.3,
+where the cooker's order depends on other packages. Otherwise it is written into a blank header.
 """
 
 import dataclasses
-import itertools
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from pakfs.assets.package.bulk import counts_from_bulk_start, holds_own_position
 from pakfs.assets.package.dependencies import Dependencies, legacy_dependencies, zen_dependencies
 from pakfs.assets.package.diagnosis import data_fault
-from pakfs.assets.package.imports import UNKNOWN_PACKAGE, is_bare_package, is_script, stands_for
+from pakfs.assets.package.imports import UNKNOWN_PACKAGE, is_bare_package, is_script, stands_for, stored_class
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.limits import numbers_in_range
 from pakfs.assets.package.loader import PackageLoader
 from pakfs.assets.package.model import PUBLIC, Package
 from pakfs.assets.package.names import NameMapBuilder, may_use_names
+from pakfs.assets.package.references import TYPE_CLASSES
 from pakfs.assets.package.tables import Import, Tables
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.package.zen_header import NULL_ID, ZenExport, ZenHeader, ZenVersions, releases_of_layout
+from pakfs.assets.package.zen_header import NULL_ID, ZenHeader, ZenVersions, releases_of_layout
 from pakfs.assets.package.zen_writer import write_zen
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.unreal.binary import I32
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import split_number
-from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
+from pakfs.unreal.packages import MAGIC, name_fits_path, package_name, unlocalized_name
 from pakfs.unreal.paths import fold
-
-_MOST_NAMED_DIFFERENCES = 3
 
 
 def to_zen(
@@ -67,64 +66,122 @@ def to_zen(
     if package.header.summary.get("cell_export_count") or package.header.summary.get("cell_import_count"):
         raise EditError("the package has Verse cells, which pakfs does not convert")
     with numbers_in_range():
-        zen = _convert(loader, package, games, releases)
+        compiled = _convert(package, games, releases)
     # In Zen form nothing shows any more that the halves did not fit. What the game's own has there may stay.
     if not (games and _tail(package) == _tail(games) != b"") and (fault := data_fault(package)):
         raise EditError(fault)
-    return Compiled({package.suffix: zen})
+    return compiled
 
 
-def _convert(
-    loader: PackageLoader, package: LegacyPackage, games: ZenPackage | None, releases: tuple[Engine, ...]
-) -> bytes:
-    tables = Tables.of(package)
+def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[Engine, ...]) -> Compiled:
+    tables, has_graph = Tables.of(package), releases[0] < (5, 3)
     tables.names = NameMapBuilder(package.names[: _count_kept_names(package, games)])
-    changes = list(itertools.islice(_differences(package, games), _MOST_NAMED_DIFFERENCES)) if games else []
-    if releases[0] < (5, 3):
-        if not games:
-            raise EditError(
-                "the game has no such package, and before Unreal Engine 5.3 pakfs can only convert an "
-                "edited copy of one that it has; cook the container with the editor instead"
-            )
-        if changes:
-            raise EditError(
-                f"{', '.join(changes)}; before Unreal Engine 5.3 an edited package must keep the game's "
-                "imports and exports, so undo that or cook the container with the editor"
-            )
-        tables.start = _cooked_header_size(package, games)
-        start = _graft(tables, games, tables.start)
+    tables.source_name = unlocalized_name(package.name)
+    tables.dependencies = _listed_in_zen(package, legacy_dependencies(package.header))
+    cooked_size, warnings = package.header_size, []
+    if has_graph:
+        _complete_dependencies(package, tables)
+    if games and _graft(package, tables, games):
+        start = games
+        cooked_size = _cooked_header_size(package, games) if has_graph else games.header.cooked_header_size
     else:
-        dependencies = _listed_in_zen(package, legacy_dependencies(package.header))
-        if games and not changes and dependencies == _listed_in_zen(package, zen_dependencies(games.header)):
-            start = _graft(tables, games, games.header.cooked_header_size)
-        else:
-            tables.dependencies = dependencies
-            start = _blank(loader, tables, package, releases)
-    versions = _versions(package, games, releases[0])
-    start.header = dataclasses.replace(start.header, flags=package.flags, versions=versions)
-    return write_zen(start, tables)
+        start = ZenPackage(package.loader, package.asset, ZenHeader(fits=releases))
+        tables.stored_imports = 0
+        tables.new_imports = [Import(package.chain(~index)) for index in range(package.import_count)]
+        tables.tail = _tail(package) + MAGIC * (not has_graph)
+        if has_graph:
+            cooked_size = _cooked_header_size(package, None)
+        warnings = lost_bundles(games, 1) if games else []
+    tables.start, versions = cooked_size, _versions(package, games, releases[0])
+    start.header = dataclasses.replace(
+        start.header, flags=package.flags, versions=versions, cooked_header_size=cooked_size
+    )
+    return Compiled({package.suffix: write_zen(start, tables)}, warnings)
 
 
-def _graft(tables: Tables, games: ZenPackage, cooked_header_size: int) -> ZenPackage:
-    """Return the game's package to write `tables` over, and give them its name, hashes and ending."""
-    tables.name = games.name
-    tables.tail = tables.tail.removesuffix(MAGIC) + MAGIC * games.body().endswith(MAGIC)
-    for row, entry in zip(tables.rows, games.header.exports, strict=True):
-        row.zen = entry
-    games.header = dataclasses.replace(games.header, cooked_header_size=cooked_header_size)
-    return games
+def lost_bundles(games: ZenPackage, count: int) -> list[str]:
+    """Warn if a package of UE4 is replaced by one of fewer bundles: others wait for them by number."""
+    if games.header.layout >= (5, 0) or len(games.header.bundles) <= count:
+        return []
+    return [
+        f"the game loads its package in {len(games.header.bundles)} parts, which others may wait for, and "
+        f"this one in {count}; if the game hangs or crashes, edit the game's package instead"
+    ]
 
 
-def _blank(
-    loader: PackageLoader, tables: Tables, package: LegacyPackage, releases: tuple[Engine, ...]
-) -> ZenPackage:
-    """Return an empty package to write `tables` into, and give them their imports, hashes and ending."""
-    tables.new_imports = [Import(package.chain(~index)) for index in range(package.import_count)]
-    tables.tail = tables.tail.removesuffix(MAGIC) + MAGIC
-    for index, (row, entry) in enumerate(zip(tables.rows, package.header.exports, strict=True)):
-        has_hash = entry.flags & PUBLIC or any(entry.wants_hash)
-        row.zen = ZenExport(public_hash=package.export_hash(index) if has_hash else 0)
-    return ZenPackage(loader, package.asset, ZenHeader(fits=releases, cooked_header_size=package.header_size))
+def _graft(package: LegacyPackage, tables: Tables, games: ZenPackage) -> bool:
+    """Fit `tables` to the game's header, if they can be written over it. From 5.3 nothing may be new."""
+    if not _starts_alike(package, games):
+        return False
+    imports, exports = min(len(games.import_ids), package.import_count), len(games.exports)
+    new_imports = [Import(package.chain(~index)) for index in range(imports, package.import_count)]
+    # `to_legacy` appends the outers and packages that the Zen table does without.
+    outers, packages = {entry.outer for entry in package.header.imports}, set(games.imported_ids)
+    has_grown = len(tables.rows) > exports or any(
+        ~index not in outers and not (is_bare_package(new.chain) and name_id(new.chain[0]) in packages)
+        for index, new in enumerate(new_imports, imports)
+    )
+    dependencies = tables.dependencies or []
+    if has_grown and (not games.has_graph or imports < len(games.import_ids)):
+        return False
+    if not games.has_graph and dependencies != _listed_in_zen(package, zen_dependencies(games.header)):
+        return False
+    tables.dependencies = None
+    if has_grown:
+        tables.stored_imports, tables.new_imports = imports, new_imports
+        tables.dependencies = [
+            lists if index >= exports else lists.only(lambda ref: not -imports <= ref <= exports)
+            for index, lists in enumerate(dependencies)
+        ]
+    tables.name, tables.source_name = games.name, games.source_name
+    tables.tail = _tail(package) + MAGIC * games.body().endswith(MAGIC)
+    for row, entry in zip(tables.rows, games.header.exports, strict=False):
+        row.zen, row.keeps_hash = entry, True
+    for row in tables.rows[exports:]:
+        row.index = None
+    return True
+
+
+def _starts_alike(package: LegacyPackage, games: ZenPackage) -> bool:
+    """Tell whether a package has the imports and exports of the game's, in their places."""
+    chains = (package.chain(~index) for index in range(package.import_count))
+    if not all(
+        stands_for(chain, games, known) for chain, known in zip(chains, games.import_ids, strict=False)
+    ):
+        return False
+    if set(games.header.imports[package.import_count :]) - {NULL_ID} or len(package.exports) < len(
+        games.exports
+    ):
+        return False
+
+    def same_object(ref: int, old: int) -> bool:
+        return ref == old or (
+            max(ref, old) < 0 and stands_for(package.chain(ref), games, games.import_id(old))
+        )
+
+    return all(
+        fold(export.name) == fold(old.name)
+        and not (export.flags ^ old.flags) & PUBLIC
+        and all(map(same_object, export.refs, old.refs))
+        for export, old in zip(package.exports, games.exports, strict=False)
+    )
+
+
+def _complete_dependencies(package: LegacyPackage, tables: Tables) -> None:
+    """Have the exports wait for each import that no list holds, if their data may refer to it.
+
+    Editors add none for a new import, and `to_legacy` cannot know them before 5.3.
+    """
+    dependencies = tables.dependencies or []
+    listed = {ref for lists in dependencies for refs in lists for ref in refs}
+    for ref in filter(_is_listed_in_zen(package), range(-1, ~package.import_count, -1)):
+        if ref in listed:
+            continue
+        is_type = (stored_class(package, ref) or ("",))[-1] in TYPE_CLASSES
+        more = Dependencies((), (), () if is_type else (ref,), (ref,) if is_type else ())
+        for index, row in enumerate(tables.rows):
+            if I32.pack(ref) in row.data:
+                dependencies[index] = dependencies[index].joined(more)
 
 
 def _count_kept_names(package: LegacyPackage, games: ZenPackage | None) -> int:
@@ -146,17 +203,19 @@ def _count_kept_names(package: LegacyPackage, games: ZenPackage | None) -> int:
     return total if games and may_use_names(rest, _in_map_order(package), _in_map_order(games)) else count
 
 
-def _listed_in_zen(package: LegacyPackage, exports: list[Dependencies]) -> list[Dependencies]:
-    """Drop the dependencies on script objects and packages."""
+def _is_listed_in_zen(package: LegacyPackage) -> Callable[[int], bool]:
+    """Return a test for the refs that Zen has dependencies on: no script objects, and no packages."""
     dropped = {0}
     for ref in range(-package.import_count, 0):
         chain = package.chain(ref)
         if is_script(chain) or is_bare_package(chain) or chain[0] == UNKNOWN_PACKAGE:
             dropped.add(ref)
-    return [
-        Dependencies(*(tuple(ref for ref in refs if ref not in dropped) for refs in lists))
-        for lists in exports
-    ]
+    return lambda ref: ref not in dropped
+
+
+def _listed_in_zen(package: LegacyPackage, exports: list[Dependencies]) -> list[Dependencies]:
+    is_listed = _is_listed_in_zen(package)
+    return [lists.only(is_listed) for lists in exports]
 
 
 def _versions(package: LegacyPackage, games: ZenPackage | None, layout: Engine) -> ZenVersions | None:
@@ -169,16 +228,16 @@ def _versions(package: LegacyPackage, games: ZenPackage | None, layout: Engine) 
     return ZenVersions(number, preamble.version, preamble.licensee, preamble.custom_versions)
 
 
-def _cooked_header_size(package: LegacyPackage, games: ZenPackage) -> int:
+def _cooked_header_size(package: LegacyPackage, games: ZenPackage | None) -> int:
     """Return the header size that positions in the data count from, before 5.3; raise if none can work."""
-    if _tail(package) != _tail(games):
+    if _tail(package) != (_tail(games) if games else b""):
         raise EditError(
             "the package has bulk data after its last export, which a container of this engine cannot "
             "hold; save that data inline or in a .ubulk"
         )
-    size = games.header.cooked_header_size
+    size = games.header.cooked_header_size if games else package.header_size
     pieces = [package.export_data(index) for index in range(len(package.exports))]
-    if b"".join(pieces) == _in_map_order(games):
+    if games and b"".join(pieces) == _in_map_order(games):
         return size
     if any(counts_from_bulk_start(data, package.bulk_start) for data in pieces):
         raise EditError(
@@ -188,46 +247,6 @@ def _cooked_header_size(package: LegacyPackage, games: ZenPackage) -> int:
     # Some editors update the positions, and some do not.
     offsets = (export.offset - package.header_size + size for export in package.exports)
     return size if any(map(holds_own_position, pieces, offsets)) else package.header_size
-
-
-def _differences(edited: LegacyPackage, games: ZenPackage) -> Iterator[str]:
-    """Yield each import or export that is not as in the game's package."""
-    yield from _import_differences(edited, games)
-    for export, old in itertools.zip_longest(edited.exports, games.exports):
-        if not export or not old:
-            yield f"export {export.name} is new" if export else f"export {old.name} is gone"
-        elif fold(export.name) != fold(old.name):
-            yield f"export {export.name} stands where the game has {old.name}"
-        elif (export.flags ^ old.flags) & PUBLIC:
-            yield f"export {export.name} is {'' if old.flags & PUBLIC else 'not '}public in the game"
-        else:
-            for role, ref, old_ref in zip(
-                ("class", "parent", "template", "outer"), export.refs, old.refs, strict=True
-            ):
-                if ref != old_ref and not (
-                    max(ref, old_ref) < 0 and stands_for(edited.chain(ref), games, games.import_id(old_ref))
-                ):
-                    yield f"export {export.name} has another {role}: {edited.object_path(ref)}"
-
-
-def _import_differences(edited: LegacyPackage, games: ZenPackage) -> Iterator[str]:
-    ids = games.import_ids
-    # `to_legacy` appends the outers and packages that the Zen table does without.
-    outers, packages = {entry.outer for entry in edited.header.imports}, set(games.imported_ids)
-    for index in range(edited.import_count):
-        chain = edited.chain(~index)
-        if index < len(ids) and not stands_for(chain, games, ids[index]):
-            old = "a package" if ids[index] == NULL_ID else games.object_path(~index)
-            yield f"import {edited.object_path(~index)} stands where the game has {old}"
-        elif (
-            index >= len(ids)
-            and ~index not in outers
-            and not (is_bare_package(chain) and name_id(chain[0]) in packages)
-        ):
-            yield f"import {edited.object_path(~index)} is new"
-    for index in range(edited.import_count, games.import_count):
-        if ids[index] != NULL_ID:
-            yield f"import {games.object_path(~index)} is gone"
 
 
 def _tail(package: Package) -> bytes:

@@ -63,9 +63,9 @@ class ZenVersions(NamedTuple):
 
 
 class Bundle(NamedTuple):
-    """`FExportBundleHeader` of 5.0 to 5.2: a run of the load order."""
+    """`FExportBundleHeader`: a run of the load order."""
 
-    offset: int
+    offset: int  # of its data; UE4 stores none
     first: int
     steps: int
 
@@ -73,7 +73,7 @@ class Bundle(NamedTuple):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ZenHeader:
     fits: tuple[Engine, ...]  # all of one layout
-    cooked_header_size: int
+    cooked_header_size: int = 0
     name: tuple[int, int] = (0, 0)
     flags: int = 0
     names: NameBatch = field(default_factory=NameBatch)
@@ -85,8 +85,7 @@ class ZenHeader:
     bulk: Sequence[BulkEntry] = ()  # from 5.2
     import_hashes: Sequence[int] = ()  # UE5
     source_name: tuple[int, int] = (0, 0)  # UE4
-    ue4_bundles: bytes = b""
-    bundles: Sequence[Bundle] = ()  # 5.0 to 5.2
+    bundles: Sequence[Bundle] = ()  # before 5.3
     graph: bytes = b""  # before 5.3, without the bundles
     dependency_headers: bytes = b""  # from 5.3, like the next two
     dependency_entries: bytes = b""
@@ -122,7 +121,7 @@ class ZenHeader:
         return [name_text(texts, position, reader.u32()) for position in range(len(texts))]
 
     def ue4_imported_ids(self) -> list[int]:
-        reader = Reader(self.graph, WHAT)
+        reader = Reader(self.graph or bytes(4), WHAT)
         ids = []
         for _ in range(reader.count(12, MAX_ITEMS)):
             ids.append(reader.u64())
@@ -201,7 +200,7 @@ def _read_ue4(data: bytes) -> ZenHeader:
         names=NameBatch.read_ue4(names[:names_size], MAX_ITEMS, hashes[len(HASH_MARKER) : hashes_size]),
         imports=_ids(imports),
         exports=exports,
-        ue4_bundles=bundles[:steps_at],
+        bundles=[Bundle(0, *run) for run in _rows(bundles[:steps_at], _PAIR, "bundles")],
         load_order=_rows(bundles[steps_at:], _PAIR, "load steps", 2),
         graph=graph,
     )
@@ -292,7 +291,8 @@ def pack_zen_header(header: ZenHeader) -> bytes:
     exports = b"".join(_EXPORT.pack(*export) for export in header.exports)
     steps = b"".join(_PAIR.pack(*step) for step in header.load_order)
     if header.layout < (5, 0):
-        return _pack_ue4(header, [imports, exports, header.ue4_bundles + steps, header.graph])
+        runs = b"".join(_PAIR.pack(*bundle[1:]) for bundle in header.bundles)
+        return _pack_ue4(header, [imports, exports, runs + steps, header.graph])
     hashes = b"".join(map(U64.pack, header.import_hashes))
     tables = [hashes, imports, exports, header.cell_imports, header.cell_exports, steps]
     if header.layout >= (5, 3):

@@ -1,6 +1,5 @@
 """The container header chunk (`FIoContainerHeader`): the loader's list of a container's packages."""
 
-import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from pakfs.support.limits import MAX_ENTRIES
 from pakfs.unreal.binary import U32, U64, Reader, Writer
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import HASH_MARKER, NameBatch, split_number
+from pakfs.unreal.packages import LOCALIZED_NAME
 
 _MAGIC = b"nCoI"
 _PAIR = struct.Struct("<QQ")
@@ -23,7 +23,6 @@ _REDIRECT = struct.Struct("<QQII")
 _PLACE = struct.Struct("<qq")
 _CONTAINER_NAME = 1 << 30  # the kind of an `FMappedName` that counts in the header's own names
 _MOST_CULTURES = 10_000
-_LOCALIZED_NAME = re.compile(r"(/[^/]+)/L10N/([^/]+)(/.+)", re.IGNORECASE | re.ASCII)
 
 
 class LocalizedPackage(NamedTuple):
@@ -195,7 +194,7 @@ def new_header(
     header = ContainerHeader(version, container_id, {key: entries[key] for key in sorted(entries)})
     cultures: dict[str, list[Redirect]] = {}
     sources: dict[int, str] = {}
-    for match in filter(None, map(_LOCALIZED_NAME.fullmatch, sorted(set(package_names)))):
+    for match in filter(None, map(LOCALIZED_NAME.fullmatch, sorted(set(package_names)))):
         root, culture, rest = match.groups()
         source_id = name_id(root + rest)
         sources.setdefault(source_id, root + rest)

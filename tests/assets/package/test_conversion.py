@@ -112,22 +112,32 @@ def swap_import(maker):
 
 
 CHANGES = {
-    "import /Game/Roof.Roof is new": (lambda maker: maker.ref("/Game/Roof.Roof")),
-    f"Door_2_C:Latch stands where the game has {HINGE}": swap_import,
-    "export Roof is new": lambda maker: maker.export("Roof", "/Script/Shooter.House", b"roof"),
-    "export Door is gone": lambda maker: maker.exports.pop(),
-    "export Door has another class": lambda maker: setattr(maker.exports[1], "class_ref", -2),
+    "a new import": lambda maker: setattr(
+        maker.exports[0], "data", struct.pack("<i", maker.ref("/Game/Roof.Roof"))
+    ),
+    "another import": swap_import,
+    "a new export": lambda maker: maker.export("Roof", "/Game/Roof.Roof_C", b"roof"),
+    "an export less": lambda maker: maker.exports.pop(),
+    "another class": lambda maker: setattr(maker.exports[1], "class_ref", -2),
 }
 
 
-@pytest.mark.parametrize("message", CHANGES)
-def test_other_imports_or_exports_need_5_3(message):
+@pytest.mark.parametrize("change", CHANGES)
+def test_other_imports_or_exports_than_the_games(change):
     maker = house()
-    CHANGES[message](maker)
+    CHANGES[change](maker)
     for release in GRAFTED:
         loader, zen = game(release)
-        with pytest.raises(EditError, match=message):
-            to_zen(loader, asset_of(maker.legacy(release)), None, zen)
+        for games in (zen, None):
+            parts = to_zen(loader, asset_of(maker.legacy(release)), parse_engine(release), games).parts
+            ours, made = loader.load(asset_of(parts)), loader.load(asset_of(maker.zen(release)))
+            assert ours.header.imports == made.header.imports
+            assert ours.header.import_hashes == made.header.import_hashes
+            assert [entry[4:] for entry in ours.header.exports] == [
+                entry[4:] for entry in made.header.exports
+            ]
+            assert list(map(ours.export_data, range(len(ours.exports)))) == [e.data for e in maker.exports]
+            assert sorted(ours.imported_ids) == list(map(package_id, maker.imported_packages()))
     loader, zen = game("5.3")
     assert to_zen(loader, asset_of(maker.legacy("5.3")), None, zen).parts == maker.zen("5.3")
 
@@ -139,8 +149,6 @@ def test_refusals():
             to_zen(loader, asset_of(parts, "Game/Content/Hut.uasset"), Engine(5, 3))
         with pytest.raises(EditError, match=r"but the game is of 5\.6 to 6\.0"):
             to_zen(loader, asset_of(parts), Engine(5, 6))
-    with pytest.raises(EditError, match="the game has no such package"):
-        to_zen(loader, asset_of(maker.legacy("5.1")), Engine(5, 1))
     with pytest.raises(EditError, match="bulk data after its last export"):
         to_zen(loader, asset_of(maker.legacy("4.27", end=b"payload")), None, game("4.27")[1])
     maker.exports[0].template = 2

@@ -10,7 +10,8 @@ from tests.helpers.makeasset import PackageMaker
 from tests.helpers.package_edits import rewrite
 
 LEGACY = [
-    ("legacy", release) for release in ("4.14", "4.27", "5.0", "5.1", "5.3", "5.5", "5.6", "5.7", "6.0")
+    ("legacy", release)
+    for release in ("4.14", "4.15", "4.27", "5.0", "5.1", "5.3", "5.5", "5.6", "5.7", "6.0")
 ]
 ZEN = [("zen", release) for release in ("4.27", "5.1", "5.2", "5.3", "5.4", "5.6")]
 
@@ -38,7 +39,7 @@ def test_a_grown_export(form, release, versioned):
     before, after = (
         getattr(maker, form)(release, versioned, **options) for maker in (three(), three(b"much longer", 4))
     )
-    assert rewrite(load(three(), before), {1: b"much longer"}, properties_end={1: 4}) == (after, [])
+    assert rewrite(load(three(), before), {1: b"much longer"}, properties_end={1: 4})[:2] == (after, [])
 
 
 @pytest.mark.parametrize(("form", "release"), LEGACY + ZEN)
@@ -77,6 +78,16 @@ def test_an_inline_payload_is_followed(form):
         rewrite(package, {1: b"abc" + old + b"d"})
 
 
+def test_another_export_that_has_zeros_where_a_payload_is_marked():
+    maker = three(bytes(40) + struct.pack("<i", 1) + b"cells")
+    maker.exports[0].data = b"head" + struct.pack("<i", 0) + b"shapes" + b"end"
+    maker.exports[2].data = bytes(60)
+    maker.bulk(8, 6, 0x48, owner=1)
+    maker.bulk(44, 5, 0x48, owner=2)
+    package = load(maker, maker.zen("5.3"))
+    assert load(maker, rewrite(package, {2: b"short"}).parts).bulk_table == package.bulk_table
+
+
 def test_an_inline_payload_that_two_exports_could_own():
     data = b"head" + struct.pack("<i", 0) + b"pixels"
     maker = three(data)
@@ -88,12 +99,32 @@ def test_an_inline_payload_that_two_exports_could_own():
         rewrite(package, {1: b"abc" + data})
 
 
-def test_a_stale_position_is_warned_of():
-    start = load(three(), three().legacy()).exports[1].offset
-    package = load(three(), three(record(0x48, 6, start + 20) + b"pixels").legacy())
-    assert rewrite(package, {0: b"FIRST", 2: b"after it"}).warnings == []
-    assert rewrite(package, {0: b"before it"}).warnings[0].startswith("Middle: the edit moved bulk data")
-    assert rewrite(package, {}, ["New"]).warnings
+def texture_data(maker, start, skip_size):
+    """The format's name, a skip offset and an inline mip, for an export at `start`."""
+    table = bytes(12) + struct.pack("<i", 7) + b"PF_BC5\0"
+    end = start + 8 + skip_size + len(table) + 20
+    skip = (end + 6).to_bytes(skip_size, "little")
+    return maker.name("PF_BC5") + skip + table + record(0x48, 6, end) + b"pixels" + maker.name("None")
+
+
+@pytest.mark.parametrize(
+    ("form", "release", "skip_size"), [("legacy", "4.18", 4), ("legacy", "4.27", 8), ("zen", "4.27", 8)]
+)
+def test_positions_inside_an_export_follow_it(form, release, skip_size):
+    def start_of(package):
+        return package.header.exports[1][0] if package.is_zen else package.exports[1].offset
+
+    maker = three()
+    maker.exports[1].data = texture_data(maker, 0, skip_size)
+    start = start_of(load(maker, getattr(maker, form)(release)))
+    maker.exports[1].data = texture_data(maker, start, skip_size)
+    package = load(maker, getattr(maker, form)(release))
+    compiled = rewrite(package, {0: b"before it", 1: b"more" + package.export_data(1)}, ["New"])
+    after = load(maker, compiled.parts)
+    assert after.export_data(1) == b"more" + texture_data(maker, start_of(after) + 4, skip_size)
+    assert start_of(after) > start and compiled.warnings == []
+    lost = rewrite(package, {1: b"more" + package.export_data(1) + b"and more"})
+    assert lost.warnings[0].startswith("Middle: the edit moved bulk data")
 
 
 def streamed(places, ubulk_size, names=(), first=b"first"):

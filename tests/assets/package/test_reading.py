@@ -114,3 +114,20 @@ def test_the_quick_test_for_a_class():
 def test_only_a_plain_number_is_split_from_a_name():
     texts = ["Row_7", "Row_0", "Row_07", "Row_2147483647", "_1"]
     assert [split_number(text) for text in texts] == [("Row", 8), ("Row", 1), *((t, 0) for t in texts[2:])]
+
+
+def test_a_package_of_4_15_is_not_taken_for_4_16():
+    maker = PackageMaker("/Game/Old")
+    for name in ("Old", "Older"):
+        maker.export(name, "/Script/Engine.DataTable", name.encode())
+    package = PackageLoader().load(Asset.of(maker.path, maker.legacy("4.15")))
+    assert package.header.summary["depends_offset"] == 0
+    assert (package.fits, package.export_data(1)) == (((4, 15),), b"Older")
+
+
+def test_a_version_past_the_last_of_ue4_is_still_ue4():
+    maker = PackageMaker("/Game/Own")
+    maker.export("Own", "/Script/Engine.DataTable", b"rows")
+    parts = maker.legacy("4.27", versioned=True)
+    parts[".uasset"] = parts[".uasset"][:12] + (524).to_bytes(4, "little") + parts[".uasset"][16:]
+    assert PackageLoader().load(Asset.of(maker.path, parts)).fits == ((4, 26), (4, 27))

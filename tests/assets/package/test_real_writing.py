@@ -9,6 +9,7 @@ from pakfs.assets.package import PackageLoader, diagnose, store_facts, to_legacy
 from pakfs.assets.source import Asset
 from pakfs.unreal.engine import parse_engine
 from tests.helpers import real_assets
+from tests.helpers.judges import judge
 from tests.helpers.package_edits import rewrite
 
 loader_of = functools.cache(PackageLoader)
@@ -47,7 +48,7 @@ def but_cooked_size(zen):
 
 def test_every_package_is_rebuilt_byte_for_byte(everything):
     for label, loader, asset, _ in everything:
-        assert rewrite(loader.load(asset), {}) == (parts_of(asset), []), label
+        assert rewrite(loader.load(asset), {})[:2] == (parts_of(asset), []), label
 
 
 def test_every_loose_package_is_rebuilt_byte_for_byte(corpus):
@@ -57,7 +58,7 @@ def test_every_loose_package_is_rebuilt_byte_for_byte(corpus):
         parts = {suffix: file.read_bytes()}
         if file.suffix != ".zen" and file.with_suffix(".uexp").exists():
             parts[".uexp"] = file.with_suffix(".uexp").read_bytes()
-        assert rewrite(PackageLoader().load(Asset.of("X" + suffix, parts)), {}) == (parts, []), file
+        assert rewrite(PackageLoader().load(Asset.of("X" + suffix, parts)), {})[:2] == (parts, []), file
     assert len(files) > 100
 
 
@@ -145,3 +146,37 @@ def test_inline_payloads_follow_a_grown_export(everything):
                     )
                     checked += 1
     assert checked > 100
+
+
+def test_any_export_of_a_package_with_inline_payloads_can_grow(everything):
+    checked = 0
+    for label, loader, asset, _ in everything:
+        package = loader.load(asset)
+        inline = [(number, entry) for number, entry in enumerate(package.bulk_table) if entry.inline]
+        for index in range(len(package.exports)) if inline and 1 < len(package.exports) < 10 else ():
+            parts = rewrite(package, {index: b"grown" + package.export_data(index)}).parts
+            after = loader.load(asset.with_parts(parts))
+            exports = [after.export_data(at) for at in range(len(after.exports))]
+            for number, _ in inline:
+                mark = struct.pack("<i", number), after.bulk_table[number].offset - 4
+                assert any(data.startswith(*mark) for data in exports), label
+            checked += 1
+    assert checked > 20
+
+
+def test_the_4_27_twin_converts_without_the_games_package(corpus):
+    entry = real_assets.ZEN_427[0] | {"legacy": "twins/ue4.27/TestModUI.uasset"}
+    legacy, zen = real_assets.open_twin(entry)
+    assert only(to_zen(PackageLoader(), legacy, parse_engine("4.27"))) == zen.header.data
+
+
+def test_the_legacy_form_has_the_imports_of_the_stated_release(corpus):
+    check_package = judge("check_package")
+    for entry in real_assets.TWINS:
+        if entry["engine"] in ("5.8", "6.0"):
+            zen = real_assets.open_twin(entry)[1]
+            loader = PackageLoader(real_assets.FilesResolver({}, engine=parse_engine(entry["engine"])))
+            pair = to_legacy(loader, zen)
+            assert check_package.read(*pair.values())["releases"] == "5.8-6.0"
+            assert to_zen(loader, Asset.of(zen.path, pair), None, zen).parts == parts_of(zen)
+            assert check_package.read(*to_legacy(PackageLoader(), zen).values())["releases"] == "5.7"
