@@ -75,6 +75,14 @@ class FilesResolver(Resolver):
         path = self._by_id.get(package_id)
         return path and self.asset(path)
 
+    def by_path(self, path):
+        return self.asset(path) if path in self.files else None
+
+    def listing(self, folder):
+        prefix = folder and f"{folder}/"
+        inside = (path.removeprefix(prefix) for path in self.files if path.startswith(prefix))
+        return sorted({"".join(path.partition("/")[:2]) for path in inside})
+
     def script_objects(self):
         chunks = self._script_objects() if callable(self._script_objects) else self._script_objects
         return chunks and ScriptObjectChunks(*chunks)
