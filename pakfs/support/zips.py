@@ -6,6 +6,7 @@ import os
 import posixpath
 import struct
 import zipfile
+from contextlib import suppress
 from itertools import pairwise
 
 from pakfs.support.errors import CorruptError, NotAnArchiveError, UnsupportedError
@@ -22,6 +23,7 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")  # magic, and the lengths of the name 
 _LOCAL_MAGIC = b"PK\x03\x04"
 _DIRECTORY_MAGIC = b"PK\x01\x02"
 _ENCRYPTED_FLAG = 1
+_UTF8_FLAG = 1 << 11
 _METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 
 
@@ -127,7 +129,11 @@ class ZipMember(Storage):
 
 def _file_name(info: zipfile.ZipInfo) -> str:
     """Return a name that cannot lead out of the zip, or nothing for a folder."""
-    name = info.filename.replace("\\", "/")
+    name = info.filename
+    if not info.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):  # Info-ZIP writes UTF-8 without the flag
+            name = name.encode("cp437").decode()
+    name = name.replace("\\", "/")
     return "" if name.endswith("/") else posixpath.normpath("/" + name).lstrip("/")
 
 

@@ -220,3 +220,11 @@ def test_any_damaged_byte_is_read_or_refused_by_name(method):
             except PakError:
                 outcomes.add(None)
     assert outcomes == {True, None}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_name_with_no_flag_is_utf8_if_it_can_be(encoding):
+    stored = "Épée.pak".encode(encoding)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("x" * len(stored), b"data")
+    assert Zip(MemoryStorage(buffer.getvalue().replace(b"x" * len(stored), stored))).names == ["Épée.pak"]
