@@ -1,0 +1,49 @@
+from collections.abc import Sequence
+
+import click
+
+from pakfs.cli import options, outcome, output
+from pakfs.cli.options import Command, Opener
+from pakfs.cli.progress import progress
+from pakfs.tools.refs import find_refs
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import is_package
+
+
+@click.command("refs", cls=Command)
+@options.sources_argument
+@click.argument("path")
+@click.option("--uses", is_flag=True, help="Print the packages that PATH refers to.")
+@options.json_option
+@options.source_options
+@options.asset_options
+def command(
+    sources: Sequence[str],
+    path: str,
+    uses: bool,
+    as_json: bool,
+    opener: Opener,
+    mappings: str | None,
+    engine: Engine | None,
+) -> int:
+    """Print the packages that refer to a package.
+
+    Hard and soft references both count. The exit code is 1 if there is none.
+
+    \b
+    Examples:
+      pakfs refs ~/Games/X /Game/UI/T_Sword
+      pakfs refs ~/Games/X Game/Content/Items/DT_Items.uasset --uses --json
+    """
+    session = opener.open(sources, mappings=mappings, engine=engine)
+
+    def total() -> int:
+        return sum(node.weight for name, node in session.stored.files() if is_package(name))
+
+    with progress("searching", total) as advance:
+        refs = find_refs(session, path, uses, outcome.note, advance)
+    if as_json:
+        output.as_json({"refs": [ref._asdict() for ref in refs]})
+    else:
+        output.lines(dict.fromkeys(ref.package for ref in refs))
+    return 0 if refs else outcome.FOUND
