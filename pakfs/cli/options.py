@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from pakfs.assets.views.kinds import DECODE, NAMES, parse_views
+from pakfs.assets.views.kinds import ALL, DECODE, NAMES, parse_views, split_names
 from pakfs.cli import outcome, windows
 from pakfs.keys import load_keys
 from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
@@ -95,6 +95,7 @@ class Opener:
     overlay: str | None
     relative: bool
     decoding: dict[str, Any] = field(default_factory=dict)  # the views, mappings and engine of `OpenOptions`
+    all_views: bool = False  # whether the user wrote `all`
 
     def options(self, **changes: Any) -> OpenOptions:
         return replace(
@@ -182,7 +183,9 @@ def view_options(function: Function) -> Function:
             "mappings": mappings,
             "engine": engine,
         }
-        return function(opener=replace(opener, decoding=decoding), **others)
+        return function(
+            opener=replace(opener, decoding=decoding, all_views=ALL in split_names(views)), **others
+        )
 
     return with_views
 

@@ -87,7 +87,9 @@ class Session:
 
     @cached_property
     def _every_view(self) -> "DecodedTree":
-        return self.decoded(EVERY)
+        tree = self.decoded(EVERY)
+        tree.decoder.reports_lacking = False  # `lack_of_view` gives the reason
+        return tree
 
     @property
     def kinds(self) -> list[str]:
@@ -133,6 +135,8 @@ class Session:
         asset = asset_of_view(path) or path
         if not ((stored := self.stored.get(asset)) and not stored.is_dir):
             return None
+        if reason := self._every_view.why_no_view(path):
+            return FileNotFoundError(errno.ENOENT, f"the asset has no such view: {reason}", text)
         views = [view for kind in KINDS.values() if kind.suffixes for view in kind.paths_for(stored.path)]
         names = [view.name for view in map(self._every_view.get, views) if view]
         cure = f"it has {' and '.join(names)}" if names else "--view raw shows it as it is stored"

@@ -144,14 +144,15 @@ def encode_snapshot(header: Sidecar, records: Iterable[bytes]) -> Iterator[bytes
 class Snapshot:
     """An open snapshot's records. Texts stay in the file, which the caller closes; read them in order."""
 
-    def __init__(self, file: IO[bytes], name: str) -> None:
+    def __init__(self, file: IO[bytes], name: str, header_only: bool = False) -> None:
         self._file = file
         self.name = name
         size = file.seek(0, io.SEEK_END)
         self._rewind()
         with self._damage_named():
             self.header = self._read_header()
-            self.records = self._read_records(min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size))
+            budget = min(MAX_INDEX_BYTES, _ALWAYS_ALLOWED + _MOST_GROWTH * size)
+            self.records = [] if header_only else self._read_records(budget)
         self.files = [_SavedFile(self, entry) for entry in self.records]
 
     def text(self, record: SnapshotEntry) -> bytes | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pakfs.assets.document.compiling import compile_document
 from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.facts import with_facts
 from pakfs.assets.document.printing import most_json_bytes, print_json
 from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
@@ -36,13 +37,15 @@ class Documents:
         """Return the view. If the package is bad, the view says so."""
         try:
             decoded = self._decode(asset)
-            data = print_json(decoded.document(), most_json_bytes(decoded.package.size))
+            data = print_json(
+                with_facts(decoded.document(), decoded.package), most_json_bytes(decoded.package.size)
+            )
         except PakError as error:
             return Rendered(print_json(_failed(error)), error)
         return Rendered(data, decoded.error(), decoded.notes)
 
     def document(self, asset: Asset) -> list[Any]:
-        """Return the view as Python values."""
+        """Return the view as Python values, less its facts."""
         try:
             return self._decode(asset).document()
         except PakError as error:

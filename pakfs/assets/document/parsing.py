@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from pakfs.assets.document.facts import take_facts
 from pakfs.assets.properties.problems import show
 from pakfs.assets.source import EditError
 from pakfs.support.text import decode_text
@@ -15,8 +16,8 @@ class _RepeatedKeyError(Exception):
     pass
 
 
-def parse_document(data: bytes) -> list[Any]:
-    """Return the list of exports in a JSON file, or raise EditError with the line."""
+def parse_document(data: bytes, keep_facts: bool = False) -> list[Any]:
+    """Return the list of exports in a JSON file, less their facts, or raise EditError with the line."""
     try:
         text = decode_text(data)
         # Python writes NaN bare; the view has it as a string.
@@ -32,6 +33,8 @@ def parse_document(data: bytes) -> list[Any]:
         raise EditError("the JSON nests too deeply, or has a number with thousands of digits") from None
     if not isinstance(document, list):
         raise EditError(f"expected a list of the package's objects, got {show(document)}")
+    if not keep_facts:
+        take_facts(document)
     return document
 
 

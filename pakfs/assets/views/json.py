@@ -1,10 +1,11 @@
 """A package's objects, properties and table rows, as JSON."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pakfs.assets.document.facts import take_facts, without_facts
 from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.merging import rebase
@@ -27,6 +28,12 @@ class JsonView(WholeView):
             self.decoder.say_once(f"some JSON views are incomplete: {cause}", cure)
         return Made(rendered.data, rendered.error)
 
+    def matches(self, original: bytes) -> bool:
+        return original == self.original() or original == without_facts(self.original())
+
+    def unshown(self) -> bytes:
+        return self.decoder.json.hash_of_unshown(self.asset)
+
 
 class JsonViewer(Viewer):
     def prepare(self) -> None:
@@ -38,6 +45,19 @@ class JsonViewer(Viewer):
         return [JsonView(self.decoder, asset, ".json")]
 
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
+        compiled = self._compile_values(asset, edit)
+        return compiled._replace(warnings=[*compiled.warnings, *self._changed_facts(edit)])
+
+    def _changed_facts(self, edit: Edit) -> Iterator[str]:
+        """Warn of each edited fact, such as `$width`, which only a new picture or the like can change."""
+        if without_facts(edit.original or edit.data) != (edit.original or edit.data):
+            shown = edit.original or self.decoder.json.render(edit.unedited).data
+            before, after = (take_facts(parse_document(data, keep_facts=True)) for data in (shown, edit.data))
+            for place, value in after.items():
+                if before.get(place, value) != value:
+                    yield f"{place}: it only describes the asset's other data, so its new value is ignored"
+
+    def _compile_values(self, asset: Asset, edit: Edit) -> Compiled:
         json, document = self.decoder.json, parse_document(edit.data)
         if edit.original is None:
             return json.compile(asset, document)
@@ -56,6 +76,8 @@ class JsonViewer(Viewer):
             )
         compiled = json.compile(asset, rebased.document)
         return Compiled(compiled.parts, [*rebased.warnings, *compiled.warnings])
+
+    first_form = staticmethod(without_facts)
 
     @staticmethod
     def places(lines: Sequence[str]) -> list[str]:

@@ -18,6 +18,7 @@ class Kind(NamedTuple):
     suffixes: tuple[str, ...]  # what a view or an edit adds to such a file's name; none if it takes the name
     is_text: bool = False  # `extract` keeps a copy, for merging an edit after an update
     reads_bulk: bool = False  # it is made from `.ubulk` and the like too
+    is_partial: bool = False  # it stands for the whole package, yet leaves data out; see `View.unshown`
     many_forms: bool = False  # files with other bytes can show the same; see `Viewer.same`
 
     @property
@@ -35,17 +36,17 @@ KINDS = {
     kind.name: kind
     for kind in (
         Kind("legacy", HEADER_SUFFIXES, ()),
-        Kind("json", HEADER_SUFFIXES, (".json",), is_text=True),
+        Kind("json", HEADER_SUFFIXES, (".json",), is_text=True, is_partial=True),
         Kind("png", (".uasset",), (".png",), reads_bulk=True, many_forms=True),
         Kind("audio", (".uasset",), (".ogg", ".wav", ".opus"), reads_bulk=True),
         Kind("po", (".locres",), (".po",), is_text=True),
     )
 }
-RAW = "raw"
-NAMES = (RAW, *KINDS)
+RAW, ALL = "raw", "all"
+NAMES = (RAW, *KINDS, ALL)
 AS_STORED = frozenset({RAW})
 DECODE = frozenset({RAW, "json", "png", "audio", "po"})
-EVERY = frozenset(NAMES) - {"legacy"}
+EVERY = frozenset({RAW, *KINDS}) - {"legacy"}
 _WITH_PACKAGES = frozenset({RAW, "legacy"})  # both show files under a package's own names
 _BY_ENDING = {
     own + added: kind for kind in KINDS.values() for own in kind.applies_to for added in kind.suffixes
@@ -53,14 +54,21 @@ _BY_ENDING = {
 _ENDINGS = tuple(_BY_ENDING)
 
 
-def parse_views(given: str | Iterable[str] | None) -> frozenset[str]:
-    """Parse the names of kinds, or lists of them with commas. With none, files show as they are stored."""
+def split_names(given: str | Iterable[str] | None) -> frozenset[str]:
+    """Split names of kinds, or lists of them with commas."""
     texts = [given] if isinstance(given, str) else given or ()
-    names = frozenset(name for text in texts for name in fold(text).replace(",", " ").split())
+    return frozenset(name for text in texts for name in fold(text).replace(",", " ").split())
+
+
+def parse_views(given: str | Iterable[str] | None) -> frozenset[str]:
+    """Return the kinds that the user named, with `all` spelled out. With none, files show as stored."""
+    names = split_names(given)
     if unknown := sorted(names - set(NAMES)):
         raise UsageError(f"{unknown[0]}: not a kind of view; choose from {', '.join(NAMES)}")
     if names >= _WITH_PACKAGES:
         raise UsageError("the views raw and legacy have the same names; choose one (--decode includes raw)")
+    if ALL in names:
+        return (names | EVERY) - {ALL} - (AS_STORED if "legacy" in names else frozenset())
     return names or AS_STORED
 
 

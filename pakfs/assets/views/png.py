@@ -87,8 +87,7 @@ class PngViewer(Viewer):
 
     def find(self, asset: Asset) -> list[View]:
         data = platform_data.find_platform_data(self.decoder.loader, asset)
-        picture = data.picture(asset) if data else None
-        return [PngView(picture, self.decoder.bands)] if picture else []
+        return [PngView(data.picture(asset), self.decoder.bands)] if data else []
 
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
         from pakfs.assets.classes.texture.edit import replace_pixels

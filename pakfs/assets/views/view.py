@@ -3,10 +3,11 @@
 import hashlib
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.support.errors import PakError
+from pakfs.support.text import decode_text
 
 if TYPE_CHECKING:
     from pakfs.assets.views.decoder import Decoder
@@ -36,6 +37,14 @@ class View:
     def problem(self) -> PakError | None:
         """Return why the view is incomplete. Its own text says so too."""
         return None
+
+    def unshown(self) -> bytes:
+        """Return a hash of the data in its package that it leaves out, for a kind that `is_partial`."""
+        return b""
+
+    def matches(self, original: bytes) -> bool:
+        """Tell whether this is the view that `original` was kept of, by this release or an earlier one."""
+        return original == self.original()
 
     def original(self) -> bytes:
         """Return what to keep of the view when an edit starts from it: by default a digest."""
@@ -80,7 +89,14 @@ class WholeView(View):
         return len(self.made().data) if self._size is None else self._size
 
     def read(self, offset: int, size: int) -> bytes:
-        return self.made().data[offset : offset + size]
+        # A reader in mid-file that finds the bytes gone would have them made again for each read.
+        was_dropped = offset > 0 and self.has_size and not self.decoder.made(self)
+        made = self.made()
+        if offset + size >= len(made.data):
+            self.decoder.hold(self, None)
+        elif was_dropped or self.decoder.is_held(self):
+            self.decoder.hold(self, made)
+        return made.data[offset : offset + size]
 
     def pieces(self) -> Iterator[bytes]:
         yield self.made().data
@@ -143,6 +159,16 @@ class Viewer:
     def places(lines: Sequence[str]) -> list[str]:
         """Name the place before each line of a text view, and after the last. `diff` heads hunks with it."""
         return [""] * (len(lines) + 1)
+
+    @staticmethod
+    def values(data: bytes) -> Any:
+        """Return a text view as JSON-like values, by which messages name places. By default, its lines."""
+        return decode_text(data, "replace").splitlines()
+
+    @staticmethod
+    def first_form(view: bytes) -> bytes:
+        """Return a text view less what later releases added. Stored copies and hashes may be of that form."""
+        return view
 
     @staticmethod
     def same(old: bytes, new: bytes) -> bool:

@@ -2,16 +2,18 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 import click
 
-from pakfs.cli import options, outcome, output
+from pakfs.assets.views.kinds import shows_packages
+from pakfs.cli import messages, options, outcome, output
 from pakfs.cli.messages import Style
 from pakfs.cli.options import PATH, Command, Opener, warn_of_no_match
 from pakfs.cli.progress import progress
 from pakfs.support.errors import PakError, UsageError
 from pakfs.tools.diff.compare import Change, Comparison
-from pakfs.tools.diff.sides import open_side, pair_up
+from pakfs.tools.diff.sides import kinds_in_snapshots, open_side, pair_up
 from pakfs.tools.diff.unified import unified_diff
 
 _KIND_COLOURS = {"added": Style.GREEN, "removed": Style.RED, "changed": Style.YELLOW}
@@ -41,6 +43,8 @@ def command(
       pakfs diff old/ new/ --view json --text
     """
     stack = click.get_current_context().with_resource(ExitStack())
+    if opener.all_views and (kinds := kinds_in_snapshots([old, new])):
+        opener = replace(opener, decoding=opener.decoding | {"views": kinds})
     settings = opener.options(overlay=None)
     before = open_side(old, settings, lambda path: opener.open([path], strict=True, overlay=None), stack)
     after = open_side(new, settings, lambda path: opener.open([path], strict=True), stack)
@@ -51,14 +55,17 @@ def command(
     if comparison.is_empty:
         warn_of_no_match(filters)
     with progress("comparing", comparison.size) as advance:
-        changes = comparison.changes(deep, advance)
+        changes = comparison.changes(deep, advance, with_unshown=not shows_packages(settings.views))
     shown = _with_diffs(changes) if text else ((change, []) for change in changes)
     if as_json:
-        _print_json(changes, shown if text else None)
+        _print_json(changes, comparison.unshown, shown if text else None)
     else:
         for change, lines in shown:
             output.line(f"{change.kind:<7} {change.path}", _KIND_COLOURS.get(change.kind, Style.RED))
             _print_diff(lines)
+    verb = "changed" if before.is_readable and after.is_readable else "may have changed"
+    for path in comparison.unshown:
+        messages.notice(f"{path}: its view is the same, but other data, such as pixels or code, {verb}")
     return outcome.FOUND if changes else 0
 
 
@@ -80,9 +87,12 @@ def _print_diff(lines: list[str]) -> None:
         output.line(line.removesuffix("\r").expandtabs(), _LINE_COLOURS.get(line[0]))
 
 
-def _print_json(changes: list[Change], diffs: Iterator[tuple[Change, list[str]]] | None) -> None:
+def _print_json(
+    changes: list[Change], unshown: list[str], diffs: Iterator[tuple[Change, list[str]]] | None
+) -> None:
     kinds = dict.fromkeys([*_KIND_COLOURS, *(change.kind for change in changes)])
     lists = {kind: [change.path for change in changes if change.kind == kind] for kind in kinds}
+    lists |= {"unshown": unshown} if unshown else {}
     if diffs is None:
         output.as_json(lists)
         return

@@ -60,7 +60,7 @@ def command(
     if as_json:
         _print_json(files)
     else:
-        output.lines((_long_line(file) if long else file.path for file in files), end)
+        output.lines((_long_line(session, file) if long else file.path for file in files), end)
 
 
 def _paths(session: Session, filters: Sequence[str]) -> Iterator[str]:
@@ -131,9 +131,14 @@ def _is_file(session: Session, path: str) -> bool:
     return (node := session.stored.get(path)) is not None and not node.is_dir
 
 
-def _long_line(file: FileInfo) -> str:
+def _is_view(session: Session, path: str) -> bool:
+    return (node := session.tree.get(path)) is not None and node.is_view
+
+
+def _long_line(session: Session, file: FileInfo) -> str:
     packing = (file.compression or "stored") + ("+AES" if file.encrypted else "")
-    return f"{file.size:>12} {file.stored_size:>12}  {packing:<10} {file.archive or '(overlay)'}  {file.path}"
+    home = file.archive or ("(view)" if session.kinds and _is_view(session, file.path) else "(overlay)")
+    return f"{file.size:>12} {file.stored_size:>12}  {packing:<10} {home}  {file.path}"
 
 
 def _print_json(files: Iterable[FileInfo]) -> None:

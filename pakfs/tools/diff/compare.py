@@ -1,22 +1,26 @@
 """Sort the paths of two sides into added, removed and changed."""
 
-from collections.abc import Callable, Iterable, Iterator
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Literal
 
-from pakfs.assets.views.kinds import kind_of_view
+from pakfs.assets.views.kinds import Kind, kind_of_view
 from pakfs.support.errors import PakError, ReadError
 from pakfs.support.processes import Advance, map_files, no_progress
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot import STORED_HASH_BYTES
+from pakfs.tree.asset_files import asset_key
 from pakfs.tree.base import FileAtPath, Node
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.unreal import globs
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import fold
+
+Verdict = Literal["same", "changed", "unshown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,7 @@ class Comparison:
     def __init__(
         self, old: Side, new: Side, filters: Iterable[str], report: Callable[[ReadError], None]
     ) -> None:
+        self.unshown: list[str] = []  # the packages that changed only in what no view shows
         self._report = report
         self._ambiguous: set[str] = set()
         wanted = globs.matcher(filters)
@@ -62,18 +67,25 @@ class Comparison:
         """Return the sum of what `changes` will give to `advance`."""
         return sum(new.weight for _, (_, new) in self._pairs)
 
-    def changes(self, deep: bool, advance: Advance = no_progress) -> list[Change]:
-        """Return the differences, sorted by path. A pair that cannot be read is reported, and left out."""
+    def changes(self, deep: bool, advance: Advance = no_progress, with_unshown: bool = False) -> list[Change]:
+        """Return the differences, sorted by path. A pair that cannot be read is reported, and left out.
+
+        `with_unshown` also fills `unshown`.
+        """
         old, new = self._old, self._new
         changes = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
         changes += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
-        judge = partial(self._judge_batch, deep)
+        judge, unshown = partial(self._judge_batch, deep, with_unshown), []
         with closing(map_files(judge, self._pairs, lambda pair: pair[1][1].weight, advance)) as results:
             for (before, after), verdict in zip(self._pairs, chain.from_iterable(results), strict=True):
-                if not isinstance(verdict, bool):
+                if not isinstance(verdict, str):
                     self._report(verdict)
-                elif verdict:
+                elif verdict == "changed":
                     changes.append(Change("changed", after[0], before, after))
+                elif verdict == "unshown":
+                    unshown.append(after[0].rpartition(".")[0])
+        named = {asset_key(change.path) for change in changes} if unshown else set()
+        self.unshown = sorted(path for path in unshown if asset_key(path) not in named)
         return sorted(changes + self._records, key=lambda change: change.path)
 
     def _by_folded_path(self, listed: Iterable[FileAtPath], wanted: PathTest) -> dict[str, FileAtPath]:
@@ -87,45 +99,66 @@ class Comparison:
         return files
 
     def _judge_batch(
-        self, deep: bool, pairs: list[tuple[FileAtPath, FileAtPath]]
-    ) -> Iterator[list[bool | ReadError]]:
-        verdicts: list[bool | ReadError] = []
-        for before, after in pairs:
+        self, deep: bool, with_unshown: bool, pairs: list[tuple[FileAtPath, FileAtPath]]
+    ) -> Iterator[list[Verdict | ReadError]]:
+        verdicts: list[Verdict | ReadError] = []
+        for (_, old), (path, new) in pairs:
+            kind = kind_of_view(path)
             try:
-                verdicts.append(_differ(before[1], after[1], deep))
+                if _differ(old, new, kind, deep):
+                    verdicts.append("changed")
+                elif with_unshown and kind and kind.is_partial and _differ_unshown(old, new, deep):
+                    verdicts.append("unshown")
+                else:
+                    verdicts.append("same")
             except (PakError, OSError) as error:
                 verdicts.append(error)
         yield verdicts
 
 
-def _differ(old: Node, new: Node, deep: bool) -> bool:
+def _differ(old: Node, new: Node, kind: Kind | None, deep: bool) -> bool:
+    is_view = bool(kind) or old.is_view or new.is_view
     if not deep:
-        old_hash, new_hash = old.stored_hash(), new.stored_hash()  # these fail if even the size is in doubt
-        same_hash = bool(old_hash) and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]
-        if same_hash and (old.is_view or new.is_view or old.size == new.size):
+        if _same_stored_hash(old, new) and (is_view or old.size == new.size):
             return False  # a view is then not even made
-        if isinstance(old, ViewNode) and isinstance(new, ViewNode) and _same_parts(old, new):
+        if isinstance(old, ViewNode) and isinstance(new, ViewNode) and _same_files(old.parts, new.parts):
             return False
     if (not deep and old.size != new.size) or old.sha256() != new.sha256():
-        return (old.is_view and new.is_view) or not _show_the_same(old, new)
+        return (old.is_view and new.is_view) or not (kind and _show_the_same(old, new, kind))
     # Two views that did not decode are alike, whatever their packages hold.
-    return bool(
-        isinstance(old, ViewNode)
-        and isinstance(new, ViewNode)
-        and new.problem()
-        and not _same_parts(old, new)
+    views = isinstance(old, ViewNode) and isinstance(new, ViewNode) and (old.parts, new.parts)
+    return bool(views and new.problem() and not _same_files(*views))
+
+
+def _differ_unshown(old: Node, new: Node, deep: bool) -> bool:
+    """Tell whether the packages of two equal views differ in what those leave out."""
+    if not (isinstance(old, ViewNode) and isinstance(new, ViewNode)):  # a snapshot's hash is only a hint
+        return bool(old.stored_hash() and new.stored_hash()) and not _same_stored_hash(old, new)
+    if not _same_files(old.unused_parts, new.unused_parts, deep):
+        return True
+    return not _same_files(old.parts, new.parts, deep) and old.view.unshown() != new.view.unshown()
+
+
+def _same_stored_hash(old: Node, new: Node) -> bool:
+    old_hash, new_hash = old.stored_hash(), new.stored_hash()  # these fail if even the size is in doubt
+    return bool(old_hash) and old_hash[:STORED_HASH_BYTES] == new_hash[:STORED_HASH_BYTES]
+
+
+def _same_files(old: Sequence[Node], new: Sequence[Node], deep: bool = True) -> bool:
+    """Tell whether the parts of two packages have equal bytes, which costs far less than decoding them."""
+    return [part.size for part in old] == [part.size for part in new] and all(
+        (not deep and _same_stored_hash(part, other)) or part.sha256() == other.sha256()
+        for part, other in zip(old, new, strict=True)
     )
 
 
-def _same_parts(old: ViewNode, new: ViewNode) -> bool:
-    """Tell whether two views' packages have equal bytes, which costs far less than decoding them."""
-    sizes = [[part.size for part in view.parts] for view in (old, new)]
-    return sizes[0] == sizes[1] and all(
-        part.sha256() == other.sha256() for part, other in zip(old.parts, new.parts, strict=True)
+def _show_the_same(old: Node, new: Node, kind: Kind) -> bool:
+    """Tell whether a view and a file with other bytes are two forms of the same, or of two releases."""
+    if not (kind.is_text or kind.many_forms):
+        return False
+    before, after = b"".join(old.stream()), b"".join(new.stream())  # empty if a snapshot lacks the text
+    return kind.viewer.same(before, after) or any(
+        hashlib.sha256(kind.viewer.first_form(data)).digest() == other.sha256()
+        for data, other in ((after, old), (before, new))
+        if data and kind.is_text
     )
-
-
-def _show_the_same(old: Node, new: Node) -> bool:
-    """Tell whether a view and a file with other bytes are two forms of the same."""
-    kind = kind_of_view(old.path)
-    return bool(kind and kind.many_forms and kind.viewer.same(b"".join(old.stream()), b"".join(new.stream())))

@@ -34,6 +34,7 @@ class Side(NamedTuple):
     deleted: Sequence[str] | None = None  # the paths of its delete records; None if it cannot tell
     session: Session | None = None
     is_one_file: bool = False
+    is_readable: bool = True  # a snapshot has only hashes of packages
 
 
 def open_side(
@@ -58,6 +59,16 @@ def open_side(
         session,
         os.path.isfile(source),
     )
+
+
+def kinds_in_snapshots(sources: Iterable[str]) -> frozenset[str]:
+    """Return the kinds of view that all the snapshots among some sources have; empty if there are none."""
+    recorded = []
+    for source in sources:
+        if os.path.isfile(source) and is_snapshot(source):
+            with open(source, "rb") as file:
+                recorded.append(frozenset(Snapshot(file, source, header_only=True).header.kinds) or AS_STORED)
+    return frozenset.intersection(*recorded) if recorded else frozenset()
 
 
 def pair_up(old: Side, new: Side) -> None:
@@ -92,6 +103,7 @@ def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
         lambda *_: files,
         lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files),
         None if deleted is None else list(map(respell, deleted)),
+        is_readable=False,
     )
 
 

@@ -48,6 +48,9 @@ def unified_diff(change: Change) -> list[str]:
 
 def _view_diff(before: list[str], after: list[str], kind: Kind) -> list[str]:
     """Return hunks, each headed by its place, such as `Rows.Sword`. Lines match only within one place."""
+    old, new = "".join(before).encode(errors="replace"), "".join(after).encode(errors="replace")
+    if old and new and kind.viewer.first_form(old) == old and (plain := kind.viewer.first_form(new)) != new:
+        after = _LINE.findall(plain.decode())  # what a later release adds to a view is no change
     old_places, places = map(kind.viewer.places, (before, after))
     keys = list(zip(old_places, before, strict=False)), list(zip(places, after, strict=False))
     lines = []

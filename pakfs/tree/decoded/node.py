@@ -8,7 +8,8 @@ from pakfs.assets.views.kinds import Kind
 from pakfs.assets.views.view import View
 from pakfs.support.errors import PakError, about
 from pakfs.tree.base import FILE_MODE, Handle, Node
-from pakfs.unreal.paths import join
+from pakfs.unreal.packages import BULK_SUFFIXES
+from pakfs.unreal.paths import fold, join
 
 _HEAVIEST = 8 << 20  # so that a tool leaves even a large view to its workers, as decoding is mostly Python
 _WORK_PER_HEADER_BYTE = 32
@@ -24,7 +25,11 @@ class ViewNode(Node):
 
     def __init__(self, kind: Kind, view: View, listed: Node, parts: Sequence[Node], number: int) -> None:
         self.view = view
-        self.parts = parts  # the stored files that it is made from, the header first
+        bulk = [] if kind.reads_bulk else [part for part in parts if fold(part.name).endswith(BULK_SUFFIXES)]
+        self.unused_parts: Sequence[Node] = bulk or ()
+        self.parts = parts = [
+            part for part in parts if part not in bulk
+        ]  # what it is made from, header first
         self.name = (listed.name if kind.suffixes else listed.name.rpartition(".")[0]) + view.suffix
         self.path = join(listed.path.rpartition("/")[0], self.name)
         self.inode = listed.inode | number << 32

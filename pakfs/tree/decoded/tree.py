@@ -12,14 +12,14 @@ from pakfs.assets.package import may_have_class
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view, shows_stored
 from pakfs.support.cache import Cache
-from pakfs.support.errors import PakError
+from pakfs.support.errors import PakError, root_cause
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.imports import WatchedImports
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import Beside, TreeResolver
 from pakfs.tree.decoded.sizes import ShownSizes
 from pakfs.unreal.globs import PathTest
-from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, is_package, split_part
+from pakfs.unreal.packages import HEADER_SUFFIXES, is_package, split_part
 from pakfs.unreal.paths import fold, join
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
@@ -113,6 +113,16 @@ class DecodedTree(Tree):
         node = self.lookup(path)
         return node if isinstance(node, ViewNode) else None
 
+    def why_no_view(self, path: str) -> str | None:
+        """Return the reason why an asset lacks a view that its class should have."""
+        kind, asset = kind_of_view(path), self._resolver.asset(path.rpartition(".")[0])
+        try:
+            if kind and asset:
+                self.decoder.viewer(kind).find(asset)
+        except PakError as error:
+            return root_cause(error)
+        return None
+
     def _shown(self, name: str, beside: Beside) -> Node | None:
         """Return the view, file or folder that shows under a name."""
         stored = beside(name)
@@ -172,9 +182,8 @@ class DecodedTree(Tree):
                 if isinstance(error, OSError):
                     continue
                 views = ()
-            used = [part for part in parts if kind.reads_bulk or not fold(part.name).endswith(BULK_SUFFIXES)]
             numbered = enumerate(views, 1 + 2 * list(KINDS).index(kind.name))
-            nodes[kind] = [ViewNode(kind, view, listed, used, number) for number, view in numbered]
+            nodes[kind] = [ViewNode(kind, view, listed, parts, number) for number, view in numbered]
         return nodes
 
 

@@ -37,9 +37,9 @@ def replace_pixels(loader: PackageLoader, asset: Asset, png: bytes) -> Compiled:
 
 def _replace_pixels(loader: PackageLoader, asset: Asset, source: UserPng) -> Compiled:
     data = find_platform_data(loader, asset)
-    view = data and data.picture(asset)
-    if not data or not view:
+    if not data:
         raise EditError("the game's asset is not a texture that has a PNG view; remove this file")
+    view = data.picture(asset)
     obstacle = _obstacle(data, asset)
     if source.size != (view.width, view.height):
         raise EditError(
