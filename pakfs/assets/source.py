@@ -87,6 +87,10 @@ class Resolver:
         """Return the names in a folder of the game, those of folders with a `/` after them."""
         return ()
 
+    def releases(self) -> Sequence[Engine]:
+        """Return the releases that the game's archives suggest, oldest first."""
+        return ()
+
     def script_objects(self) -> ScriptObjectChunks | None:
         return None
 

@@ -51,9 +51,15 @@ def legacy_name_hashes(text: str) -> bytes:
     folded = 0
     for byte in _stored("".join(letter.upper() if letter.isascii() else letter for letter in text)):
         folded = folded >> 8 ^ table[(folded ^ byte) & 0xFF]
+    return struct.pack("<2H", folded & 0xFFFF, text_crc32(text) & 0xFFFF)
+
+
+def text_crc32(text: str) -> int:
+    """Return zlib's CRC-32 of a text's UTF-16 units, each widened to four bytes (`FCrc::StrCrc32`)."""
     units = text.encode("utf-16-le", "surrogatepass")
-    widened = b"".join(units[at : at + 2] + b"\0\0" for at in range(0, len(units), 2))
-    return struct.pack("<2H", folded & 0xFFFF, zlib.crc32(widened) & 0xFFFF)
+    widened = bytearray(2 * len(units))
+    widened[::4], widened[1::4] = units[::2], units[1::2]
+    return zlib.crc32(widened)
 
 
 def _stored(text: str) -> bytes:

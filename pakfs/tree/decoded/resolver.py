@@ -120,6 +120,9 @@ class TreeResolver(Resolver):
         children = self._tree.children(node) if node and node.is_dir else {}
         return [name + "/" * child.is_dir for name, child in children.items()]
 
+    def releases(self) -> Sequence[Engine]:
+        return next((archive.engines for archive in self._merged.archives), None) or self.fallback.releases()
+
     def by_id(self, package_id: int) -> Asset | None:
         for archive in reversed(self._merged.archives):
             for ue4 in (False, True) if archive.toc_version else ():
