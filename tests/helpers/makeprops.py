@@ -127,7 +127,7 @@ class PropertyMaker:
         def one(name, kind):
             kind, count = kind[1:] if kind[0] == "Fixed" else (kind, 1)
             kind, *rest = _parts(kind)
-            data = self.name(f"{kind}Property") + self.name(name) + bytes(4 * (self.release < (5, 8)))
+            data = self.name(f"{kind}Property") + self.name(name) + _i32(0x200001) * (self.release < (5, 8))
             data += _i32(count) + bytes(14) + self.name("None") + b"\0"
             if kind in ("Struct", "Enum"):
                 data += _i32(self.package.ref((paths or {}).get(rest[0], f"/Script/Game.{rest[0]}")))

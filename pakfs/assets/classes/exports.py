@@ -94,6 +94,16 @@ def _table(cursor: Cursor, index: int, class_name: str, properties: Json) -> Tab
     return data_table.find_rows(cursor, class_name, properties, not cursor.package.exports[index].outer_ref)
 
 
+def write_new_export(
+    editor: Editor, class_: PropertyType, values: Json, model: Stored | None, own_data: bytes
+) -> tuple[bytes, int]:
+    """Return a new object's data, with `own_data` as what its class adds, and its properties' end."""
+    cursor = editor.cursor
+    prefix = bytes(cursor.since[5, 4] * (1 if cursor.tagged else 0 if cursor.since[5, 5] else 4))
+    data = prefix + editor.write(cursor.schemas.properties(class_), values, model, PROPERTIES)
+    return data + bytes(4) + own_data, len(data)  # the zero says that it has no GUID
+
+
 def write_export(editor: Editor, parts: dict[str, Stored], new: Json) -> tuple[bytes, int]:
     """Return the export's data with new values and all other bytes as they were, and its properties' end."""
     data, pieces, position = editor.cursor.data, [], 0

@@ -15,6 +15,7 @@ _EXTRA_REFS = {  # how many refs a kind of field ends with; the last is the clas
     **dict.fromkeys(("MulticastInlineDelegate", "MulticastSparseDelegate"), 1),
     **dict.fromkeys(("Class", "ClassPtr", "SoftClass"), 2),
 }
+_LONGEST_FIXED_ARRAY = 1 << 16  # under the wrong release, the flags stand where this size should
 _EXTRA_BYTES = {"Bool": 6, "FieldPath": 8}
 
 
@@ -60,7 +61,7 @@ def _read_field(cursor: RawCursor, depth: int) -> Field:
         for _ in range(cursor.count()):
             cursor.name(), cursor.string()
     array_size, flags = _SIZES_AND_FLAGS.unpack(cursor.take(_SIZES_AND_FLAGS.size))
-    if array_size < 1 or depth > MAX_TYPE_DEPTH:
+    if not 0 < array_size <= _LONGEST_FIXED_ARRAY or depth > MAX_TYPE_DEPTH:
         raise DecodeError("a property's definition is malformed")
     cursor.name()  # the function to notify
     cursor.take(1 + _EXTRA_BYTES.get(kind, 0))

@@ -1,24 +1,32 @@
 """Patch a package so that it shows an edited document, and prove that it does."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 
 from pakfs.assets.classes.exports import PROPERTIES
 from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.donors import Donors
 from pakfs.assets.document.editor import PackageEditor
+from pakfs.assets.document.objects import Objects, is_definition
+from pakfs.assets.document.pairing import IDENTITY, Pairing, bare_class, path_key
+from pakfs.assets.document.schemas import SchemaLibrary
+from pakfs.assets.package import PackageEdit, RefPlaces
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.properties.cursor import Json, LimitError
-from pakfs.assets.properties.problems import Place, place_text, show
+from pakfs.assets.properties.problems import Place, leaves, place_text, show
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.comparing import ABSENT, same
 from pakfs.support.errors import PakError
 from pakfs.support.text import one_line
+from pakfs.unreal.binary import I32
 
 
 def compile_document(
-    asset: Asset, document: list[Json], decode: Callable[[Asset], DecodedPackage]
+    library: SchemaLibrary, asset: Asset, document: list[Json], versions: Sequence[Asset] = ()
 ) -> Compiled:
     try:
-        return _Compiler(decode(asset), document).compile(decode)
+        return _Compiler(library, asset, document, versions).compile()
     except EditError:
         raise
     except (LimitError, PakError) as error:
@@ -31,77 +39,151 @@ def _row_struct(export: Json) -> Json:
     return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
 
 
+def _is_of(shown: Json, new: Json, old: Json) -> bool:
+    """Tell whether an object has the class that the edit names, or keeps one that the edit renamed."""
+    name = bare_class(new["Type"]).lower()
+    return "Type" in shown and name in (shown["Type"].lower(), old.get("Type", "").lower())
+
+
 class _Compiler:
-    def __init__(self, decoded: DecodedPackage, document: Json) -> None:
-        self._decoded = decoded
+    """A `position` counts in the edited document, and an `index` in the package's exports."""
+
+    def __init__(
+        self, library: SchemaLibrary, asset: Asset, document: list[Json], versions: Sequence[Asset]
+    ) -> None:
+        self._library = library
+        self._decoded = decoded = self._decode(asset)
         self._package = decoded.package
         self._document = document
         self._shown = decoded.document()
-        self._editor = PackageEditor(decoded)
-        self._prover = PackageEditor(decoded, rebuild=True)
+        donors = Donors(library, decoded, versions)
+        self._editor = PackageEditor(decoded, donors)
+        self._prover = PackageEditor(decoded, donors, rebuild=True)
 
-    def compile(self, decode: Callable[[Asset], DecodedPackage]) -> Compiled:
-        if not isinstance(self._document, list) or len(self._document) != len(self._shown):
-            got = len(self._document) if isinstance(self._document, list) else show(self._document)
-            raise EditError(
-                f"expected a list of the package's {len(self._shown)} objects, got {got}; "
-                "objects cannot be added or removed"
-            )
-        is_changed = False
-        for index, new in enumerate(self._document):
-            if (edited := self._edited_parts(index, new)) and (encoded := self._encode(index, edited)):
-                self._editor.edit.set_data(index, *encoded)
-                is_changed = True
+    def _decode(self, asset: Asset) -> DecodedPackage:
+        return DecodedPackage(self._library, self._library.loader.load(asset))
+
+    def compile(self) -> Compiled:
+        editor = self._editor
+        if not isinstance(self._document, list) or (self._shown and not self._document):
+            raise EditError("expected a list of the package's objects; to remove all, delete the asset")
+        pairing = Pairing(self._package, self._shown, self._document, editor)
         self._raise_problems()
-        if not is_changed:
+        objects = Objects(editor, pairing, self._document)
+        self._raise_problems()
+        editor.renamed = pairing.renamed
+        written = [
+            self._write(position, index, objects) for position, index in sorted(objects.indexes.items())
+        ]
+        self._raise_problems()
+        if not (any(written) or pairing.removed or pairing.renamed):
             return Compiled({})
-        compiled = self._editor.edit.save()
-        result = decode(self._package.asset.with_parts(compiled.parts))
-        self._verify(result.document())
-        warnings = [*self._lines(self._editor.warnings), *self._release_warning(result), *compiled.warnings]
+        compiled = editor.edit.save()
+        result = self._decode(self._package.asset.with_parts(compiled.parts))
+        if pairing.removed:
+            smaller = self._remove(result, pairing)
+            compiled = Compiled(compiled.parts | smaller.parts, [*compiled.warnings, *smaller.warnings])
+            result = self._decode(self._package.asset.with_parts(compiled.parts))
+        self._verify(result, pairing)
+        self._warn_of_unused(result, pairing)
+        warnings = [*self._lines(editor.warnings), *self._release_warning(result), *compiled.warnings]
         warnings += result.schemas.ambiguities.values()
-        return Compiled(compiled.parts, warnings)
+        return Compiled(compiled.parts, list(dict.fromkeys(warnings)))
+
+    def _write(self, position: int, index: int, objects: Objects) -> bool:
+        """Give an export the data for its object in the document, and return whether that is new data."""
+        editor, new = self._editor, self._document[position]
+        editor.place = [position]
+        encoded = None
+        if model := objects.models.get(position):
+            for key in sorted(new.keys() - {*IDENTITY, PROPERTIES}):
+                editor.problem("cannot be added", key)
+            encoded = editor.encode_new(position, index, new.get(PROPERTIES, {}), model)
+        elif edited := self._edited_parts(index, new):
+            encoded = self._encode(position, index, edited)
+        if encoded:
+            editor.edit.set_data(index, *encoded)
+        return bool(encoded)
+
+    def _remove(self, saved: DecodedPackage, pairing: Pairing) -> Compiled:
+        """Return a package that has all other edits without the removed objects. Their indexes still hold."""
+        package, problems = saved.package, []
+        layouts = functools.cache(saved.layout)
+        gone = {index + 1 for index in pairing.removed}
+        for index in pairing.removed:
+            if is_definition(package, index):
+                what = f"{package.exports[index].name}: a {package.class_name(index)}"
+                problems.append(one_line(f"{what} cannot be removed, since the package's classes need it"))
+        if problems:
+            raise EditError(*problems)
+        kept = {path_key(path): position for position, path in pairing.paths.items()}
+        for index in range(len(package.exports)):
+            data = package.export_data(index)
+            used = gone.intersection(I32.unpack_from(data, at)[0] for at in layouts(index)[0])
+            if used and index + 1 not in gone:
+                position = kept[path_key(package.object_path(index + 1))]
+                self._refuse_dangling(position, saved, index, {package.object_path(ref) for ref in used})
+        self._raise_problems()
+        edit = PackageEdit(package)
+        for index in pairing.removed:
+            if package.exports[index].outer_ref not in gone:
+                edit.remove_export(index)
+        return edit.save(lambda index: RefPlaces(*layouts(index)))
+
+    def _refuse_dangling(
+        self, position: int, saved: DecodedPackage, index: int, paths: set[str | None]
+    ) -> None:
+        for place, value in leaves(saved.shown(index, saved.exports[index]), (position,)):
+            if isinstance(value, str) and value in paths:
+                message = f"refers to {show(value)}, which the edit removes; remove this too, or make it null"
+                self._editor.problems.append((place, message))
+
+    def _warn_of_unused(self, result: DecodedPackage, pairing: Pairing) -> None:
+        objects = result.document() if pairing.added else ()
+        used = {
+            path_key(value)
+            for each in objects
+            for _, value in leaves([member for key, member in each.items() if key not in IDENTITY])
+            if isinstance(value, str)
+        }
+        for position in pairing.added:
+            if position in pairing.outers and path_key(pairing.paths[position]) not in used:
+                message = f"nothing refers to this new object; its path is {pairing.paths[position]}"
+                self._editor.warnings.append(((position,), message))
 
     def _edited_parts(self, index: int, new: Json) -> Json:
         """Return the values that an export is to have, or None if it is to stay."""
         editor, old, export = self._editor, self._shown[index], self._decoded.exports[index]
-        editor.place = [index]
-        if not isinstance(new, dict):
-            editor.problem(f"expected an object, got {show(new)}")
-            return None
         # The view may be from a run that could decode less, as with no mappings.
         new = {**{key: old[key] for key in export.parts if "$error" in new}, **new}
-        new.pop("$error", None)
         changed = [
             key
             for key in old | new
-            if key != "$error" and not same(old.get(key, ABSENT), new.get(key, ABSENT))
+            if key not in (*IDENTITY, "$error") and not same(old.get(key, ABSENT), new.get(key, ABSENT))
         ]
         fixed = [key for key in changed if key not in export.parts or key not in new]
-        if export.error and set(changed) - {"Type", "Name", "Outer"}:
+        if export.error and changed:
             editor.problem(f"does not decode, so it cannot be edited: {export.error}")
             return None
         for key in fixed:
-            editor.problem(
-                f"cannot be {'added' if key not in old else 'changed' if key in new else 'removed'}", key
-            )
+            editor.problem("cannot be removed" if key in old else "cannot be added", key)
         if "Rows" in old and PROPERTIES in new and _row_struct(new) != _row_struct(old):
             editor.problem("cannot be changed, since the rows are of that type", PROPERTIES, "RowStruct")
         return {key: new.get(key, old[key]) for key in export.parts} if changed != fixed else None
 
-    def _encode(self, index: int, new: Json) -> tuple[bytes, int] | None:
+    def _encode(self, position: int, index: int, new: Json) -> tuple[bytes, int] | None:
         editor, data = self._editor, self._package.export_data(index)
         # Data that is not as we would write it means that we have misread it.
         prover = self._prover
         prover.problems.clear()
-        if prover.encode(index, self._shown[index])[0] != data or prover.problems:
+        if prover.encode(position, index, self._shown[index])[0] != data or prover.problems:
             cause = "it does not encode back to its own bytes"
             hint = (
                 "" if editor.cursor.tagged else "; the mappings are probably of another version of the game"
             )
             editor.problem(f"cannot be edited safely: {cause}{hint}")
             return None
-        encoded = editor.encode(index, new)
+        encoded = editor.encode(position, index, new)
         if encoded[0] == data:
             return None
         if self._package.class_name(index) in ("CompositeDataTable", "CompositeCurveTable"):
@@ -115,10 +197,24 @@ class _Compiler:
             )
         return encoded
 
-    def _verify(self, result: list[Json]) -> None:
-        for index, (shown, old, new) in enumerate(zip(result, self._shown, self._document, strict=True)):
+    def _verify(self, result: DecodedPackage, pairing: Pairing) -> None:
+        """Compare what the result shows with the document."""
+        objects = result.document()
+        if not pairing.is_in_place:
+            by_path: dict[str, deque[Json]] = defaultdict(deque)
+            for index, each in enumerate(objects):
+                by_path[path_key(result.package.object_path(index + 1))].append(each)
+            wanted_paths = [path_key(pairing.paths[position]) for position in range(len(self._document))]
+            objects = [by_path[path].popleft() if by_path[path] else {} for path in wanted_paths]
+        for position, (shown, new) in enumerate(zip(objects, self._document, strict=True)):
+            is_old = position in pairing.indexes
+            old = self._shown[pairing.indexes[position]] if is_old else {PROPERTIES: {}}
             wanted = {key: new.get(key, value) if key != "$error" else value for key, value in old.items()}
-            for place, value in self._differences(shown, wanted, (index,)):
+            # Its path has found it, so only its class is left to compare.
+            shown = {key: value for key, value in shown.items() if key not in ("Name", "Outer")}
+            wanted = {key: value for key, value in wanted.items() if key not in IDENTITY}
+            wanted["Type"] = shown.get("Type") if _is_of(shown, new, old) else new["Type"]
+            for place, value in self._differences(shown, wanted, (position,)):
                 got = "nothing" if value is ABSENT else show(value)
                 self._editor.problems.append(
                     (place, f"cannot be stored as written; it would read back as {got}")
@@ -128,6 +224,8 @@ class _Compiler:
     def _differences(self, shown: Json, wanted: Json, place: Place) -> Iterator[tuple[Place, Json]]:
         wanted = self._editor.normalized.get(place, wanted)
         if same(shown, wanted):
+            return
+        if isinstance(wanted, str) and self._editor.renamed.get(path_key(wanted), ABSENT) == shown:
             return
         if isinstance(shown, dict) and isinstance(wanted, dict):
             wanted = {self._editor.respelled.get((*place, key), key): value for key, value in wanted.items()}
@@ -162,8 +260,10 @@ class _Compiler:
 
     def _lines(self, messages: list[tuple[Place, str]]) -> list[str]:
         lines = []
-        for (index, *steps), message in messages:
-            name = place_text([self._package.exports[int(index)].name])
-            places = [name] * (len(self._shown) > 1 or not steps) + [place_text(steps)] * bool(steps)
+        for (position, *steps), message in messages:
+            each = self._document[int(position)]
+            name = each.get("Name") if isinstance(each, dict) else None
+            label = place_text([name]) if isinstance(name, str) else f"object {position}"
+            places = [label] * (len(self._document) > 1 or not steps) + [place_text(steps)] * bool(steps)
             lines.append(one_line(": ".join([*places, message])))
         return list(dict.fromkeys(lines))

@@ -2,9 +2,11 @@
 
 import copy
 import functools
+import itertools
 import struct
 from typing import NamedTuple
 
+from pakfs.assets.classes import sound_node
 from pakfs.assets.classes.exports import PROPERTIES, class_of, read_export
 from pakfs.assets.document.schemas import SchemaLibrary, Schemas
 from pakfs.assets.package import Package
@@ -25,7 +27,7 @@ from pakfs.unreal.engine import Engine
 
 _HEAD_BYTES = 64 << 10
 _READ_AT_ONCE = 256 << 10
-_NO_GUID_SIZE = 4
+_NO_GUID_SIZE, _GUID_SIZE = 4, 16
 _FAILED_EXPORT = 1 << 32  # weighs more than any number of undecoded values
 
 
@@ -101,16 +103,34 @@ class DecodedPackage:
         read_export(cursor, index, {})
         return cursor
 
+    def own_data(self, index: int) -> bytes:
+        """Return what the class of a decoded export stores after the properties and the GUID."""
+        data = self.package.export_data(index)[self.exports[index].parts[PROPERTIES].end :]
+        return data[_NO_GUID_SIZE + _GUID_SIZE * any(data[:_NO_GUID_SIZE]) :]
+
+    def has_wave(self, index: int) -> bool:
+        """Tell whether an export ends with a reference to the sound that its properties name."""
+        name = self.package.class_name(index)
+        return name == sound_node.CLASS and sound_node.has_wave(name, len(self.own_data(index)))
+
+    def layout(self, index: int) -> tuple[list[int], list[range]]:
+        """Return where an export has references, and the ranges that its values do not stand for."""
+        export, size = self.exports[index], self.package.exports[index].size
+        if export.error:
+            return [], [range(size)]
+        cursor = self._read_again(index)
+        refs = cursor.ref_places
+        if self.has_wave(index):
+            size -= sound_node.REF_SIZE
+            refs.append(size)
+        bounds = [0, *(at for part in export.parts.values() for at in (part.start, part.end)), size]
+        ranges = [*zip(bounds[::2], bounds[1::2], strict=True), *cursor.unshown]
+        return refs, list(itertools.starmap(range, ranges))
+
     def unshown(self, index: int) -> bytes:
         """Return the bytes of an export that its values do not stand for: pixels, code, undecoded values."""
-        export = self.exports[index]
-        if export.error:
-            return self.package.export_data(index)
-        cursor = self._read_again(index)
-        data = cursor.data
-        bounds = [0, *(at for part in export.parts.values() for at in (part.start, part.end)), len(data)]
-        ranges = [*zip(bounds[::2], bounds[1::2], strict=True), *cursor.unshown]
-        return b"".join(data[start:end] for start, end in ranges)
+        data = self.package.export_data(index)
+        return b"".join(data[span.start : span.stop] for span in self.layout(index)[1])
 
     def _trial(self, engine: Engine, most_failures: int) -> list[DecodedExport] | None:
         exports = []

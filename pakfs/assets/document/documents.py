@@ -67,11 +67,14 @@ class Documents:
         hasher.update(package.read(end, package.size - end).removesuffix(MAGIC))
         return hasher.digest()
 
-    def compile(self, asset: Asset, document: list[Any]) -> Compiled:
-        """Patch the asset so that its view is `document`, or raise EditError with every problem."""
+    def compile(self, asset: Asset, document: list[Any], donors: Sequence[Asset] = ()) -> Compiled:
+        """Patch the asset so that its view is `document`, or raise EditError with every problem.
+
+        `donors` are other versions of the package, in which new objects and properties are looked up first.
+        """
         if len(document) == 1 and isinstance(document[0], dict) and document[0].keys() == {"$error"}:
             return Compiled({})  # the view of a package that did not decode, which has nothing to edit
-        return compile_document(asset, document, self._decode)
+        return compile_document(self._library, asset, document, donors)
 
     def _decode(self, asset: Asset) -> DecodedPackage:
         return DecodedPackage(self._library, self._library.loader.load(asset))

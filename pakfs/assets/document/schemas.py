@@ -47,6 +47,7 @@ class SchemaLibrary:
         self.script_slots: Cache[tuple[Slot, ...]] = Cache(32 << 20)
         # They last as long as the loader's bounded cache keeps their package.
         self.definitions: weakref.WeakKeyDictionary[Package, dict[Any, Any]] = weakref.WeakKeyDictionary()
+        self.borrowed: dict[object, Any] = {}  # the tags that searches of the game have found
         self._mappings: list[Mappings | PakError | None] = []
         self._lock = threading.Lock()
 
@@ -155,6 +156,24 @@ class Schemas:
             self._spend(len(members))
             self._members[type_] = members
         return self._members[type_]
+
+    def has_all_members(self, type_: PropertyType) -> bool:
+        """Tell whether a struct and all of its parents are known."""
+        with contextlib.suppress(MissingSchemaError):
+            return bool(self._lineage(self._located(type_)))
+        return False
+
+    def ancestors(self, class_path: str) -> list[str]:
+        """Return a class's path and its parents', up to the first of C++. Only headers are read."""
+        paths = [class_path]
+        with contextlib.suppress(PakError):
+            while len(paths) < MAX_PARENTS and not paths[-1].startswith("/Script/"):
+                where = self._locate(paths[-1])
+                parent = where and where.package.object_path(where.package.exports[where.export].super_ref)
+                if not parent:
+                    break
+                paths.append(parent)
+        return paths
 
     def locate_members(self, type_: PropertyType) -> None:
         """Learn where the types of a blueprint's members are, which a package need not import."""
@@ -334,7 +353,10 @@ def _read_schema(cursor: Cursor, index: int) -> Schema:
     read_properties(cursor, index, {})
     if not cursor.since[4, 25]:
         raise DecodeError("before UE 4.25 its properties are objects of their own")
-    return read_struct(cursor).schema()
+    definition = read_struct(cursor)
+    if any(cursor.data[definition.code_start : cursor.position]):  # a sign of the wrong release
+        raise DecodeError("its definition has code, which only a function has")
+    return definition.schema()
 
 
 def _read_enum(cursor: Cursor, index: int) -> dict[int, str]:

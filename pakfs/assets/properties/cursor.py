@@ -91,7 +91,7 @@ class RawCursor:
 
     __slots__ = (
         *("budget", "cooked", "data", "depth", "doubt", "end", "names", "package", "position", "refs"),
-        *("since", "tagged", "undecoded", "unshown"),
+        *("ref_places", "since", "tagged", "undecoded", "unshown"),
     )
 
     def __init__(self, package: Package) -> None:
@@ -111,6 +111,7 @@ class RawCursor:
         self.undecoded = 0
         self.doubt = ""  # a sign that the mappings do not fit, though the data could be read
         self.unshown: list[tuple[int, int]] = []  # the ranges of the values that are left as bytes
+        self.ref_places: list[int] = []  # where each reference lies
 
     def enter(self) -> None:
         self.depth += 1
@@ -157,6 +158,7 @@ class RawCursor:
     def ref(self) -> str | None:
         position = self.position
         self.position = position + 4
+        self.ref_places.append(position)
         return self.refs[_i32(self.data, position)[0]]
 
     def string(self) -> str:

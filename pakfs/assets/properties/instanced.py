@@ -62,9 +62,9 @@ class InstancedStruct(Serializer):
         path = _path(new, old)
         stored = self._parts(editor.reread(old))[1] if old else None
         serializer = stored.serializer if stored else editor.cursor.schemas.serializers(type_at(path))[0]
-        if old and stored:
-            ref = editor.bytes_of(old)[len(version) : len(version) + 4]
-        elif not (ref := editor.write(REF, path, None, "$struct")):
+        at = old.start + len(version) if old else 0
+        old_ref = Stored(REF, at, at + 4, old.value["$struct"]) if old and stored else None
+        if not (ref := editor.write(REF, path, old_ref, "$struct")):
             return b""
         data = _write_members(editor, serializer, new, stored)
         return version + ref + I32.pack(len(data)) + data

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from pakfs.assets.properties.cursor import Json
@@ -79,6 +79,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower_case = {other.lower(): other for other in known}
     close = difflib.get_close_matches(word[:200].lower(), by_lower_case, 1, 0.7)
     return f"; did you mean {show(by_lower_case[close[0]])}?" if close else ""
+
+
+def leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
+    """Yield each value that is no list or object, with its place."""
+    if isinstance(value, dict | list):
+        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(member, (*place, step))
+    else:
+        yield place, value
 
 
 def place_text(steps: Sequence[Step]) -> str:

@@ -173,11 +173,12 @@ class Ref(Scalar):
     read = staticmethod(Cursor.ref)  # type: ignore[assignment]
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
-        if new is None:
+        if new in ("", "None", None):
+            editor.will_show(None)
             return bytes(4)
         if not isinstance(new, str):
             raise expected("an object's path or null", new)
-        return editor.ref(new)
+        return editor.ref(new, old)
 
 
 class Guid(Scalar):
@@ -217,6 +218,9 @@ class SoftPath(Scalar):
         return None if path in ("", "None") else path
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
+        if isinstance(new, str):
+            new = editor.soft_path(new)
+            editor.will_show(new)
         if new in ("", "None", None):
             editor.will_show(None)
             new = ""

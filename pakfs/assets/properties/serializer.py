@@ -91,6 +91,7 @@ class Types(Protocol):
     def slot_count(self, type_: PropertyType) -> int | None: ...
     def slot_numbers(self, type_: PropertyType) -> dict[str, int]: ...
     def members(self, type_: PropertyType) -> dict[str, Member]: ...
+    def has_all_members(self, type_: PropertyType) -> bool: ...
     def locate_members(self, type_: PropertyType) -> None: ...
     def labels(self, type_: PropertyType) -> Labels: ...
     def guesses_values(self, type_: PropertyType) -> bool: ...
@@ -124,8 +125,20 @@ class Editor(Report, ABC):
         """Return the stored form of a name."""
 
     @abstractmethod
-    def ref(self, path: str) -> bytes:
-        """Return the stored form of a reference."""
+    def ref(self, path: str, old: Stored | None) -> bytes:
+        """Return the stored form of the reference that is the value here."""
+
+    @abstractmethod
+    def import_object(self, path: str) -> bytes:
+        """Return the stored form of a reference that the JSON does not show."""
+
+    @abstractmethod
+    def soft_path(self, typed: str) -> str:
+        """Return a soft path as it is stored, and warn if it leads nowhere."""
+
+    @abstractmethod
+    def borrow(self, owner: PropertyType, key: str, filled: bool = False) -> Tag | None:
+        """Find a property's tag on a relative, in any package. A `filled` one only gives a layout."""
 
     @abstractmethod
     def siblings(self, struct: str) -> Mapping[str, Tag]:
@@ -203,7 +216,7 @@ def read_sized(
 ) -> tuple[Serializer, Json]:
     """Read a value with the first layout that ends exactly at `end`; with none, it is undecoded."""
     start, outer_end, depth, undecoded = cursor.position, cursor.end, cursor.depth, cursor.undecoded
-    unshown = len(cursor.unshown)
+    unshown, refs = len(cursor.unshown), len(cursor.ref_places)
     for serializer in serializers:
         cursor.end = end
         try:
@@ -219,7 +232,7 @@ def read_sized(
         # Guesses inside guesses multiply, so wasted work counts as values.
         cursor.leave((min(cursor.position, end) - start) // 16)
         cursor.position, cursor.depth, cursor.undecoded = start, depth, undecoded
-        del cursor.unshown[unshown:]
+        del cursor.unshown[unshown:], cursor.ref_places[refs:]
     cursor.unshown.append((start, end))
     cursor.position, cursor.end = end, outer_end
     cursor.undecoded += 1

@@ -1,7 +1,6 @@
 """Tagged properties: a run of tags and values, ended by the name `None`."""
 
 import contextlib
-import re
 from collections.abc import Iterable, Iterator
 
 from pakfs.assets.mappings import PropertyType
@@ -11,11 +10,14 @@ from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Store
 from pakfs.assets.properties.tags import (
     UNNAMED,
     inner_tag,
+    is_empty,
     make_tag,
     pack_property,
     read_new_tag,
     read_old_tag,
+    split_key,
 )
+from pakfs.assets.properties.well_known import WELL_KNOWN
 from pakfs.unreal.binary import U64
 
 _u64 = U64.unpack_from
@@ -55,7 +57,7 @@ class Tagged(Serializer):
         cursor.leave(len(values))
         if tags and cursor.siblings is not None:
             known = cursor.siblings.setdefault(owner, {})
-            known |= {key: tag for key, tag in tags.items() if key not in known or _is_empty(known[key])}
+            known |= {key: tag for key, tag in tags.items() if key not in known or is_empty(known[key])}
         return values
 
     def _guesses(self, cursor: Cursor, name: str, tag_type: TagType) -> Iterator[Serializer]:
@@ -116,7 +118,7 @@ class Tagged(Serializer):
         old = tag.value
         if old and editor.keeps(old, new):
             return tag.data + editor.bytes_of(old)
-        is_proved = editor.rebuild or not _is_empty(tag)
+        is_proved = editor.rebuild or not is_empty(tag)
         serializers = (old.serializer,) if old and is_proved else self._layouts(editor, key, tag, new)
         is_guess = tag.type.is_partial and not self._is_sure(editor.cursor, key, tag.type, serializers[0])
         if is_guess and new and not editor.rebuild:
@@ -135,13 +137,20 @@ class Tagged(Serializer):
         if len(serializers) == 1 and not is_partial:
             return serializers
         sibling = editor.siblings(self.type.name).get(key)
-        if sibling and sibling.value and sibling.type.type == type_ and not _is_empty(sibling):
+        if sibling and sibling.value and sibling.type.type == type_ and not is_empty(sibling):
             return (sibling.value.serializer,)
         is_vague = not editor.cursor.since[5, 4] and PropertyType("Byte") in type_.inner
         if (is_partial or is_vague) and (declared := self._declared(editor.cursor, key, tag.type)):
             return declared[:1]
         if is_partial and new != []:
-            raise BadValueError("nothing in the package tells the type of its elements; try --mappings")
+            filled = editor.borrow(self.type, key, filled=True)
+            if filled and filled.value and filled.type.type.kind == type_.kind:
+                return (filled.value.serializer,)
+            if (
+                not all(inner.name[1:] in WELL_KNOWN for inner in type_.inner if inner.name)
+                or not type_.inner
+            ):
+                raise BadValueError("nothing in the game tells the type of its elements; try --mappings")
         # An old tag does not say whether bytes are numbers or the names of an enum, but the value does.
         return serializers[::-1] if is_vague else serializers[:1]
 
@@ -149,24 +158,26 @@ class Tagged(Serializer):
         siblings = editor.siblings(self.type.name)
         if key in siblings:
             return siblings[key]._replace(value=None)
-        indexed = re.fullmatch(r"(.+)\[([1-9][0-9]{0,4})\]", key)
-        name, index = (indexed[1], int(indexed[2])) if indexed else (key, 0)
-        what = "such struct" if self.type.name.startswith(UNNAMED) else self.type.name
+        schemas, (name, index) = editor.cursor.schemas, split_key(key)
+        members, cause = {}, ""
         try:
-            members = editor.cursor.schemas.members(self.type)
+            members = schemas.members(self.type)
         except MissingSchemaError as error:
-            hint = suggestion(key, siblings) or f": {error}"
-            raise BadValueError(
-                f"no other {what} in the package has this property, so its type is unknown{hint}"
-            ) from None
-        if name not in members or index >= members[name].array_size:
-            raise BadValueError(f"{what} has no such property{suggestion(key, [*members, *siblings])}")
-        return make_tag(editor, name, index, members[name].type)
+            cause = str(error)
+        if name in members and index < members[name].array_size:
+            return make_tag(editor, name, index, members[name].type)
+        what = "such struct" if self.type.name.startswith(UNNAMED) else self.type.name
+        hint = suggestion(key, [*members, *siblings])
+        if name in members or (not cause and schemas.has_all_members(self.type)):
+            raise BadValueError(f"{what} has no such property{hint}")
+        if tag := editor.borrow(self.type, key):
+            return tag
+        cause = cause or "a C++ parent may have it, and mappings would tell; give the .usmap with --mappings"
+        raise BadValueError(
+            f"no other {what} in the package or the game has this property, so its type is unknown"
+            f"{hint if hint and not members else f': {cause}{hint}'}"
+        )
 
 
 def _guessed(name: str) -> str:
     return f"the type of the structs in {name} was guessed from their size; --mappings would tell it"
-
-
-def _is_empty(tag: Tag) -> bool:
-    return tag.value is None or (tag.value.value == [] and tag.type.type.kind != "Struct")

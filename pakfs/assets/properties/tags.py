@@ -1,15 +1,17 @@
 """The tag before each tagged property (`FPropertyTag`), in its forms before and from UE 5.4."""
 
+import re
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pakfs.assets.mappings import INNER_TYPES, MAX_TYPE_DEPTH, PropertyType, type_at
 from pakfs.assets.properties.containers import Array
-from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.cursor import DecodeError, Json, NameTexts
 from pakfs.assets.properties.problems import checked
 from pakfs.assets.properties.rare_natives import NATIVE_STRUCTS
 from pakfs.assets.properties.scalars import Scalar
-from pakfs.assets.properties.serializer import Cursor, Editor, Stored, Tag, TagType
+from pakfs.assets.properties.serializer import Cursor, Editor, Stored, Tag, TagType, Undecoded
 from pakfs.unreal.binary import I32, U64
 
 UNNAMED = "?"  # starts the name that we give to a struct in a set or map, which old tags do not name
@@ -214,6 +216,40 @@ def make_tag(editor: Editor, name: str, index: int, type_: PropertyType) -> Tag:
         if type_.kind == "Array" and type_.inner[0].kind == "Struct":
             inner = _old_tag(editor, name, 0, type_.inner[0])
     return Tag(data, _tag_type(editor.cursor, type_, size_at, False), inner, None)
+
+
+def copy_tag(editor: Editor, tag: Tag, key: str, names: Sequence[str]) -> Tag:
+    """Return the tag of another package, whose name map is `names`, with the names of the editor's."""
+    texts, own_name = NameTexts(names), editor.name(split_key(key)[0])
+
+    def translated(data: bytes) -> bytes:
+        if editor.cursor.since[5, 4]:
+            places = list(range(_NAME_SIZE, tag.type.size_at, _NODE.size))
+        else:
+            type_name = texts[U64.unpack_from(data, _NAME_SIZE)[0]]
+            extra = _NAME_SIZE if type_name == "StructProperty" else _OLD_EXTRA.get(type_name, 0)
+            places = [_NAME_SIZE, *range(_OLD.size, _OLD.size + extra, _NAME_SIZE)]
+        result = bytearray(own_name + data[_NAME_SIZE:])
+        for at in places:
+            if at + _NAME_SIZE < len(data):  # a bool has no name there, nor has a map of UE 4.14
+                result[at : at + _NAME_SIZE] = editor.name(texts[U64.unpack_from(data, at)[0]])
+        return bytes(result)
+
+    type_ = tag.type
+    if tag.value and not (is_empty(tag) or type_.is_partial or isinstance(tag.value.serializer, Undecoded)):
+        type_ = type_._replace(serializers=(tag.value.serializer,))  # the one that its value proved
+    return Tag(translated(tag.data), type_, tag.inner and translated(tag.inner), None)
+
+
+def is_empty(tag: Tag) -> bool:
+    """Tell whether a tag has no value that proves its layout."""
+    return tag.value is None or (tag.value.value == [] and tag.type.type.kind != "Struct")
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """Return the name and the array index in a key such as `Slots[2]`."""
+    indexed = re.fullmatch(r"(.+)\[([1-9][0-9]{0,4})\]", key)
+    return (indexed[1], int(indexed[2])) if indexed else (key, 0)
 
 
 def _type_name(type_: PropertyType) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pakfs.assets.mappings import PropertyType
 from pakfs.assets.properties.cursor import DecodeError, Json
 from pakfs.assets.properties.problems import checked, suggestion
-from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
+from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored, is_undecoded
 from pakfs.assets.values.comparing import same
 from pakfs.unreal.binary import U16
 
@@ -75,6 +75,8 @@ class Unversioned(Serializer):
             key, serializer = slots[number]
             was = stored.get(key)
             zero = was if was and was.start == _MASKED else None
+            if zero and is_undecoded(new[key]):  # the view is from a run that could decode less
+                new = {**new, key: editor.normalized.setdefault((*editor.place, key), zero.value)}
             # The mappings do not say which types may be masked, so only what was masked stays so.
             masks[number] = zero is not None and same(zero.value, new[key])
             if not masks[number]:

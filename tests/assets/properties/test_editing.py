@@ -100,11 +100,11 @@ def test_mappings_give_the_type_of_a_property_that_no_row_has(form):
 def test_with_no_sibling_and_no_mappings_a_new_property_is_refused():
     case = table({"A": {"Damage": 1.0, "Upgrades": [], "Bonuses": []}})
     new = {"Weight": 1.0, "Damge": 1.0, "Upgrades": [{"Power": 1}], "Bonuses": [{"Key": 1, "Value": {}}]}
-    unknown = "in the package has this property, so its type is unknown"
+    unknown = "in the package or the game has this property, so its type is unknown"
     mappings = "mappings are needed; give the game's .usmap file with --mappings"
     assert case.problems(with_rows(case, A=new)) == [
         f"Rows.A.Upgrades[0].Power: no other Stats {unknown}: {mappings}",
-        "Rows.A.Bonuses: nothing in the package tells the type of its elements; try --mappings",
+        "Rows.A.Bonuses: nothing in the game tells the type of its elements; try --mappings",
         f'Rows.A.Damge: no other ItemRow {unknown}; did you mean "Damage"?',
         f"Rows.A.Weight: no other ItemRow {unknown}: {mappings}",
     ]
@@ -125,7 +125,7 @@ def test_all_problems_come_at_once_with_their_places(form):
         "Kind": ("EKind::Blunt", ': EKind has no member "EKind::Blunt"; it has EKind::Melee, EKind::Ranged'),
         "Title": ("Words", ": expected a text, such as"),
         "Icon": ("T_Axe", ": expected a path such as"),
-        "Class": ("/Game/B.B_C", ': the package does not import "/Game/B.B_C"'),
+        "Class": ("/Game/B.B_C", ': neither the game nor the mod has "/Game/B.B_C"'),
         "Offset": ({"X": 0, "Y": 0}, ".Z: is missing"),
         "Guid": ("12", ": expected 32 hex digits"),
         "Stats": ([], ": expected an object, got a list"),
@@ -140,10 +140,8 @@ def test_all_problems_come_at_once_with_their_places(form):
     document = with_rows(
         case, Sword={key: value for key, (value, _) in wrong.items()}, Row_7={"Damage": 1e39}, SWORD={}
     )
-    document[0]["Name"] = "Other"
     starts = [f"Rows.Sword.{key}{message}" for key, (_, message) in wrong.items()]
     starts += [
-        "Name: cannot be changed",
         'Rows.SWORD: repeats "Sword"',
         "Rows.Row_7.Damage: expected a number that fits",
     ]
@@ -152,10 +150,10 @@ def test_all_problems_come_at_once_with_their_places(form):
     assert len(problems) == len(starts)
 
 
-def test_exports_and_their_parts_cannot_be_added_or_removed():
+def test_the_parts_of_an_export_cannot_be_added_or_removed():
     case = table()
-    assert "cannot be added or removed" in case.problems(case.document() * 2)[0]
-    assert case.problems([3]) == ["DT_Items: expected an object, got 3"]
+    assert "has this name" in case.problems(case.document() * 2)[0]
+    assert case.problems([3]) == ["object 0: expected an object, got 3"]
     assert case.problems([case.document()[0] | {"Properties": {}}])[0].startswith(
         "Properties.RowStruct: cannot"
     )
@@ -202,7 +200,7 @@ def test_a_layout_that_the_package_gives_no_evidence_for_is_warned_about():
     document = case.document()
     document[0]["Properties"]["Next"] = 8
     assert case.compile(document).warnings == []
-    document[0]["Properties"]["Value"] = ["/Game/A.A"]
+    document[0]["Properties"]["Value"] = ["/Game/Asset.A"]
     assert case.compile(document).warnings == [
         "the edit is written for Unreal Engine 4.27; if the game is of 4.16 to 4.17, say so with --engine"
     ]

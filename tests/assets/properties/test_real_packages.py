@@ -102,11 +102,11 @@ def test_every_export_encodes_back_to_its_own_bytes():
     cases += [Case(_codec(resolver), asset) for resolver, asset in media]
     for codec, asset in cases:
         decoded = codec._decode(asset)
-        editor = PackageEditor(decoded, rebuild=True)
+        editor = PackageEditor(decoded, None, rebuild=True)
         for index, shown in enumerate(decoded.document()):
             if "$error" not in shown:
                 data = decoded.package.export_data(index)
-                assert editor.encode(index, shown)[0] == data, (asset.path, index)
+                assert editor.encode(index, index, shown)[0] == data, (asset.path, index)
                 count += 1
         assert editor.problems == []
     assert count > 4500

@@ -183,6 +183,20 @@ def test_empty_mappings_are_called_empty(structs, lack):
     assert "is empty" in cat("empty-mappings", "a.usmap" if lack == "types" else "b.usmap").err
 
 
+@pytest.mark.parametrize("engine", ["5.6", "5.7"])
+@pytest.mark.parametrize("kind", ["Int", "Object"])
+def test_a_blueprint_with_one_variable_is_not_taken_for_ue_5_8(engine, kind):
+    value = 7 if kind == "Int" else None
+    types = Types(
+        {"BlueprintGeneratedClass": {}, "Actor": {}, "BP_C": {"Score": kind}}, parents={"BP_C": "Actor"}
+    )
+    maker = PropertyMaker(types, engine=engine, zen=True, unversioned=True)
+    definition = maker.definition("BP_C", "/Script/Engine.Actor")
+    maker.export("BP_C", "/Script/Engine.BlueprintGeneratedClass", {}, definition)
+    maker.export("Default__BP_C", 1, {"Score": value}, flags=0x39)
+    assert case_of(maker).document()[1]["Properties"] == {"Score": value}
+
+
 def test_an_enum_whose_count_wraps_is_read_whole():
     result = cat("enum-count-wraps-in-mappings")
     assert json.loads(result.out)[0]["Rows"] == {"Dagger": {"Kind": "EMove::Move5", "N": 3}}

@@ -1,0 +1,27 @@
+"""`USoundNodeWavePlayer`: after its properties, it repeats its soft path to a sound as a hard reference."""
+
+import contextlib
+
+from pakfs.assets.properties.cursor import Json
+from pakfs.assets.properties.problems import BadValueError
+from pakfs.assets.properties.serializer import Editor
+
+CLASS = "SoundNodeWavePlayer"
+WAVE = "SoundWaveAssetPtr"
+_STRIP_FLAGS_SIZE = 2
+REF_SIZE = 4
+
+
+def has_wave(class_name: str, own_data_size: int) -> bool:
+    """Tell whether an object's own data is that of a wave player, which ends with the reference."""
+    return class_name == CLASS and own_data_size == _STRIP_FLAGS_SIZE + REF_SIZE
+
+
+def with_wave(editor: Editor, data: bytes, properties: Json) -> bytes:
+    """Return a wave player's data with its reference at the sound that its properties name."""
+    path, ref = properties.get(WAVE), bytes(REF_SIZE)
+    # A sound that nobody has gets a warning as a soft path. A node with no reference loads by that path.
+    if isinstance(path, str) and path and any(data[-REF_SIZE:]):
+        with contextlib.suppress(BadValueError):
+            ref = editor.import_object(path)
+    return data[:-REF_SIZE] + ref

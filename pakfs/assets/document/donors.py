@@ -1,0 +1,232 @@
+"""Search other packages for what an edit needs and its own package lacks: a property's tag, or an object."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.schemas import SchemaLibrary, Schemas
+from pakfs.assets.mappings import PropertyType, type_at
+from pakfs.assets.package import Package
+from pakfs.assets.package.header_bytes import read_header_bytes
+from pakfs.assets.package.script_objects import join_chain
+from pakfs.assets.properties.cursor import LimitError, MissingSchemaError
+from pakfs.assets.properties.serializer import Tag
+from pakfs.assets.properties.tags import UNNAMED, is_empty
+from pakfs.assets.references import packages_near, plain_path
+from pakfs.assets.source import Asset
+from pakfs.support.errors import PakError
+from pakfs.unreal.binary import U64
+from pakfs.unreal.hashes import script_object_id
+
+_MOST_STRANGERS = 200  # packages that are decoded in search of a class that only seems to be a relative
+_NUMBERS = re.compile(r"(_[0-9]+)?(\[[0-9]+\])?$")  # a name map has neither
+_LAST_WORD = re.compile("[A-Z]+[^A-Z]*$")
+
+
+class Borrowed(NamedTuple):
+    tag: Tag
+    names: Sequence[str]  # the name map that the tag's bytes count in
+    warning: str = ""
+
+
+class Model(NamedTuple):
+    """An object that a new one takes its hidden data from."""
+
+    decoded: DecodedPackage
+    export: int
+
+
+class Donors:
+    """The donors of one package: itself, then its `versions` in other mods, then the game, nearest first."""
+
+    def __init__(self, library: SchemaLibrary, own: DecodedPackage, versions: Sequence[Asset] = ()) -> None:
+        self._library, self._own, self._versions = library, own, versions
+        self._decoded = {own.package.asset.path: own}
+        self._tags: dict[tuple[PropertyType, str, bool], Borrowed | None] = {}
+        self.versions: list[DecodedPackage] = []
+        for asset in versions:
+            with contextlib.suppress(PakError):
+                self.versions.append(DecodedPackage(library, library.loader.load(asset)))
+
+    def tag(self, owner: PropertyType, key: str, class_path: str | None, filled: bool) -> Borrowed | None:
+        """Find a property of a struct, or of the class at `class_path`. A `filled` one has elements."""
+        wanted = owner, key.lower(), filled
+        if wanted not in self._tags:
+            shared = (*wanted, self._own.engine)
+            borrowed = None if self.versions else self._library.borrowed.get(shared)
+            if borrowed is None and class_path:
+                borrowed = self._of_class(class_path, key, filled)
+            self._tags[wanted] = (
+                borrowed if borrowed or class_path else self._of_struct(owner.name, key, filled)
+            )
+            if not self.versions:
+                self._library.borrowed[shared] = self._tags[wanted]
+        return self._tags[wanted]
+
+    def _of_struct(self, name: str, key: str, filled: bool) -> Borrowed | None:
+        # The struct of a map has no name in the package, only the map has.
+        word = name.removesuffix(".Key").rpartition(".")[2] if name.startswith(UNNAMED) else name
+        for package in self._tagged_packages(key):
+            is_likely = package.is_zen or _needle(word).decode(errors="ignore") in map(
+                str.lower, package.names
+            )
+            for decoded in self._decode(package) if is_likely or not word.isascii() else ():
+                if tag := self._tag_in(decoded, name, key, filled):
+                    return Borrowed(tag, package.names)
+        return None
+
+    def _of_class(self, class_path: str, key: str, filled: bool) -> Borrowed | None:
+        lineage = self._own.schemas.ancestors(class_path)
+        strangers: list[Package] = []
+        for package in self._tagged_packages(key):
+            if relatives := self._relatives(package, lineage):
+                for decoded, _, tag in self._inherited_tags(package, relatives, key, filled):
+                    return Borrowed(tag, decoded.package.names)
+            if len(strangers) < _MOST_STRANGERS:
+                strangers.append(package)
+        return self._of_likely_relative(lineage, strangers, key, filled)
+
+    def _of_likely_relative(
+        self, lineage: list[str], packages: list[Package], key: str, filled: bool
+    ) -> Borrowed | None:
+        """Find a property on C++ classes that look related, if they agree on its type.
+
+        Without mappings nothing tells a C++ class's parent. Another property in common is a sign, and so is
+        the last word of the names, such as `Component`.
+        """
+        ours = {
+            (name, tag.type.type.kind)
+            for path in self._relatives(self._own.package, lineage)
+            for name, tag in self._own.siblings.get(type_at(path).name, {}).items()
+        }
+        finds: dict[object, Borrowed] = {}
+        for package in packages:
+            for decoded, path, tag in self._inherited_tags(package, _classes(package), key, filled):
+                root = type_at(decoded.schemas.ancestors(path)[-1]).name
+                theirs = {
+                    (name, each.type.type.kind) for name, each in decoded.siblings[type_at(path).name].items()
+                }
+                if ours & theirs or _last_word(root) == _last_word(type_at(lineage[-1]).name):
+                    warning = (
+                        f"its type is taken from a {root} in {package.name}, which only looks related; "
+                        "if it is not, the game ignores the property. --mappings would tell"
+                    )
+                    finds.setdefault(_signature(tag.type.type), Borrowed(tag, package.names, warning))
+        return next(iter(finds.values())) if len(finds) == 1 else None
+
+    def _inherited_tags(
+        self, package: Package, class_paths: Iterable[str], key: str, filled: bool
+    ) -> Iterator[tuple[DecodedPackage, str, Tag]]:
+        """Yield a property of these classes, unless it is a variable of their own blueprints."""
+        for decoded in self._decode(package):
+            for path in class_paths:
+                tag = self._tag_in(decoded, type_at(path).name, key, filled)
+                if tag and (filled or not _declares(decoded.schemas, path, key)):
+                    yield decoded, path, tag
+
+    def _tag_in(self, decoded: DecodedPackage, owner: str, key: str, filled: bool) -> Tag | None:
+        if (decoded.engine >= (5, 4)) != (self._own.engine >= (5, 4)):  # tags changed their form then
+            return None
+        tags = (tag for name, tag in decoded.siblings.get(owner, {}).items() if name.lower() == key.lower())
+        return next((tag for tag in tags if not (filled and is_empty(tag))), None)
+
+    def _relatives(self, package: Package, lineage: list[str]) -> list[str]:
+        """Return a package's classes that have an ancestor in common with a class, the class itself first."""
+        schemas = Schemas(self._library, package)
+        relatives = (path for path in _classes(package) if schemas.ancestors(path)[-1] == lineage[-1])
+        return sorted(relatives, key=lambda path: path != lineage[0])
+
+    def class_path(self, typed: str) -> str | None:
+        """Find the class that a new object's `Type` names."""
+        typed = plain_path(typed)
+        if typed.startswith("/"):
+            return typed
+        for decoded in (self._own, *self.versions):
+            refs = decoded.cursor.refs
+            if path := _class_named(typed, (refs[ref] or "" for ref in refs.valid)):
+                return path
+        if table := self._library.loader.script_objects():
+            chains = filter(None, map(table.chain, table.classes))
+            if path := _class_named(typed, map(join_chain, chains)):
+                return path
+        for package in self._packages([_needle(typed)]):
+            tops = (f"{package.name}.{export.name}" for export in package.exports if not export.outer_ref)
+            if path := _class_named(typed, itertools.chain(_classes(package), tops)):
+                return path
+        return None
+
+    def models(self, class_path: str) -> Iterator[list[Model]]:
+        """Yield for each donor its objects that store the same hidden data as one of this class."""
+        if not class_path:
+            return
+        lineage = self._own.schemas.ancestors(class_path)
+        needles = [_needle(type_at(path).name) for path in lineage] + [
+            U64.pack(script_object_id(lineage[-1])).lower()
+        ]
+        for package in self._packages(needles):
+            relatives = self._relatives(package, lineage)
+            for decoded in self._decode(package) if relatives else ():
+                yield [
+                    Model(decoded, index)
+                    for index, export in enumerate(package.exports)
+                    if not (export.is_default_object or decoded.exports[index].error)
+                    and package.class_path(index) in relatives
+                ]
+
+    def _tagged_packages(self, key: str) -> Iterator[Package]:
+        return (package for package in self._packages([_needle(key)]) if not package.unversioned)
+
+    def _packages(self, needles: list[bytes]) -> Iterator[Package]:
+        """Yield the donors, of the game only those whose header, in lower case, has one of `needles`."""
+        yield from (decoded.package for decoded in (self._own, *self.versions))
+        loader, own_path = self._library.loader, self._own.package.asset.path
+        for path in packages_near(loader.resolver, own_path):
+            with contextlib.suppress(PakError):
+                asset = loader.resolver.by_path(path) if path != own_path else None
+                if asset and any(map(read_header_bytes(asset.header).lower().__contains__, needles)):
+                    yield self._decoded[path].package if path in self._decoded else loader.load(asset)
+
+    def _decode(self, package: Package) -> list[DecodedPackage]:
+        """Return a donor's values; none if it cannot be read."""
+        known = [each for each in (*self.versions, *self._decoded.values()) if each.package is package]
+        if not known:
+            with contextlib.suppress(PakError):
+                known = [DecodedPackage(self._library, package)]
+                if len(self._decoded) < _MOST_STRANGERS:
+                    self._decoded[package.asset.path] = known[0]
+        return known
+
+
+def _needle(name: str) -> bytes:
+    stem = _NUMBERS.sub("", name, 1)
+    return stem.encode("ascii" if stem.isascii() else "utf-16-le", "surrogatepass").lower()
+
+
+def _classes(package: Package) -> list[str]:
+    with contextlib.suppress(PakError):
+        return list(dict.fromkeys(map(package.class_path, range(len(package.exports)))))
+    return []
+
+
+def _class_named(name: str, paths: Iterable[str]) -> str | None:
+    ending = f".{name.lower()}"
+    named = (path for path in paths if path.lower().endswith(ending) and ":" not in path)
+    return next((path for path in named if path.startswith("/Script/") or path.endswith("_C")), None)
+
+
+def _declares(schemas: Schemas, class_path: str, key: str) -> bool:
+    with contextlib.suppress(MissingSchemaError, LimitError):
+        return key.lower() in map(str.lower, schemas.members(type_at(class_path)))
+    return False
+
+
+def _last_word(name: str) -> str:
+    return match[0] if (match := _LAST_WORD.search(name)) else name
+
+
+def _signature(type_: PropertyType) -> object:
+    name = "" if type_.name.startswith(UNNAMED) else type_.name
+    return type_.kind, name, tuple(map(_signature, type_.inner))
