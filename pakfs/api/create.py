@@ -17,6 +17,7 @@ from pakfs.formats.writer import is_small
 from pakfs.keys import Key, parse_key
 from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import UsageError
+from pakfs.support.journal import mend
 from pakfs.support.storage import sibling_path
 from pakfs.tools.packing.names import files_named_like, left_beside, names_container, warn_of_leftovers
 from pakfs.unreal.engine import parse_engine
@@ -52,6 +53,7 @@ class NewPak:
         self._names = Names(mount_point)
         self._folder = os.path.dirname(os.path.abspath(path))
         self._container = container
+        mend(path)
         with ExitStack() as stack:
             if container:
                 stack.callback(container.close)

@@ -28,7 +28,8 @@ class Totals:
     deleted: int = 0
     size: int = 0  # of the files
     archive_size: int = 0
-    index_sha1: str = ""
+    index_sha1: str = ""  # of a pak
+    container_id: int = 0
 
 
 def check_compression(method: str, level: int | None, block_size: int) -> None:

@@ -4,9 +4,10 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from pakfs.sources.sidecar import NOTES, SIDECAR_NAME
+from pakfs.formats.content import FileContent
+from pakfs.sources.sidecar import NOTES, SIDECAR_NAME, digest_of
 from pakfs.sources.walk import walk
 from pakfs.support.atomic import TEMPORARY_NAMES
 from pakfs.support.errors import log
@@ -14,6 +15,7 @@ from pakfs.support.long_paths import reachable
 from pakfs.tree.overlay.names import UNLINKED, WHITEOUT
 from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal import globs
+from pakfs.unreal.paths import fold
 
 _TOOL_FILE = {
     "git": r"\.git",
@@ -25,6 +27,7 @@ _TOOL_FILE = {
 }
 _ANY_TOOL_FILE = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _TOOL_FILE.items()), re.DOTALL)
 _GIT_SETTINGS = (".gitignore", ".gitattributes", ".gitmodules")
+_OUTPUT_SUFFIXES = (".pak", ".utoc", ".ucas", ".sig", ".zip")
 _REASONS = {
     "git": "git's own",
     "marker": "a deletion marker, which only --patch uses",
@@ -65,6 +68,9 @@ class Excluder:
         # A file of the game's is packed whatever its name.
         self.game_has: Callable[[str], bool] = lambda path: False
         self.by_user = path_or_folder_matcher(patterns)  # whether `--exclude` names a path
+        self.earlier_outputs: Collection[
+            tuple[str, int]
+        ] = ()  # digest and size of those that lie in an input
         self._outputs: list[tuple[str, os.stat_result]] = []
         for output in outputs:
             self.add_output(output)
@@ -96,7 +102,16 @@ class Excluder:
             if os.path.samestat(status, known) if has_inodes else _is_same_place(file, output):
                 self.skipped.append((path, "the output itself"))
                 return True
-        return False
+        return self._is_earlier_output(path, file, status.st_size)
+
+    def _is_earlier_output(self, path: str, file: str, size: int) -> bool:
+        if not (self.earlier_outputs and fold(path).endswith(_OUTPUT_SUFFIXES)):
+            return False
+        digests = {digest for digest, known in self.earlier_outputs if known == size}
+        if not digests or digest_of(FileContent(file, size).pieces()) not in digests:
+            return False
+        self.skipped.append((path, "the output of an earlier build"))
+        return True
 
     def list_folder(self, top: str, start: str = "") -> Iterator[tuple[str, str, os.stat_result]]:
         """Yield each file's path, which begins with `start`, its place on disk, and its status."""

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import IO, Self
 
+from pakfs.support import journal
 from pakfs.support.storage import close_descriptors
 
 Buffer = bytes | bytearray | memoryview
@@ -123,6 +124,12 @@ class Target:
         with self._named_errors():
             self.position = self._file.seek(position)
 
+    def tell(self) -> int:
+        return self.position
+
+    def flush(self) -> None:
+        """Do nothing: this and `tell` are there for `zipfile`."""
+
     def discard(self) -> None:
         """Remove what is left of the temporary file. Harmless after `commit`."""
         with contextlib.suppress(OSError):
@@ -130,36 +137,38 @@ class Target:
         with contextlib.suppress(OSError):
             os.unlink(self._temporary)
 
-    def _finish(self) -> None:
-        """End the file at the present position, and put it on disk under its temporary name."""
+    def _finish(self) -> journal.Rename:
+        """End the file at the present position, and put it on disk."""
         if self._failure:  # how much of that write reached the file is not known
             raise self._failure
         with self._named_errors():
             self._file.truncate(self.position)
-            descriptor = self._file.fileno()
-            os.fsync(descriptor)
+            os.fsync(self._file.fileno())
+            if not self._unnamed:
+                self._file.close()
+            status = os.stat(self._file.fileno() if self._unnamed else self._temporary)
+        final, temporary, backup = map(os.path.basename, (self._final, self._temporary, self._backup))
+        return journal.Rename(final, temporary, backup, status.st_size, status.st_mtime_ns)
+
+    def _name_temporarily(self) -> None:
+        with self._named_errors():
             if self._unnamed:
                 # Python follows the link only if given a descriptor, which an absolute path then ignores.
+                descriptor = self._file.fileno()
                 os.link(f"{_OWN_DESCRIPTORS}/{descriptor}", self._temporary, src_dir_fd=descriptor)
             self._file.close()
 
-    def _publish(self, undo: contextlib.ExitStack, is_last: bool) -> None:
-        """Give the file its name. Unless it is the last, `undo` learns how to restore what was there."""
+    def _publish(self, is_last: bool) -> None:
+        """Give the file its name. Unless it is the last, the file that it replaces is kept as a backup."""
         if not self._force:
             try:
-                _rename_if_free(self._temporary, self._final)
+                return _rename_if_free(self._temporary, self._final)
             except FileExistsError:
                 raise _exists(self.path) from None
-            undo.callback(os.unlink, self._final)
-            return
         with self._named_errors():
-            replaces = os.path.lexists(self._final)
-            if replaces and not is_last:
+            if os.path.lexists(self._final) and not is_last:
                 os.replace(self._final, self._backup)
-                undo.callback(os.replace, self._backup, self._final)
-            os.replace(self._temporary, self._final)
-            if not replaces:
-                undo.callback(os.unlink, self._final)
+            return os.replace(self._temporary, self._final)
 
 
 class DryTarget(Target):
@@ -181,23 +190,36 @@ class DryTarget(Target):
         pass
 
 
-def commit(*targets: Target) -> None:
-    """Let outputs appear, in this order. If one cannot, the files of those before it are restored."""
-    for target in targets:
-        target._finish()
+def commit(*targets: Target, name: str | None = None) -> None:
+    """Let the outputs in one folder appear, in this order, or else restore the files that they replace.
+
+    If this is killed, `journal.mend(name)` restores them. By default `name` is the last output's.
+    """
+    renames = [target._finish() for target in targets]
+    folder, name, is_done = targets[-1]._folder, name or targets[-1]._final, False
+    journal.mend(name)
+    notes = journal.journal_of(name) if len(targets) > 1 else None
     if os.name == "nt":  # which replaces no open file, such as an earlier build among the game's archives
         close_descriptors()
-    with contextlib.ExitStack() as undo:
-        for target in targets:
-            target._publish(undo, target is targets[-1])
-        undo.pop_all()
-    for target in targets:
-        target.discard()
-        with contextlib.suppress(OSError):
-            os.unlink(target._backup)
-    for folder in {target._folder for target in targets}:
-        with contextlib.suppress(OSError):  # not every system can sync a folder
-            sync_and_close(os.open(folder, os.O_RDONLY))
+    with journal.signals_deferred():
+        try:
+            if notes:
+                with targets[-1]._named_errors(), open(notes, "xb") as file:
+                    file.write(journal.encode(renames))
+                    file.flush()
+                    os.fsync(file.fileno())
+            for target in targets:
+                target._name_temporarily()
+            for target in targets:
+                target._publish(target is targets[-1])
+            is_done = True
+        finally:
+            journal.settle(folder, renames, is_done)
+            if notes:
+                with contextlib.suppress(OSError):
+                    os.unlink(notes)
+    with contextlib.suppress(OSError):  # not every system can sync a folder
+        sync_and_close(os.open(folder, os.O_RDONLY))
 
 
 def sync_and_close(descriptor: int) -> None:

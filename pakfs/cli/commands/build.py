@@ -82,7 +82,7 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
 
     INPUT is a folder, a mount, an overlay, an archive or a response file (.txt). A plain folder stands for
     the game's root, which holds <Project>/Content. OUTPUT is X.pak, with X.utoc and X.ucas beside it if the
-    game needs them, or X.utoc for all three.
+    game needs them, or X.utoc for all three, or X.zip for a zip of them.
 
     \b
     Examples:
@@ -96,7 +96,7 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
         plan = plan_build(Request(**options), load_keys(keys, key_files))
         written = carry_out(plan, quietly=as_json)
     if as_json:
-        outputs = [facts for one in written for facts in _as_json(one)]
+        outputs = _as_json(written)
         skipped = [{"path": path, "reason": reason} for path, reason in sorted(plan.files.skipped)]
         output.as_json({"outputs": outputs, "skipped": skipped, "warnings": warnings})
 
@@ -148,23 +148,36 @@ def _list_skipped(plan: Plan) -> None:
         messages.notice(f"left out: {unchanged:,} files (unchanged); -v lists them")
 
 
-def _as_json(written: Written) -> Iterator[dict[str, object]]:
-    holders = {written.output.path: written.pak, written.output.beside(".utoc"): written.container}
-    for path, size in written.sizes.items():
-        totals = holders.get(path) or Totals()
-        yield {"path": path, "files": totals.files, "deleted": totals.deleted, "size": size}
+def _as_json(written: list[Written]) -> list[dict[str, Any]]:
+    """Describe each file on disk. A zip has the counts of all that it holds."""
+    facts: dict[str, dict[str, Any]] = {}
+    for out, pak, container, sizes in written:
+        for path, size in sizes.items():
+            facts.setdefault(path, {"path": path, "files": 0, "deleted": 0, "size": size})
+        for path, totals in ((out.path, pak), (out.beside(".utoc"), container)):
+            if totals:
+                holder = facts.get(path) or facts[next(iter(sizes))]
+                holder["files"] += totals.files
+                holder["deleted"] += totals.deleted
+    return list(facts.values())
 
 
 def _print(plan: Plan, written: list[Written]) -> None:
-    for one in written:
-        pak, container = one.output, one.output.container
-        settings, signed = pak.settings, ", signed" * bool(pak.signing_key)
-        cipher = ", AES" * bool(settings.encrypt)
-        form = f"version {settings.version.label}, {settings.method or 'stored'}{cipher}"
-        _print_totals(pak.path, one.pak, form + signed)
-        if container and one.container:
-            form = f"toc version {container.settings.toc_version:d}, {container.settings.method or 'stored'}"
-            _print_totals(f"{pak.beside('.utoc')} and .ucas", one.container, form + signed)
+    for out, pak, container, _ in written:
+        settings, signed = out.settings, ", signed" * bool(out.signing_key)
+        form = f"version {settings.version.label}, {settings.method or 'stored'}"
+        form += ", AES" * bool(settings.encrypt) + signed
+        if out.container and container:
+            toc = out.container.settings
+            toc_form = f"toc version {toc.toc_version:d}, {toc.method or 'stored'}{signed}"
+            if container.files or not (pak.files or pak.deleted):
+                _print_totals(f"{out.beside('.utoc')} and .ucas", container, toc_form)
+            else:
+                output.line(f"{out.beside('.utoc')} and .ucas: empty, as the mod has no package ({toc_form})")
+        if container and not (pak.files or pak.deleted):
+            output.line(f"{out.path}: empty, but the game finds the container through it ({form})")
+        else:
+            _print_totals(out.path, pak, form)
     mount_point = written[0].output.mount_point
     if example := min(plan.files.files or plan.files.deleted, default=None):
         output.line(f"mount point {mount_point or '(empty)'}; in the game, for example: {example}")

@@ -4,6 +4,7 @@ import os
 import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pakfs.formats.archive import STORED, Archive, Packing
@@ -14,12 +15,13 @@ from pakfs.keys import KeyRing
 from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
+from pakfs.tree.merged import merge
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.layers import Layer, LoadOrder, Rank
-from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.nodes import Entry, Folder
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import newest_pak
-from pakfs.unreal.packages import MAGIC
+from pakfs.unreal.packages import MAGIC, is_package
 from pakfs.unreal.paths import fold
 
 REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
@@ -28,12 +30,19 @@ _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
 ZEN_START_SIZE = _ZEN_START.size
 _SMALLEST_ZEN_HEADER = 44
+_MOST_LISTED = 8
 
 
 class Problem(NamedTuple):
     kind: str
     message: str
     paths: Sequence[str] = ()
+
+
+def listed(items: Sequence[str]) -> str:
+    """Join the first few of some items, for a message of one line."""
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class Pairing:
@@ -81,6 +90,14 @@ class Pairing:
 
     def own_rivals(self, path: str) -> list[Entry]:
         return [claim for claim in self.rivals(path) if claim.layer in self.own_layers]
+
+
+def sample_packages(pair: Pairing, folders: Sequence[Folder] | None = None) -> Iterator[Entry]:
+    """Yield a package of each of the game's folders. The last come first, as they are deep in the content."""
+    for folder in reversed(pair.installed.folders if folders is None else folders):
+        if any(part.layer in pair.own_layers for part in folder.parts):
+            claims = (entry for entry in merge.claims(folder) if entry.layer in pair.own_layers)
+            yield from islice((entry for entry in claims if entry.size > 0 and is_package(entry.name)), 1)
 
 
 def is_projects_paks(folder: str) -> bool:

@@ -16,6 +16,7 @@ from pakfs.tools.check.compatibility import (
     ZEN_START_SIZE,
     Pairing,
     Problem,
+    sample_packages,
     starts_like_zen,
 )
 from pakfs.tools.check.swaps import SWAPPED, SwapFinder
@@ -23,10 +24,14 @@ from pakfs.tree.asset_files import AssetFiles, find_asset, group_assets
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import MAGIC, is_package
+from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import first_of
 
 _DAMAGED = "its data in the archive is damaged or cut short; `pakfs verify` says more"
+UNCOOKED = (
+    "the package is not cooked, so a game cannot load it; take it from the editor's Saved/Cooked folder"
+)
+_LONE_HEADER = "it is packed without its .uexp, and the game's does not fit it; pack the two together"
 _SAMPLED_PACKAGES = 12
 _MOST_CAUSES = 10  # further ones are summed up in one problem
 
@@ -37,7 +42,7 @@ class Norm(NamedTuple):
     """What a sample of the game's own packages is like."""
 
     engines: Collection[Engine] = ()  # every release that one of them fits; a pak's version says too little
-    faults: Collection[str] = ()  # if none of them parses, as when the game has altered the engine
+    faults: Collection[str] = ()  # those that are no fault here, as when the game has altered the engine
 
 
 def package_problems(pair: Pairing, entries: list[Entry], swaps: SwapFinder) -> Iterator[Problem]:
@@ -100,6 +105,8 @@ def _fault(ours: Package, theirs: Package, norm: Norm) -> str | None:
     header = ours.header or original
     if header is None:
         return None
+    if header is not original and UNCOOKED not in norm.faults and is_uncooked(_asset(header, {})):
+        return UNCOOKED
     fault = diagnose(_asset(header, theirs.parts | ours.parts), () if header is original else norm.engines)
     if not fault or fault in norm.faults:
         return None
@@ -110,15 +117,27 @@ def _fault(ours: Package, theirs: Package, norm: Norm) -> str | None:
     return fault
 
 
+def is_uncooked(asset: Asset) -> bool:
+    with suppress(PakError):
+        package = PackageLoader().parse(asset)
+        return not (package.is_zen or package.cooked)
+    return False
+
+
 def _swap(ours: Package, theirs: Package, swaps: SwapFinder) -> str | None:
+    """Return the fault if the mod's half of a package and the game's other half do not decode together."""
     original, header = theirs.header, ours.header
     data, games_data = ours.parts.get(".uexp"), theirs.parts.get(".uexp")
-    if not (original and data and games_data) or data.size != games_data.size:
+    if not (original and games_data) or (data and data.size != games_data.size):
         return None
-    if (header and not header.same_bytes(original)) or data.same_bytes(games_data):
+    has_own_header = bool(header and not header.same_bytes(original))
+    is_mixed = data is None if has_own_header else data is not None and not data.same_bytes(games_data)
+    if not is_mixed:
         return None
-    installed = _asset(original, theirs.parts | ours.parts)
-    return SWAPPED if swaps.is_swapped(installed, _asset(original, theirs.parts)) else None
+    installed = _asset(header or original, theirs.parts | ours.parts)
+    if not swaps.is_swapped(installed, _asset(original, theirs.parts)):
+        return None
+    return _LONE_HEADER if has_own_header else SWAPPED
 
 
 def _asset(header: Entry, parts: Mapping[str, Entry]) -> Asset:
@@ -127,22 +146,13 @@ def _asset(header: Entry, parts: Mapping[str, Entry]) -> Asset:
 
 def _sample_game(pair: Pairing) -> Norm:
     engines: set[Engine] = set()
-    faults = set()
-    for header in islice(_one_package_a_folder(pair), _SAMPLED_PACKAGES):
+    faults, uncooked = set(), set()
+    for header in islice(sample_packages(pair), _SAMPLED_PACKAGES):
         try:
             package = PackageLoader().parse(_asset(header, {}))
         except PakError as error:
             faults.add(str(error))
         else:
             engines.update(package.fits, package.engines)
-    return Norm(engines, () if engines else faults)
-
-
-def _one_package_a_folder(pair: Pairing) -> Iterator[Entry]:
-    """Yield a package of each of the game's folders. The last come first, as they are deep in the content."""
-    for folder in reversed(pair.installed.folders):
-        if any(part.layer in pair.own_layers for part in folder.parts):
-            claims = (
-                entry for entry in merge.claims(folder) if entry.layer in pair.own_layers and entry.size > 0
-            )
-            yield from islice((entry for entry in claims if is_package(entry.name)), 1)
+            uncooked.add(not (package.is_zen or package.cooked))
+    return Norm(engines, [UNCOOKED] * (uncooked == {True}) if engines else faults)

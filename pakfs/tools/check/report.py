@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pakfs.assets.source import Resolver
-from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.formats.names import with_slash
 from pakfs.tools.check.compatibility import Pairing, Problem, form_problems
 from pakfs.tools.check.containers import container_problems, kept_in_container
 from pakfs.tools.check.packages import package_problems
 from pakfs.tools.check.projects import games_projects, move_into_project, project_problems
+from pakfs.tools.check.references import reference_problems
 from pakfs.tools.check.suggest_mount_point import Move, suggest_move
 from pakfs.tools.check.swaps import SwapFinder
+from pakfs.tools.check.uncompiled import uncompiled_problems
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import Chunk, package_chunks
 from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod
@@ -68,10 +69,12 @@ def compare(pair: Pairing, loose: Collection[str] = (), swaps: SwapFinder | None
         report.problems.append(_rank_problem(pair, lost, report.suggested_name))
     _check_places(report, pair, entries, unmatched)
     report.problems += _own_problems(mod, report.mod, entries)
-    report.problems += _view_problems(pair, unmatched)
+    report.problems += uncompiled_problems(pair, unmatched)
     report.problems += form_problems(pair)
     report.problems += container_problems(pair, entries)
     report.problems += package_problems(pair, entries, swaps or SwapFinder(Resolver()))
+    broken = {path for problem in report.problems if problem.kind != "outranked" for path in problem.paths}
+    report.problems += reference_problems(pair, entries, broken, loose)
     return report
 
 
@@ -202,20 +205,6 @@ def _move_problem(move: Move) -> Problem:
     build = f"pack the folder {move.surplus} itself," if move.surplus else "build"
     message = f"{first_of(move.paths)}: {move.cause}; {build} with --mount-point {move.mount_point}"
     return Problem("mount_point", message, move.paths)
-
-
-def _view_problems(pair: Pairing, unmatched: list[Entry]) -> Iterator[Problem]:
-    views = [
-        entry.path
-        for entry in unmatched
-        if entry.size != DELETED
-        and (asset := asset_of_view(entry.path))
-        and pair.rivals(asset)
-        and not pair.mod.claims(asset)
-    ]
-    if views:
-        cause = "a view that was packed as it is, which the game does not read"
-        yield Problem("view", f"{first_of(views)}: {cause}; build with --game GAME to compile it", views)
 
 
 def _own_problems(mod: MergedTree, path: str, entries: list[Entry]) -> Iterator[Problem]:

@@ -28,7 +28,7 @@ class SwapFinder:
             raise error
 
     def is_swapped(self, ours: Asset, theirs: Asset) -> bool:
-        """Tell whether only the game's data decodes. The two assets must have equal headers."""
+        """Tell whether only the game's data decodes. The two assets must share their header or their data."""
         try:
             exports = self._decode(ours).exports
             if not any(export.is_misfit or isinstance(export.error, CorruptError) for export in exports):

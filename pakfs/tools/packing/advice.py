@@ -1,18 +1,28 @@
 """Say what may keep the archives that were just built from working."""
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 
+from pakfs.assets.package import PackageLoader
+from pakfs.assets.source import Asset
 from pakfs.formats.pak.version import BY_LABEL
 from pakfs.keys import KeyRing
+from pakfs.support.errors import PakError
 from pakfs.tools.check.compatibility import Pairing, form_problems, open_mod, version_problem
+from pakfs.tools.check.packages import UNCOOKED
 from pakfs.tools.check.report import compare
+from pakfs.tools.packing.contents import ContentBlob
 from pakfs.tools.packing.outputs import Output
 from pakfs.tools.packing.plan import Plan
 from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import GAME_PATHS, first_of, fold, is_game_path
 
+_HEADERS_EXAMINED = 500  # an input may be a whole game of an engine that has no `.uexp`
+_NO_UEXP = "packed without its .uexp, which holds its data; put that beside it"
 _COOKED_BESIDE_CONTENT = re.compile(r"[^/]+/(?:assetregistry\.bin|[^/]+\.uproject|(?:metadata|platforms)/.+)")
 
 
@@ -35,6 +45,7 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     ):
         subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
+    yield from _lone_headers(plan, is_checked=compares and is_mod)
     if game.shipped and input.overlay and (input.folder.metadata or input.folder.digests):
         yield from _lost_by_replacing(plan)
     if compares:
@@ -42,6 +53,28 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield from dict.fromkeys(line for output in outputs for line in _problems(output, installed, is_mod))
     elif input.origin and (version := BY_LABEL.get(input.origin.version or "")):
         yield from (problem.message for problem in version_problem(first.settings.version, version))
+
+
+def _lone_headers(plan: Plan, is_checked: bool) -> Iterator[str]:
+    """Name the loose packages that went into a pak uncooked or without their `.uexp`.
+
+    `is_checked` says that `check` will run, which finds all of this but a header that fits the game's data.
+    """
+    mod, game, _ = plan
+    headers = [path for path in mod.files if is_package(path) and path not in mod.chunks]
+    folded = set(map(fold, mod.files)) if headers else set()
+    lone = [path for path in headers if fold(split_part(path)[0]) + ".uexp" not in folded]
+    faults = defaultdict(list)
+    for path in lone[:: len(lone) // _HEADERS_EXAMINED + 1] if not mod.input.is_archive else ():
+        blob = ContentBlob(mod.files[path])
+        with suppress(PakError, OSError):
+            package = PackageLoader().parse(Asset(path, blob, lambda suffix: None))
+            if not (package.is_zen or package.cooked or is_checked):
+                faults[UNCOOKED].append(path)
+            elif package.header_size == blob.size < package.exports_end and not package.is_zen:
+                is_reported = is_checked and not game.file(split_part(path)[0] + ".uexp")
+                faults[_NO_UEXP] += [path] * (not is_reported)
+    yield from (f"{first_of(sorted(paths))}: {fault}" for fault, paths in faults.items() if paths)
 
 
 def _lost_by_replacing(plan: Plan) -> Iterator[str]:
@@ -60,10 +93,10 @@ def _lost_by_replacing(plan: Plan) -> Iterator[str]:
 def _problems(output: Output, game: GameInstall, is_mod: bool) -> list[str]:
     keys = KeyRing([output.settings.key] if output.settings.key else [])
     # By its path a pak brings the container beside it along, even if another program made that.
-    with (
-        open(output.path, "rb") as file,
-        closing(open_mod(output.path if output.container else file, keys)) as mod,
-    ):
+    with ExitStack() as stack:
+        is_alone = not output.container and os.path.isfile(output.path)  # or else it is in a zip
+        source = stack.enter_context(open(output.path, "rb")) if is_alone else output.path
+        mod = stack.enter_context(closing(open_mod(source, keys)))
         pair = Pairing(mod, game)
         problems = compare(pair).problems if is_mod else form_problems(pair)
         return [problem.message for problem in problems if problem.kind != "empty"]

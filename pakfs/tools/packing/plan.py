@@ -9,7 +9,7 @@ from pakfs.sources.install import files_on_disk
 from pakfs.support.atomic import check_target
 from pakfs.support.errors import UsageError
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
-from pakfs.tools.packing.outputs import Output
+from pakfs.tools.packing.outputs import Output, files_of
 from pakfs.tools.packing.settings import choose_settings
 from pakfs.tools.packing.stages.compile_edits import compile_edits
 from pakfs.tools.packing.stages.complete_assets import complete_assets
@@ -91,7 +91,7 @@ def _check_targets(
         if input.overlay and input.folder.metadata and install is not template:
             spared = list(install.recorded_builds)
         read += files_on_disk(install, without=spared)
-    for path in (path for output in outputs for path in reversed(output.paths)):
+    for path in reversed(files_of(outputs, request.output)):
         if old_release and _is_among(path, old_release.archives):
             raise PermissionError(errno.EPERM, old_release.why_it_stays(), path)
         if _is_among(path, read):

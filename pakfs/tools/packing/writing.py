@@ -1,18 +1,22 @@
 """Write a build's outputs, record them, and deal with what earlier builds left."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from pakfs.formats.iostore.archive import Container
+from pakfs.formats.content import FileContent
 from pakfs.keys import KeyRing
 from pakfs.sources.install import open_install
+from pakfs.sources.kinds import find_mount
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.atomic import commit
 from pakfs.support.errors import log
+from pakfs.support.journal import signals_deferred
 from pakfs.support.processes import Advance
-from pakfs.support.storage import FileStorage, sibling_path
-from pakfs.tools.packing.mod_files import ModFiles, Request
-from pakfs.tools.packing.names import files_named_like, left_beside, warn_of_leftovers
-from pakfs.tools.packing.outputs import Written, write_all
+from pakfs.support.storage import sibling_path
+from pakfs.tools.packing.mod_files import Input, ModFiles, Request
+from pakfs.tools.packing.names import files_named_like, left_beside, missing_mod_folder, warn_of_leftovers
+from pakfs.tools.packing.outputs import Written, files_of, written_aside
 from pakfs.tools.packing.plan import Plan
 from pakfs.tree.merged.layers import patch_bonus
 from pakfs.tree.overlay.metadata import record_build, write_base
@@ -22,23 +26,51 @@ from pakfs.unreal.paths import first_of, fold
 
 def write_outputs(plan: Plan, advance: Advance) -> list[Written]:
     request, overlay = plan.request, plan.files.input.overlay
-    stale = left_beside(_under_outputs_name(request), [path for out in plan.outputs for path in out.paths])
-    if not plan.outputs:
+    paths = files_of(plan.outputs, request.output)
+    stale = left_beside(_under_outputs_name(request), paths)
+    if not paths:
         if older := [path for path in stale if patch_bonus(sibling_path(path, ".pak"))]:
             cause = "it stays, though this build has nothing to put there"  # a pipeline would ship it
             log.warning("%s: %s; remove it, unless it is a part of the base", first_of(older), cause)
         return []
-    written = write_all(plan.outputs, request.force, advance, request.dry_run)
-    if not request.dry_run:
-        _remember(plan.files, bool(plan.game.layers), written)
-    elif not os.path.isdir(os.path.dirname(request.output) or os.curdir):
-        log.warning("%s: its folder does not exist; make it before the real build", request.output)
+    _prepare_folder(request)
     removed = _own_containers(overlay, stale) if overlay and request.force else []
-    for path in () if request.dry_run else removed:
-        os.unlink(path)
-        log.warning("%s: removed, as an earlier build made it and this one needs no container", path)
+    with written_aside(plan.outputs, request, advance) as (written, targets):
+        if not request.dry_run:
+            with signals_deferred():  # a build that appears unrecorded would later pass for another's
+                commit(*targets, name=request.output)
+                _remember(plan.files, bool(plan.game.layers), written)
+                for path in removed:
+                    os.unlink(path)
+                    cause = "as an earlier build made it and this one needs no container"
+                    log.warning("%s: removed, %s", path, cause)
+                _keep_out_of_later_builds(paths, plan.files.input)
     warn_of_leftovers(left_beside(stale, removed))
     return written
+
+
+def _prepare_folder(request: Request) -> None:
+    if folder := missing_mod_folder(request.output):
+        if not request.dry_run:
+            os.makedirs(folder, exist_ok=True)
+    elif request.dry_run and not os.path.isdir(os.path.dirname(request.output) or os.curdir):
+        log.warning("%s: its folder does not exist; make it before the real build", request.output)
+
+
+def _keep_out_of_later_builds(paths: list[str], input: Input) -> None:
+    """Record the outputs if they have landed in an overlay, or in another folder that keeps records."""
+    folder = os.path.dirname(os.path.abspath(paths[0]))
+    if mount := find_mount(folder):
+        home = mount[0].overlay
+        cause = f"it lies in the mount, and so in the overlay {home}, where no game finds it"
+        log.warning("%s: %s; later builds leave it out", paths[-1], cause)
+    else:
+        home = input.folder.overlay or input.request.input
+        home = home if home and Path(folder).resolve().is_relative_to(Path(home).resolve()) else None
+    if home and os.path.isdir(os.path.join(home, METADATA)):
+        for path in paths:
+            size = os.path.getsize(path)
+            record_build(home, digest_of(FileContent(path, size).pieces()), size)
 
 
 def _remember(mod: ModFiles, has_game: bool, written: list[Written]) -> None:
@@ -51,11 +83,10 @@ def _remember(mod: ModFiles, has_game: bool, written: list[Written]) -> None:
             os.makedirs(os.path.join(top, METADATA), exist_ok=True)
     if not (home := mod.input.overlay or (top if folder.digests else None)):
         return
-    for output, pak, container, _ in written:
+    for _, pak, container, _ in written:
         record_build(home, pak.index_sha1, pak.archive_size)
         if container:
-            with closing(Container(FileStorage(output.beside(".utoc")))) as toc:
-                record_build(home, f"{toc.container_id:016x}", container.archive_size)
+            record_build(home, f"{container.container_id:016x}", container.archive_size)
 
 
 def _under_outputs_name(request: Request) -> list[str]:

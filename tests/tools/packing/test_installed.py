@@ -2,10 +2,20 @@
 
 import pytest
 
-from tests.helpers.built import build
+from tests.helpers.built import build, contents
 from tests.helpers.cli import invoke
-from tests.helpers.games import PAKS, TABLE, changed, make_container_game, make_game, rows_of, table_files
+from tests.helpers.games import (
+    INI,
+    PAKS,
+    TABLE,
+    changed,
+    make_container_game,
+    make_game,
+    rows_of,
+    table_files,
+)
 from tests.helpers.makepak import make_pak
+from tests.helpers.trees import write_tree
 
 
 def extract(game, work):
@@ -43,3 +53,13 @@ def test_an_update_counts_and_an_odd_name_is_pointed_out(tmp_path, name, warns):
     said = build(work, mod, "--patch", "--game", game).err
     assert (f"{name}: it is taken for a game update" in said) == warns
     assert rows_of(mod) == changed(Sword_Damage=99.5, Shield_MaxHealth=350)
+
+
+@pytest.mark.parametrize("name", ["~mods/Other.pak", "LogicMods/Other.pak", "Other_P.pak"])
+@pytest.mark.parametrize("path", [INI, "Game/Content/New.bin"])
+def test_a_file_that_only_equals_another_mods_is_packed(tmp_path, name, path):
+    game, mod = make_game(tmp_path / "X"), tmp_path / "Mod_P.pak"
+    make_pak(game / PAKS / name, {path: b"both"})
+    (game / PAKS / "pakchunk0-Windows.pak").rename(game / PAKS / "A.pak")  # so that the other mod wins
+    build(write_tree(tmp_path / "work", {path: b"both"}), mod, "--patch", "--game", game)
+    assert contents(mod) == {path: b"both"}

@@ -96,7 +96,7 @@ class ContainerWriter(Pipeline[NewChunk, Blocks, Blocks]):
         Of `package_names` only those under `L10N/` matter: the header links them to their originals.
         """
         settings = self._settings
-        container_id = settings.container_id or self._unique_id()
+        self.totals.container_id = container_id = settings.container_id or self._unique_id()
         header = new_header(settings.header_version, container_id, self._with_sizes(entries), package_names)
         content = BytesContent(header.pack())
         chunk = NewChunk(

@@ -1,9 +1,11 @@
 """Read a build's input, whatever its kind, into files and deletions by their paths in the game."""
 
 import os
+import re
 import stat
 from dataclasses import replace
 
+from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.content import Content, FileContent
 from pakfs.formats.names import with_slash
 from pakfs.keys import KeyRing
@@ -12,27 +14,38 @@ from pakfs.sources.exclude import Excluder
 from pakfs.sources.install import NO_GAME, all_files, open_install
 from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.support.errors import NotAnArchiveError, UsageError, log
+from pakfs.support.journal import mend
 from pakfs.tools.packing.containers import pathless_chunks, warn_of_pathless
 from pakfs.tools.packing.contents import EntryContent
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.names import files_named_like
 from pakfs.tools.packing.response import is_response_file, read_response_file
-from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
+from pakfs.tree.overlay.metadata import read_builds
 from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.scan import deleted_files, scan
-from pakfs.unreal.paths import fold, prefix_of
+from pakfs.unreal.paths import fold, is_game_path, prefix_of
+
+_PROJECT_FILE = re.compile(r"readme|licen[cs]e|changelog|\.github/|\.vscode/")
+_BACKUP_ENDING = re.compile(
+    r"(?:[._-][0-9][0-9_.t-]*)?\.(?:bak|backup|bk|bkp|old|orig|rej|save|autosave|tmp)\.?[0-9]*$"
+    r"|___jb_(?:old|tmp)___$|(?<=\.csv)#$"  # JetBrains' editors, and LibreOffice's lock
+)
 
 
 def read_input(request: Request, keys: KeyRing) -> tuple[ModFiles, GameInstall]:
     """Return the input's files, and the game that they are for, which may have no archives."""
+    if not request.dry_run:
+        mend(request.output)  # it may lie among the game's archives
     excluder = Excluder(request.exclude, files_named_like(request.output, bool(request.chunk)))
     is_folder = stat.S_ISDIR(os.stat(file_on_disk(request.input)).st_mode)
     folder = classify(request.input) if is_folder else NamedFolder()
     request = replace(request, engine=request.engine or folder.engine)
     game, archives = _open_games(request, keys, folder)
+    excluder.earlier_outputs = read_builds(folder.overlay or request.input).builds if is_folder else ()
     subfolder = folder.subfolder and folder.subfolder + "/"
     input = Input(request, keys, folder, archives, _origin(folder, archives), subfolder=subfolder)
     if not is_folder:
@@ -47,7 +60,24 @@ def read_input(request: Request, keys: KeyRing) -> tuple[ModFiles, GameInstall]:
     carried = [
         path for path in mod.carried if fold(path) not in present and _is_wanted(path, input, excluder)
     ]
-    return _start_at_root(replace(mod, carried=carried, skipped=excluder.skipped)), game
+    mod = _start_at_root(replace(mod, carried=carried, skipped=excluder.skipped))
+    return _without_authors_files(mod, game) if mod.input.is_patch and game.layers else mod, game
+
+
+def _without_authors_files(mod: ModFiles, game: GameInstall) -> ModFiles:
+    """Leave out a repository's own files at the top of the input, and editors' backups of views."""
+    top = len(mod.input.subfolder or mod.input.prefix)
+    own, backups = set(), set()
+    for path in mod.files:
+        inner = fold(path[top:])
+        # A project or a folder of the game may be named so.
+        if _PROJECT_FILE.match(inner) and not is_game_path(inner):
+            if not game.tree(Role.GAME).get(path[: top + len(inner.partition("/")[0])]):
+                own.add(path)
+        elif (ending := _BACKUP_ENDING.search(inner)) and kind_of_view(inner[: ending.start()]):
+            backups.add(path)
+    backups = {path for path in backups if not game.file(path, Role.GAME)}
+    return mod.without(own, "not for the game").without(backups, "an editor's backup of a view")
 
 
 def _open_games(request: Request, keys: KeyRing, folder: NamedFolder) -> tuple[GameInstall, GameInstall]:
