@@ -107,6 +107,8 @@ def _check_batch(
 
 def _differences(entry: StoreEntry, version: HeaderVersion, facts: StoreFacts, size: int) -> Iterator[str]:
     actual = {"export_count": facts.export_count, "export_bundle_count": facts.bundle_count, "size": size}
+    if not entry.size:  # retoc leaves it so, and its mods load
+        del actual["size"]
     for name in stored_numbers(version):
         if name in actual and (listed := getattr(entry, name)) != actual[name]:
             yield f"its {name.replace('_', ' ')} is {actual[name]}, but the container header says {listed}"

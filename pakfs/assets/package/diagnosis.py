@@ -94,6 +94,12 @@ def _entries(package: Package) -> Iterator[BulkEntry]:
                 yield record._replace(offset=position_of(record, package.bulk_start) - start)
 
 
+def missing_side_files(package: Package) -> list[str]:
+    """Return the suffixes of the side files that a package needs and lacks. A `.uptnl` is optional."""
+    suffixes = {entry.suffix for entry in _entries(package) if entry.size > 0} - {".uptnl"}
+    return sorted(suffix for suffix in suffixes if suffix and package.asset.part(suffix) is None)
+
+
 def _payloads_at_end(package: Package, room: int) -> Iterator[BulkEntry]:
     return (
         entry for entry in _entries(package) if not (entry.inline or entry.suffix) and entry.offset <= room

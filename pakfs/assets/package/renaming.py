@@ -30,7 +30,7 @@ def rename_package(references: References, new: str) -> None:
     objects = {fold(form.format(old_leaf)): form.format(new_leaf) for form in _NAMED_AFTER_PACKAGE}
     # A soft path is two names from 5.1, one name before, and in the oldest releases a string.
     own_paths, is_shared = _find_soft_path_pairs(tables, old) if package.fits[-1] >= (5, 1) else ([], False)
-    _rename_own_name(tables, old, new, is_shared)
+    _rename_own_name(tables, old, new, is_shared, {(row.place, at) for row, at, _ in own_paths})
     for row, at, name in own_paths:
         pair = tables.names.add(new), tables.names.add(objects.get(fold(name), name))
         _patch(row, at, NAME.pack(*pair[0]) + NAME.pack(*pair[1]))
@@ -77,12 +77,24 @@ def _positions_of(tables: Tables, text: str) -> list[int]:
     return [position for position, known in enumerate(tables.names.texts) if fold(known) == fold(text)]
 
 
-def _rename_own_name(tables: Tables, old: str, new: str, is_shared: bool) -> None:
-    """Replace the package's name in the name map. `Sword_2` shares its text with `Sword`, which may stay."""
-    taken = _header_positions(tables)
-    for position in _positions_of(tables, split_number(old)[0]):
-        if position not in taken and not is_shared:
-            tables.names.replace(position, split_number(new)[0])
+def _rename_own_name(
+    tables: Tables, old: str, new: str, is_shared: bool, known: set[tuple[int, int]]
+) -> None:
+    """Replace the package's name in the name map. `Sword_2` shares its text with `Sword`, which may stay.
+
+    `known` has the uses that are about to be rewritten, by their export's place and their offset.
+    """
+    (text, number), taken = split_number(old), _header_positions(tables)
+    for position in _positions_of(tables, text):
+        # Data may hold it as a plain name. Its number cannot be changed there, as other bytes look the same.
+        uses = (
+            at
+            for row, at in _occurrences(tables, NAME.pack(position, number), NAME.size)
+            if (row.place, at) not in known
+        )
+        needs_number = number != split_number(new)[1] and next(uses, None) is not None
+        if not (position in taken or is_shared or (needs_number and number)):
+            tables.names.replace(position, new if needs_number else split_number(new)[0])
     tables.names.add(new)
 
 

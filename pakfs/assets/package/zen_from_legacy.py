@@ -50,7 +50,7 @@ def to_zen(
         expected = package_name(asset.path) or "another"
         raise EditError(
             f"the package calls itself {package.name}, but lies where {expected} "
-            "belongs, and copying does not rename a package; move it back, or rename it in an editor"
+            "belongs; name the game with --game, and the build renames it"
         )
     if not releases:
         raise EditError(f"Unreal Engine {engine or package.engine} has no containers; build a .pak instead")

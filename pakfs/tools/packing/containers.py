@@ -22,6 +22,7 @@ from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.search import files_by_id
+from pakfs.unreal.binary import U64
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
@@ -101,6 +102,8 @@ class _ChunkIds:
         is_plain = owner is not None and suffix in TYPE_OF_SUFFIX
         if not is_plain and (known := self._known_id(path, content)):
             return known
+        if owner is not None and not is_plain and isinstance(content, EntryContent) and content.chunk_id:
+            return U64.pack(owner) + content.chunk_id[U64.size :]  # a copy's `.001.ubulk`
         try:
             return package_chunk_id(owner or self._lone_owner(path), suffix, ue4=self._ue4)
         except UsageError as error:

@@ -82,6 +82,13 @@ class PatchedContent(BytesContent):
         self.entry = entry
 
 
+class NoContent(BytesContent):
+    """Stands for a part that an asset does without, so that no stage adds the game's."""
+
+    def __init__(self) -> None:
+        super().__init__(b"")
+
+
 class ChunkContent(Content):
     """A container's chunk, by its number."""
 

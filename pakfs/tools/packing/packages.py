@@ -11,13 +11,14 @@ from pakfs.assets.package import Package, PackageLoader, StoreFacts, to_zen
 from pakfs.assets.package.store import facts_of
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.source import Asset, BytesBlob, EditError
+from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
 from pakfs.formats.content import BytesContent, Content, ExemptContent
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, log
 from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
+from pakfs.tools.packing.import_graph import ImportGraph
 from pakfs.tools.packing.mod_files import Input, ModFiles
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import GameInstall
@@ -26,6 +27,10 @@ from pakfs.unreal.packages import MAGIC, name_fits_path, package_name
 from pakfs.unreal.paths import first_of
 
 _MOST_NAMED = 20
+_GUESSED_IMPORTS = (
+    "the game has no list of what it imports, and the one in a UE4 package may be short; "
+    "if the game crashes, cook the container with the editor"
+)
 
 
 class PreparedPackage(NamedTuple):
@@ -35,7 +40,8 @@ class PreparedPackage(NamedTuple):
     entry: StoreEntry
     converted: bytes | None = None  # the Zen package, or its header if the `.uexp` follows as it is
     ends_with_uexp: bool = False
-    has_guessed_imports: bool = False
+    warnings: Sequence[str] = ()
+    is_ours: bool = False  # whether this build converted or changed it
 
 
 class _Fault(NamedTuple):
@@ -72,11 +78,14 @@ class PackagePreparer:
             more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
             raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
         packages = [result for result in results if isinstance(result, PreparedPackage)]
-        if guessed := [package.path for package in packages if package.has_guessed_imports]:
-            cause = "the game has no list of what it imports, and the one in a UE4 package may be short"
-            log.warning(
-                "%s: %s; if the game crashes, cook the container with the editor", first_of(guessed), cause
-            )
+        warned = defaultdict(list)
+        for package in packages:
+            for warning in package.warnings:
+                warned[warning].append(package.path)
+        for warning, paths in warned.items():
+            log.warning("%s: %s", first_of(paths), warning)
+        if self._engines[0] < (5, 3):
+            packages = self._ranked(packages)
         converted = {
             package.path: _zen_content(files, package, headers[package.path])
             for package in packages
@@ -84,6 +93,22 @@ class PackagePreparer:
         }
         mod = mod.without(set(filter(None, map(headers.get, converted)))).with_files(converted)
         return mod, {package.path: package for package in packages}
+
+    def _ranked(self, packages: list[PreparedPackage]) -> list[PreparedPackage]:
+        """Give the packages that we made their load order, and warn of those that import in a circle."""
+        graph = ImportGraph({package.package_id: package.entry for package in packages}, self._game)
+        ours = [package for package in packages if package.is_ours]
+        if circular := [package.path for package in ours if graph.has_new_circle(package.package_id)]:
+            cause = (
+                "it now imports a package that imports it, which before Unreal Engine 5.3 may hang the game"
+            )
+            log.warning("%s: %s; if it does, use a soft reference", first_of(circular), cause)
+        return [
+            package._replace(entry=package.entry._replace(load_order=graph.load_order(package.package_id)))
+            if package.is_ours
+            else package
+            for package in packages
+        ]
 
     def _batch(
         self, files: Mapping[str, Content], jobs: list[tuple[str, str | None]]
@@ -104,32 +129,31 @@ class PackagePreparer:
         if header.read(0, len(MAGIC)) != MAGIC:
             if uexp:
                 raise EditError("it is no legacy package, so the .uexp beside it is not its own; remove that")
-            return self._describe(asset, self._own_entry(content))
+            package = self._describe(asset, self._own_entry(content))
+            return package._replace(is_ours=isinstance(content, PatchedContent))
         fitting = [engine for engine in self._loader.parse(asset).engines if engine in self._engines]
         engine = fitting[0] if fitting else self._engines[-1]
         original = self._original(path)
         if original and not self._grafts and engine >= (5, 3):
-            zen = self._as_in_old_release(asset, engine, original) or self._to_zen(asset, engine, None)
+            compiled = self._as_in_old_release(asset, engine, original) or to_zen(self._loader, asset, engine)
         else:
-            zen = self._to_zen(asset, engine, original)
-        package = self._describe(
-            Asset(path, BytesBlob(zen), lambda suffix: None, self._engines), None, is_converted=True
+            compiled = to_zen(self._loader, asset, engine, original)
+        [zen] = compiled.parts.values()
+        converted = Asset(path, BytesBlob(zen), lambda suffix: None, self._engines)
+        package = self._describe(converted, None, is_converted=True)._replace(
+            warnings=compiled.warnings, is_ours=True
         )
         # The header alone stays in memory, where the data can be read from its file again.
         if uexp and uexp.size and zen.endswith(uexp.read(0, uexp.size)):
             return package._replace(converted=zen[: -uexp.size], ends_with_uexp=True)
         return package._replace(converted=zen)
 
-    def _to_zen(self, asset: Asset, engine: Engine, original: Asset | None) -> bytes:
-        [zen] = to_zen(self._loader, asset, engine, original).parts.values()
-        return zen
-
-    def _as_in_old_release(self, asset: Asset, engine: Engine, original: Asset) -> bytes | None:
+    def _as_in_old_release(self, asset: Asset, engine: Engine, original: Asset) -> Compiled | None:
         """Return the old release's package if only the engine's spelling of its header differs from ours."""
         with suppress(PakError):  # a release owes nothing to a package that it replaces
-            zen = self._to_zen(asset, engine, original)
-            if len(zen) == original.header.size and zen == original.header.read(0, len(zen)):
-                return zen
+            compiled = to_zen(self._loader, asset, engine, original)
+            if [*compiled.parts.values()] == [original.header.read(0, original.header.size)]:
+                return compiled
         return None
 
     def _original(self, path: str) -> Asset | None:
@@ -153,12 +177,14 @@ class PackagePreparer:
             self._check(package, facts, ChunkId.unpack(games_id).owner if games_id else None)
         games = self._game.store_entry(facts.package_id, original.archive) if original else None
         known = own or games or StoreEntry()
-        imports, is_guess = facts.imported_packages, False
+        imports, warnings = facts.imported_packages, []
         if facts.fits[0] < (5, 3):
-            if own or (games and (is_converted or self._imports_as_in_game(asset))):
+            is_listed = bool(own or (games and self._starts_with_games_imports(asset)))
+            if facts.fits[0] < (5, 0):  # the graph may lack some that the entry has
+                imports = tuple(dict.fromkeys((*known.imported_packages * is_listed, *(imports or ()))))
+                warnings = [_GUESSED_IMPORTS] if imports and not (is_listed or is_converted) else []
+            elif imports is None and is_listed:
                 imports = known.imported_packages
-            else:
-                is_guess = facts.fits[0] < (5, 0) and bool(imports)
         if imports is None:
             raise EditError(
                 "from Unreal Engine 5.0 to 5.2 only a container knows what its packages import; keep the"
@@ -167,7 +193,7 @@ class PackagePreparer:
         entry = known._replace(
             imported_packages=imports, export_count=facts.export_count, export_bundle_count=facts.bundle_count
         )
-        return PreparedPackage(asset.path, facts.package_id, facts.name, entry, has_guessed_imports=is_guess)
+        return PreparedPackage(asset.path, facts.package_id, facts.name, entry, warnings=warnings)
 
     def _check(self, package: Package, facts: StoreFacts, games_id: int | None) -> None:
         asset = package.asset
@@ -175,7 +201,7 @@ class PackagePreparer:
             expected = package_name(asset.path) or "another"
             raise EditError(
                 f"the package calls itself {facts.name}, but lies where {expected}"
-                " belongs, and copying does not rename a package; move it back, or rename it in an editor"
+                " belongs; name the game with --game, and the build renames it"
             )
         if not set(facts.fits) & set(self._engines):
             raise EditError(
@@ -193,13 +219,14 @@ class PackagePreparer:
                     " its size; edit its JSON view, or its pair from --view legacy"
                 )
 
-    def _imports_as_in_game(self, asset: Asset) -> bool:
+    def _starts_with_games_imports(self, asset: Asset) -> bool:
+        """Tell whether a package has the imports of the game's. In UE4 more may follow."""
         original = self._original(asset.path)
         ours, theirs = self._loader.parse(asset), self._loader.parse(original) if original else None
         if not (isinstance(ours, ZenPackage) and isinstance(theirs, ZenPackage)):
             return False
-        tables = [(list(zen.header.imports), list(zen.header.import_hashes)) for zen in (ours, theirs)]
-        return tables[0] == tables[1]
+        imports = ours.header.imports[: theirs.import_count] if ours.fits[0] < (5, 0) else ours.header.imports
+        return (imports, ours.header.import_hashes) == (theirs.header.imports, theirs.header.import_hashes)
 
 
 def _unlisted_bytes(package: Package) -> int:

@@ -17,6 +17,7 @@ from pakfs.tools.packing.stages.convert_packages import convert_packages
 from pakfs.tools.packing.stages.drop_unchanged import drop_unchanged
 from pakfs.tools.packing.stages.place_files import place_files
 from pakfs.tools.packing.stages.read_input import read_input
+from pakfs.tools.packing.stages.rename_copies import finish_copies, rename_copies
 from pakfs.tools.packing.stages.settle_deletions import settle_deletions
 from pakfs.tools.packing.stages.split import parse_rule, split
 from pakfs.tools.packing.stages.subtract import OldRelease, subtract
@@ -49,8 +50,10 @@ def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
     settings = choose_settings(files.input, game, old_release)
 
     files = drop_unchanged(files, game)
+    files = rename_copies(files, game)
     files = complete_assets(files, game)
     files = compile_edits(files, game)
+    files = finish_copies(files, game)
     files = settle_deletions(files, game, settings.pak.version)
     files = place_files(files, game)
     files = release = convert_packages(files, settings, old_release)

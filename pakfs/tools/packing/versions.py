@@ -14,7 +14,7 @@ from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import DEFAULT_VERSION, WRITABLE
 from pakfs.support.errors import DecryptionError, PakError, UsageError, log
 from pakfs.tools.packing.contents import ChunkContent, ContentBlob
-from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.unreal.engine import RELEASES, Engine
 from pakfs.unreal.packages import is_package
 
@@ -47,7 +47,11 @@ def form_of_game(game: GameInstall, engine: Engine | None) -> ContainerForm | No
     if not containers:
         return None
     toc = max(archive.toc_version for archive in containers if archive.toc_version)
+    # A patch may be a mod tool's, so it is asked last. But a game can have all its packages in one.
+    patches = [archive for archive in game.archives(Role.GAME, Role.IN_DOUBT) if archive.toc_version]
     header = _stated_header(game, containers)
+    if header is None:
+        header = _stated_header(game, patches)
     releases = [
         release
         for release in _WITH_PACKAGES
@@ -58,7 +62,7 @@ def form_of_game(game: GameInstall, engine: Engine | None) -> ContainerForm | No
         log.warning("--engine %s: %s; drop it, unless the game has changed the engine", engine, cause)
     engines = [engine] if engine else list(filter(toc.releases.engines().__contains__, releases)) or releases
     if len(engines) > 1:
-        fits = _releases_of_a_package(game, containers)
+        fits = _releases_of_a_package(game, [*containers, *patches])
         engines = [release for release in engines if release in fits] or engines
     if header is None:
         header = _only_header(game, engines)
@@ -108,6 +112,5 @@ def _only_header(game: GameInstall, engines: Sequence[Engine]) -> HeaderVersion:
     for failure in game.installed.failures:
         if isinstance(failure.error, DecryptionError):
             raise DecryptionError(f"{failure.error}; a container takes its versions and ids from the game's")
-    raise UsageError(
-        f"the game's containers do not tell whether it is of UE {engines[0]} or {engines[-1]}; pass --engine"
-    )
+    choices = f"{', '.join(map(str, engines[:-1]))} or {engines[-1]}"
+    raise UsageError(f"the game's containers do not tell whether it is of UE {choices}; pass --engine")

@@ -6,20 +6,21 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
 
-from pakfs.assets.package import store_facts
+from pakfs.assets.package import PackageLoader, store_facts
 from pakfs.assets.source import Asset, Blob, Resolver, ScriptObjectChunks
 from pakfs.formats.archive import Archive
 from pakfs.formats.iostore import chunk_id
 from pakfs.formats.iostore.archive import Container
-from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.keys import KeyRing
 from pakfs.support.errors import CorruptError, PakError
 from pakfs.support.storage import FileStorage
 from pakfs.tree.asset_files import find_asset
 from pakfs.tree.base import Node, Tree
+from pakfs.tree.decoded.copies import Copies
+from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES
+from pakfs.unreal.packages import BULK_SUFFIXES, HEADER_SUFFIXES, is_package
 from pakfs.unreal.paths import fold, prefix_of
 
 _MOST_MAPPINGS_BYTES = 256 << 20
@@ -54,7 +55,6 @@ class TreeResolver(Resolver):
         self._keys = keys or KeyRing()
         points = (archive.mount_point for archive in merged.archives if relative and archive.listings)
         self._prefix = prefix_of(next(points, None))  # what the tree's paths lack of the game's
-        self._headers: dict[Archive, ContainerHeader | None] = {}
 
     def file(self, path: str) -> Node | None:
         """Return the file that views of this path are made from."""
@@ -82,6 +82,7 @@ class TreeResolver(Resolver):
         return self.asset_of(header) if header else None
 
     def asset_of(self, header: Node) -> Asset:
+        """Return the asset of a file. A loose copy of a package is as it will be built: whole and renamed."""
         path, archive = header.path, header.archive
         stem = path.rpartition(".")[0]
 
@@ -91,7 +92,18 @@ class TreeResolver(Resolver):
         # A loose package is most likely of the same release as the game.
         model = archive or next(iter(self._merged.archives), None)
         engines = model.engines if model else ()
-        return Asset(self._prefix + path, header, part, engines, archive, partial(self._imports_of, path))
+        asset = Asset(self._prefix + path, header, part, engines, archive, partial(self._imports_of, path))
+        return self._copies.as_built(path, asset) if archive is None and is_package(path) else asset
+
+    @cached_property
+    def _install(self) -> GameInstall:
+        return GameInstall(self._merged, self._ignored.__contains__)
+
+    @cached_property
+    def _copies(self) -> Copies:
+        merged = self._merged
+        game = TreeResolver(merged, merged, None, self.engine, relative=bool(self._prefix), keys=self._keys)
+        return Copies(self._install, PackageLoader(game), game.path_of)
 
     def path_of(self, name: str) -> str | None:
         """Return the path of the package with a name such as `/Game/Items/DT_Items`."""
@@ -160,10 +172,7 @@ class TreeResolver(Resolver):
         own_id = entry and entry.archive.chunk_id(entry.ref)
         if not (entry and own_id):
             return ()
-        if entry.archive not in self._headers:
-            self._headers[entry.archive] = read_container_header(entry.archive)
-        header = self._headers[entry.archive]
-        stored = header.entries.get(chunk_id.ChunkId.unpack(own_id).owner) if header else None
+        stored = self._install.store_entry(chunk_id.ChunkId.unpack(own_id).owner, entry.archive)
         return stored.imported_packages if stored else ()
 
     def _content_folders(self, root: str) -> Sequence[str]:

@@ -100,6 +100,21 @@ def test_refusals(form, release):
             rename_for_path(package, path)
 
 
+@pytest.mark.parametrize(("form", "release"), FORMS)
+def test_a_plain_name_of_the_package_keeps_spelling_one(form, release):
+    for old, new, wanted in [
+        ("Map", "Twin_2", "Twin_2"),
+        ("Map_3", "Twin_3", "Twin_3"),
+        ("Map_3", "Twin", "Map_3"),
+    ]:
+        maker = PackageMaker(f"/Game/{old}", ["None"])
+        maker.export(old, "/Script/Engine.World", maker.name(f"/Game/{old}"))
+        package = load(maker, form, release)
+        after = package.loader.load(renamed(package.loader, package.asset, f"Game/Content/{new}.uasset"))
+        assert after.name_text(*struct.unpack("<2i", after.export_data(0))) == f"/Game/{wanted}"
+        assert after.saved_name == f"/Game/{new}"
+
+
 def test_an_export_that_a_mod_garbled_does_not_make_a_copy():
     maker = PackageMaker("/Game/Sword")
     maker.export("Sxord", "/Script/Engine.ParticleSystem", b"sparks")

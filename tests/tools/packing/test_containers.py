@@ -41,10 +41,6 @@ def utoc(pak):
     return pak.with_suffix(".utoc")
 
 
-def renamed(files):
-    return {path.replace("/A.", "/C."): data for path, data in files.items()}
-
-
 def in_pak(pak):
     with pak.open("rb") as file:
         return list(contents(file))
@@ -99,8 +95,6 @@ def test_versions_with_no_game(paks, mod, pak, utoc, source):
 @pytest.mark.parametrize(
     ("engine", "files", "code", "cause"),
     [
-        ("5.3", lambda: renamed(zen("/Game/A", "5.3")), 5, "calls itself /Game/A"),
-        ("5.3", lambda: renamed(legacy("/Game/A", "5.3")), 5, "calls itself"),
         ("5.3", lambda: zen("/Game/A", "4.27"), 5, "but the game is of 5.3"),
         ("5.3", lambda: {A: zen("/Game/A", "5.3")[A][:-9]}, 5, "A.uasset"),
         ("5.3", lambda: {A: b"\x89PNG" * 99, "Game/Content/B.uasset": b""}, 5, "B.uasset"),
@@ -108,8 +102,6 @@ def test_versions_with_no_game(paks, mod, pak, utoc, source):
         ("5.3", lambda: zen("/Game/A", "5.3", b"x") | {"Game/Content/A.uexp": b"x"}, 5, "not its own"),
         ("5.3", lambda: {"Game/Content/A.001.ubulk": b"x"}, 2, "is not known"),
         ("5.3", lambda: {"Game/Content/.wh.B.uasset": b""}, 2, "no delete records"),
-        ("5.1", lambda: legacy("/Game/C", "5.1"), 5, "no such package"),
-        ("5.1", lambda: legacy("/Game/A", "5.1", uses=[*USES, "/Game/Z"]), 5, "/Game/Z"),
         ("5.1", lambda: zen("/Game/A", "5.1", uses=["/Game/Z"]), 5, "only a container knows"),
     ],
 )  # fmt: skip
@@ -283,8 +275,8 @@ def test_a_zen_package_that_grew_without_its_header_is_refused(paks, mod, pak, e
 
 def test_one_cause_is_given_once(mod, utoc):
     write_tree(mod, legacy("/Game/A", "4.27") | legacy("/Game/B", "4.27"))
-    line = refused(mod, utoc, "--engine", "4.27", code=5)
-    assert (f"{A}, Game/Content/B.uasset: " in line, line.count("no such package")) == (True, 1)
+    line = refused(mod, utoc, "--engine", "5.3", code=5)
+    assert (f"{A}, Game/Content/B.uasset: " in line, line.count("but the game is of")) == (True, 1)
 
 
 def test_deleting_half_of_a_legacy_pair_is_a_deletion(paks, mod, pak):
@@ -304,3 +296,49 @@ def test_the_library_names_what_an_earlier_build_left(pak, utoc, caplog):
     assert caplog.text == ""
     pakfs.create(pak, force=True).close()
     assert "Mod_P.utoc: not written" in caplog.text
+
+
+@pytest.mark.parametrize("engine", ["4.27", "5.0", "5.1"])
+def test_new_packages_and_imports_before_5_3(paks, mod, pak, utoc, engine):
+    container_game(paks, engine)
+    files = legacy("/Game/A", engine, uses=[*USES, "/Game/Z"]) | legacy("/Game/Z", engine, uses=USES)
+    write_tree(mod, files | legacy("/Game/New", engine, uses=["/Game/A", "/Game/Z"]))
+    assert build(mod, pak, "--patch", "--game", paks).err == ""
+    entries = store_entries(utoc)
+    for name, uses in {"A": "BZ", "Z": "B", "New": "AZ"}.items():
+        ids = sorted(package_id(f"/Game/{used}") for used in uses)
+        assert sorted(entries[package_id(f"/Game/{name}")]["imported_packages"]) == ids
+    if engine == "4.27":
+        assert [entries[package_id(f"/Game/{name}")]["load_order"] for name in ("A", "Z", "New")] == [7, 1, 8]
+    assert invoke("extract", utoc, mod.with_name("again")).code == 0
+    build(mod.with_name("again"), pak, "--game", paks, "--force")
+    assert {key: entry["imported_packages"] for key, entry in store_entries(utoc).items()} == {
+        key: entry["imported_packages"] for key, entry in entries.items()
+    }
+
+
+def test_a_new_circle_of_imports_before_5_3_is_warned_of(paks, mod, pak):
+    write_tree(mod, legacy("/Game/B", "5.1", uses=["/Game/A"]))
+    result = build(mod, pak, "--patch", "--game", container_game(paks, "5.1"))
+    assert "B.uasset: it now imports a package that imports it" in result.err
+
+
+def test_a_game_whose_packages_are_all_in_a_patch(paks, mod, pak, utoc):
+    container_game(paks, "5.1")
+    for file in list(paks.iterdir()):
+        file.rename(file.with_stem("Content_P"))
+    make_container(paks / "global.utoc", {}, 5, pathless=[b"script objects"], indexed=False)
+    write_tree(mod, legacy("/Game/A", "5.1", b"new data", USES))
+    assert build(mod, pak, "--patch", "--game", paks).err == ""
+    assert bytes.fromhex("6e436f4902000000") in utoc.with_suffix(".ucas").read_bytes()  # the header of 5.1
+
+
+def test_a_header_whose_sizes_are_left_at_zero_verifies():
+    assert invoke("verify", shared("asset-cases/header-sizes-left-at-zero/M_P.utoc")).code == 0
+
+
+def test_a_path_with_a_typo_gives_way_to_the_packages_id(pak, utoc):
+    case = shared("asset-cases/container-path-with-a-typo")
+    path = json.loads((case / "case.json").read_bytes())["path"]
+    assert f"packed as {path}" in build(case / "Old_P.utoc", utoc, "--game", case / "game").err
+    assert contents(utoc) == {path: next(iter(contents(case / "Old_P.utoc").values()))}
