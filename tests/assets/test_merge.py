@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pakfs.assets.locres import read_locres
 from pakfs.assets.po import texts
+from pakfs.assets.values.changes import differences, missing_changes
 from pakfs.assets.values.comparing import MAX_DEPTH, same
 from pakfs.assets.values.merging import Conflict, merge_mods, rebase
 from pakfs.assets.values.spelling import spelled_like
@@ -32,7 +33,7 @@ def entries(*pairs):
 
 
 def two(base, low, high):
-    return merge_mods(base, [("low", low), ("high", high)])
+    return merge_mods(base, [("low", low), ("high", high)])[:2]
 
 
 def places(messages):
@@ -144,7 +145,55 @@ A, B, C, D = item("a", 1), item("b", 2), item("c", 3), item("d", 4)
 )
 def test_lists_merge(base, low, high, expected):
     assert two(base, low, high) == (expected, [])
-    assert rebase(base, high, low) == (expected, [], [])
+    assert rebase(base, high, low)[::2] == (expected, [])
+    assert missing_changes(base, low, expected) == missing_changes(base, high, expected) == []
+
+
+def tiers(*values, off=None):
+    return {"Tiers": [{"Value": value, "On": at != off} for at, value in enumerate(values)]}
+
+
+def test_numbers_do_not_identify_an_element():
+    document, warnings, _ = rebase(tiers(100, 200, 400), tiers(50, 100, 200), tiers(100, 200, 400, off=1))
+    assert (document, places(warnings)) == (tiers(50, 100, 200, off=1), ["Tiers"])
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_sure"),
+    [
+        ((100, 250, 400), True),
+        ((100, 200, 400, 800), True),
+        ((400, 200, 100), True),
+        ((200, 400), True),
+        ((150, 400), False),
+        ((50, 100, 200, 999), False),
+    ],
+)
+def test_a_pairing_that_is_a_guess_is_reported(edited, is_sure):
+    original, updated = tiers(100, 200, 400), tiers(100, 200, 400, off=1)
+    rebased = rebase(original, tiers(*edited), updated)
+    merged = merge_mods(original, [("low", updated), ("high", tiers(*edited))])
+    assert any("certainty" in line for line in rebased.warnings) == bool(merged.warnings) != is_sure
+
+
+def test_added_removed_and_renamed_objects_merge():
+    root, lamp = export("Root", N=1), export("Lamp", "/G.Root", N=1)
+    bulb = export("Bulb", "/G.Root:Lamp", N=1) | {"Type": "Bulb"}
+    renamed = [bulb | {"Outer": "/G.Root:Torch"}, lamp | {"Name": "Torch"}, root]
+    horn = {"Type": "Horn", "Name": "Horn", "Outer": "/G.Root"}
+    updated = [root, export("Lamp", "/G.Root", N=2), bulb | {"Properties": {"N": 3}}, export("New")]
+    document, warnings, errors = rebase([root, lamp, bulb], [*renamed, horn], updated)
+    assert {(each.get("Outer"), each["Name"]): each.get("Properties") for each in document} == {
+        (None, "Root"): {"N": 1},
+        ("/G.Root", "Torch"): {"N": 2},
+        ("/G.Root:Torch", "Bulb"): {"N": 3},
+        ("/G.Root", "Horn"): None,
+        (None, "New"): {},
+    }
+    assert (warnings, errors) == ([], [])
+    assert two([root], [root, lamp], [root, lamp | {"Type": "Horn"}])[1] == [
+        Conflict("Lamp", "high", ("low",))
+    ]
 
 
 def test_an_edit_does_not_land_on_another_element():
@@ -159,7 +208,7 @@ def test_conflicts_name_the_place_the_winner_and_all_losers():
         ]
 
     mods = {"w": version(4, 2, "bac"), "x": version(6, 1), "y": version(5, 3, "acb"), "z": version(6, 1)}
-    assert merge_mods(version(3, 1), list(mods.items())) == (
+    assert merge_mods(version(3, 1), list(mods.items()))[:2] == (
         version(6, 3, "acb"),
         [
             Conflict("Properties.Items[2].Count", "z", ("w", "y")),
@@ -189,7 +238,7 @@ def test_nesting_is_bounded(wrap):
     versions = [1, 2, 3]
     for _ in range(MAX_DEPTH):
         versions = [wrap(value) for value in versions]
-    assert two(*versions).document == rebase(versions[0], versions[2], versions[1]).document == versions[2]
+    assert two(*versions)[0] == rebase(versions[0], versions[2], versions[1]).document == versions[2]
     with pytest.raises(CorruptError, match="nested deeper"):
         rebase(*map(wrap, versions))
 
@@ -261,9 +310,15 @@ def test_the_laws(base, chance):
         two(*({"x": x, "y": y} for x, y in [(base, base), (one, base), (base, other)]))[0],
     )
     merged, conflicts = two(base, one, other)
-    assert bool(conflicts) == bool(two(base, other, one).conflicts)
+    assert bool(conflicts) == bool(two(base, other, one)[1])
     rebased, warnings, errors = rebase(base, other, one)
-    assert bool(conflicts) == bool(warnings or errors)
+    assert bool(conflicts) == bool([line for line in warnings if "certainty" not in line] or errors)
+    assert (
+        conflicts
+        or warnings
+        or not (missing_changes(base, one, merged) + missing_changes(base, other, merged))
+    )
+    assert bool(differences(base, one)) != same(base, one)
     assert errors or same(merged, rebased)
     assert repr([base, one, other]) == repr(untouched)
 

@@ -95,5 +95,13 @@ def fingerprint(value: Any, rough: bool = False) -> str:
 
 def kind_of(value: dict[str, Any]) -> tuple[Any, ...]:
     """Return what decides which members an object has, such as the type of an instanced struct."""
-    marks = (value.get("$struct"), value.get("$history"), value.get("$undecoded"))
+    marks: tuple[Any, ...] = (value.get("$struct"), value.get("$history"), value.get("$undecoded"))
+    marks += ("Name" in value and "Properties" in value and value.get("Type"),)  # an object's class
     return (*marks, "CultureInvariantString" in value, value.keys() == {"TableId", "Key"})
+
+
+def mixes(left: Any, right: Any, of_view: bool) -> bool:
+    """Tell whether both are containers of one kind, so that they can be merged member by member."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return not of_view or kind_of(left) == kind_of(right)
+    return isinstance(left, list) and isinstance(right, list)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple
 
 from pakfs.assets.values.comparing import fingerprint, is_container, is_number
 from pakfs.support.subsequence import longest_rising
@@ -12,11 +12,56 @@ _LONGEST_DIFF = 100  # difflib is quadratic or worse, so a longer run of repeati
 _Pair = tuple[int, int]  # an index in the original, and one in the edited array
 
 
-def match_elements(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """Return the index in `old` by the index in `new`, for each element that is not new."""
+class Pairing(NamedTuple):
+    origins: dict[int, int]  # the index in the original by that in the edited array, unless it is new
+    unsure: set[int]  # the indexes in the original whose fate is a guess
+
+
+def match_elements(old: list[Any], new: list[Any]) -> Pairing:
+    """Pair the elements of an edited array with the original's.
+
+    Only a string that no sibling has identifies an element: a changed number may come to equal its
+    neighbour's. So unless named elements have moved, arrays of one length pair by position.
+    """
     old_prints, new_prints = ([fingerprint(value, rough=True) for value in side] for side in (old, new))
-    if len(old) == len(new) and (_is_slots(old, old_prints) or _is_slots(new, new_prints)):
-        return {index: index for index in range(len(old))}
+    in_place = {index: index for index in range(min(len(old), len(new)))}
+    is_slots = len(old) == len(new) and (_is_slots(old, old_prints) or _is_slots(new, new_prints))
+    unchanged = next((at for at in in_place if old_prints[at] != new_prints[at]), len(in_place))
+    if is_slots or unchanged == len(old):
+        return Pairing(in_place, set())
+    origins = _match_by_likeness(old, new, old_prints, new_prints)
+    old_counts, new_counts = Counter(old_prints), Counter(new_prints)
+    old_names, new_names = _names(old), _names(new)
+    named = {before for after, before in origins.items() if old_names[before] & new_names[after]}
+    if len(old) == len(new) and old_counts != new_counts and all(origins.get(at) == at for at in named):
+        replaced = {
+            at for at in in_place if old_names[at] and at not in named and not _alike(old[at], new[at])
+        }
+        return Pairing(in_place, replaced | {at for at in in_place if origins.get(at) != at})
+    every_name, paired = set().union(*new_names), set(origins.values())
+    removed = {at for at, names in enumerate(old_names) if at not in paired and names - every_name}
+    only_moves = old_counts <= new_counts or new_counts <= old_counts  # no element was changed
+    unique = {at for at, text in enumerate(old_prints) if only_moves and old_counts[text] == 1}
+    return Pairing(origins, set(range(unchanged, len(old))) - named - removed - unique)
+
+
+def _names(elements: list[Any]) -> list[set[str]]:
+    """Return for each element the strings in it that no other has."""
+
+    def strings(value: Any) -> set[str]:
+        if is_container(value):
+            return set().union(*map(strings, value.values() if isinstance(value, dict) else value))
+        return {value} if isinstance(value, str) else set()
+
+    each = list(map(strings, elements))
+    owners = _unique((text, index) for index, texts in enumerate(each) for text in texts)
+    return [{text for text in texts if text in owners} for texts in each]
+
+
+def _match_by_likeness(
+    old: list[Any], new: list[Any], old_prints: list[str], new_prints: list[str]
+) -> dict[int, int]:
+    """Pair equal elements, then those that share members, then those that lie between the same pairs."""
     in_new = _unique((text, index) for index, text in enumerate(new_prints))
     in_old = _unique((text, index) for index, text in enumerate(old_prints))
     origins = {in_new[text]: index for text, index in in_old.items() if text in in_new}
@@ -53,7 +98,8 @@ def nearest_elements(old: Sequence[Any], new: Sequence[Any]) -> list[int | None]
     news = [index for index in range(len(new)) if index not in origins]
     if olds and news:
         old_structs, new_structs = list(map(_struct_of, old)), list(map(_struct_of, new))
-        for after, before in match_elements([old[i] for i in olds], [new[i] for i in news]).items():
+        likely = match_elements([old[i] for i in olds], [new[i] for i in news]).origins
+        for after, before in likely.items():
             if old_structs[olds[before]] == new_structs[news[after]]:
                 origins[news[after]] = olds[before]
         _pair_in_order(old_structs, new_structs, origins)

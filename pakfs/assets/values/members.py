@@ -1,7 +1,8 @@
 """Give the members of objects, exports, maps and arrays identities that hold across versions."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pakfs.assets.values.comparing import fingerprint, same
@@ -10,13 +11,16 @@ from pakfs.support.text import one_line
 
 Members = dict[Any, Any]  # by key, by index in the original, or by one of the classes below
 Place = tuple[Hashable, ...]  # the identities that lead to a value
+_NAMED_BY_THE_GAME = ("Rows", "KeysToEntries", "KeysToMetaData", "Names")  # a `$` in these is part of a name
 
 
-class ExportKey(NamedTuple):
-    name: str
-    type: str
-    outer: str
+@dataclass(frozen=True, slots=True)
+class ExportKey:
+    """An object of a package, by its outer and name in lower case. `name` is for messages alone."""
+
+    path: str
     repeat: int
+    name: str = field(compare=False)
 
 
 class MapKey(NamedTuple):
@@ -30,24 +34,46 @@ class NewElement(NamedTuple):
     repeat: int
 
 
-def is_exports(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(item, dict)
-        and isinstance(item.get("Type"), str)
-        and isinstance(item.get("Name"), str)
-        and ("Properties" in item or "Rows" in item or "$error" in item)
-        for item in value
+def is_view(documents: Sequence[Any]) -> bool:
+    """Tell whether all of these are lists of a package's objects. An added one may lack `Properties`."""
+    return all(
+        isinstance(document, list) and all(map(_is_export, document)) for document in documents
+    ) and all({"Properties", "Rows", "$error"} & export.keys() for export in documents[0])
+
+
+def _is_export(value: Any) -> bool:
+    return (
+        isinstance(value, dict) and isinstance(value.get("Type"), str) and isinstance(value.get("Name"), str)
     )
 
 
-def export_members(exports: list[Any]) -> Members:
-    repeats: Counter[tuple[str, str, str]] = Counter()
+def export_members(exports: list[Any], original: Members | None = None) -> Members:
+    """Return a package's objects by outer and name. A renamed one keeps the key that it has in `original`.
+
+    A lone removed and a lone added object of one type and outer are a rename. Those inside it keep their
+    names and get another outer.
+    """
+    repeats: Counter[str] = Counter()
     members = {}
     for export in exports:
-        key = export["Name"], export["Type"], fingerprint(export.get("Outer"))
-        members[ExportKey(*key, repeats[key])] = export
-        repeats[key] += 1
+        path = f"{export.get('Outer')}\0{export['Name']}".lower()
+        members[ExportKey(path, repeats[path], export["Name"])] = export
+        repeats[path] += 1
+    for shared in ("Outer", "Name") if original else ():
+        assert original
+        removed, added = _alone_in(original, members, shared), _alone_in(members, original, shared)
+        old_keys = {key: removed[mark] for mark, key in added.items() if mark in removed}
+        members = {old_keys.get(key, key): export for key, export in members.items()}
     return members
+
+
+def _alone_in(members: Members, others: Members, shared: str) -> dict[str, ExportKey]:
+    """Return the objects that `others` lacks, by their type and one more key, where only one has these."""
+    keys = defaultdict(list)
+    for key, export in members.items():
+        if key not in others:
+            keys[fingerprint([export["Type"], export.get(shared)])].append(key)
+    return {mark: alike[0] for mark, alike in keys.items() if len(alike) == 1}
 
 
 def map_members(original: list[Any], versions: Sequence[list[Any]]) -> list[Members] | None:
@@ -71,8 +97,9 @@ def map_members(original: list[Any], versions: Sequence[list[Any]]) -> list[Memb
     return members if list(map(len, members)) == list(map(len, lists)) else None
 
 
-def array_members(original: list[Any], version: list[Any]) -> Members:
-    origins = match_elements(original, version)
+def array_members(original: list[Any], version: list[Any]) -> tuple[Members, set[int]]:
+    """Return a version's elements, and the indexes of the original's that may have been paired wrongly."""
+    origins, unsure = match_elements(original, version)
     repeats: Counter[str] = Counter()
     members: Members = {}
     for index, element in enumerate(version):
@@ -82,7 +109,13 @@ def array_members(original: list[Any], version: list[Any]) -> Members:
             text = fingerprint(element)
             members[NewElement(text, repeats[text])] = element
             repeats[text] += 1
-    return members
+    return members, unsure
+
+
+def is_derived(place: Place) -> bool:
+    """Tell whether a key of a view describes the asset and cannot be edited, as `$error` and `$bytes` do."""
+    key = place[-1] if place else None
+    return isinstance(key, str) and key.startswith("$") and place[-2] not in _NAMED_BY_THE_GAME
 
 
 def in_same_order(left: Members, right: Members) -> bool:
@@ -111,6 +144,8 @@ def place_text(place: Place, name_exports: bool) -> str:
     for step in place:
         if isinstance(step, ExportKey):
             parts.append(f".{step.name}" if name_exports or len(place) == 1 else "")
+        elif isinstance(step, NewElement):
+            parts.append("[added]")
         elif isinstance(step, MapKey):
             parts.append(f"[Key={step.text}]")
         else:

@@ -6,7 +6,7 @@ The arguments are never changed, and the result shares parts with them.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pakfs.assets.values.comparing import ABSENT, check_depth, identical, is_container, kind_of, same
+from pakfs.assets.values.comparing import ABSENT, check_depth, identical, is_container, mixes, same
 from pakfs.assets.values.members import (
     Members,
     Place,
@@ -14,12 +14,17 @@ from pakfs.assets.values.members import (
     export_members,
     in_same_order,
     interleave,
-    is_exports,
+    is_derived,
+    is_view,
     map_members,
     place_text,
 )
 
-_NAMED_BY_THE_GAME = ("Rows", "KeysToEntries", "KeysToMetaData", "Names")  # a `$` in these is part of a name
+_USER = "the user"
+_UNSURE = (
+    "elements were added, removed or changed so that they cannot be paired with certainty, "
+    "and a change to one may have landed on another; check this array"
+)
 
 
 class Conflict(NamedTuple):
@@ -31,6 +36,7 @@ class Conflict(NamedTuple):
 class Merged(NamedTuple):
     document: Any
     conflicts: list[Conflict]
+    warnings: list[str]
 
 
 class Rebased(NamedTuple):
@@ -42,12 +48,12 @@ class Rebased(NamedTuple):
 def merge_mods(original: Any, mods: Sequence[tuple[str, Any]]) -> Merged:
     """Apply each mod's changes, lowest rank first. With no file in the game, `original` is None."""
     merger = _ModMerger(ABSENT if original is None else original, [_Version(*mod) for mod in mods])
-    return Merged(merger.run(), merger.conflicts)
+    return Merged(merger.run(), merger.conflicts, merger.warnings)
 
 
 def rebase(original: Any, edited: Any, updated: Any) -> Rebased:
     """Apply the changes from `original` to `edited` to `updated`, the document of the updated game."""
-    merger = _UpdateMerger(original, [_Version("the game", updated), _Version("the user", edited)])
+    merger = _UpdateMerger(original, [_Version("the game", updated), _Version(_USER, edited)])
     return Rebased(merger.run(), merger.warnings, merger.errors)
 
 
@@ -66,9 +72,10 @@ class _ModMerger:
         ]
         for document in documents:
             check_depth(document)
-        self._is_view = all(map(is_exports, documents))
+        self._is_view = is_view(documents)
         self._name_exports = self._is_view and any(len(document) > 1 for document in documents)
         self.conflicts: list[Conflict] = []
+        self.warnings: list[str] = []
 
     def run(self) -> Any:
         return self._merge(self._original, self._versions, ())
@@ -85,10 +92,7 @@ class _ModMerger:
         return [version for version in changed if not same(original, version.value)]
 
     def _same_kind(self, left: Any, right: Any) -> bool:
-        """Tell whether both are containers whose members may be mixed."""
-        if isinstance(left, dict) and isinstance(right, dict):
-            return not self._is_view or kind_of(left) == kind_of(right)
-        return isinstance(left, list) and isinstance(right, list)
+        return mixes(left, right, self._is_view)
 
     def _resolve(self, original: Any, changed: list[_Version], place: Place) -> Any:
         winner = changed[-1]
@@ -111,15 +115,16 @@ class _ModMerger:
         is_object = isinstance(values[0], dict)
         start = type(values[0])() if original is ABSENT else original
         if is_object or (self._is_view and not place):
-            old, *new = [side if is_object else export_members(side) for side in (start, *values)]
+            old = start if is_object else export_members(start)
+            new = values if is_object else [self._exports(version, old) for version in versions]
             leader = self._leader(old, new)
         elif maps := map_members(start, values):
             old, *new = maps
             leader = next((side for side in reversed(new) if not in_same_order(old, side)), old)
-        elif original is ABSENT:  # nothing tells an added element from a changed side
+        elif original is ABSENT:  # nothing tells an added element from a changed one
             return self._take_whole(versions, place)
         else:
-            old, new = dict(enumerate(original)), [array_members(original, value) for value in values]
+            old, new = dict(enumerate(original)), self._pair_elements(original, values, place)
             leader = self._array_leader(old, new, versions, place)
         merged = {}
         for key in interleave(leader, [old, *new]):
@@ -128,6 +133,25 @@ class _ModMerger:
             if value is not ABSENT:
                 merged[key] = value
         return merged if is_object else list(merged.values())
+
+    def _exports(self, version: _Version, old: Members) -> Members:
+        return export_members(version.value, old)
+
+    def _pair_elements(self, original: list[Any], arrays: list[list[Any]], place: Place) -> list[Members]:
+        """Return each array's members. Warn if one changes an element that another may have mispaired."""
+        paired = [array_members(original, array) for array in arrays]
+        if any(
+            not same(original[index], others.get(index, ABSENT))
+            for array, (_, unsure) in zip(arrays, paired, strict=True)
+            for other, (others, _) in zip(arrays, paired, strict=True)
+            if unsure and not same(array, other)
+            for index in unsure
+        ):
+            self.warnings.append(self._at(place, _UNSURE))
+        return [members for members, _ in paired]
+
+    def _at(self, place: Place, message: str) -> str:
+        return f"{place_text(place, self._name_exports)}: {message}" if place else message
 
     def _leader(self, old: Members, new: list[Members]) -> Members:
         """Choose whose order of keys or exports holds; another order is no edit."""
@@ -155,12 +179,11 @@ class _UpdateMerger(_ModMerger):
 
     def __init__(self, original: Any, versions: list[_Version]) -> None:
         super().__init__(original, versions)
-        self.warnings: list[str] = []
         self.errors: list[str] = []
 
     def _merge(self, original: Any, versions: list[_Version], place: Place) -> Any:
         game, user = versions
-        if identical(original, user.value) or (self._is_view and _is_derived(place)):
+        if identical(original, user.value) or (self._is_view and is_derived(place)):
             return game.value
         if self._same_kind(original, user.value) and type(game.value) is type(original):
             return self._merge_members(original, versions, place)
@@ -174,6 +197,10 @@ class _UpdateMerger(_ModMerger):
             return game.value
         return self._resolve(original, self._changed(original, versions), place)
 
+    def _exports(self, version: _Version, old: Members) -> Members:
+        """Take only the user's objects for renamed, or an edit could land on one that replaced its own."""
+        return export_members(version.value, old if version.name == _USER else None)
+
     def _leader(self, old: Members, new: list[Members]) -> Members:
         return new[0]
 
@@ -181,12 +208,3 @@ class _UpdateMerger(_ModMerger):
         if losers:
             kept = "it stays removed" if winner.value is ABSENT else "your value is kept"
             self.warnings.append(self._at(place, f"the game has changed this too; {kept}"))
-
-    def _at(self, place: Place, message: str) -> str:
-        return f"{place_text(place, self._name_exports)}: {message}" if place else message
-
-
-def _is_derived(place: Place) -> bool:
-    """Tell whether a key describes the asset and cannot be edited, as `$error` and `$bytes` do."""
-    key = place[-1] if place else None
-    return isinstance(key, str) and key.startswith("$") and place[-2] not in _NAMED_BY_THE_GAME

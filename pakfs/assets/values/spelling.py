@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from pakfs.assets.values.members import is_view
+
 _KEEP_CASE = ("KeysToEntries", "KeysToMetaData")  # a string table's keys are strings, not names
 
 
@@ -17,6 +19,9 @@ def spelled_like(model: Any, value: Any, enums_too: bool = False) -> Any:
 
     `enums_too` is for a tagged view and an unversioned one, where `A` and `EKind::A` are one member.
     """
+    if model and is_view([model, value]):
+        by_name = {export["Name"].lower(): export for export in model}
+        return [spelled_like(by_name.get(export["Name"].lower()), export, enums_too) for export in value]
     if isinstance(model, list) and isinstance(value, list) and model:
         return [
             spelled_like(model[min(at, len(model) - 1)], item, enums_too) for at, item in enumerate(value)
