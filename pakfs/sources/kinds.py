@@ -100,6 +100,7 @@ class NamedFolder:
     deleted: Sequence[str] = ()  # the delete records of what was extracted into it
     digests: Mapping[str, str] = field(default_factory=dict)  # of its files, if extracted with views
     texts: Mapping[str, str] = field(default_factory=dict)  # see `Sidecar`
+    extracted_from: Sequence[str] = ()
     mappings: str | None = None  # as given when its views were made, if that file is still there
     engine: Engine | None = None
 
@@ -142,6 +143,7 @@ def classify(directory: str) -> NamedFolder:
             deleted=deleted,
             digests=sidecar.digests,
             texts=sidecar.texts,
+            extracted_from=sidecar.sources,
             mappings=_if_there(sidecar.mappings),
             engine=parse_engine(sidecar.engine) if sidecar.engine else None,
         )

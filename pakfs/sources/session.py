@@ -54,7 +54,7 @@ class Session:
         self.merged = merged  # the archives alone
         self.stored = stored  # with the overlay
         # Absolute, as a mount leaves its working folder.
-        self._folders = [
+        self.folders = [
             os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)
         ]
         self._with_views = None if options.views == AS_STORED else self.decoded(options.views)
@@ -62,7 +62,7 @@ class Session:
 
     @cached_property
     def mappings(self) -> str | None:
-        return self.options.mappings or find_mappings(self._folders)
+        return self.options.mappings or find_mappings(self.folders)
 
     @cached_property
     def resolver(self) -> "TreeResolver":

@@ -32,6 +32,7 @@ _OPTIONAL: dict[str, type] = {
     "engine": str,
     "digests": dict,
     "texts": dict,
+    "sources": list,
 }
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
@@ -49,6 +50,7 @@ class Sidecar:
     digests: Mapping[str, str] = field(default_factory=dict)
     # By digest, the `pack_text` of the JSON and PO views, so that an edit can be told from a game update.
     texts: Mapping[str, str] = field(default_factory=dict)
+    sources: Sequence[str] = ()  # with views: absolute paths, so that `status` can try the edits
 
     def encode(self, indent: int | None = 2) -> bytes:
         optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}

@@ -1,246 +1,288 @@
-"""Compile sources, the files that are named as views, onto a game's assets."""
+"""Compile edits, the files that are named as views, onto a game's assets.
 
-import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+An edit is compiled onto the game's own asset; onto an installed mod's only if it started from that.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import dropwhile, product
 
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view
-from pakfs.assets.views.view import Edit, View
+from pakfs.assets.views.view import Edit
+from pakfs.formats.archive import Archive
 from pakfs.formats.content import Content
-from pakfs.sources.kinds import NamedFolder
-from pakfs.sources.sidecar import digest_of, unpack_text
+from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError
 from pakfs.support.processes import map_files
-from pakfs.tree.base import Node
-from pakfs.tree.decoded.resolver import TreeResolver
-from pakfs.tree.merged.layers import is_in_mod_folder
-from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.metadata import Baseline, read_base
+from pakfs.tools.history import MOST_EDIT_BYTES, History, Learnt
+from pakfs.tools.mod_resolver import AssetVersion, ModResolver, text_of
+from pakfs.tools.updates import EditFile, Rebasing, some_places, summed_up
+from pakfs.tree.asset_files import asset_key
+from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.tree.overlay.originals import EditOriginal
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import BULK_SUFFIXES, split_part
-from pakfs.unreal.paths import fold, prefix_of
+from pakfs.unreal.paths import fold
 
-MOST_SOURCE_BYTES = 1 << 30
 _WORK_PER_BYTE = 16
-_CHANGED_SINCE_EXTRACTION = (
-    "the game's asset, or the mappings, changed after this file was extracted, so building it sets back "
-    "whatever an update changed there; to keep that, extract it again and redo your edit"
-)
-
-
-@dataclass(frozen=True, slots=True)
-class History:
-    """What a folder remembers of the views that its sources started from."""
-
-    directory: str | None = None  # which keeps their bases
-    prefix: str = ""  # what its paths lack of the game's
-    digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
-    texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
-    without_base: Collection[str] = ()  # the sources that count whole
-
-    def own_path(self, path: str) -> str:
-        return path[len(self.prefix) :]
-
-    def digest(self, path: str) -> str | None:
-        return None if path in self.without_base else self.digests.get(fold(self.own_path(path)))
-
-    def is_as_extracted(self, path: str, content: Content) -> bool:
-        digest = self.digest(path)
-        return digest is not None and digest == digest_of(content.pieces())
-
-    def base(self, path: str) -> bytes | None:
-        if path in self.without_base:
-            return None
-        kept = read_base(self.directory, self.own_path(path)) if self.directory else None
-        return unpack_text(self.texts, self.digest(path)) if kept is None else kept
-
-
-def history_of(folder: NamedFolder, directory: str) -> History:
-    prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
-    digests = {fold(path): digest for path, digest in folder.digests.items()}
-    home = folder.overlay or (directory if os.path.isdir(directory) else None)
-    return History(home, prefix, digests, folder.texts)
+_Edits = list[tuple[Kind, str, Content]]
 
 
 @dataclass(slots=True)
 class CompiledAsset:
-    """What became of the sources of one asset. Each message is with the path of its source."""
+    """What became of the edits of one asset. Each message is with the path of its edit.
 
-    files: dict[str, bytes] = field(default_factory=dict)  # the parts that changed, by path
+    It comes from a worker process, so it names archives by their places in `GameInstall.layers`.
+    """
+
+    path: str  # of the asset
+    files: dict[str, bytes] = field(default_factory=dict)  # those that changed, by path
     edited: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
-    new_bases: dict[str, bytes] = field(default_factory=dict)  # for the sources that had none
+    notes: list[tuple[str, str]] = field(default_factory=list)
+    views: dict[str, tuple[bytes, bytes]] = field(default_factory=dict)  # before and after, if asked for
+    learnt: Learnt = field(default_factory=Learnt)
+    ignored: list[int] = field(default_factory=list)  # the archives above the one that it was compiled onto
+    builds: list[int] = field(default_factory=list)  # those of them that have all of the edits already
+    in_doubt: int | None = None  # the one that it was compiled onto, if that is only taken for an update
 
     def add(self, asset_path: str, edit_path: str, compiled: Compiled) -> None:
         stem = asset_path.rpartition(".")[0]
-        self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
-        self.files |= compiled.other_files
-        self.warnings += ((edit_path, warning) for warning in compiled.warnings)
+        self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()} | dict(
+            compiled.other_files
+        )
+        self.warnings += ((edit_path, warning) for warning in summed_up(compiled.warnings))
+        (self.edited if compiled.parts or compiled.other_files else self.unchanged).append(edit_path)
 
+    def parts(self, asset_path: str) -> dict[str, bytes]:
+        """Return the asset's own files among those that changed, by lower-case suffix."""
+        stem = asset_path.rpartition(".")[0]
+        own = (path for path in self.files if asset_key(path) == asset_key(asset_path))
+        return {fold(path[len(stem) :]): self.files[path] for path in own}
 
-class ContentNode(Node):
-    """A file of a mod, for the asset layer to read. It is held in memory from the first read on."""
+    def built(self, version: AssetVersion) -> Asset:
+        """Return a version of the asset as the edits so far leave it."""
+        return version.asset.with_parts(self.parts(self.path))
 
-    is_dir = False
-
-    def __init__(self, path: str, content: Content) -> None:
-        self.path, self.name, self.size = path, path.rpartition("/")[2], content.size
-        self.inode = self.mtime_ns = 0
-        self._content = content
-
-    @cached_property
-    def _data(self) -> bytes:
-        return b"".join(self._content.pieces())
-
-    def read(self, offset: int, size: int) -> bytes:
-        return self._data[offset : offset + size]
-
-
-class ModResolver(TreeResolver):
-    """A mod's files over the game."""
-
-    def __init__(
-        self, game: MergedTree, files: Mapping[str, Content], mappings: str | None, engine: Engine | None
-    ) -> None:
-        super().__init__(game, game, mappings, engine)
-        self._files = {fold(path): (path, content) for path, content in files.items()}
-
-    def file(self, path: str) -> Node | None:
-        own = self._files.get(fold(path))
-        return ContentNode(*own) if own else super().file(path)
-
-
-def find_sources(paths: Iterable[str], game: MergedTree) -> list[str]:
-    """A file of the game's own is no source, whatever its name."""
-    return [path for path in paths if kind_of_view(path) and not game.get(path)]
+    @contextmanager
+    def noting_problems(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except PakError as error:
+            problems = error.problems if isinstance(error, EditError) else [str(error)]
+            self.problems += ((path, problem) for problem in problems)
 
 
 class Compiler:
-    """`resolver` shows the other files of the mod over `game`; `deleted` has the paths that it deletes."""
+    """`files` are all files of the mod, and `deleted` the paths that it deletes."""
+
+    keeps_views = False  # whether to return each text view as it was and as the mod has it
 
     def __init__(
-        self, resolver: TreeResolver, game: MergedTree, history: History, deleted: Iterable[str]
+        self,
+        game: GameInstall,
+        files: Mapping[str, Content],
+        deleted: Collection[str],
+        history: History,
+        mappings: str | None,
+        engine: Engine | None,
     ) -> None:
-        self._game = game
-        self._baseline = Baseline(game, None)
-        self._deleted = set(map(fold, deleted))
-        self._resolver = resolver
-        self._history = history
-        self._decoder = Decoder(resolver)
+        self._game, self._files, self._history = game, files, history
+        self._mappings, self._engine = mappings, engine
+        self._deleted = {asset_key(path): path for path in deleted if not kind_of_view(path)}
+        self._numbers = {layer.archive: number for number, layer in enumerate(game.layers)}
+        self._tools: dict[tuple[frozenset[Archive], bool], tuple[ModResolver, Decoder]] = {}
+        self._builds: set[int] = set()  # archives in doubt that have turned out to be builds of these edits
+        self._tools_for(frozenset())  # before any fork
 
-    def compile_all(self, sources: Mapping[str, Content]) -> Iterator[CompiledAsset]:
-        """Work on all cores. The sources of one asset go together, as each builds on the one before."""
-        by_asset = defaultdict(list)
-        for path, content in sorted(sources.items()):
+    def compile_all(self, edits: Mapping[str, Content]) -> list[CompiledAsset]:
+        """Compile on all cores. The edits of one asset go together, as each builds on the one before."""
+        by_asset: dict[str, _Edits] = {}
+        for path, content in sorted(edits.items()):
             if kind := kind_of_view(path):
-                by_asset[fold(path.rpartition(".")[0])].append((kind, path, content))
+                by_asset.setdefault(fold(path.rpartition(".")[0]), []).append((kind, path, content))
+        results = self._compile_each(list(by_asset.values()))
+        self._builds.update(number for result in results.values() for number in result.builds)
+        again = [by_asset[key] for key, result in results.items() if result.in_doubt in self._builds]
+        return list((results | self._compile_each(again)).values())
 
-        def work(batch: list[list[tuple[Kind, str, Content]]]) -> Iterator[list[CompiledAsset]]:
-            yield [self._compile_asset(group) for group in batch]
+    def _compile_each(self, assets: list[_Edits]) -> dict[str, CompiledAsset]:
+        def work(batch: list[_Edits]) -> Iterator[list[CompiledAsset]]:
+            yield list(map(self._compile_asset, batch))
 
-        def weight(group: list[tuple[Kind, str, Content]]) -> int:
-            return _WORK_PER_BYTE * sum(content.size for _, _, content in group)
+        def weight(edits: _Edits) -> int:
+            return _WORK_PER_BYTE * sum(content.size for _, _, content in edits)
 
-        with closing(map_files(work, by_asset.values(), weight)) as batches:
-            for batch in batches:
-                yield from batch
+        with closing(map_files(work, assets, weight)) as batches:
+            return {fold(result.path): result for batch in batches for result in batch}
 
-    def _compile_asset(self, sources: Sequence[tuple[Kind, str, Content]]) -> CompiledAsset:
-        result = CompiledAsset()
-        order = list(KINDS.values())
-        for kind, path, content in sorted(sources, key=lambda source: order.index(source[0])):
-            try:
-                changed = self._compile_source(kind, path, content, result)
-                (result.edited if changed else result.unchanged).append(path)
-            except EditError as error:
-                result.problems += ((path, problem) for problem in error.problems)
-            except PakError as error:
-                result.problems.append((path, str(error)))
+    def _compile_asset(self, files: _Edits) -> CompiledAsset:
+        path = files[0][1].rpartition(".")[0]
+        unread, edits = CompiledAsset(path), []
+        for kind, edit_path, content in sorted(files, key=lambda file: list(KINDS).index(file[0].name)):
+            with unread.noting_problems(edit_path):
+                edits.append(self._read(kind, edit_path, content))
+        result = self._compile_edits(path, edits)
+        result.problems += unread.problems
         return result
 
-    def _compile_source(self, kind: Kind, path: str, content: Content, result: CompiledAsset) -> bool:
-        """Add a source's changes to `result`, and return whether it has any."""
-        if content.size > MOST_SOURCE_BYTES:
-            raise EditError(f"it is past the limit of {MOST_SOURCE_BYTES >> 20} MiB for a source")
-        source, base = b"".join(content.pieces()), self._history.base(path)
-        header = self._header_for(path)
-        if header is None:
-            asset_path = path.rpartition(".")[0]
-            result.add(asset_path, path, self._decoder.viewer(kind).create(asset_path, source))
-            return True
-        original = self._resolver.asset_of(header)
-        self._check_hashes(header, kind)
-        stem = header.path.rpartition(".")[0]
-        earlier = {fold(part.removeprefix(stem)): data for part, data in result.files.items()}
-        suffix, *done = (fold(edited[edited.rindex(".") :]) for edited in (path, *result.edited))
-        edit = Edit(source, suffix, base, original, done)
-        compiled = self._decoder.viewer(kind).compile(original.with_parts(earlier), edit)
-        result.add(header.path, path, compiled)
-        if not compiled.parts:
-            if not self._only_a_mod_has_it(kind, header, edit):
-                return False
-            result.files.setdefault(header.path, header.read(0, header.size))
-        elif base is None and (view := self._view_of(kind, original)):
-            if self.started_from_game(path) is False:
-                result.warnings.append((path, _CHANGED_SINCE_EXTRACTION))
-            elif new_base := view.original():
-                result.new_bases[self._history.own_path(path)] = new_base
-        return True
+    def _read(self, kind: Kind, path: str, content: Content) -> EditFile:
+        if content.size > MOST_EDIT_BYTES:
+            raise EditError(f"it is past the limit of {MOST_EDIT_BYTES >> 20} MiB for an edited view")
+        if deleted := self._deleted.get(asset_key(path)):
+            name = deleted.rpartition("/")[2]
+            raise EditError(f"the mod also deletes {name}; remove this file, or take the deletion back")
+        return EditFile.read(path, kind, content, self._history)
 
-    def started_from_game(self, path: str) -> bool | None:
-        """Tell whether a source started from the view as the game has it now, or None if that is unknown."""
-        kind, header = kind_of_view(path), self._resolver.file(path.rpartition(".")[0])
-        with suppress(PakError):  # compiling it reports that
-            if kind and header and (view := self._view_of(kind, self._resolver.asset_of(header))):
-                if (base := self._history.base(path)) is not None:
-                    return base == view.original()
-                if digest := self._history.digest(path):
-                    return digest == digest_of(view.extracted())
-        return None
+    def _compile_edits(self, path: str, edits: list[EditFile]) -> CompiledAsset:
+        """Go down the installed versions of an asset, to the first that the edits are for and change.
 
-    def _header_for(self, path: str) -> Node | None:
-        asset_path = path.rpartition(".")[0]
-        stem, suffix = split_part(asset_path)
-        sides = (".uexp", *BULK_SUFFIXES) if suffix else ()
-        for part in (asset_path, *(stem + side for side in sides)):
-            if fold(part) in self._deleted:
-                name = part.rpartition("/")[2]
-                raise EditError(f"the mod also deletes {name}; remove this file, or take the deletion back")
-        return self._resolver.file(asset_path)
-
-    def _only_a_mod_has_it(self, kind: Kind, header: Node, edit: Edit) -> bool:
-        """A patch that has this very edit may be an unknown build of the mod, which is about to go."""
-        claims = self._game.claims(header.path)
-        mods = {
-            entry.archive
-            for entry in claims
-            if is_in_mod_folder(entry.layer) or not self._baseline.is_surely_games(entry)
-        }
-        if header.archive not in mods:
-            return False
-        unmodded = TreeResolver(self._game, self._game, ignored=mods).asset(header.path)
-        try:
-            return bool(
-                unmodded
-                and self._decoder.viewer(kind).compile(unmodded, edit._replace(unedited=unmodded)).parts
+        One that has all of them already may be a build that nothing has recorded, as after a fresh clone.
+        """
+        versions = self._versions(path)
+        games = list(dropwhile(lambda version: version.role is not Role.GAME, versions))
+        for edit in edits:
+            self._note_mod(edit, [*self._replaced(path), *versions[: len(versions) - len(games)]], games)
+        result, builds = CompiledAsset(path), []
+        for version in versions:
+            is_last = version.role is Role.GAME or version is versions[-1]
+            is_start = version.role is not Role.GAME and any(edit.started_from(version) for edit in edits)
+            number = self._numbers[version.header.archive] if version.header.archive else -1
+            if not (is_last or is_start) and (version.role is Role.MOD or number in self._builds):
+                continue
+            result = self._compile_onto(version, edits, games)
+            result.in_doubt = number if version.role is Role.IN_DOUBT and not (is_last or is_start) else None
+            if result.files or result.problems or is_last:
+                break
+            builds.append(version)
+        if not (games or result.files or result.problems or any(edit.original for edit in edits if versions)):
+            created = self._create(path, edits)
+            result = result if versions and created.problems else created
+        elif result.files:
+            self._note_builds(
+                result, edits, [build for build in builds if build.role is Role.IN_DOUBT], version
             )
-        except PakError:
-            return True
+        return result
 
-    def _check_hashes(self, header: Node, kind: Kind) -> None:
-        """Damage in the game's file would otherwise go into the mod, under a fresh hash."""
-        for part in self._resolver.parts(header, with_bulk=kind.reads_bulk):
-            for _ in part.stream() if part.archive else ():
-                pass
+    def _note_builds(
+        self, result: CompiledAsset, edits: list[EditFile], builds: list[AssetVersion], version: AssetVersion
+    ) -> None:
+        """Say what the result lacks of each archive that was taken for a build, in case it is an update."""
+        result.builds = [self._numbers[build.header.archive] for build in builds if build.header.archive]
+        built = result.built(version)
+        for build, edit in product(builds, edits):
+            texts = build.text(edit.kind), text_of(version.decoder, edit.kind, built)
+            if places := edit.differences(*texts):
+                cause = f"{build.name} has this edit already, so it is taken for an earlier build of it"
+                result.warnings.append(
+                    (edit.path, f"{cause}; the mod differs from that in {some_places(places)}")
+                )
 
-    def _view_of(self, kind: Kind, asset: Asset) -> View | None:
-        with suppress(PakError):
-            return next(iter(self._decoder.viewer(kind).find(asset)), None)
-        return None
+    def _tools_for(
+        self, ignored: frozenset[Archive], with_builds: bool = False
+    ) -> tuple[ModResolver, Decoder]:
+        if (key := (ignored, with_builds)) not in self._tools:
+            tree = self._game.installed if with_builds else self._game.tree()
+            resolver = ModResolver(tree, self._files, self._mappings, self._engine, ignored)
+            self._tools[key] = resolver, Decoder(resolver)
+        return self._tools[key]
+
+    def _version(
+        self, path: str, ignored: frozenset[Archive], with_builds: bool = False
+    ) -> AssetVersion | None:
+        resolver, decoder = self._tools_for(ignored, with_builds)
+        if (header := resolver.file(path)) is None:
+            return None
+        role = self._game.role(header.archive) if header.archive else Role.GAME  # the mod's own file
+        return AssetVersion(header, role, ignored, resolver, decoder)
+
+    def _versions(self, path: str) -> list[AssetVersion]:
+        """Return an asset as each archive has it, from the top down; or only as the mod itself has it."""
+        versions, ignored = [], frozenset[Archive]()
+        while version := self._version(path, ignored):
+            versions.append(version)
+            if not version.header.archive:
+                break
+            ignored |= {version.header.archive}
+            if not self._game.tree().winner(path, without=ignored):
+                break
+        return versions
+
+    def _replaced(self, path: str) -> list[AssetVersion]:
+        """Return an asset as a mount shows it, if that is from a mod which this build replaces."""
+        recorded = frozenset(self._game.recorded_builds)
+        top = self._game.installed.winner(path, without=recorded)
+        is_replaced = top is not None and self._game.role(top.archive) is Role.EARLIER_BUILD
+        return (
+            [version] if is_replaced and (version := self._version(path, recorded, with_builds=True)) else []
+        )
+
+    def _note_mod(self, edit: EditFile, mods: Sequence[AssetVersion], games: Sequence[AssetVersion]) -> None:
+        """If an edit started from a mod, keep the game's own view too: the mod may be gone next time."""
+        if games and edit.kind.is_text and not (edit.original and edit.original.game_text):
+            mod = next(filter(edit.started_from, mods), None)
+            if mod and (text := edit.original.text if edit.original else mod.text(edit.kind)):
+                edit.original = EditOriginal(text, mod.name, games[0].text(edit.kind))
+
+    def _create(self, path: str, edits: list[EditFile]) -> CompiledAsset:
+        """Make an asset that the game lacks from one edit, and compile the others onto it."""
+        result, (resolver, decoder) = CompiledAsset(path), self._tools_for(frozenset())
+        for edit in sorted(edits, key=lambda edit: edit.kind.name == "json"):
+            with result.noting_problems(edit.path):
+                viewer = decoder.viewer(edit.kind)
+                if parts := result.parts(path):
+                    asset = resolver.new_asset(path, parts)
+                    result.add(path, edit.path, viewer.compile(asset, _as_edit(edit, None, asset, result)))
+                else:
+                    result.add(path, edit.path, viewer.create(path, edit.data))
+        return result
+
+    def _compile_onto(
+        self, version: AssetVersion, edits: list[EditFile], games: Sequence[AssetVersion]
+    ) -> CompiledAsset:
+        result = CompiledAsset(version.header.path, ignored=[self._numbers[each] for each in version.ignored])
+        for edit in edits:
+            with result.noting_problems(edit.path):
+                # Damage in the game's file would otherwise go into the mod, under a fresh hash.
+                for part in version.resolver.parts(version.header, with_bulk=edit.kind.reads_bulk):
+                    for _ in part.stream() if part.archive else ():
+                        pass
+                self._compile_edit(Rebasing(edit, version, games), result)
+        built = result.built(version)
+        for edit in edits if self.keeps_views else ():
+            if edit.kind.is_text:
+                after = text_of(version.decoder, edit.kind, built) if edit.path in result.edited else None
+                result.views[edit.path] = version.text(edit.kind) or b"", after or edit.data
+        return result
+
+    def _compile_edit(self, rebasing: Rebasing, result: CompiledAsset) -> None:
+        edit, version = rebasing.edit, rebasing.version
+        if old := rebasing.unedited_copy_of():
+            cause = f"it is the unedited view of the game's older asset in {old.name}, so it is left out"
+            result.warnings.append((edit.path, f"{cause}; remove it, or make your edit in a mount"))
+            result.unchanged.append(edit.path)
+            return
+        original = rebasing.original
+        if edit.kind.is_text and result.edited:  # with no original, it would undo the earlier edits
+            original = original or version.text(edit.kind)
+        elif rebasing.is_current:
+            original = None  # which spares the viewer a second look at the game's view
+        given, viewer = _as_edit(edit, original, version.asset, result), version.decoder.viewer(edit.kind)
+        result.add(result.path, edit.path, viewer.compile(result.built(version), given))
+        is_edited, own_path = edit.path in result.edited, self._history.own_path(edit.path)
+        result.notes += ((edit.path, note) for note in rebasing.notes(is_edited))
+        if is_edited:
+            result.warnings += ((edit.path, warning) for warning in rebasing.warnings(result.built(version)))
+        if (kept := rebasing.to_keep(is_edited)) and kept != edit.kept:
+            result.learnt.originals[own_path] = kept
+        elif not (kept or is_edited) and edit.written_ns is not None and version.role is Role.GAME:
+            result.learnt.unedited[own_path] = digest_of([edit.data])
+
+
+def _as_edit(edit: EditFile, original: bytes | None, unedited: Asset, result: CompiledAsset) -> Edit:
+    suffix, *earlier = (fold(path[path.rindex(".") :]) for path in (edit.path, *result.edited))
+    return Edit(edit.data, suffix, original, unedited, earlier)

@@ -2,24 +2,31 @@
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pakfs.assets.views.kinds import kind_of_view
-from pakfs.formats.content import FileContent
+from pakfs.formats.content import BytesContent, Content, FileContent
 from pakfs.keys import KeyRing
-from pakfs.sources.kinds import classify
-from pakfs.sources.mappings import check_mappings
-from pakfs.sources.session import OpenOptions, Session, open_session
+from pakfs.sources.install import open_install
+from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
+from pakfs.tools.compiling import CompiledAsset
+from pakfs.tools.diff.compare import Change
+from pakfs.tools.history import MOST_EDIT_BYTES, History
+from pakfs.tools.mod_resolver import ContentNode
+from pakfs.tools.packing.mod_files import Input, ModFiles, Request
+from pakfs.tools.packing.stages.compile_edits import try_edits, warn_of
+from pakfs.tools.packing.stages.complete_assets import complete_assets
+from pakfs.tree.base import Node
 from pakfs.tree.merged import merge
-from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.overlay.metadata import Metadata, Original
 from pakfs.tree.overlay.scan import Changes, deletions, equals_packed, is_unchanged, scan
-from pakfs.unreal.engine import Engine
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import fold, prefix_of
 
 
 @dataclass(slots=True)
@@ -36,8 +43,42 @@ class Status:
     errors: list[dict[str, str]] = field(default_factory=list)  # why views would not compile: path and reason
 
 
-def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engine | None = None) -> Status:
-    """Report on an overlay folder, or on the overlay of a live mount."""
+class Report(NamedTuple):
+    status: Status
+    notes: list[str]
+    changes: list[Change]  # each file as it was and as it is, if they were asked for
+
+
+def status(request: Request, keys: KeyRing, with_changes: bool = False) -> Report:
+    """Report on the `input` of a build: an overlay, the overlay of a live mount, or an extracted folder."""
+    folder = _named_folder(request.input)
+    directory = os.path.abspath(folder.overlay or request.input)
+    changes, metadata = scan(directory), folder.metadata or Metadata()
+    sources = list(map(os.path.abspath, request.game)) or folder.sources
+    report = Status(directory, sources)
+    request = replace(request, input=directory, engine=request.engine or folder.engine)
+    is_relative = bool(folder.origin and folder.origin.relative)
+    if folder.digests:
+        _fill_extracted(report, changes, folder.digests)
+        is_needed = with_changes or any(map(kind_of_view, report.changed + report.added))
+        sources = sources or list(folder.extracted_from)
+        game = _open_game(request, sources, keys) if is_needed else None
+    else:
+        game = _open_game(request, sources, keys)
+        below = game and (_open_game(request, sources, keys, relative=True) if is_relative else game)
+        report.compared = bool(below and below.is_complete and not below.installed.errors)
+        _fill(report, changes, metadata, below)
+    prefix = prefix_of(folder.origin.mount_point) if folder.origin and is_relative else ""
+    on_disk = {path: changes.files[path] for path in report.added + report.changed}
+    files = {prefix + path: FileContent(file, os.path.getsize(file)) for path, file in on_disk.items()}
+    input = Input(replace(request, game=sources), keys, folder, overlay=directory, prefix=prefix)
+    mod = ModFiles(input, files, [prefix + path for path in report.deleted])
+    assets = _try_edits(report, mod, game, with_changes) if game and any(map(kind_of_view, files)) else []
+    notes = [f"{path[len(prefix) :]}: {note}" for asset in assets for path, note in asset.notes]
+    return Report(report, notes, list(_changes(report, mod, game, assets)) if with_changes else [])
+
+
+def _named_folder(place: str) -> NamedFolder:
     if os.path.isfile(place):
         raise UsageError(f"{place}: it is not a folder; name an overlay folder or its mount")
     folder = classify(place)
@@ -47,64 +88,82 @@ def status(place: str, keys: KeyRing, mappings: str | None = None, engine: Engin
         raise UsageError(f"{place}: it lies inside a mount; name the mount itself, {folder.mount_root}")
     if folder.live and not folder.overlay:
         raise UsageError(f"{place}: this mount has no overlay, so nothing is edited; mount it with --overlay")
-    directory = os.path.abspath(folder.overlay or place)
-    changes, metadata = scan(directory), folder.metadata or Metadata()
-    report = Status(directory, folder.sources)
-    if folder.digests:
-        return _fill_extracted(report, changes, folder.digests)
-    if not (folder.sources and folder.origin):
-        log.warning("%s: it records no game to compare with; mount one with this overlay first", place)
-        return _fill(report, changes, metadata, None)
-    mappings = check_mappings(mappings) if mappings else folder.mappings
+    return folder
+
+
+def _open_game(
+    request: Request, sources: list[str], keys: KeyRing, relative: bool = False
+) -> GameInstall | None:
+    if not sources:
+        cure = "name one with --game, or mount one with this overlay first"
+        log.warning("%s: it records no game to compare with; %s", request.input, cure)
+        return None
     try:
-        session = open_session(
-            folder.sources,
-            OpenOptions(
-                keys, directory, folder.origin.relative, mappings=mappings, engine=engine or folder.engine
-            ),
-        )
+        return open_install(sources, keys, overlay=request.input, relative=relative, named=True)
     except (PakError, OSError) as error:
-        log.warning("%s (so the overlay is not compared with the game)", describe(error))
-        return _fill(report, changes, metadata, None)
-    with session:
-        report.compared = not session.merged.errors
-        _fill(report, changes, metadata, GameInstall(session.merged, metadata.is_own_build))
-        if any(map(kind_of_view, report.added)):
-            _try_edits(report, changes, session)
-        return report
+        if request.game:
+            raise
+        log.warning("%s (so the folder is not compared with the game)", describe(error))
+        return None
 
 
-def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]) -> Status:
+def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]) -> None:
     """Compare an extracted folder's files with the digests that `extract` noted."""
     extracted = {fold(path): digest for path, digest in digests.items()}
     for path, file in changes.files.items():
+        content = FileContent(file, os.path.getsize(file))
         if fold(path) not in extracted:
             report.added.append(path)
-        elif extracted[fold(path)] == digest_of(FileContent(file, os.path.getsize(file)).pieces()):
-            report.unchanged.append(path)
-        else:
+        elif (kind_of_view(path) and content.size > MOST_EDIT_BYTES) or extracted[fold(path)] != digest_of(
+            content.pieces()
+        ):
             report.changed.append(path)
+        else:
+            report.unchanged.append(path)
     report.views = list(filter(kind_of_view, report.changed))
-    return _fill(report, replace(changes, files={}), Metadata(), None)
+    _fill(report, replace(changes, files={}), Metadata(), None)
 
 
-def _try_edits(report: Status, changes: Changes, session: Session) -> None:
-    """Compile the edited views as a build would, and keep only the verdicts."""
-    from pakfs.tools.compiling import Compiler, History, find_sources
+def _try_edits(report: Status, mod: ModFiles, game: GameInstall, keep_views: bool) -> list[CompiledAsset]:
+    """Compile the edited views as a build would, and file each under its verdict."""
+    try:
+        mod = complete_assets(mod, game)
+    except PakError as error:
+        log.warning("%s (so the build would fail)", error)
+    others, assets = try_edits(mod, game, keep_views)
+    warn_of(assets, game)
+    cut = len(mod.input.prefix)
+    problems = [(path[cut:], reason) for asset in assets for path, reason in asset.problems]
+    edited = {path[cut:] for asset in assets for path in asset.edited} | {path for path, _ in problems}
+    unchanged = {path[cut:] for asset in assets for path in asset.unchanged}
+    unchanged.update(path[cut:] for path, _ in others.skipped)
+    report.errors = [{"path": path, "reason": reason} for path, reason in problems]
+    report.added = [path for path in report.added if path not in edited and path not in unchanged]
+    report.changed = sorted({*report.changed, *edited} - unchanged)
+    report.unchanged = sorted({*report.unchanged, *unchanged})
+    report.views = sorted(edited)
+    return assets
 
-    files = {path: changes.files[path] for path in find_sources(report.added, session.merged)}
-    sources = {path: FileContent(file, os.path.getsize(file)) for path, file in files.items()}
-    compiler = Compiler(session.resolver, session.merged, History(report.overlay), report.deleted)
-    for asset in compiler.compile_all(sources):
-        report.views += {*asset.edited, *(path for path, _ in asset.problems)}
-        report.unchanged += asset.unchanged
-        report.errors += ({"path": path, "reason": reason} for path, reason in asset.problems)
-        for path, warning in asset.warnings:
-            log.warning("%s: %s", path, warning)
-    report.added = [path for path in report.added if path not in sources]
-    report.changed = sorted(report.changed + report.views)
-    report.views.sort()
-    report.unchanged.sort()
+
+def _changes(
+    report: Status, mod: ModFiles, game: GameInstall | None, assets: list[CompiledAsset]
+) -> Iterator[Change]:
+    """Yield the game's file or view, and the mod's, for each path that is added or changed."""
+    views = {path: pair for asset in assets for path, pair in asset.views.items()}
+    history = History.of(mod.input.folder, report.overlay)
+    for path in report.added + report.changed:
+        new: Content = mod.files[in_game := mod.input.prefix + path]
+        old: Node | None = game.file(in_game, Role.GAME, Role.IN_DOUBT) if game else None
+        if in_game in views:
+            before, after = views[in_game]
+            old, new = ContentNode(path, BytesContent(before)), BytesContent(after)
+        elif (
+            not game and (kind := kind_of_view(path)) and kind.is_text and (kept := history.original(in_game))
+        ):
+            old = ContentNode(path, BytesContent(kept.text))
+        yield Change(
+            "changed" if old else "added", path, (path, old) if old else None, (path, ContentNode(path, new))
+        )
 
 
 def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstall | None) -> Status:

@@ -222,7 +222,7 @@ class Tree(ABC):
         """Make a file that appears whole or not at all. Raises FileExistsError if the name is taken."""
         self._refuse(path)
 
-    def keep_base(self, path: str, text: bytes | None) -> None:
+    def keep_original(self, path: str, text: bytes | None) -> None:
         """Store the text that the edit of a view starts from, for a three-way merge; None forgets it."""
         self._refuse(path)
 

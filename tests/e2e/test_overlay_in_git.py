@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 import pakfs
-from pakfs.tree.overlay.metadata import read_base, read_metadata, write_base
+from pakfs.tree.overlay.metadata import read_metadata
+from pakfs.tree.overlay.originals import EditOriginal, read_original, write_original
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
 from tests.helpers.mounts import wait_until
@@ -73,7 +74,7 @@ def test_branches_merge_and_a_clone_knows_all_that_they_knew(tmp_path, overlay):
         for branch, path in (("one", INI), ("two", INPUT)):
             git(overlay, f"checkout -qb {branch} main")
             write(tree, path, b"", flags=0)
-            tree.keep_base(f"{path}.json", b"base of\n" + branch.encode())
+            tree.keep_original(f"{path}.json", b"base of\n" + branch.encode())
             git(overlay, "add -A", f"commit -qm {branch}")
         remove_all(tree, "Game/Content/Maps")
         git(overlay, "checkout -q one", "add -A", "commit -qm maps", "merge -q --no-edit two")
@@ -83,7 +84,7 @@ def test_branches_merge_and_a_clone_knows_all_that_they_knew(tmp_path, overlay):
     ours, cloned = read_metadata(overlay), read_metadata(tmp_path / "clone")
     assert (cloned.originals, cloned.hidden, cloned.origin) == (ours.originals, ours.hidden, ours.origin)
     assert len(cloned.originals) == 5
-    assert read_base(tmp_path / "clone", f"{INPUT}.json") == b"base of\ntwo"
+    assert read_original(tmp_path / "clone", f"{INPUT}.json").text == b"base of\ntwo"
     with editing(source, tmp_path / "clone"):
         assert git(tmp_path / "clone", "status --porcelain") == ""
     assert patch_after_an_update(source, overlay) == ["Readme.txt"]
@@ -91,7 +92,7 @@ def test_branches_merge_and_a_clone_knows_all_that_they_knew(tmp_path, overlay):
 
 @pytest.mark.linux
 def test_a_base_that_was_written_with_no_mount_is_tracked(overlay):
-    write_base(overlay, "a.json", b"{}")
+    write_original(overlay, "a.json", EditOriginal(b"{}"))
     assert ".pakfs/bases/" in git(overlay, "add -A", "ls-files")
 
 

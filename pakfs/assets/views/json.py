@@ -8,6 +8,7 @@ from typing import Any
 from pakfs.assets.document.facts import take_facts, without_facts
 from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.values.members import export_members, is_view
 from pakfs.assets.values.merging import rebase
 from pakfs.assets.values.spelling import spelled_like
 from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
@@ -77,6 +78,7 @@ class JsonViewer(Viewer):
         compiled = json.compile(asset, rebased.document)
         return Compiled(compiled.parts, [*rebased.warnings, *compiled.warnings])
 
+    values = staticmethod(parse_document)
     first_form = staticmethod(without_facts)
 
     @staticmethod
@@ -101,9 +103,12 @@ def _decoded_original(before: list[Any], edited: list[Any], now: list[Any]) -> l
     def failed(export: Any) -> bool:
         return isinstance(export, dict) and "$error" in export
 
-    if len(before) == len(edited) == len(now):
-        exports = zip(before, edited, now, strict=True)
-        return [game if failed(old) and not failed(new) else old for old, new, game in exports]
+    if is_view([before, edited, now]):
+        edits, games = export_members(edited), export_members(now)
+        return [
+            games[key] if failed(old) and key in games and not failed(edits.get(key, old)) else old
+            for key, old in export_members(before).items()
+        ]
     return now if all(map(failed, before)) and not all(map(failed, edited)) else before
 
 

@@ -62,7 +62,7 @@ def command(
     else:
         for change, lines in shown:
             output.line(f"{change.kind:<7} {change.path}", _KIND_COLOURS.get(change.kind, Style.RED))
-            _print_diff(lines)
+            print_diff(lines)
     verb = "changed" if before.is_readable and after.is_readable else "may have changed"
     for path in comparison.unshown:
         messages.notice(f"{path}: its view is the same, but other data, such as pixels or code, {verb}")
@@ -79,7 +79,7 @@ def _with_diffs(changes: list[Change]) -> Iterator[tuple[Change, list[str]]]:
         yield change, lines
 
 
-def _print_diff(lines: list[str]) -> None:
+def print_diff(lines: list[str]) -> None:
     if not sys.stdout.isatty():
         output.lines(lines)
         return

@@ -4,13 +4,14 @@ import errno
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.blocks import Data
+from pakfs.formats.content import FileContent
 from pakfs.sources.discovery import file_on_disk
 from pakfs.sources.session import Session
 from pakfs.sources.sidecar import (
@@ -18,6 +19,7 @@ from pakfs.sources.sidecar import (
     SIDECAR_NAME,
     Digest,
     Sidecar,
+    digest_of,
     join_origins,
     pack_text,
     read_sidecar,
@@ -29,8 +31,8 @@ from pakfs.tools.extract.destination import BlockedFolderError, Destination
 from pakfs.tree.base import FileAtPath, Node
 from pakfs.tree.merged.layers import is_mod
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.tree.overlay.metadata import write_base
 from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.originals import write_original
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import first_of, fold
 
@@ -55,6 +57,12 @@ class _Outcome(Tally):
     texts: dict[str, str] = field(default_factory=dict)  # of the views among them, packed, by digest
     incomplete: list[tuple[str, PakError]] = field(default_factory=list)  # views that say what they lack
 
+    def note(self, path: str, file: Node, digest: str, pieces: Sequence[Data]) -> None:
+        """Remember a file as extracted. Only a text view needs its pieces."""
+        self.digests[path] = digest
+        if file.is_view and (kind := kind_of_view(path)) and kind.is_text:
+            self.texts[digest] = pack_text(b"".join(pieces))
+
 
 def extract(
     session: Session,
@@ -73,7 +81,14 @@ def extract(
     """
     files = [file for file in files if not _shadows_sidecar(file[0])]
     sidecar = _start_folder(session, directory, force, wanted)
-    writer = _Writer(directory, force, verify, _identities(session), bool(session.kinds or sidecar.digests))
+    writer = _Writer(
+        directory,
+        force,
+        verify,
+        _identities(session),
+        bool(session.kinds or sidecar.digests),
+        sidecar.digests,
+    )
     total = _Total(report)
     small = (file for file in files if file[1].weight < _LARGE)
     large = (writer.write([file], advance) for file in files if file[1].weight >= _LARGE)
@@ -85,7 +100,7 @@ def extract(
         if total.digests:  # so that a build can tell which files were edited, even after a game update
             _write_sidecar(directory, _with_files(sidecar, total.digests, {**sidecar.texts, **total.texts}))
     for path in total.digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
-        write_base(directory, path, None)  # an earlier build kept it for the file that was just replaced
+        write_original(directory, path, None)  # an earlier build kept it for the file that was just replaced
     total.report_incomplete()
     return total
 
@@ -176,6 +191,7 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
         engine=str(options.engine) if options.engine else known.engine,
         digests=known.digests,
         texts=known.texts,
+        sources=session.folders if session.kinds else known.sources,
     )
     if os.path.lexists(directory) and not os.path.isdir(directory):
         raise FileExistsError(
@@ -220,6 +236,7 @@ class _Writer:
     verify: bool
     archives: set[tuple[int, int]]
     with_digests: bool
+    known: Container[str]  # the paths that have a digest already
 
     def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
         outcome = _Outcome()
@@ -228,6 +245,8 @@ class _Writer:
                 try:
                     if self._keeps(destination.status(path)):
                         outcome.kept += 1
+                        if self.with_digests and path not in self.known:
+                            self._note_kept(destination, path, node, outcome)
                         continue
                     self._write_one(destination, path, node, outcome, advance)
                 except PakError as error:
@@ -247,15 +266,24 @@ class _Writer:
         read = list(pieces) if file.is_view else [next(pieces)]
         if self.with_digests:
             destination.write(path, (digest := Digest()).watch(chain(read, pieces)))
-            outcome.digests[path] = str(digest)
-            if file.is_view and (kind := kind_of_view(path)) and kind.is_text:
-                outcome.texts[str(digest)] = pack_text(b"".join(read))
+            outcome.note(path, file, str(digest), read)
         else:
             destination.write(path, chain(read, pieces))
         outcome.written += 1
         outcome.size += sum(map(len, read)) if file.is_view else file.size
         if problem := file.problem():
             outcome.incomplete.append((path, problem))
+
+    def _note_kept(self, destination: Destination, path: str, file: Node, outcome: _Outcome) -> None:
+        """Note a file that an interrupted run wrote but did not record, if it is still as the game has it."""
+        status, full_path = destination.status(path), destination.full_path(path)
+        with suppress(PakError):
+            pieces = list(file.extracted(verify=False)) if file.is_view else []
+            size = sum(map(len, pieces)) if file.is_view else file.size
+            if status and stat.S_ISREG(status.st_mode) and status.st_size == size:
+                digest = digest_of(FileContent(full_path, size).pieces())
+                if digest == digest_of(pieces if file.is_view else file.extracted(verify=False)):
+                    outcome.note(path, file, digest, pieces)
 
     def _keeps(self, existing: os.stat_result | None) -> bool:
         if existing is None:

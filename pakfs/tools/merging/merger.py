@@ -15,10 +15,10 @@ from pakfs.formats.archive import DELETED
 from pakfs.formats.content import BytesContent, Content
 from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.text import decode_text
-from pakfs.tools.compiling import ModResolver
 from pakfs.tools.merging.mods import Mod
 from pakfs.tools.merging.packages import merge_packages
 from pakfs.tools.merging.translations import merge_locres
+from pakfs.tools.mod_resolver import ModResolver
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.asset_files import group_assets
 from pakfs.tree.merged.install import GameInstall
@@ -169,7 +169,9 @@ def _bytes_of(entry: Entry) -> bytes:
 def _merge_json(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
     try:
         documents = [(name, json.loads(decode_text(data))) for name, data in mods]
-        document, conflicts = merge_mods(None if base is None else json.loads(decode_text(base)), documents)
+        document, conflicts, _ = merge_mods(
+            None if base is None else json.loads(decode_text(base)), documents
+        )
         text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         return text.encode(json.detect_encoding(base or mods[-1][1])), conflicts
     except (ValueError, RecursionError) as error:

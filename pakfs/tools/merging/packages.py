@@ -36,7 +36,7 @@ def merge_packages(json: Documents, base: Asset | None, mods: Sequence[tuple[str
         (name, spelled_like(in_game or documents[-1], one, json.is_unversioned(asset) != is_unversioned))
         for (name, asset), one in zip(mods, documents, strict=True)
     ]
-    document, conflicts = merge_mods(in_game, versions)
+    document, conflicts, _ = merge_mods(in_game, versions)
     original = _hash_of_unshown(json, base) if base else None
     hashes = [_hash_of_unshown(json, asset) for _, asset in mods]
     carriers = list(reversed(range(len(mods))))

@@ -17,7 +17,7 @@ def merge_locres(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple
         {context: (entry.translation.text, entry.source_hash) for context, (_, entry) in found.items()}
         for found in entries
     ]
-    merged, conflicts = merge_mods(values[0], [(name, values[n]) for n, (name, _) in enumerate(mods, 1)])
+    merged, conflicts, _ = merge_mods(values[0], [(name, values[n]) for n, (name, _) in enumerate(mods, 1)])
     namespaces: dict[str, Namespace] = {}
     versions = set()
     for context, value in merged.items():

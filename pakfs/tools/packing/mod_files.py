@@ -13,6 +13,7 @@ from pakfs.keys import KeyRing
 from pakfs.sources.install import NO_GAME
 from pakfs.sources.kinds import NamedFolder
 from pakfs.sources.mappings import check_mappings, find_mappings
+from pakfs.tools.history import Learnt
 from pakfs.tree.asset_files import AssetFiles, group_assets
 from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall
@@ -99,7 +100,7 @@ class ModFiles:
     pathless: Mapping[bytes, Chunk] = field(default_factory=dict)  # chunks such as shader code, by id
     skipped: Sequence[tuple[str, str]] = ()  # each path that was left out unasked, with the reason
     notes: Sequence[str] = ()  # lines for the user that are no warnings
-    new_originals: Mapping[str, bytes] = field(default_factory=dict)  # of edits, to keep after the build
+    learnt: Learnt = field(default_factory=Learnt)  # of the edits, for their folder to keep after the build
     mount_point: str = DEFAULT_MOUNT_POINT
     container: ContainerSettings | None = None  # None while a pak will do
     chunks: Mapping[str, PlannedChunk] = field(default_factory=dict)  # by path: what goes into the container

@@ -19,7 +19,7 @@ from pakfs.tools.packing.names import files_named_like, left_beside, missing_mod
 from pakfs.tools.packing.outputs import Written, files_of, written_aside
 from pakfs.tools.packing.plan import Plan
 from pakfs.tree.merged.layers import patch_bonus
-from pakfs.tree.overlay.metadata import record_build, write_base
+from pakfs.tree.overlay.metadata import record_build
 from pakfs.tree.overlay.names import METADATA
 from pakfs.unreal.paths import first_of, fold
 
@@ -77,8 +77,7 @@ def _remember(mod: ModFiles, has_game: bool, written: list[Written]) -> None:
     """Keep in the input folder the originals of new edits, and what identifies each output."""
     folder, top = mod.input.folder, mod.input.request.input
     with suppress(OSError):  # the input may be read-only
-        for path, text in mod.new_originals.items():
-            write_base(folder.overlay or top, path, text)
+        mod.learnt.save(folder.overlay or top)
         if folder.digests and has_game:
             os.makedirs(os.path.join(top, METADATA), exist_ok=True)
     if not (home := mod.input.overlay or (top if folder.digests else None)):

@@ -177,11 +177,6 @@ class WritableDecodedTree(DecodedTree):
     def sync_folder(self, path: str) -> None:
         self.lower.sync_folder(path)
 
-    def close(self) -> None:
-        with suppress(OSError):
-            self._forget_removals(all_of_them=True)
-        super().close()
-
     def _copy_up(self, path: str) -> None:
         """Make the view at a path a file of the overlay. Both halves of a legacy pair go together."""
         if not (path and (first := self.view_at(path))):
@@ -246,7 +241,7 @@ class WritableDecodedTree(DecodedTree):
 
     def _keep_original(self, view: ViewNode, originals: _Originals) -> None:
         if kind_of_view(view.path):
-            self.lower.keep_base(view.path, originals[view] if view in originals else _original_of(view))
+            self.lower.keep_original(view.path, originals[view] if view in originals else _original_of(view))
 
     def _is_gone(self, path: str) -> bool:
         removal = self._removed.get(path)
@@ -267,13 +262,9 @@ class WritableDecodedTree(DecodedTree):
         if self._hides_packages:
             self._dismissed.add(path)
 
-    def _forget_removals(self, all_of_them: bool = False) -> None:
-        """Drop the originals of the edits that were taken back for good."""
-        while self._removed and (all_of_them or not self._is_gone(next(iter(self._removed)))):
-            path = next(iter(self._removed))
-            self.lower.refresh(path)  # git may just have put the edit back
-            if self._removed.pop(path).was_edited and not self.lower.get(path):
-                self.lower.keep_base(path, None)
+    def _forget_removals(self) -> None:
+        while self._removed and not self._is_gone(path := next(iter(self._removed))):
+            del self._removed[path]
 
     def _views_beside(self, path: str) -> list[ViewNode]:
         """Return the views that may vanish with a stored file."""

@@ -1,14 +1,18 @@
-"""Decide what a writable overlay records of each packed file that it shadows."""
+"""Decide what a writable overlay records of each packed file that it shadows, and of each edited view."""
 
 import contextlib
 import hashlib
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
-from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.tree.overlay import originals
 from pakfs.tree.overlay.metadata import Original, stored_hash
+from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.unreal.paths import fold
 
@@ -16,7 +20,8 @@ _HASHED_AT_ONCE = 4 << 20  # a larger file is hashed in the background
 
 
 class Journal:
-    def __init__(self, log: RecordLog, game: GameInstall) -> None:
+    def __init__(self, directory: str, log: RecordLog, game: GameInstall) -> None:
+        self._directory = directory
         self._log = log
         self._game = game
         self._hasher = ThreadPoolExecutor(1)
@@ -39,6 +44,8 @@ class Journal:
                 return
             file, sha256 = games, None
         new = Original(file.size, sha256, stored_hash(file), file.path)
+        if (games := self._game.file(file.path, Role.GAME)) and games.archive is not file.archive:
+            new = replace(new, games=Original(games.size, None, stored_hash(games), file.path))
         self._record(old if old and new.stored_hash and replace(old, sha256=None) == new else new)
 
     def hide(self, path: str) -> None:
@@ -77,9 +84,32 @@ class Journal:
             self._record(replace(original, sha256=hasher.hexdigest()))
 
     def _record(self, new: Original) -> None:
-        self._log.add(
-            {"original": new.path, "size": new.size, "sha256": new.sha256, "stored_hash": new.stored_hash}
-        )
+        self._log.add({"original": new.path, **new.record()})
+
+    def start_edit(self, path: str, text: bytes | None) -> None:
+        """Record the view that an edit starts from, and the mod that it shows, if any."""
+        file = self._game.file(asset_of_view(path) or path)
+        is_mods = file and self._game.role(file.archive) is not Role.GAME
+        mod = os.path.basename(file.layer.path) if file and is_mods else None
+        self._log.keep_original(path, None if text is None else originals.EditOriginal(text, mod))
+
+    def see_edit(self, path: str, on_disk: str, is_leaving: bool = False) -> None:
+        """Note that an edit goes with its original, before it changes or goes and after it has come.
+
+        If it is one that was removed earlier, it gets that one's original back.
+        """
+        folder, file = self._directory, os.path.join(self._directory, on_disk)
+        with contextlib.suppress(PakError, OSError):
+            has_earlier = originals.has_undone(folder, path)
+            digest = originals.digest_of_edit(file) if has_earlier or is_leaving else ""
+            for earlier in originals.read_undone(folder, path, digest) if has_earlier else ():
+                kept = originals.read_original(folder, path)
+                if not kept or not (kept.text == earlier.text or originals.is_of(kept, digest)):
+                    self._log.keep_original(path, earlier)
+            if is_leaving:
+                originals.keep_undone(folder, path, digest)
+            else:  # which tells a build that the file was not replaced by hand
+                os.utime(os.path.join(folder, METADATA, originals.original_file(path)), follow_symlinks=False)
 
     def close(self) -> None:
         self._closed = True

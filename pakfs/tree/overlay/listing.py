@@ -16,8 +16,6 @@ from pakfs.tree.overlay import names, overlayfs
 from pakfs.tree.overlay.overlayfs import is_device_whiteout
 from pakfs.unreal.paths import fold, join
 
-__all__ = ["Loose", "LooseListing", "Whiteout", "is_device_whiteout", "read_listing", "update_listing"]
-
 
 class Loose(NamedTuple):
     """A file or folder on disk. Its `path` starts at the overlay folder."""

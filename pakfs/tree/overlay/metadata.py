@@ -5,7 +5,6 @@ branch, stash or clone can have made, or that only an edit of the same path make
 """
 
 import contextlib
-import hashlib
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -13,14 +12,12 @@ from types import NoneType
 
 from pakfs.formats.archive import Archive
 from pakfs.support.atomic import replace_file, temporary_name
-from pakfs.support.errors import CorruptError, PakError, log
+from pakfs.support.errors import PakError, log
 from pakfs.tree.base import Node
-from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import records
 from pakfs.tree.overlay.names import METADATA
-from pakfs.tree.overlay.records import FORMAT_VERSION, JsonRecord
+from pakfs.tree.overlay.records import JsonRecord
 from pakfs.unreal.paths import fold
 
 # These three belong in git; the others are about this machine.
@@ -32,7 +29,6 @@ BUILDS = "builds.jsonl"
 GITIGNORE = ".gitignore"
 
 _RECORD_FILE = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}\.jsonl")  # a time, and a random part
-_UPDATE = re.compile(r"(_[0-9]+)?_p$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +39,24 @@ class Original:
     sha256: str | None  # None if the file has not been read
     stored_hash: str | None = None  # the archive's own
     path: str = ""
+    games: "Original | None" = None  # if that file was a mod's, the game's own under it
+
+    @classmethod
+    def from_record(cls, record: JsonRecord, path: str) -> "Original":
+        sha256, stored = (records.field(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
+        games = records.field(record, "game", dict, NoneType)
+        return cls(
+            records.field(record, "size", int), sha256, stored, path, games and cls.from_record(games, path)
+        )
+
+    def record(self) -> JsonRecord:
+        games = {"game": self.games.record()} if self.games else {}
+        return {"size": self.size, "sha256": self.sha256, "stored_hash": self.stored_hash, **games}
 
     def is_outdated(self, file: Node) -> bool:
         """Tell whether the game's file is known to differ from this record."""
+        if self.games and not self.games.is_outdated(file):
+            return False
         if file.size != self.size:
             return True
         stored = stored_hash(file)
@@ -103,8 +114,7 @@ class Metadata:
                 self.origin = Origin(point, self.origin.relative, version)
         elif "original" in record:
             path = get(record, "original", str)
-            sha256, stored = (get(record, name, str, NoneType) for name in ("sha256", "stored_hash"))
-            self.originals[fold(path)] = Original(get(record, "size", int), sha256, stored, path)
+            self.originals[fold(path)] = Original.from_record(record, path)
         elif "marker" in record:
             hid = self.hidden.setdefault(fold(get(record, "marker", str)), [])
             hid[:] = sorted({*hid, *records.texts(record, "hid")})
@@ -149,7 +159,7 @@ def record_build(directory: str | os.PathLike[str], identity: str, size: int) ->
     if not os.path.islink(folder):
         with contextlib.suppress(OSError):
             if not os.path.lexists(os.path.join(folder, GITIGNORE)):  # as in a fresh clone
-                _update_gitignore(directory)
+                update_gitignore(directory)
             records.append(os.path.join(folder, BUILDS), [{"built": identity.lower(), "size": size}])
 
 
@@ -164,84 +174,15 @@ def new_gitignore(directory: str | os.PathLike[str]) -> bytes | None:
     return b"\n".join([*lines, *missing, b""]) if missing else None
 
 
-def _update_gitignore(directory: str | os.PathLike[str]) -> None:
+def update_gitignore(directory: str | os.PathLike[str]) -> None:
     if text := new_gitignore(directory):
-        _replace(directory, GITIGNORE, text)
+        replace_note(directory, GITIGNORE, text)
 
 
-def _replace(directory: str | os.PathLike[str], name: str, data: bytes) -> None:
+def replace_note(directory: str | os.PathLike[str], name: str, data: bytes) -> None:
+    """Write a file of `.pakfs/` in one step, with no mount."""
     folder = os.path.join(directory, METADATA)
     replace_file(os.path.join(folder, name), [data], os.path.join(folder, temporary_name()), sync=True)
-
-
-def base_file(path: str) -> str:
-    """Return where in `.pakfs/` the base of the view at `path` is kept."""
-    digest = hashlib.sha256(fold(path).encode("utf-8", "surrogatepass")).hexdigest()
-    return f"{BASES}/{digest[:32]}.json"
-
-
-def encode_base(path: str, text: bytes) -> bytes:
-    """Return the record of an original. In a JSON string, it is safe from git's line-ending conversion."""
-    quoted = text.decode("utf-8", "surrogateescape")
-    return records.encode({"format_version": FORMAT_VERSION, "base": path, "text": quoted})
-
-
-def read_base(overlay: str | os.PathLike[str], path: str) -> bytes | None:
-    """Return the text that the edit of a view started from. `path` may be in any ASCII case."""
-    file, texts = os.path.join(overlay, METADATA, base_file(path)), set()
-
-    def take(record: JsonRecord) -> None:
-        texts.add(records.field(record, "text", str).encode("utf-8", "surrogateescape"))
-
-    records.read(file, take)
-    if len(texts) > 1:
-        cause = f"a merge left two texts that the edit of {path} started from"
-        raise CorruptError(f"{file}: {cause}; keep the line of the branch whose edit you kept")
-    return texts.pop() if texts else None
-
-
-def write_base(overlay: str | os.PathLike[str], path: str, text: bytes | None) -> None:
-    """Do what `Tree.keep_base` does, with no mount."""
-    folder = os.path.join(overlay, METADATA)
-    for step in (folder, os.path.join(folder, BASES)):
-        if os.path.islink(step):
-            raise CorruptError(f"{step}: it is a link, and not a folder; remove it")
-    if text is None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, base_file(path)))
-        return
-    os.makedirs(os.path.join(folder, BASES), exist_ok=True)
-    _update_gitignore(overlay)
-    _replace(overlay, base_file(path), encode_base(path, text))
-
-
-class Baseline:
-    """The game as it would be if the mods that were built from an overlay were not installed."""
-
-    def __init__(self, merged: MergedTree, metadata: Metadata | None) -> None:
-        self.merged = merged
-        self.own_builds = {one for one in merged.archives if metadata and metadata.is_own_build(one)}
-        self.archives = [archive for archive in merged.archives if archive not in self.own_builds]
-        self._stems = {_stem(layer.path) for layer in merged.layers if not layer.rank.is_patch}
-
-    def file(self, path: str) -> Entry | None:
-        return self.merged.winner(path, without=self.own_builds)
-
-    def is_surely_games(self, entry: Entry) -> bool:
-        """Tell whether a file is no mod's. A fresh clone does not know the builds that were made elsewhere.
-
-        The engine's tools name an update after the archive that it updates.
-        """
-        return not entry.layer.rank.is_patch or _UPDATE.sub("", _stem(entry.layer.path)) in self._stems
-
-    def is_only_own(self, path: str) -> bool:
-        """Tell whether the overlay's builds have a path, and the game does not."""
-        claims = self.merged.claims(path)
-        return bool(claims) and all(entry.archive in self.own_builds for entry in claims)
-
-
-def _stem(archive: str) -> str:
-    return fold(os.path.splitext(os.path.basename(archive))[0])
 
 
 def stored_hash(file: Node) -> str | None:

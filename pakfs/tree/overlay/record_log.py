@@ -14,6 +14,7 @@ from pakfs.tree.overlay.directories import Stamp, stamp
 from pakfs.tree.overlay.disk import Disk
 from pakfs.tree.overlay.metadata import Metadata, Mounted
 from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.originals import EditOriginal, keep_undone, original_file
 from pakfs.tree.overlay.records import JsonRecord
 
 _FOLDER = f"{METADATA}/{stored.RECORDS}"
@@ -99,12 +100,14 @@ class RecordLog:
             self._seen = self._stamps()
             self._unsynced.add(name)
 
-    def keep_base(self, path: str, text: bytes | None) -> None:
-        file = f"{METADATA}/{stored.base_file(path)}"
-        if text is None:
+    def keep_original(self, path: str, original: EditOriginal | None) -> None:
+        """Store what the edit at a path starts from. None, for a view that cannot be read, leaves nothing."""
+        keep_undone(self._disk.directory, path, unless=original.text if original else None)
+        file = f"{METADATA}/{original_file(path)}"
+        if original is None:
             return self._disk.unlink(file)
         self._check_gitignore()
-        return self._disk.put(file, stored.encode_base(path, text), make_folder=True)
+        return self._disk.put(file, original.encode(path), make_folder=True)
 
     def sync(self) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ import stat
 import threading
 from collections.abc import Iterable
 
+from pakfs.assets.views.kinds import kind_of_view
 from pakfs.support.errors import log
 from pakfs.support.interruption import checkpoint
 from pakfs.support.limits import MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PATH_LEVELS
@@ -38,7 +39,7 @@ class WritableOverlay(Overlay):
         self._disk = disk
         self._copier = Copier(disk)
         self._log = RecordLog(disk, metadata, Origin.of(archives, metadata.origin.relative))
-        self._journal = Journal(self._log, game)
+        self._journal = Journal(disk.directory, self._log, game)
         self._editor = OverlayEditor(disk, self._dirs, self._inodes, merged, self._journal)
         self._dirs.watcher = self._watcher = Watcher()
         self._syncing = threading.Lock()
@@ -49,6 +50,7 @@ class WritableOverlay(Overlay):
             return self._open_unlinked(unlinked, path, flags)
         if not flags & WRITING:
             return super().open(path, flags)
+        self._see_edit(path)
         while True:
             file = self._open_to_write(path, flags)
             with self._lock:
@@ -77,6 +79,7 @@ class WritableOverlay(Overlay):
                 handle = self._writer(self._dirs.entry(entry.directory, entry.name), file, flags)
         if not entry.exists:
             self._journal.complete(path)
+            self._see_edit(path)
             return handle
         if flags & os.O_EXCL:
             raise os_error(errno.EEXIST, path)
@@ -134,8 +137,17 @@ class WritableOverlay(Overlay):
         if opened := entry.directory.opened.get(entry.key):
             self.follow(opened)
 
-    def keep_base(self, path: str, text: bytes | None) -> None:
-        self._log.keep_base(path, text)
+    def keep_original(self, path: str, text: bytes | None) -> None:
+        self._journal.start_edit(path, text)
+
+    def _see_edit(self, path: str, is_leaving: bool = False) -> None:
+        """Have the journal look at the file at a path, if it is an edited view."""
+        if kind_of_view(path):
+            loose = None
+            with self._lock, contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                loose = self._existing(path, to_write=True).loose
+            if loose and not loose.is_dir:
+                self._journal.see_edit(path, loose.path, is_leaving)
 
     def mkdir(self, path: str, mode: int) -> None:
         with self._lock:
@@ -144,6 +156,7 @@ class WritableOverlay(Overlay):
     def unlink(self, path: str) -> None:
         if names.is_unlinked(path.rpartition("/")[2]):
             return  # it goes with its last handle
+        self._see_edit(path, is_leaving=True)
         with self._lock:
             entry = self._existing(path, to_write=True)
             if entry.is_dir:
@@ -157,9 +170,13 @@ class WritableOverlay(Overlay):
             self._editor.remove(entry)
 
     def rename(self, old: str, new: str, replace: bool = True) -> None:
+        self._see_edit(old, is_leaving=True)
         if names.is_unlinked(name := new.rpartition("/")[2]):
-            return self._unlink_open_file(old, name)
-        return self._move(old, new, replace) if old != new else None
+            self._unlink_open_file(old, name)
+        elif old != new:
+            self._see_edit(new)
+            self._move(old, new, replace)
+            self._see_edit(new)
 
     def _move(self, old: str, new: str, replace: bool) -> None:
         """Rename a file or folder. What is packed in it is first copied up, with the lock let go."""
@@ -219,6 +236,7 @@ class WritableOverlay(Overlay):
                 self._unlinked[made_up_name] = opened
 
     def truncate(self, path: str, size: int) -> None:
+        self._see_edit(path)
         with self._loose(path, keep=size) as file:
             os.truncate(file, size)
 

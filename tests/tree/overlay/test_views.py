@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from pakfs.tree.overlay.metadata import read_base, read_metadata, write_base
+from pakfs.tree.overlay.metadata import read_metadata
+from pakfs.tree.overlay.originals import EditOriginal, read_original, write_original
 from tests.helpers.overlays import GAME, editing, loose_files, make_game, seen
 
 VIEW = "Game/Content/Big.bin.json"
@@ -30,20 +31,20 @@ def test_a_file_is_installed_whole_or_not_at_all(tmp_path):
 
 @pytest.mark.parametrize("text", [b"", b"a\nb\r\n", "é\n".encode("utf-16"), bytes(range(256))])
 @pytest.mark.linux
-def test_a_base_comes_back_exactly_in_any_case_and_line_ending(tmp_path, text):
+def test_an_original_comes_back_exactly_in_any_case_and_line_ending(tmp_path, text):
     with editing(make_game(tmp_path), overlay := tmp_path / "overlay") as tree:
-        tree.keep_base(VIEW, b"replaced")
-        tree.keep_base(VIEW, text)
+        tree.keep_original(VIEW, b"replaced")
+        tree.keep_original(VIEW, text)
         (file,) = (overlay / ".pakfs/bases").iterdir()
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
-        assert read_base(overlay, VIEW.upper()) == text
+        assert read_original(overlay, VIEW.upper()).text == text
         for _ in range(2):
-            tree.keep_base(VIEW.lower(), None)
-        assert read_base(overlay, VIEW) is None
+            tree.keep_original(VIEW.lower(), None)
+        assert read_original(overlay, VIEW) is None
 
 
-def test_a_base_needs_no_mount_and_makes_no_overlay_of_a_folder(tmp_path):
-    write_base(tmp_path, VIEW, b"text")
-    assert (read_base(tmp_path, VIEW), read_metadata(tmp_path)) == (b"text", None)
-    write_base(tmp_path, VIEW, None)
-    assert read_base(tmp_path, VIEW) is None
+def test_an_original_needs_no_mount_and_makes_no_overlay_of_a_folder(tmp_path):
+    write_original(tmp_path, VIEW, EditOriginal(b"text"))
+    assert (read_original(tmp_path, VIEW).text, read_metadata(tmp_path)) == (b"text", None)
+    write_original(tmp_path, VIEW, None)
+    assert read_original(tmp_path, VIEW) is None

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING
 
 from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.content import BytesContent, Content
-from pakfs.support.errors import DecryptionError, PakError, about, log
+from pakfs.support.errors import DecryptionError, PakError, about
 from pakfs.tools.packing.contents import ContentBlob, EntryContent
 from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tree.asset_files import AssetFiles
 from pakfs.tree.merged.install import GameInstall
-from pakfs.tree.merged.nodes import Entry
-from pakfs.tree.overlay.metadata import Original, stored_hash
 from pakfs.unreal.packages import MAGIC
-from pakfs.unreal.paths import first_of, fold
+from pakfs.unreal.paths import fold
 
 if TYPE_CHECKING:
     from pakfs.assets.package import PackageLoader
@@ -96,29 +94,13 @@ def _complete_legacy_pairs(mod: ModFiles, game: GameInstall) -> ModFiles:
 def _add_games_parts(mod: ModFiles, game: GameInstall) -> ModFiles:
     deleted = set(map(fold, mod.deleted))
     added: dict[str, Content] = {}
-    outdated = []
     for asset in mod.packages:
         games = game.asset(asset.path(".uexp")).parts
         # A Zen package has no `.uexp`, though another mod may bring one.
         is_zen = game.zen_header(asset.path(".uexp")) is not None
-        missing = {
+        added |= {
             asset.path(suffix): EntryContent(entry)
             for suffix, entry in games.items()
             if asset.lacks(suffix) and fold(entry.path) not in deleted and not (is_zen and suffix == ".uexp")
         }
-        added |= missing
-        for suffix, path in asset.paths.items() if missing else ():
-            if (original := mod.input.original(path)) and _was_updated(original, games.get(suffix)):
-                outdated.append(path)
-    if outdated:
-        cause = "the game has changed it since it was edited, so it may not fit the asset's other parts"
-        log.warning("%s: %s; edit the game's new file", first_of(outdated), cause)
     return mod.with_files(added)
-
-
-def _was_updated(original: Original, entry: Entry | None) -> bool:
-    if entry is None:
-        return False
-    if original.size != entry.size or not original.sha256:
-        return (original.size, original.stored_hash) != (entry.size, stored_hash(entry))
-    return original.sha256 != entry.sha256().hex()

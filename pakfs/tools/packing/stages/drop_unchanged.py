@@ -9,12 +9,14 @@ from pakfs.formats.content import Content, FileContent
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, log
 from pakfs.support.processes import map_files
+from pakfs.tools.history import History
 from pakfs.tools.packing.contents import ContentBlob
 from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.packing.stages.complete_assets import LegacyViews
-from pakfs.tree.asset_files import asset_key
+from pakfs.tree.asset_files import AssetFiles, asset_key
 from pakfs.tree.base import Node
-from pakfs.tree.merged.install import GameInstall
+from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.overlay.scan import is_unchanged
 from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import first_of
@@ -35,10 +37,62 @@ def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
     unchanged |= equal_files(mod.files, versions)
     as_extracted = {path for path in versions.keys() - unchanged if _is_as_extracted(path, mod, game)}
     dropped = whole_assets(mod, unchanged | as_extracted)
-    if outdated := sorted(as_extracted & dropped):
+    history = History.of(mod.input.folder, mod.input.request.input)
+    # An asset with an edited view is packed after all, compiled onto the game's.
+    if outdated := [
+        path
+        for path in sorted(as_extracted & dropped)
+        if all(history.is_unedited(*edit) for edit in mod.assets[asset_key(path)].edits.items())
+    ]:
         cause = "not edited since it was extracted, so it is left out, though the game's now differs"
         log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(outdated), cause)
-    return mod.without(dropped, "unchanged")
+    mod = mod.without(dropped, "unchanged")
+    _warn_of_undone_updates(mod, game)
+    return mod
+
+
+def _warn_of_undone_updates(mod: ModFiles, game: GameInstall) -> None:
+    """Warn of each file that replaces one which the game has changed since it was edited or extracted."""
+    views = LegacyViews(mod, game)
+    for asset in mod.assets.values():
+        if outdated := [path for path in asset.paths.values() if _is_outdated(path, asset, mod, game, views)]:
+            cause = "the game has changed it since it was edited, so the mod sets back that update"
+            if asset.is_package and any(map(asset.lacks, game.asset(outdated[0]).parts)):
+                cause += ", and it may not fit the asset's other parts"
+            log.warning(
+                "%s: %s; to keep the update, redo your edit on the game's new file",
+                ", ".join(outdated),
+                cause,
+            )
+
+
+def _is_outdated(
+    path: str, asset: AssetFiles[Content], mod: ModFiles, game: GameInstall, views: LegacyViews
+) -> bool:
+    original, digest = (
+        mod.input.original(path),
+        mod.input.folder.digests.get(path.removeprefix(mod.input.prefix)),
+    )
+    # The edit may have started from any of these, and a mod among them is no update.
+    versions = game.versions(path) if original or digest else []
+    if original:
+        return bool(versions) and all(map(original.is_outdated, _updates(versions, mod.files[path], game)))
+    with suppress(PakError):
+        if digest and game.containers and (pair := views.of(asset)).get(suffix := split_part(path)[1]):
+            return digest != digest_of([pair[suffix]])
+        if versions:
+            return all(
+                digest != digest_of(entry.stream()) for entry in _updates(versions, mod.files[path], game)
+            )
+    return False
+
+
+def _updates(versions: list[Entry], content: Content, game: GameInstall) -> Iterator[Entry]:
+    """Yield versions from the top down to the first that may be an update, and is not this very file."""
+    for entry in versions:
+        yield entry
+        if game.role(entry.archive) is not Role.MOD and not equal_files({"": content}, {"": [entry]}):
+            return
 
 
 def whole_assets(mod: ModFiles, unchanged: set[str]) -> set[str]:

@@ -1,0 +1,86 @@
+"""What a folder remembers of the views that its edits started from, and what a build adds to that."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pakfs.formats.content import Content
+from pakfs.sources.kinds import NamedFolder
+from pakfs.sources.sidecar import digest_of, unpack_text
+from pakfs.tree.overlay.names import METADATA
+from pakfs.tree.overlay.originals import (
+    EditOriginal,
+    has_undone,
+    original_file,
+    read_original,
+    read_undone,
+    read_unedited,
+    record_unedited,
+    write_original,
+)
+from pakfs.unreal.paths import fold, prefix_of
+
+MOST_EDIT_BYTES = 1 << 30
+
+
+@dataclass(slots=True)
+class Learnt:
+    """What a build has found out about a folder's edits, by their paths in that folder."""
+
+    originals: dict[str, EditOriginal] = field(default_factory=dict)
+    unedited: dict[str, str] = field(default_factory=dict)  # digests of the views that have no original
+
+    def save(self, folder: str) -> None:
+        for path, original in self.originals.items():
+            write_original(folder, path, original)
+        if self.unedited:
+            record_unedited(folder, self.unedited)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """Its methods take the game's paths."""
+
+    folder: str | None = None  # which keeps the originals
+    prefix: str = ""  # what its paths lack of the game's
+    digests: Mapping[str, str] = field(default_factory=dict)  # of each file while unedited, by folded path
+    texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
+
+    @classmethod
+    def of(cls, folder: NamedFolder, directory: str) -> "History":
+        prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
+        home = folder.overlay or (directory if os.path.isdir(directory) else None)
+        extracted = {fold(path): digest for path, digest in folder.digests.items()}
+        return cls(home, prefix, (read_unedited(home) if home else {}) | extracted, folder.texts)
+
+    def own_path(self, path: str) -> str:
+        return path[len(self.prefix) :]
+
+    def digest(self, path: str) -> str | None:
+        return self.digests.get(fold(self.own_path(path)))
+
+    def is_unedited(self, path: str, content: Content) -> bool:
+        """Tell whether a view is as it was extracted, or as a build once found the game's."""
+        digest = self.digest(path) if content.size <= MOST_EDIT_BYTES else None
+        return digest is not None and digest == digest_of(content.pieces())
+
+    def original(self, path: str) -> EditOriginal | None:
+        kept = read_original(self.folder, self.own_path(path)) if self.folder else None
+        text = None if kept else unpack_text(self.texts, self.digest(path))
+        return kept if text is None else EditOriginal(text)
+
+    def undone(self, path: str, data: bytes | None = None) -> list[EditOriginal]:
+        """Return the originals of a path's earlier edits: of all, or of the one that had these bytes."""
+        if not (self.folder and has_undone(self.folder, self.own_path(path))):
+            return []
+        return read_undone(self.folder, self.own_path(path), None if data is None else digest_of([data]))
+
+    def last_seen_ns(self, path: str) -> int | None:
+        """Return when a mount or build last knew that the file at a path goes with its kept original."""
+        with suppress(OSError):
+            if self.folder:
+                return os.lstat(
+                    os.path.join(self.folder, METADATA, original_file(self.own_path(path)))
+                ).st_mtime_ns
+        return None

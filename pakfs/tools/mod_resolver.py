@@ -1,0 +1,145 @@
+"""Show the asset layer a mod's files over the game's, and an asset as each installed archive has it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from pakfs.assets.source import Asset
+from pakfs.assets.views.decoder import Decoder
+from pakfs.assets.views.kinds import Kind
+from pakfs.assets.views.view import View
+from pakfs.formats.archive import Archive
+from pakfs.formats.content import BytesContent, Content
+from pakfs.sources.discovery import file_on_disk
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.errors import PakError
+from pakfs.tree.base import Node
+from pakfs.tree.decoded.resolver import TreeResolver
+from pakfs.tree.merged.install import Role
+from pakfs.tree.merged.tree import MergedTree
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.paths import fold
+
+
+class ContentNode(Node):
+    """A file of a mod, for the asset layer to read. It is held in memory from the first read on."""
+
+    is_dir = False
+
+    def __init__(self, path: str, content: Content) -> None:
+        self.path, self.name, self.size = path, path.rpartition("/")[2], content.size
+        self.inode = self.mtime_ns = 0
+        self._content = content
+
+    @cached_property
+    def _data(self) -> bytes:
+        return b"".join(self._content.pieces())
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+
+class ModResolver(TreeResolver):
+    """A mod's files over the game's, less the files of the `ignored` archives."""
+
+    def __init__(
+        self,
+        game: MergedTree,
+        files: Mapping[str, Content],
+        mappings: str | None,
+        engine: Engine | None,
+        ignored: Collection[Archive] = (),
+    ) -> None:
+        super().__init__(game, game, mappings, engine, ignored=ignored)
+        self._files = {fold(path): (path, content) for path, content in files.items()}
+
+    def file(self, path: str) -> Node | None:
+        if own := self._files.get(fold(path)):
+            return ContentNode(*own)
+        file = super().file(path)
+        return None if file and file.archive in self._ignored else file
+
+    def new_asset(self, path: str, parts: Mapping[str, bytes]) -> Asset:
+        """Return an asset that has just been made, from its parts by suffix."""
+        header = ContentNode(path, BytesContent(parts[fold(path[path.rindex(".") :])]))
+        return self.asset_of(header).with_parts(parts)
+
+    def listing(self, folder: str) -> Sequence[str]:
+        games = {fold(name): name for name in super().listing(folder)}
+        return list((self._listings.get(fold(folder), {}) | games).values())
+
+    @cached_property
+    def _listings(self) -> dict[str, dict[str, str]]:
+        """The mod's names in each folder, both folded."""
+        listings: dict[str, dict[str, str]] = defaultdict(dict)
+        for path, _ in self._files.values():
+            ending = ""
+            while path:
+                path, _, name = path.rpartition("/")
+                listings[fold(path)][fold(name) + ending] = name + ending
+                ending = "/"
+        return listings
+
+
+class AssetVersion:
+    """An asset as one archive has it, which shows once the `ignored` archives above it are left out."""
+
+    def __init__(
+        self, header: Node, role: Role, ignored: frozenset[Archive], resolver: TreeResolver, decoder: Decoder
+    ) -> None:
+        self.header, self.role, self.ignored = header, role, ignored
+        self.resolver, self.decoder = resolver, decoder
+        self.asset = resolver.asset_of(header)
+        self.name = os.path.basename(header.archive.path) if header.archive else ""
+        self._views: dict[Kind, View | None] = {}
+
+    def view(self, kind: Kind) -> View | None:
+        if kind not in self._views:
+            self._views[kind] = view_of(self.decoder, kind, self.asset)
+        return self._views[kind]
+
+    def text(self, kind: Kind) -> bytes | None:
+        """Return what an edit that started from this version would keep as its original."""
+        with suppress(PakError):  # compiling reports that
+            return view.original() if (view := self.view(kind)) else None
+        return None
+
+    def shows(self, kind: Kind, original: bytes) -> bool:
+        with suppress(PakError):
+            return (view := self.view(kind)) is not None and view.matches(original)
+        return False
+
+    def has_file(self, kind: Kind, digest: str) -> bool:
+        """Tell whether a file with this digest is the view, as a mount shows it or `extract` writes it."""
+        with suppress(PakError):
+            if view := self.view(kind):
+                if kind.is_text:
+                    return digest in (
+                        digest_of([text := view.original()]),
+                        digest_of([kind.viewer.first_form(text)]),
+                    )
+                return digest == digest_of(view.extracted()) or digest == digest_of(view.pieces())
+        return False
+
+    @cached_property
+    def arrived_ns(self) -> int | None:
+        """When the archive came to be where it is, as far as the disk tells."""
+        with suppress(OSError):
+            if self.header.archive:
+                status = os.stat(file_on_disk(self.header.archive.path))
+                return max(status.st_mtime_ns, status.st_ctime_ns)
+        return None
+
+
+def view_of(decoder: Decoder, kind: Kind, asset: Asset) -> View | None:
+    with suppress(PakError):
+        return next(iter(decoder.viewer(kind).find(asset)), None)
+    return None
+
+
+def text_of(decoder: Decoder, kind: Kind, asset: Asset) -> bytes | None:
+    with suppress(PakError):
+        return view.original() if kind.is_text and (view := view_of(decoder, kind, asset)) else None
+    return None

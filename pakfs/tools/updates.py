@@ -1,0 +1,220 @@
+"""Work out what an edit started from, and say how the game has moved on since.
+
+A build says where its result differs from what an edit shows, and where it sets back what the game changed.
+"""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from pakfs.assets.source import Asset
+from pakfs.assets.values.changes import Change, missing_changes
+from pakfs.assets.values.spelling import spelled_like
+from pakfs.assets.views.kinds import Kind
+from pakfs.formats.content import Content, FileContent
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.errors import PakError, log
+from pakfs.tools.history import History
+from pakfs.tools.mod_resolver import AssetVersion, text_of
+from pakfs.tree.merged.install import Role, archive_name
+from pakfs.tree.overlay.originals import EditOriginal
+
+_FIRST_PLACES = 3
+_UNKNOWN = "nothing records which view of the game it started from"
+_REDO = "to keep the game's values, redo your edit on its present view"
+
+
+@dataclass(slots=True)
+class EditFile:
+    """An edit, with what its folder knows of it."""
+
+    path: str
+    kind: Kind
+    data: bytes
+    kept: EditOriginal | None  # as the folder has it
+    original: EditOriginal | None  # as this build takes it
+    digest: str | None  # of the file while it was unedited
+    earlier: list[bytes]  # what the game showed at this path for other edits
+    written_ns: int | None  # None if it is no file, but comes from a program
+    last_seen_ns: int | None
+
+    @classmethod
+    def read(cls, path: str, kind: Kind, content: Content, history: History) -> "EditFile":
+        data, kept = b"".join(content.pieces()), history.original(path)
+        returned = history.undone(path, data) if not kept or kept.text != data else []
+        original = returned[0] if returned and not (kept and kept.text == returned[0].text) else kept
+        records = [*history.undone(path), *filter(None, [kept])]
+        earlier = [text for each in records if (text := each.game_text if each.mod else each.text)]
+        written = os.stat(content.path).st_mtime_ns if isinstance(content, FileContent) else None
+        seen = None if returned else history.last_seen_ns(path)
+        return cls(path, kind, data, kept, original, history.digest(path), earlier, written, seen)
+
+    def started_from(self, version: AssetVersion) -> bool:
+        if self.original:
+            return version.shows(self.kind, self.original.text)
+        return self.digest is not None and version.has_file(self.kind, self.digest)
+
+    def differences(self, old: bytes | None, new: bytes | None) -> list[str]:
+        """Return the places where two texts of this kind of view differ, if both can be read."""
+        return [change.where for change in self._missing(old, new, old)]
+
+    def reverted(self, old: bytes | None, new: bytes | None, other: bytes | None) -> list[str]:
+        """Return the places that changed from `old` to `new`, and where `other` has the old value."""
+        return [change.where for change in self._missing(old, new, other) if change.is_reverted]
+
+    def _missing(self, old: bytes | None, new: bytes | None, other: bytes | None) -> list[Change]:
+        with suppress(PakError):  # a text that cannot be read has nothing to tell
+            if self.kind.is_text and old and new and other:
+                values = self.kind.viewer.values
+                model = values(new)
+                before = spelled_like(model, values(old))
+                return missing_changes(
+                    before, model, before if other is old else spelled_like(model, values(other))
+                )
+        return []
+
+
+class Rebasing:
+    """An edit as it is compiled onto one version of its asset. `games` are the game's own, newest first."""
+
+    def __init__(self, edit: EditFile, version: AssetVersion, games: Sequence[AssetVersion]) -> None:
+        self.edit, self.version, self._games = edit, version, games
+        self._record = edit.original
+        if self._is_new_edit() and (text := version.text(edit.kind)):
+            self._record = EditOriginal(text)
+        # The text from which the edit's changes count. With none, all that differs from the game does.
+        self.original = self._record and (
+            self._record.game_text if self._lacks_its_mod else self._record.text
+        )
+        self.is_current = bool(
+            self.original and edit.kind.is_text and version.shows(edit.kind, self.original)
+        )
+
+    @cached_property
+    def _lacks_its_mod(self) -> bool:
+        """Whether the edit started from a mod's asset, and is compiled onto another."""
+        record, edit = self._record, self.edit
+        if not (record and record.mod and edit.kind.is_text) or edit.data == record.text:
+            return False
+        return archive_name(record.mod) != archive_name(self.version.name) and not edit.started_from(
+            self.version
+        )
+
+    def _is_new_edit(self) -> bool:
+        """Tell whether an edit of the updated game was put by hand where an older one's original is kept.
+
+        It must have been written after the update, unseen by any mount; and either be as near to the game's
+        view as to that original, or have no other purpose than to restore it.
+        """
+        edit, version = self.edit, self.version
+        times = [
+            time for time in (edit.last_seen_ns, version.arrived_ns, edit.written_ns) if time is not None
+        ]
+        if not (edit.kind.is_text and edit.original and version.role is Role.GAME):
+            return False
+        if len(times) < 3 or times != sorted(times) or edit.started_from(version):
+            return False
+        to_game = len(edit.differences(version.text(edit.kind), edit.data))
+        to_original = len(edit.differences(edit.original.text, edit.data))
+        return to_game > 0 and (to_game <= to_original or not to_original)
+
+    def unedited_copy_of(self) -> AssetVersion | None:
+        """Return the version under an update of which a file with no original is the very view."""
+        if self.edit.original or self.edit.written_ns is None or not self._games[1:]:
+            return None
+        digest = digest_of([self.edit.data])
+        version = next((version for version in self._games if version.has_file(self.edit.kind, digest)), None)
+        return None if version is self._games[0] else version
+
+    @cached_property
+    def _is_unknown(self) -> bool:
+        """Whether the edit is a file that is not known to have started from any view at hand."""
+        edit = self.edit
+        return self.original is None and edit.written_ns is not None and not edit.started_from(self.version)
+
+    @property
+    def _is_older(self) -> bool:
+        """Whether the file was last written before the game's archive came."""
+        return (self.edit.written_ns or 0) <= (self.version.arrived_ns or -1)
+
+    def _whole(self, original: bytes | None = None) -> str:
+        places = self.edit.differences(original or self.version.text(self.edit.kind), self.edit.data)
+        return "all that differs from the game's counts as your edit" + (
+            f", in {some_places(places)}" if places else ""
+        )
+
+    def notes(self, is_edited: bool) -> Iterator[str]:
+        """Say where the result differs from what the file shows."""
+        edit = self.edit
+        if self.original and edit.kind.is_text and not self.is_current:
+            if places := edit.reverted(self.original, self.version.text(edit.kind), edit.data):
+                yield f"the mod has the game's present values, not this file's, in {some_places(places)}"
+        elif is_edited and edit.kind.is_text and self._is_unknown and not (edit.digest or self._is_older):
+            yield f"{_UNKNOWN}, so {self._whole()}"
+
+    def warnings(self, result: Asset) -> Iterator[str]:
+        """Say where the result sets back what the game has changed, or may."""
+        edit, record = self.edit, self._record
+        if record and self._lacks_its_mod:
+            cause = f"it was made from {record.mod}, which is gone, changed or being replaced"
+            yield f"{cause}; that mod's changes to it now count as yours"
+        if self._is_unknown and edit.digest and not record:
+            cause = "the game's asset, or the mappings, changed after this file was extracted or copied"
+            yield f"{cause}, so it sets back whatever an update changed: {self._whole()}; {_REDO}"
+        elif (self._is_unknown and self._is_older) or (
+            record and record.is_assumed and (edit.written_ns or 0) < (edit.last_seen_ns or -1)
+        ):
+            cause = f"{_UNKNOWN}, and it is older than the game's archive, so it may set back an update"
+            yield f"{cause}: {self._whole(self.original)}; if that is what you mean, save the file again"
+        if places := self._set_back(result):
+            yield f"it sets back what the game has changed in {some_places(places)}; {_REDO}"
+
+    def _set_back(self, result: Asset) -> list[str]:
+        """Return the places where the result has a value that the game had once, and has changed."""
+        edit, kind = self.edit, self.edit.kind
+        if not (kind.is_text and self._games):
+            return []
+        present, *older = self._games
+        texts = dict.fromkeys([*edit.earlier, *filter(None, (version.text(kind) for version in older))])
+        earlier = [text for text in texts if not present.shows(kind, text)]
+        built = text_of(self.version.decoder, kind, result) if earlier else None
+        return list(
+            dict.fromkeys(
+                place for text in earlier for place in edit.reverted(text, present.text(kind), built)
+            )
+        )
+
+    def to_keep(self, is_edited: bool) -> EditOriginal | None:
+        """Return what the folder is to keep as the edit's original from now on."""
+        record, edit = self._record, self.edit
+        if self.original or not is_edited or edit.written_ns is None:
+            return record
+        if not (text := self.version.text(edit.kind)) or (edit.digest and self._is_unknown and not record):
+            return record
+        is_assumed = self._is_unknown and self._is_older
+        return record._replace(game_text=text) if record else EditOriginal(text, is_assumed=is_assumed)
+
+
+def some_places(places: Sequence[str]) -> str:
+    """Return a count and the first places; with `-v`, all of them."""
+    shown = places if log.isEnabledFor(logging.INFO) else places[:_FIRST_PLACES]
+    rest = "" if len(shown) == len(places) else ", ...; -v lists all"
+    names = ", ".join(place or "the whole file" for place in shown)
+    return f"{len(places):,} place{'s' * (len(places) != 1)} ({names}{rest})"
+
+
+def summed_up(warnings: Iterable[str]) -> Iterator[str]:
+    """Yield warnings of the form `place: message`, with one line for a message that many places have."""
+    by_message = defaultdict(list)
+    for warning in warnings:
+        place, _, message = warning.partition(": ")
+        by_message[message].append(place)
+    for message, places in by_message.items():
+        if message and len(places) > _FIRST_PLACES:
+            yield f"in {some_places(places)}: {message}"
+        else:
+            yield from (f"{place}: {message}" if message else place for place in places)
