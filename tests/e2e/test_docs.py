@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageStat
 
 import pakfs
 from pakfs.cli.entry import _COMMANDS, _load
-from tests.helpers import games
+from tests.helpers import games, maketexture
 from tests.helpers.built import assert_sound
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
@@ -51,6 +51,14 @@ def test_the_modding_guide_changes_the_game(follow, home, containers):
     assert shows_painted("Games/X", "Both_P.pak")
     for name in ("MyMod", "Shield", "Both") * containers:
         assert_sound(Path(f"{name}_P.utoc"))
+
+
+def test_the_recipe_for_a_swap(follow, home):
+    shield = games.TEXTURE.replace("Sword", "Shield")
+    games.make_game(home / "Games/X", GAME | maketexture.files(shield, maketexture.texture(shield, PAINTED)))
+    follow("docs/guide.md", "Swap an asset")
+    assert shows_painted("Games/X", "Swap_P.pak")
+    assert invoke("check", "Swap_P.pak", "Games/X").code == 0
 
 
 @pytest.mark.parametrize("place", [("docs/guide.md", "Look around"), ("docs/commands.md",)], ids=str)
