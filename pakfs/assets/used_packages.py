@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from pakfs.assets.bytecode.constants import code_soft_paths
 from pakfs.assets.package import Package, may_have_class
 from pakfs.assets.package.header_bytes import read_header_bytes
 from pakfs.assets.package.limits import MAX_OBJECT_PATH
@@ -34,6 +35,8 @@ def used_packages(package: Package, exists: Exists) -> dict[str, RefKind]:
     uses: dict[str, tuple[str, RefKind]] = {fold(name): (name, "hard") for name in hard}
     for name in _soft(package, {fold(split_number(name)[0]) for name in (package.name, *hard)}, exists):
         uses.setdefault(fold(name), (name, "soft"))
+    for path in filter(None, map(_PACKAGE_PATH.fullmatch, code_soft_paths(package))):
+        uses.setdefault(fold(path[1]), (path[1], "soft"))
     uses.pop(fold(package.name), None)
     return dict(uses.values())
 

@@ -1,0 +1,219 @@
+"""Put the value of each of the compiler's temporaries where it is read, if that changes nothing.
+
+An assignment goes if exactly one place reads its value, in the same block, and the value can be moved there
+past everything that is evaluated between. So calls keep their order, and none becomes conditional.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from pakfs.assets.bytecode import opcodes as op
+from pakfs.assets.bytecode.calls import callee_of
+from pakfs.assets.bytecode.flow import Block
+from pakfs.assets.bytecode.opcodes import Expr, Statement
+
+TEMPORARY = ("CallFunc_", "K2Node_", "Temp_", "___")
+
+_FARTHEST = 64  # lines that a value is moved
+_LARGEST = 64  # expressions in a line, past which it takes in no more; this also bounds their nesting
+_MEMBERS, _OBJECTS = ":members", ":objects"  # stand for any variable of this object, and of any other
+_VALUE_LIBRARIES = ("KismetMathLibrary", "KismetStringLibrary", "KismetTextLibrary")
+_ARRAY_QUERIES = ("Array_Length", "Array_LastIndex", "Array_Find", "Array_Contains", "Array_IsValidIndex")
+_ELEMENTS = {op.STRUCT_MEMBER: 1, op.ARRAY_ELEMENT: 0}  # which operand holds the whole
+_PLACES = op.VARIABLES | op.CONTEXTS | _ELEMENTS.keys()
+_NEW_VALUES = {op.SET_ARRAY: op.NEW_LIST, op.SET_SET: op.NEW_LIST, op.SET_MAP: op.NEW_MAP}
+_CHANGING = (op.ADD_DELEGATE, op.REMOVE_DELEGATE, op.CLEAR_DELEGATE)
+
+
+def assignment(expr: Expr) -> tuple[Expr, Expr] | None:
+    """Return the target and the value of a statement that sets all of its target."""
+    operands = expr.operands
+    if expr.op in op.LETS:
+        return operands[-2], operands[-1]
+    if expr.op in _NEW_VALUES:
+        return operands[0], Expr(_NEW_VALUES[expr.op], [operands[-1]])
+    if expr.op == op.BIND_DELEGATE:
+        return operands[1], Expr(op.NEW_DELEGATE, [operands[0], operands[2]])
+    return None
+
+
+class _Line:
+    """A statement, with what has been inlined into it so far."""
+
+    __slots__ = ("parts", "readers", "sources", "statement", "target", "value")
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.parts = statement.parts[:-1]  # what is evaluated, in order
+        self.target = ""  # the temporary that it assigns
+        self.value = statement.expr
+        self.readers: list[Expr] = []  # the expressions that read that value
+        self.sources: list[_Line] = []  # the lines that assign what it reads
+
+
+class _Effects(NamedTuple):
+    calls: bool
+    reads: set[str]
+    writes: set[str]
+
+    def commutes(self, other: "_Effects") -> bool:
+        clash = self.writes & other.reads or other.writes & self.reads
+        return not (clash or (self.calls and other.calls))
+
+
+class Inliner:
+    """Removes the inlined assignments from the blocks of one function."""
+
+    def __init__(self, blocks: Iterable[Block], parameters: Collection[str]) -> None:
+        self.values: dict[Expr, Expr] = {}  # what to print in place of a variable
+        self.unread: set[Expr] = set()  # the targets of the calls whose results nothing reads
+        self.carried: set[str] = set()  # the temporaries whose value may come from another block
+        self._stored: dict[Block, list[Statement]] = {}
+        self._parameters = parameters
+        linked = [(block, self._link(block)) for block in blocks]
+        for block, lines in linked:
+            kept: list[_Line] = []
+            for line in lines:
+                while line.sources and self._take_one(line, kept):
+                    pass
+                kept.append(line)
+            self._stored[block], block.statements = block.statements, [line.statement for line in kept]
+            self.unread.update(line.statement.expr.operands[-2] for line in kept if self._is_unread(line))
+
+    def _is_unread(self, line: _Line) -> bool:
+        if not line.target or line.readers or line.target in self.carried:
+            return False
+        value = line.value.operands[-1] if line.value.op in op.CONTEXTS else line.value
+        return value.op in op.CALLS and _is_shown(value)
+
+    def parts_in(self, block: Block) -> list[Expr]:
+        """Return all expressions of a block, with those of the statements that were inlined."""
+        return [part for statement in self._stored[block] for part in statement.parts]
+
+    def _link(self, block: Block) -> list[_Line]:
+        """Tie each read of a temporary to the line that assigned it."""
+        lines = list(map(_Line, block.statements))
+        latest: dict[str, _Line] = {}
+        for line in lines:
+            target, value = assignment(line.statement.expr) or (None, None)
+            if target and value and self._is_temporary(target):
+                line.target, line.value = target.operands[0].text, value
+                line.parts.remove(target)
+            for part in line.parts:
+                if part.op == op.LOCAL_VARIABLE and self._is_temporary(part):
+                    if source := latest.get(part.operands[0].text):
+                        source.readers.append(part)
+                        line.sources.append(source)
+                    else:
+                        self.carried.add(part.operands[0].text)
+            latest[line.target] = line
+        return lines
+
+    def _is_temporary(self, expr: Expr) -> bool:
+        if expr.op != op.LOCAL_VARIABLE:
+            return False
+        name: str = expr.operands[0].text
+        return name.startswith(TEMPORARY) and name not in self._parameters
+
+    def _take_one(self, line: _Line, kept: list[_Line]) -> bool:
+        """Inline the latest of the earlier lines that can be, and tell whether there was one."""
+        sources = [
+            source
+            for source in line.sources[:_LARGEST]
+            if len(source.readers) == 1 and source.target not in self.carried
+        ]
+        for at in range(len(kept) - 1, max(len(kept) - _FARTHEST, 0) - 1, -1) if sources else ():
+            source = kept[at]
+            if source in sources:
+                line.sources.remove(source)
+                if self._can_move(source, kept[at + 1 :], line):
+                    position = line.parts.index(source.readers[0])
+                    line.parts[position : position + 1] = source.parts or [source.value]
+                    self.values[source.readers[0]] = source.value
+                    del kept[at]
+                return True
+        return False
+
+    def _can_move(self, source: _Line, between: list[_Line], line: _Line) -> bool:
+        reader = source.readers[0]
+        if len(line.parts) + len(source.parts) > _LARGEST or reader is _changed_by(line.statement.expr):
+            return False
+        if source.value.op in _PLACES and self._is_lent(source.value, reader, line):
+            return False
+        position = line.parts.index(reader)
+        if not (position or between) and len(line.parts) < 3:
+            return True
+        moved = _effects(source.parts)
+        if not (moved.calls or moved.reads):
+            return True
+        if not all(other.target for other in between) or (moved.calls and _is_conditional(reader, line)):
+            return False
+        passed = _effects([*(part for other in between for part in other.parts), *line.parts[:position]])
+        passed.writes.update(other.target for other in between)
+        return moved.commutes(passed)
+
+    def _is_lent(self, value: Expr, reader: Expr, line: _Line) -> bool:
+        """Tell whether a call gets a copy of a variable, and may change the copy but not the variable."""
+        if value.op in op.CONTEXTS and value.operands[-1].op in op.CALLS:
+            return False
+        calls = (part for part in line.statement.parts if part.op in op.CALLS and _is_shown(part))
+        return any(_whole(argument) is reader for call in calls for argument in call.operands[-1])
+
+
+def _whole(expr: Expr) -> Expr:
+    """Return what holds a struct's member or an array's element, and anything else as it is."""
+    while expr.op in _ELEMENTS:
+        expr = expr.operands[_ELEMENTS[expr.op]]
+    return expr
+
+
+def _changed_by(statement: Expr) -> Expr | None:
+    if statement.op in _CHANGING:
+        return _whole(statement.operands[0])
+    assigned = assignment(statement)
+    return _whole(assigned[0]) if assigned else None
+
+
+def _is_conditional(reader: Expr, line: _Line) -> bool:
+    """Tell whether an expression is in a case of a switch, which may not be evaluated."""
+    parts = line.statement.parts
+    switches = (part for part in parts if part.op == op.SWITCH_VALUE)
+    return any(
+        parts.index(switch.operands[0].subject) < parts.index(reader) < parts.index(switch)
+        for switch in switches
+    )
+
+
+def _is_shown(call: Expr) -> bool:
+    """Tell whether a call shows as one. An operator changes nothing, so its place among calls is free."""
+    return call.op == op.CALL_DELEGATE or not callee_of(call).operator
+
+
+def _effects(parts: Iterable[Expr]) -> _Effects:
+    calls, reads, writes = False, set(), set()
+    for part in parts:
+        if part.op in op.VARIABLES:
+            reads.add(part.operands[0].text)
+            if part.op == op.INSTANCE_VARIABLE:
+                reads.add(_MEMBERS)
+        elif part.op in op.CONTEXTS and part.operands[-1].op not in op.CALLS:
+            reads.add(_OBJECTS)
+        elif part.op in op.CALLS and _is_shown(part):
+            calls = True
+            writes.update(_written_by(part))
+    return _Effects(calls, reads, writes)
+
+
+def _written_by(call: Expr) -> list[str]:
+    """Return what a call that gives a value may change. Any argument may be passed by reference."""
+    names = []
+    for argument in map(_whole, call.operands[-1]):
+        variable = _whole(argument.operands[-1]) if argument.op in op.CONTEXTS else argument
+        if variable.op in op.VARIABLES:
+            names.append(variable.operands[0].text)
+    if call.op not in (op.FINAL_FUNCTION, op.CALL_MATH):  # it may run a blueprint's code
+        return [*names, _MEMBERS, _OBJECTS]
+    callee = callee_of(call)
+    if callee.owner in _VALUE_LIBRARIES or callee.name in _ARRAY_QUERIES:
+        return [name for name in names if name.startswith(TEMPORARY)]  # its outputs
+    return names if callee.is_library else [*names, _OBJECTS]
