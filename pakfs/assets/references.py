@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import weakref
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from pakfs.unreal.paths import fold
 _WITH_CLASS = re.compile(r"""\s*([^\s'"]+)'"?(/[^'"]*)"?'\s*""")  # as the editor copies a reference
 _MOST_OFFERS = 3
 _MOST_COMPARED = 20_000
+_MOST_SEARCHES = 10  # for one package, since each lists the whole game
+_searches: weakref.WeakKeyDictionary[Package, int] = weakref.WeakKeyDictionary()
 
 
 class Resolved(NamedTuple):
@@ -86,6 +89,9 @@ def _stem(name: str) -> str:
 
 def _nearest(package: Package, name: str) -> list[str]:
     """Return the game's packages that are most like `name`: by their last part first, then by all of it."""
+    _searches[package] = _searches.get(package, 0) + 1
+    if _searches[package] > _MOST_SEARCHES:
+        return []
     wanted = fold(name[:300])
     by_stem: dict[str, list[str]] = {}
     for path in packages_near(package.loader.resolver, package.asset.path):
@@ -104,10 +110,7 @@ def soft_path_warning(package: Package, path: str) -> str | None:
         return None
     if package.loader.resolver.by_name(name):
         return None
-    offers = _nearest(package, name)[:1]
-    return f'neither the game nor the mod has the package "{name[:300]}"' + "".join(
-        f"; did you mean {offer}?" for offer in offers
-    )
+    return f'neither the game nor the mod has the package "{name[:300]}"'
 
 
 def packages_near(resolver: Resolver, path: str) -> Iterator[str]:

@@ -11,8 +11,10 @@ from pakfs.assets.document.schemas import SchemaLibrary, Schemas
 from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.package import Package
 from pakfs.assets.package.header_bytes import read_header_bytes
+from pakfs.assets.package.imports import stored_class
 from pakfs.assets.package.script_objects import join_chain
 from pakfs.assets.properties.cursor import LimitError, MissingSchemaError
+from pakfs.assets.properties.problems import BadValueError
 from pakfs.assets.properties.serializer import Tag
 from pakfs.assets.properties.tags import UNNAMED, is_empty
 from pakfs.assets.references import packages_near, plain_path
@@ -22,6 +24,7 @@ from pakfs.unreal.binary import U64
 from pakfs.unreal.hashes import script_object_id
 
 _MOST_STRANGERS = 200  # packages that are decoded in search of a class that only seems to be a relative
+_MOST_HEADERS_IN_VAIN = 50_000
 _NUMBERS = re.compile(r"(_[0-9]+)?(\[[0-9]+\])?$")  # a name map has neither
 _LAST_WORD = re.compile("[A-Z]+[^A-Z]*$")
 
@@ -43,13 +46,19 @@ class Donors:
     """The donors of one package: itself, then its `versions` in other mods, then the game, nearest first."""
 
     def __init__(self, library: SchemaLibrary, own: DecodedPackage, versions: Sequence[Asset] = ()) -> None:
-        self._library, self._own, self._versions = library, own, versions
+        self._library, self._own = library, own
+        self._headers_read = 0
         self._decoded = {own.package.asset.path: own}
         self._tags: dict[tuple[PropertyType, str, bool], Borrowed | None] = {}
         self.versions: list[DecodedPackage] = []
         for asset in versions:
             with contextlib.suppress(PakError):
                 self.versions.append(DecodedPackage(library, library.loader.load(asset)))
+
+    def check_effort(self, has_failed: bool) -> None:
+        """Refuse to search a large game again and again for an edit that has failed already."""
+        if has_failed and self._headers_read > _MOST_HEADERS_IN_VAIN:
+            raise BadValueError("the game was not searched for its type; mend the other problems first")
 
     def tag(self, owner: PropertyType, key: str, class_path: str | None, filled: bool) -> Borrowed | None:
         """Find a property of a struct, or of the class at `class_path`. A `filled` one has elements."""
@@ -184,6 +193,7 @@ class Donors:
         yield from (decoded.package for decoded in (self._own, *self.versions))
         loader, own_path = self._library.loader, self._own.package.asset.path
         for path in packages_near(loader.resolver, own_path):
+            self._headers_read += 1
             with contextlib.suppress(PakError):
                 asset = loader.resolver.by_path(path) if path != own_path else None
                 if asset and any(map(read_header_bytes(asset.header).lower().__contains__, needles)):
@@ -198,6 +208,12 @@ class Donors:
                 if len(self._decoded) < _MOST_STRANGERS:
                     self._decoded[package.asset.path] = known[0]
         return known
+
+
+def class_of_import(package: Package, ref: int) -> str | None:
+    with contextlib.suppress(PakError):
+        return join_chain(chain) if (chain := stored_class(package, ref)) else None
+    return None
 
 
 def _needle(name: str) -> bytes:

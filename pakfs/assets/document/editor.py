@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pakfs.assets.classes import sound_node
 from pakfs.assets.classes.exports import PROPERTIES, write_export, write_new_export
 from pakfs.assets.document.decoding import DecodedPackage
-from pakfs.assets.document.donors import Donors, Model
+from pakfs.assets.document.donors import Donors, Model, class_of_import
 from pakfs.assets.document.pairing import path_key
 from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.package import PackageEdit
@@ -34,7 +34,6 @@ class PackageEditor(Editor):
         self.renamed: Mapping[str, str] = {}  # the new paths of objects, by the `path_key` of the old
         self._user = 0  # the export that is being written
         self._is_new = False
-        self._soft_warnings: dict[str, str | None] = {}  # by package
 
     def encode(self, position: int, index: int, new: Json) -> tuple[bytes, int]:
         """Return an export's data with the values of `new`, and where its properties end."""
@@ -106,16 +105,15 @@ class PackageEditor(Editor):
         for version in self.donors.versions:
             refs = version.cursor.refs
             ref = next((ref for ref in refs.valid if ref < 0 and refs[ref] == path), 0)
-            if class_path := ref and PackageEdit(version.package).class_of(ref):
+            if class_path := ref and class_of_import(version.package, ref):
                 return f"{class_path}'{path}'"
         return path
 
     def soft_path(self, typed: str) -> str:
         path = plain_path(typed)
         name = path.partition(".")[0].lower()
-        if name not in self._soft_warnings and path.startswith("/"):
-            self._soft_warnings[name] = soft_path_warning(self.decoded.package, path)
-        if (warning := self._soft_warnings.get(name)) and name not in self._packages_named:
+        warning = soft_path_warning(self.decoded.package, path) if path.startswith("/") else None
+        if warning and name not in self._packages_named:
             self.warn(warning)
         return path
 
@@ -129,6 +127,7 @@ class PackageEditor(Editor):
         return self.decoded.siblings.get(struct, {})
 
     def borrow(self, owner: PropertyType, key: str, filled: bool = False) -> Tag | None:
+        self.donors.check_effort(bool(self.problems))
         class_path = self.edit.class_of(self._user + 1)
         is_class = class_path is not None and type_at(class_path) == owner
         borrowed = self.donors.tag(owner, key, class_path if is_class else None, filled)

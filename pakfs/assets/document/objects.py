@@ -2,11 +2,12 @@
 
 import itertools
 import re
+from typing import NamedTuple
 
 from pakfs.assets.classes import sound_node
 from pakfs.assets.classes.exports import PROPERTIES
 from pakfs.assets.document.decoding import DecodedPackage
-from pakfs.assets.document.donors import Model
+from pakfs.assets.document.donors import Model, class_of_import
 from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.document.pairing import Pairing, bare_class, path_key
 from pakfs.assets.package import Package
@@ -33,6 +34,12 @@ def is_definition(package: Package, index: int) -> bool:
     return package.exports[index].is_default_object or bool(_DEFINITION.fullmatch(package.class_name(index)))
 
 
+class _Candidates(NamedTuple):
+    class_path: str
+    usable: list[Model]  # of the first donor that has any
+    refused: Model | None
+
+
 class Objects:
     """Applies a pairing to the package's tables, so that references can then be resolved."""
 
@@ -41,6 +48,7 @@ class Objects:
         self.models: dict[int, Model] = {}  # by position, for the objects that get new hidden data
         self._editor, self._edit, self._package = editor, editor.edit, editor.decoded.package
         self._pairing, self._document = pairing, document
+        self._candidates: dict[str, _Candidates] = {}  # by `Type`
         for step, positions in (
             (self._rename, pairing.indexes),
             (self._retype, pairing.indexes),
@@ -103,14 +111,13 @@ class Objects:
         donors, class_name = self._editor.donors, bare_class(new["Type"])
         if _DEFINITION.fullmatch(class_name):
             raise BadValueError(f"a {class_name} cannot be added: functions and types need the editor")
-        class_path = donors.class_path(new["Type"]) or ""
-        refused = None
-        for models in itertools.islice(filter(None, donors.models(class_path)), _MOST_DONORS):
-            for model in sorted(models, key=lambda model: _likeness(model, new), reverse=True):
-                if self._is_usable(model):
-                    self.models[position] = model
-                    return self._import_class(class_path)
-                refused = refused or model
+        if new["Type"] not in self._candidates:
+            donors.check_effort(bool(self._editor.problems))
+            self._candidates[new["Type"]] = self._find_models(new["Type"])
+        class_path, usable, refused = self._candidates[new["Type"]]
+        if usable:
+            model = self.models[position] = max(usable, key=lambda model: _likeness(model, new))
+            return self._import_class(class_path, model)
         if refused:
             raise BadValueError(
                 f"a {class_name} has data beyond its properties, and pakfs cannot carry that over from "
@@ -121,9 +128,20 @@ class Objects:
             "its model; check the Type, or add the archive that has one as a source"
         )
 
-    def _import_class(self, path: str) -> int:
-        earlier = len(self._edit.warnings)
-        ref = self._edit.ref(path, "Class" if path.startswith("/Script/") else None, user=None)
+    def _find_models(self, typed: str) -> _Candidates:
+        donors, refused = self._editor.donors, None
+        class_path = donors.class_path(typed) or ""
+        for models in itertools.islice(filter(None, donors.models(class_path)), _MOST_DONORS):
+            if usable := list(filter(self._is_usable, models)):
+                return _Candidates(class_path, usable, None)
+            refused = refused or models[0]
+        return _Candidates(class_path, [], refused)
+
+    def _import_class(self, path: str, model: Model) -> int:
+        donor, earlier = model.decoded.package, len(self._edit.warnings)
+        is_exact = donor.class_path(model.export) == path
+        kind = class_of_import(donor, donor.exports[model.export].class_ref) if is_exact else None
+        ref = self._edit.ref(path, "Class" if path.startswith("/Script/") else kind)
         del self._edit.warnings[earlier:]  # the model proves that the game has this class
         return ref
 

@@ -64,7 +64,12 @@ class InstancedStruct(Serializer):
         serializer = stored.serializer if stored else editor.cursor.schemas.serializers(type_at(path))[0]
         at = old.start + len(version) if old else 0
         old_ref = Stored(REF, at, at + 4, old.value["$struct"]) if old and stored else None
-        if not (ref := editor.write(REF, path, old_ref, "$struct")):
+        typed = (
+            f"/Script/CoreUObject.ScriptStruct'{path}'"
+            if path.startswith("/Script/") and not old_ref
+            else path
+        )
+        if not (ref := editor.write(REF, typed, old_ref, "$struct")):
             return b""
         data = _write_members(editor, serializer, new, stored)
         return version + ref + I32.pack(len(data)) + data

@@ -142,15 +142,12 @@ class Tagged(Serializer):
         is_vague = not editor.cursor.since[5, 4] and PropertyType("Byte") in type_.inner
         if (is_partial or is_vague) and (declared := self._declared(editor.cursor, key, tag.type)):
             return declared[:1]
-        if is_partial and new != []:
+        structs = [inner.name[1:] for inner in type_.inner if inner.kind == "Struct"]
+        if is_partial and new != [] and not (structs and WELL_KNOWN.keys() >= set(structs)):
             filled = editor.borrow(self.type, key, filled=True)
-            if filled and filled.value and filled.type.type.kind == type_.kind:
-                return (filled.value.serializer,)
-            if (
-                not all(inner.name[1:] in WELL_KNOWN for inner in type_.inner if inner.name)
-                or not type_.inner
-            ):
+            if not (filled and filled.value and filled.type.type.kind == type_.kind):
                 raise BadValueError("nothing in the game tells the type of its elements; try --mappings")
+            return (filled.value.serializer,)
         # An old tag does not say whether bytes are numbers or the names of an enum, but the value does.
         return serializers[::-1] if is_vague else serializers[:1]
 
@@ -166,16 +163,17 @@ class Tagged(Serializer):
             cause = str(error)
         if name in members and index < members[name].array_size:
             return make_tag(editor, name, index, members[name].type)
+        is_certain = name in members or (not cause and schemas.has_all_members(self.type))
+        if not is_certain and (tag := editor.borrow(self.type, key)):
+            return tag
         what = "such struct" if self.type.name.startswith(UNNAMED) else self.type.name
         hint = suggestion(key, [*members, *siblings])
-        if name in members or (not cause and schemas.has_all_members(self.type)):
+        if is_certain:
             raise BadValueError(f"{what} has no such property{hint}")
-        if tag := editor.borrow(self.type, key):
-            return tag
         cause = cause or "a C++ parent may have it, and mappings would tell; give the .usmap with --mappings"
+        ending = hint if hint and not members else f": {cause}{hint}"
         raise BadValueError(
-            f"no other {what} in the package or the game has this property, so its type is unknown"
-            f"{hint if hint and not members else f': {cause}{hint}'}"
+            f"no other {what} in the package or the game has this property, so its type is unknown{ending}"
         )
 
 

@@ -122,7 +122,7 @@ def test_only_a_changed_soft_path_to_nowhere_gets_a_warning():
         == []
     )
     (warning,) = built(case, with_values(case, Sound="/Game/S_Hti.S_Hti"))
-    assert warning.endswith('has the package "/Game/S_Hti"; did you mean /Game/S_Hit?')
+    assert warning.endswith('has the package "/Game/S_Hti"')
 
 
 @every_form
