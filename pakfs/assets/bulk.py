@@ -1,9 +1,11 @@
 """Where bulk data lies (`FByteBulkData`): inside its export, after the last export, or in a side file."""
 
+import copy
 import struct
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from pakfs.assets.blobs import Span
 from pakfs.assets.package import Package, PackageLoader, may_have_class
 from pakfs.assets.package.bulk import (
     BAD_VERSION,
@@ -41,6 +43,10 @@ class Payload(NamedTuple):
         file = asset.header if self.suffix in HEADER_SUFFIXES else asset.part(self.suffix)
         return file if file is not None and 0 <= self.offset <= file.size - self.size else None
 
+    def span(self, asset: Asset) -> Span | None:
+        file = self.file(asset)
+        return None if file is None else Span(file, self.offset, self.size)
+
 
 def open_only_export(loader: PackageLoader, asset: Asset, classes: Collection[str]) -> "ExportReader | None":
     """Return a reader if the package is cooked and has exactly one export of these engine classes."""
@@ -60,27 +66,37 @@ class ExportReader:
     """A position in an export. It reads a little at a time, and steps over payloads without reading them."""
 
     def __init__(self, package: Package, index: int) -> None:
-        self.package = package
+        self.package, self.index = package, index
         self.class_name = package.class_name(index)
         self.size = package.exports[index].size
         self.position = 0
-        self._start = package.exports[index].offset
+        self._span = Span(package, package.exports[index].offset, self.size)
         self._window, self._window_at = b"", 0
 
     def skip(self, size: int) -> int:
         """Step over `size` bytes and return where they start."""
         start = self.position
         if start < 0 or not 0 <= size <= self.size - start:
-            raise self._damaged("ends too early")
+            raise self.damaged("ends too early")
         self.position += size
         return start
 
     def take(self, size: int) -> bytes:
         start = self.skip(size)
         if not 0 <= start - self._window_at <= len(self._window) - size:
-            self._window = self.package.read(self._start + start, min(max(size, _WINDOW), self.size - start))
+            self._window = self._span.read(start, max(size, _WINDOW))
             self._window_at = start
         return self._window[start - self._window_at : self.position - self._window_at]
+
+    def span(self, size: int) -> Span:
+        """Step over `size` bytes and return them, unread."""
+        return Span(self._span.file, self._span.offset + self.skip(size), size)
+
+    def within(self, span: Span) -> Self:
+        """Return a reader of a payload that has fields of its own."""
+        inner = copy.copy(self)
+        inner._span, inner.size, inner.position, inner._window = span, span.size, 0, b""
+        return inner
 
     def unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
         return layout.unpack(self.take(layout.size))
@@ -92,7 +108,7 @@ class ExportReader:
         """Read the number of items that follow, each of `item_size` bytes or more."""
         count = self.i32()
         if not 0 <= count <= min(limit, (self.size - self.position) // item_size):
-            raise self._damaged(f"claims {count} items, past its end or the limit of {limit}")
+            raise self.damaged(f"claims {count} items, past its end or the limit of {limit}")
         return count
 
     def string(self) -> str:
@@ -111,25 +127,25 @@ class ExportReader:
         if package.bulk_table:
             index = self.i32()
             if not 0 <= index < len(package.bulk_table):
-                raise self._damaged(f"refers to bulk data {index} of {len(package.bulk_table)}")
+                raise self.damaged(f"refers to bulk data {index} of {len(package.bulk_table)}")
             entry = package.bulk_table[index]
         else:
             entry = self._record()
         if entry.size < 0:
-            raise self._damaged(f"claims bulk data of {entry.size} bytes")
+            raise self.damaged(f"claims bulk data of {entry.size} bytes")
         if entry.flags & UNUSED or not entry.size:
             return None
         if entry.flags & COMPRESSED:
             raise UnsupportedError("the package has compressed bulk data, which pakfs does not read")
 
         if entry.inline:
-            return self._in_package(self._start + self.skip(entry.size), entry)
+            return self._in_package(self.span(entry.size).offset, entry)
         is_absolute = entry.suffix and (package.bulk_table or package.is_zen)
         offset = entry.offset if is_absolute else position_of(entry, package.bulk_start)
         if entry.suffix:
             return Payload(entry.suffix, offset, entry.size, entry.flags)
         if offset < package.exports_end:
-            raise self._damaged("has bulk data that overlaps the package's objects")
+            raise self.damaged("has bulk data that overlaps the package's objects")
         return self._in_package(offset, entry)
 
     def _record(self) -> BulkEntry:
@@ -153,7 +169,7 @@ class ExportReader:
         value: int = self.unpack(layout)[0]
         return value
 
-    def _damaged(self, cause: str) -> CorruptError:
+    def damaged(self, cause: str) -> CorruptError:
         return CorruptError(
             f"the {self.class_name} {cause}; the file is damaged, or the game has its own layout"
         )

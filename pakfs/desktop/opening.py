@@ -50,7 +50,7 @@ def mount(source: str, pakfs: Sequence[str]) -> Attempt:
         if mount_points.mounts().get(directory) == mount_points.TYPE:
             return Attempt(directory, 0, [])
         done = subprocess.run(
-            [*pakfs, "mount", "--decode", source, directory],
+            [*pakfs, "mount", "--view", "all", source, directory],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

@@ -38,8 +38,9 @@ KINDS = {
         Kind("legacy", HEADER_SUFFIXES, ()),
         Kind("json", HEADER_SUFFIXES, (".json",), is_text=True, is_partial=True),
         Kind("png", (".uasset",), (".png",), reads_bulk=True, many_forms=True),
-        Kind("audio", (".uasset",), (".ogg", ".wav", ".opus"), reads_bulk=True),
+        Kind("audio", (".uasset",), (".ogg", ".wav", ".opus", ".flac", ".mp3"), reads_bulk=True),
         Kind("po", (".locres",), (".po",), is_text=True),
+        Kind("glb", (".uasset",), (".glb",), reads_bulk=True),
     )
 }
 RAW, ALL = "raw", "all"
