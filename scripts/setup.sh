@@ -94,7 +94,7 @@ install_python_packages() {
     local pins=--constraint
     [[ $kind == run-time ]] || pins=--requirement
     "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check \
-        "$pins" "$LOCK" --editable "${ROOT}[oodle,fsspec,mobile]" </dev/null >&2
+        "$pins" "$LOCK" --editable "${ROOT}[oodle,bink,fsspec,mobile]" </dev/null >&2
     "$VENV/bin/python" -m compileall -q "$ROOT/pakfs" >&2
     echo "$wanted" | tee "$VENV/.installed-run-time" >"$VENV/.installed-$kind"
 }

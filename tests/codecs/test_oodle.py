@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from pakfs.codecs import is_available, oodle, oodle_worker
-from pakfs.codecs.oodle_worker import Pool
+from pakfs.codecs import is_available, oodle, worker
+from pakfs.codecs.worker import Pool
 from pakfs.support.errors import CorruptError, UnsupportedError
 from tests.helpers.needs import missing
 from tests.helpers.oodle import BLOCK_SIZE, full_oodle_blocks
@@ -57,8 +57,8 @@ def worker():
 
 @pytest.fixture(autouse=True)
 def pool(monkeypatch):
-    pool = Pool(1)
-    monkeypatch.setattr(oodle, "_pool", pool)
+    pool = Pool("oodle", 1)
+    monkeypatch.setattr(oodle._native, "pool", pool)
     yield pool
     pool.close()
 
@@ -168,7 +168,7 @@ def test_bad_block_fails_alone(decode, transport, capfd, order, cause):
 
 
 def test_hung_worker_is_ended(decode, tmp_path, monkeypatch):
-    monkeypatch.setattr(oodle_worker, "BASE_SECONDS", 0.5)
+    monkeypatch.setattr(worker, "BASE_SECONDS", 0.5)
     with pytest.raises(CorruptError, match="hung"):
         decode([(b"hang " + bytes(tmp_path / "pid"), 4)])
     assert has_ended(hung_worker(tmp_path / "pid"))
@@ -177,7 +177,7 @@ def test_hung_worker_is_ended(decode, tmp_path, monkeypatch):
 
 def test_stopped_worker_does_not_block_a_large_request(decode, transport, monkeypatch):
     os.kill(facts(decode)["pid"], signal.SIGSTOP)
-    monkeypatch.setattr(oodle_worker, "BASE_SECONDS", 0.2)
+    monkeypatch.setattr(worker, "BASE_SECONDS", 0.2)
     with pytest.raises(CorruptError, match="hung"):
         decode([(bytes(1 << 20), 1)])
 

@@ -5,9 +5,18 @@ from tests.fuzz import (
     container_targets,
     json_targets,
     media_targets,
+    mesh_targets,
     package_targets,
     texture_targets,
 )
 
-_MODULES = (archive_targets, container_targets, package_targets, json_targets, texture_targets, media_targets)
+_MODULES = (
+    archive_targets,
+    container_targets,
+    package_targets,
+    json_targets,
+    texture_targets,
+    media_targets,
+    mesh_targets,
+)
 TARGETS = {target.run.__name__: target for module in _MODULES for target in module.TARGETS}

@@ -1,8 +1,13 @@
-"""Write Ogg pages (RFC 3533)."""
+"""Read and write Ogg pages (RFC 3533)."""
 
 import struct
 import zlib
+from collections.abc import Iterable
+from typing import NamedTuple
 
+from pakfs.assets.source import EditError
+
+MAGIC = b"OggS"
 PAGE_HEADER = struct.Struct("<4sBBqIIIB")  # magic, version, flags, granule, stream, page, CRC, segments
 CONTINUED, FIRST, LAST = 1, 2, 4
 NO_GRANULE = -1  # no packet ends on the page
@@ -12,14 +17,25 @@ _CRC = slice(22, 26)
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
+class Page(NamedTuple):
+    flags: int
+    granule: int
+    segments: bytes
+    body: bytes
+
+    @property
+    def size(self) -> int:
+        return PAGE_HEADER.size + len(self.segments) + len(self.body)
+
+
 def lacing(size: int) -> bytes:
     """Return the sizes of a packet's segments."""
     whole, rest = divmod(size, SEGMENT_BYTES)
     return bytes([SEGMENT_BYTES]) * whole + bytes([rest])
 
 
-def page(number: int, flags: int, granule: int, segments: bytes, body: bytes) -> bytes:
-    data = bytearray(PAGE_HEADER.pack(b"OggS", 0, flags, granule, _STREAM, number, 0, len(segments)))
+def page(number: int, flags: int, granule: int, segments: bytes, body: bytes, stream: int = _STREAM) -> bytes:
+    data = bytearray(PAGE_HEADER.pack(MAGIC, 0, flags, granule, stream, number, 0, len(segments)))
     data += segments + body
     # Ogg's CRC is zlib's with the bits in the other order, and without the inversions.
     crc = zlib.crc32(data.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
@@ -46,3 +62,44 @@ def padded_pages(number: int, packet: bytes, size: int) -> list[bytes]:
         granule = 0 if n == count - 1 else NO_GRANULE
         pages.append(page(number + n, CONTINUED if n else 0, granule, segments[start:end], body))
     return pages
+
+
+def read_pages(data: bytes) -> list[Page]:
+    """Return the pages of a user's file, which must be one whole stream. A tag may follow it."""
+    pages: list[Page] = []
+    position = 0
+    while not (pages and pages[-1].flags & LAST):
+        start = position + PAGE_HEADER.size
+        _, _, flags, granule, stream, number, _, count = PAGE_HEADER.unpack(
+            data[position:start].ljust(PAGE_HEADER.size, b"\0")
+        )
+        segments = data[start : start + count]
+        end = start + count + sum(segments)
+        if end > len(data):
+            raise EditError("it is cut short; copy it again")
+        if pages and flags & FIRST:
+            break
+        pages.append(Page(flags, granule, segments, data[start + count : end]))
+        if number != len(pages) - 1 or page(number, *pages[-1], stream) != data[position:end]:
+            raise EditError(f"it is damaged at byte {position}; export it again")
+        position = end
+    if data.startswith(MAGIC, position):
+        raise EditError("it holds more than one Ogg stream; export it again as one sound")
+    return pages
+
+
+def renumbered(pages: Iterable[Page]) -> bytes:
+    """Return a file of these pages."""
+    return b"".join(page(number, *each) for number, each in enumerate(pages))
+
+
+def last_granule(data: bytes) -> int | None:
+    """Return the position at the end of a file, given its last page or more."""
+    start = len(data)
+    while (start := data.rfind(MAGIC, 0, start)) >= 0:
+        body = start + PAGE_HEADER.size
+        if body <= len(data):
+            _, _, _, granule, _, _, _, count = PAGE_HEADER.unpack_from(data, start)
+            if body + count + sum(data[body : body + count]) == len(data):
+                return int(granule)
+    return None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from pakfs.assets.classes import sound_wave
 from pakfs.assets.classes.texture import platform_data
 from pakfs.assets.package import Package
 from pakfs.support.errors import PakError
@@ -25,6 +26,7 @@ FACTS = [
         ("$pixel_format", "$width", "$height", "$slices", "$mips"),
         platform_data.texture_facts,
     ),
+    Facts(sound_wave.CLASSES.__contains__, ("$format",), sound_wave.sound_facts),
 ]
 _KEYS = [key for facts in FACTS for key in facts.keys]
 _LINE = re.compile(rb',\n    "(?:%s)": [^\n]*[^\n,]' % "|".join(map(re.escape, _KEYS)).encode())

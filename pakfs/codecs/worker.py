@@ -1,4 +1,4 @@
-"""Oodle worker processes, as their parent sees them. `oodle_script` describes what they say to each other."""
+"""Decoding processes, as their parent sees them. `worker_script` describes what they say to each other."""
 
 import collections
 import io
@@ -12,8 +12,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from pakfs.codecs import Batch, oodle_script
-from pakfs.codecs.oodle_script import HEADER, READY, SIZES
+from pakfs.codecs import Batch, worker_script
+from pakfs.codecs.worker_script import HEADER, READY, SIZES
 from pakfs.support.tuning import WORKER_ENVIRONMENT
 
 START_SECONDS = 30.0
@@ -23,7 +23,7 @@ WINDOW_BYTES = 8 << 20  # takes memory only as far as it is used
 
 OVERDUE_SECONDS = 0.25
 MOST_SPARES = 32
-_SCRIPT = os.path.abspath(oodle_script.__file__)
+_SCRIPT = os.path.abspath(worker_script.__file__)
 
 
 class WorkerDiedError(Exception):
@@ -58,7 +58,7 @@ def _open_window(ours: ExitStack, theirs: ExitStack) -> tuple[mmap.mmap | None, 
     """Return shared memory and the descriptors to hand down. Without it, blocks go through the pipes."""
     if hasattr(os, "memfd_create"):
         with suppress(OSError):
-            descriptor = os.memfd_create("pakfs-oodle")
+            descriptor = os.memfd_create("pakfs-worker")
             theirs.callback(os.close, descriptor)
             os.ftruncate(descriptor, WINDOW_BYTES)
             return ours.enter_context(mmap.mmap(descriptor, WINDOW_BYTES)), [descriptor]
@@ -68,7 +68,7 @@ def _open_window(ours: ExitStack, theirs: ExitStack) -> tuple[mmap.mmap | None, 
 class Worker:
     """A decoding process, for one caller at a time. Once `decode` has raised, it can only be stopped."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: str) -> None:
         self.has_started = False
         with ExitStack() as ours, ExitStack() as theirs:
             # While we hold the reading end too, writing to a dead worker raises no SIGPIPE.
@@ -79,7 +79,7 @@ class Worker:
                 os.set_blocking(self._requests.fileno(), False)
             self._window, descriptors = _open_window(ours, theirs)
             self._process = subprocess.Popen(
-                [sys.executable, "-P", _SCRIPT, *map(str, descriptors)],
+                [sys.executable, "-P", _SCRIPT, decoder, *map(str, descriptors)],
                 pass_fds=descriptors,
                 stdin=their_requests,
                 stdout=their_replies,
@@ -168,8 +168,8 @@ class Worker:
 class Pool:
     """Lends workers to threads: one for each core, and spares while some seem stuck. It has no thread."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, decoder: str, size: int) -> None:
+        self._decoder, self._size = decoder, size
         self._reset()
 
     def _reset(self) -> None:
@@ -214,7 +214,7 @@ class Pool:
             self._wait_for_turn()
             if fresh and self._idle:
                 self._idle.pop().stop()
-            worker = self._idle.pop() if self._idle and not fresh else Worker()
+            worker = self._idle.pop() if self._idle and not fresh else Worker(self._decoder)
             self._busy_since[worker] = time.monotonic()
             return worker
 

@@ -1,9 +1,10 @@
-"""The program that an Oodle worker runs. It is started by path and imports nothing of pakfs.
+"""The program that a worker runs. It is started by path and imports nothing of pakfs.
 
+Its first argument names a decoder in `_LOADERS`.
 It writes READY, then serves requests until its standard input ends. A request is a HEADER, a SIZES
 record for each block, and the stored blocks. The reply is the decoded blocks, end to end, and READY.
 If the header says so, the blocks of both are not in the pipes but at the start of the window: shared
-memory, whose descriptor is the program's argument. A failure is told by the exit status: a bad block
+memory, whose descriptor is the second argument. A failure is told by the exit status: a bad block
 may have damaged the heap, so the process is not used again.
 
 Its standard error is the lifeline: the reading end of a pipe that the parent holds and never writes to.
@@ -22,13 +23,39 @@ READY = b"R"
 HEADER = struct.Struct("<Id?")  # number of blocks, seconds allowed, whether they are in the window
 SIZES = struct.Struct("<QQ")  # stored size, decoded size
 EXIT_BAD_BLOCK = 65
-EXIT_NO_OOZ = 69
+EXIT_NO_LIBRARY = 69
+Decompress = Callable[[bytes, int], bytes]  # takes a stored block and its decoded size
+
+
+def _load_oodle() -> Decompress:
+    import ooz
+
+    decompress: Decompress = ooz.decompress
+    return decompress
+
+
+def _load_bink() -> Decompress:
+    if sys.platform == "linux":
+        # Its wheel calls libvorbis without linking to it. Bink needs none of those calls.
+        sys.setdlopenflags(os.RTLD_LAZY)
+    from pyvgmstream import DecodeConfig, SampleFormat, open_stream_from_buffer
+
+    config = DecodeConfig(SampleFormat.PCM16, ignore_loop=True)
+
+    def decompress(sound: bytes, size: int) -> bytes:
+        with open_stream_from_buffer(sound, filename_hint="sound.binka", config=config) as stream:
+            return bytes(stream.read_frames(size // (2 * stream.channels)))
+
+    return decompress
+
+
+_LOADERS = {"oodle": _load_oodle, "bink": _load_bink}
 
 
 def _end_with_parent(lifeline: int) -> bool:
     """Have the kernel kill this process when the lifeline closes; return whether it can.
 
-    This works while ooz hangs with the GIL held. PR_SET_PDEATHSIG would too, but it fires when
+    This works while a decoder hangs with the GIL held. PR_SET_PDEATHSIG would too, but it fires when
     the thread that started us ends.
     """
     if sys.platform != "linux":
@@ -62,7 +89,7 @@ def _serve(
     requests: BinaryIO,
     replies: BinaryIO,
     window: mmap.mmap | None,
-    decompress: Callable[[bytes, int], bytes],
+    decompress: Decompress,
     own_deadline: bool,
 ) -> int:
     while True:
@@ -96,17 +123,17 @@ def _serve(
 
 def main() -> int:
     reply_pipe, lifeline = os.dup(1), os.dup(2)
-    # Whatever ooz prints must not get into a reply.
+    # Whatever a decoder prints must not get into a reply.
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
     _settle_signals()
     tied_to_parent = _end_with_parent(lifeline)
     try:
-        from ooz import decompress
+        decompress = _LOADERS[sys.argv[1]]()
     except ImportError:
-        return EXIT_NO_OOZ
-    window = mmap.mmap(int(sys.argv[1]), 0) if sys.argv[1:] else None
+        return EXIT_NO_LIBRARY
+    window = mmap.mmap(int(sys.argv[2]), 0) if sys.argv[2:] else None
     with open(reply_pipe, "wb") as replies:
         return _serve(sys.stdin.buffer, replies, window, decompress, own_deadline=not tied_to_parent)
 

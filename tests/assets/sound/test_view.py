@@ -69,7 +69,9 @@ def ogg_packets(data):
 
 
 @pytest.mark.parametrize(
-    "entry", [one for one in real_assets.MEDIA if one["kind"] == "sound"], ids=real_assets.label
+    "entry",
+    [entry for entry in real_assets.MEDIA if entry["kind"] == "sound" and entry["format"] != "BINKA"],
+    ids=real_assets.label,
 )
 def test_real_sounds(corpus, entry, tmp_path):
     resolver, asset = real_assets.open_media(entry)
