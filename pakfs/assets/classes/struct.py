@@ -44,9 +44,10 @@ class Struct(NamedTuple):
 
 def read_struct(cursor: RawCursor) -> Struct:
     """Read the definition at the cursor, and leave the cursor after its code. It needs no mappings."""
-    cursor.take(0 if cursor.since[4, 18] else 4)  # the next sibling
+    if not cursor.since[4, 18]:
+        cursor.ref_number()  # the next sibling
     parent = cursor.ref()
-    children = tuple(cursor.i32() for _ in range(cursor.count() if cursor.since[4, 18] else 1))
+    children = tuple(cursor.ref_number() for _ in range(cursor.count() if cursor.since[4, 18] else 1))
     fields = tuple(_read_field(cursor, 0) for _ in range(cursor.count() if cursor.since[4, 25] else 0))
     code_start = cursor.position
     cursor.take(4)

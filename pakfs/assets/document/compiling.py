@@ -11,7 +11,7 @@ from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.document.objects import Objects, is_definition
 from pakfs.assets.document.pairing import IDENTITY, Pairing, bare_class, path_key
 from pakfs.assets.document.schemas import SchemaLibrary
-from pakfs.assets.package import PackageEdit, RefPlaces
+from pakfs.assets.package import PackageEdit
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.properties.cursor import Json, LimitError
 from pakfs.assets.properties.problems import Place, leaves, place_text, show
@@ -108,7 +108,7 @@ class _Compiler:
     def _remove(self, saved: DecodedPackage, pairing: Pairing) -> Compiled:
         """Return a package that has all other edits without the removed objects. Their indexes still hold."""
         package, problems = saved.package, []
-        layouts = functools.cache(saved.layout)
+        ref_places = functools.cache(saved.ref_places)
         gone = {index + 1 for index in pairing.removed}
         for index in pairing.removed:
             if is_definition(package, index):
@@ -119,7 +119,7 @@ class _Compiler:
         kept = {path_key(path): position for position, path in pairing.paths.items()}
         for index in range(len(package.exports)):
             data = package.export_data(index)
-            used = gone.intersection(I32.unpack_from(data, at)[0] for at in layouts(index)[0])
+            used = gone.intersection(I32.unpack_from(data, at)[0] for at in ref_places(index).at)
             if used and index + 1 not in gone:
                 position = kept[path_key(package.object_path(index + 1))]
                 self._refuse_dangling(position, saved, index, {package.object_path(ref) for ref in used})
@@ -128,7 +128,7 @@ class _Compiler:
         for index in pairing.removed:
             if package.exports[index].outer_ref not in gone:
                 edit.remove_export(index)
-        return edit.save(lambda index: RefPlaces(*layouts(index)))
+        return edit.save(ref_places)
 
     def _refuse_dangling(
         self, position: int, saved: DecodedPackage, index: int, paths: set[str | None]

@@ -1,5 +1,6 @@
 """Decode all exports of a package, and find its engine release on the way."""
 
+import contextlib
 import copy
 import functools
 import itertools
@@ -8,14 +9,16 @@ from typing import NamedTuple
 
 from pakfs.assets.classes import sound_node
 from pakfs.assets.classes.exports import PROPERTIES, class_of, read_export
+from pakfs.assets.classes.generated_class import find_class_refs
 from pakfs.assets.document.schemas import SchemaLibrary, Schemas
-from pakfs.assets.package import Package
+from pakfs.assets.package import Package, RefPlaces
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     Json,
     LimitError,
     MissingSchemaError,
+    RawCursor,
     Since,
     most_values,
 )
@@ -126,6 +129,21 @@ class DecodedPackage:
         bounds = [0, *(at for part in export.parts.values() for at in (part.start, part.end)), size]
         ranges = [*zip(bounds[::2], bounds[1::2], strict=True), *cursor.unshown]
         return refs, list(itertools.starmap(range, ranges))
+
+    def ref_places(self, index: int) -> RefPlaces:
+        """Return an export's layout, in which a blueprint class's definition is known too."""
+        refs, unknown = self.layout(index)
+        if self.package.class_name(index).endswith("GeneratedClass") and not self.exports[index].error:
+            for engine in (self.engine, *self.package.engines):
+                cursor = RawCursor(self.package)
+                cursor.start(self.package.export_data(index), engine)
+                with contextlib.suppress(*DECODE_ERRORS):
+                    places, known = find_class_refs(cursor, index)
+                    unknown = [
+                        range(known.stop, span.stop) if known.start in span else span for span in unknown
+                    ]
+                    return RefPlaces([*refs, *places], unknown)
+        return RefPlaces(refs, unknown)
 
     def unshown(self, index: int) -> bytes:
         """Return the bytes of an export that its values do not stand for: pixels, code, undecoded values."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from pakfs.assets.classes.exports import read_export, read_properties
 from pakfs.assets.classes.struct import read_struct
+from pakfs.assets.classes.variables import fields_of
 from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings, type_at
 from pakfs.assets.package import Located, Package, PackageLoader
 from pakfs.assets.properties.cursor import (
@@ -351,12 +352,14 @@ def _emptiness(mappings: Mappings) -> str:
 
 def _read_schema(cursor: Cursor, index: int) -> Schema:
     read_properties(cursor, index, {})
-    if not cursor.since[4, 25]:
-        raise DecodeError("before UE 4.25 its properties are objects of their own")
     definition = read_struct(cursor)
     if any(cursor.data[definition.code_start : cursor.position]):  # a sign of the wrong release
         raise DecodeError("its definition has code, which only a function has")
-    return definition.schema()
+    exports = range(1, len(cursor.package.exports) + 1)
+    kinds = (cursor.package.class_name(ref - 1) for ref in definition.children if ref in exports)
+    if cursor.since[4, 25] and any(kind.endswith("Property") for kind in kinds):
+        raise DecodeError("its variables are objects of their own, as before UE 4.25")
+    return definition._replace(fields=fields_of(cursor, definition)).schema()
 
 
 def _read_enum(cursor: Cursor, index: int) -> dict[int, str]:

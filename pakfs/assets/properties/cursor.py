@@ -161,6 +161,11 @@ class RawCursor:
         self.ref_places.append(position)
         return self.refs[_i32(self.data, position)[0]]
 
+    def ref_number(self) -> int:
+        """Read a reference as its number, with no check."""
+        self.ref_places.append(self.position)
+        return self.i32()
+
     def string(self) -> str:
         data, start = self.data, self.position + 4
         length = _i32(data, start - 4)[0]

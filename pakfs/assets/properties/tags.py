@@ -23,6 +23,7 @@ _NODE = struct.Struct("<Qi")  # of a type tree: name, number of children
 _SIZE_FLAGS = struct.Struct("<iB")
 _HAS_INDEX, _HAS_GUID, _HAS_EXTENSION, _IS_NATIVE, _IS_TRUE = 0x01, 0x02, 0x04, 0x08, 0x10
 _NAMED = ("Struct", "Byte", "Enum")  # the kinds whose tags name their struct or enum
+_BASE_KINDS = {"Class": "Object", "SoftClass": "SoftObject", "AssetClass": "AssetObject"}
 _MOST_NODES = 32
 _OLD_EXTRA = {  # the bytes after an old tag's array index
     "StructProperty": _NAME_SIZE + _GUID_SIZE,
@@ -254,7 +255,7 @@ def split_key(key: str) -> tuple[str, int]:
 
 def _type_name(type_: PropertyType) -> str:
     # A tag has the name of the base type.
-    return {"Class": "Object", "SoftClass": "SoftObject"}.get(type_.kind, type_.kind) + "Property"
+    return _BASE_KINDS.get(type_.kind, type_.kind) + "Property"
 
 
 def _old_tag(editor: Editor, name: str, index: int, type_: PropertyType) -> bytes:

@@ -275,6 +275,20 @@ def test_a_blueprint_inherits_from_its_cpp_parent_but_not_from_its_siblings():
     assert "cannot be removed" in case.problems(case.document()[:1])[0]
 
 
+def test_before_4_25_a_blueprints_variables_tell_the_types_of_its_defaults():
+    types = Types({"A_C": {}})
+    maker, parent = PropertyMaker(types, "/Game/A", engine="4.18"), "/Script/Game.Weapon"
+    definition = struct.pack("<7i", maker.package.ref(parent), 1, 3, 0, 0, 0, 0)
+    maker.export("A_C", "/Script/Engine.BlueprintGeneratedClass", {}, definition, parent=parent)
+    maker.export("Default__A_C", 1, {}, flags=0x39)
+    variable = struct.pack("<iQ", 1, 5) + maker.name("None") + b"\0"
+    maker.export("Speed", "/Script/CoreUObject.FloatProperty", {}, variable, outer=1)
+    case = case_of(maker)
+    document = case.document()
+    document[1]["Properties"] = {"Speed": 1.5}
+    assert built(case, document) == []
+
+
 def edit_structure(document, chance):
     """Add, remove or rename an object, or point a reference elsewhere."""
     paths = {GUN: document[0]}
