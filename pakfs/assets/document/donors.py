@@ -92,7 +92,7 @@ class Donors:
         strangers: list[Package] = []
         for package in self._tagged_packages(key):
             if relatives := self._relatives(package, lineage):
-                for decoded, _, tag in self._inherited_tags(package, relatives, key, filled):
+                for decoded, _, tag in self._class_tags(package, relatives, key, filled, True):
                     return Borrowed(tag, decoded.package.names)
             if len(strangers) < _MOST_STRANGERS:
                 strangers.append(package)
@@ -111,9 +111,11 @@ class Donors:
             for path in self._relatives(self._own.package, lineage)
             for name, tag in self._own.siblings.get(type_at(path).name, {}).items()
         }
+        # Where a parent blueprint is not at hand, any blueprint may be an ancestor.
+        is_whole = lineage[-1].startswith("/Script/")
         finds: dict[object, Borrowed] = {}
         for package in packages:
-            for decoded, path, tag in self._inherited_tags(package, _classes(package), key, filled):
+            for decoded, path, tag in self._class_tags(package, _classes(package), key, filled, is_whole):
                 root = type_at(decoded.schemas.ancestors(path)[-1]).name
                 theirs = {
                     (name, each.type.type.kind) for name, each in decoded.siblings[type_at(path).name].items()
@@ -126,14 +128,14 @@ class Donors:
                     finds.setdefault(_signature(tag.type.type), Borrowed(tag, package.names, warning))
         return next(iter(finds.values())) if len(finds) == 1 else None
 
-    def _inherited_tags(
-        self, package: Package, class_paths: Iterable[str], key: str, filled: bool
+    def _class_tags(
+        self, package: Package, class_paths: Iterable[str], key: str, filled: bool, only_inherited: bool
     ) -> Iterator[tuple[DecodedPackage, str, Tag]]:
-        """Yield a property of these classes, unless it is a variable of their own blueprints."""
+        """Yield a property of these classes; with `only_inherited`, not if their blueprints declare it."""
         for decoded in self._decode(package):
             for path in class_paths:
                 tag = self._tag_in(decoded, type_at(path).name, key, filled)
-                if tag and (filled or not _declares(decoded.schemas, path, key)):
+                if tag and (filled or not only_inherited or not _declares(decoded.schemas, path, key)):
                     yield decoded, path, tag
 
     def _tag_in(self, decoded: DecodedPackage, owner: str, key: str, filled: bool) -> Tag | None:

@@ -30,10 +30,14 @@ class PackageEditor(Editor):
         self.decoded = decoded
         self.donors = donors
         self.rebuild = rebuild
-        self.edit = PackageEdit(decoded.package)
         self.renamed: Mapping[str, str] = {}  # the new paths of objects, by the `path_key` of the old
         self._user = 0  # the export that is being written
         self._is_new = False
+
+    @functools.cached_property
+    def edit(self) -> PackageEdit:
+        """Opened on first need, since it reads all of the package's data."""
+        return PackageEdit(self.decoded.package)
 
     def encode(self, position: int, index: int, new: Json) -> tuple[bytes, int]:
         """Return an export's data with the values of `new`, and where its properties end."""

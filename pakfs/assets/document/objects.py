@@ -46,7 +46,7 @@ class Objects:
     def __init__(self, editor: PackageEditor, pairing: Pairing, document: list[Json]) -> None:
         self.indexes = dict(pairing.indexes)  # by position, for the added objects too
         self.models: dict[int, Model] = {}  # by position, for the objects that get new hidden data
-        self._editor, self._edit, self._package = editor, editor.edit, editor.decoded.package
+        self._editor, self._package = editor, editor.decoded.package
         self._pairing, self._document = pairing, document
         self._candidates: dict[str, _Candidates] = {}  # by `Type`
         for step, positions in (
@@ -70,7 +70,7 @@ class Objects:
             raise BadValueError(
                 f"a {self._package.class_name(index)} cannot be renamed; code finds it by name"
             )
-        self._edit.rename_export(index, self._checked_name(new))
+        self._editor.edit.rename_export(index, self._checked_name(new))
         if not export.outer_ref and export.name.lower() != new["Name"].lower():
             self._editor.warn(f"it was named {export.name}, and other assets no longer find it by that name")
 
@@ -89,7 +89,7 @@ class Objects:
             return
         if is_definition(self._package, index):
             raise BadValueError("the Type of a class, of its defaults or of a function cannot be changed")
-        self._edit.set_class(index, self._choose_model(position, new))
+        self._editor.edit.set_class(index, self._choose_model(position, new))
 
     def _add(self, position: int, new: Json) -> None:
         outer = self._pairing.outers.get(position)
@@ -104,7 +104,9 @@ class Objects:
         donor, model = self.models[position]
         is_copy = donor is self._editor.decoded and self._package.exports[model].class_ref == class_ref
         outer_ref = 0 if outer is None else self.indexes[outer] + 1
-        self.indexes[position] = self._edit.add_export(name, outer_ref, class_ref, model if is_copy else None)
+        self.indexes[position] = self._editor.edit.add_export(
+            name, outer_ref, class_ref, model if is_copy else None
+        )
 
     def _choose_model(self, position: int, new: Json) -> int:
         """Find the object to take a new one's hidden data from, and return the ref of the new one's class."""
@@ -138,11 +140,11 @@ class Objects:
         return _Candidates(class_path, [], refused)
 
     def _import_class(self, path: str, model: Model) -> int:
-        donor, earlier = model.decoded.package, len(self._edit.warnings)
+        donor, earlier = model.decoded.package, len(self._editor.edit.warnings)
         is_exact = donor.class_path(model.export) == path
         kind = class_of_import(donor, donor.exports[model.export].class_ref) if is_exact else None
-        ref = self._edit.ref(path, "Class" if path.startswith("/Script/") else kind)
-        del self._edit.warnings[earlier:]  # the model proves that the game has this class
+        ref = self._editor.edit.ref(path, "Class" if path.startswith("/Script/") else kind)
+        del self._editor.edit.warnings[earlier:]  # the model proves that the game has this class
         return ref
 
     def _is_usable(self, model: Model) -> bool:

@@ -273,6 +273,9 @@ def test_a_blueprint_inherits_from_its_cpp_parent_but_not_from_its_siblings():
     (problem,) = case.problems(document)
     assert "no such property" not in problem and "mappings would tell" in problem
     assert "cannot be removed" in case.problems(case.document()[:1])[0]
+    document = case.document()
+    document[0]["Name"] = "Off_C"
+    assert case.patched(document).document()[1]["Type"] == "Off_C"
 
 
 def test_before_4_25_a_blueprints_variables_tell_the_types_of_its_defaults():
