@@ -3,9 +3,12 @@
 import struct
 
 from pakfs.assets.package import (
+    PackageEdit,
     PackageLoader,
+    RefPlaces,
     diagnose,
     may_have_class,
+    renamed,
     store_facts,
     to_legacy,
     to_zen,
@@ -48,7 +51,17 @@ def package(data):
         _works(found.locate, ref)
     if found.exports and (old := _works(found.export_data, 0)):
         _works(rewrite, found, {0: b"new" + old}, ["Größe"])
+        _works(_restructure, found)
+        _works(renamed, loader, asset, "Game/Content/Hut_2.uasset")
     return True
+
+
+def _restructure(package):
+    edit = PackageEdit(package)
+    index = edit.add_export("Porch", 1, edit.ref("/Script/Engine.SceneComponent"))
+    edit.set_data(index, struct.pack("<i", edit.ref("/Game/T.T", "Texture2D", user=index)))
+    edit.remove_export(len(package.exports) - 1)
+    edit.save(lambda index: RefPlaces((), ()))
 
 
 def conversion(data):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pakfs.assets.package.dependencies import Dependencies
 from pakfs.assets.package.imports import is_script
+from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.legacy_header import PROPERTY_BOUNDS
 from pakfs.assets.package.limits import check_count
 from pakfs.assets.package.model import DEFAULT_OBJECT, PUBLIC, STANDALONE, Export
@@ -53,7 +54,7 @@ def add_export(references: References, name: str, outer: int, class_ref: int, mo
 def _copy_entry(tables: Tables, model: int, row: Row, in_template: bool) -> None:
     """Give a new export the flags of its model, if that is in a like place, and its other fields."""
     source = tables.rows[model]
-    if model in bulk_owners(tables):
+    if bulk_owners(tables, [model]):
         raise EditError(f"{source.export.name} has bulk data, so pakfs cannot make a new object from it")
     outer, source_outer = row.export.outer_ref, source.export.outer_ref
     if bool(outer) == bool(source_outer) and in_template == _is_in_template(tables, source_outer):
@@ -156,6 +157,11 @@ def remove_exports(
     """Take exports out of the table. The last ones fill the gaps, so that few refs need a new number."""
     tables = references.tables
     rows, removed = tables.rows, _with_inner(tables, indexes)
+    has_table = (
+        isinstance(tables.package, LegacyPackage) and tables.package.header.summary["dependency_count"] > 0
+    )
+    if has_table and not references.lists_dependencies:
+        raise EditError("pakfs cannot read the package's dependencies, so it cannot remove an object from it")
     count = len(rows) - len(removed)
     gaps = sorted(index for index in removed if index < count)
     moves = dict(zip((at for at in range(count, len(rows)) if at not in removed), gaps, strict=True))

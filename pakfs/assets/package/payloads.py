@@ -1,7 +1,7 @@
 """Write an export together with its bulk data: the mips of a texture, or the audio of a sound."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pakfs.assets.package.bulk import (
@@ -41,7 +41,7 @@ Piece = bytes | Bulk | Skip
 def set_pieces(tables: Tables, index: int, pieces: Sequence[Piece]) -> None:
     """Replace an export's data, the bulk table, the side files and what follows the last export."""
     row, package = tables.rows[index], tables.package
-    if others := bulk_owners(tables, inline_records=False) - {index}:
+    if others := bulk_owners(tables, set(range(len(tables.rows))) - {index}, inline_records=False):
         raise EditError(
             f"{tables.rows[min(others)].export.name} has bulk data too, so pakfs cannot replace that of "
             f"{row.export.name}; keep its size"
@@ -56,14 +56,16 @@ def set_pieces(tables: Tables, index: int, pieces: Sequence[Piece]) -> None:
     tables.side_files |= {suffix: bytes(data) for suffix, data in writer.files.items() if suffix}
 
 
-def bulk_owners(tables: Tables, inline_records: bool = True) -> set[int]:
-    """Return the exports that are known to have bulk data. Inline records need no table and no file."""
+def bulk_owners(tables: Tables, among: Collection[int], inline_records: bool = True) -> set[int]:
+    """Return those of some exports that are known to have bulk data, counting inline records or not."""
     if entries := tables.package.bulk_table:
         stated = {entry.owner - 1 for entry in entries if 0 < entry.owner <= len(tables.rows)}
-        return stated | {owners[0] for owners in inline_owners(tables).values() if len(owners) == 1}
+        stated |= {owners[0] for owners in inline_owners(tables).values() if len(owners) == 1}
+        return stated.intersection(among)
     return {
         index
         for index, row in enumerate(tables.rows)
+        if index in among
         for end, record in find_records(row.original)
         if not record.inline or (inline_records and record.offset == row.export.offset + end)
     }

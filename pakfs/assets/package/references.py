@@ -16,7 +16,7 @@ from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_graph import imports_read_first
 from pakfs.assets.package.zen_header import CREATE, SCRIPT, SERIALIZE
 from pakfs.assets.source import EditError
-from pakfs.support.errors import PakError
+from pakfs.support.errors import CorruptError, PakError
 from pakfs.unreal.hashes import name_id, script_object_id
 from pakfs.unreal.paths import fold
 
@@ -41,6 +41,7 @@ class References:
         self.tables = tables
         self.warnings = warnings
         self._package = tables.package
+        self._is_listed = functools.cache(self._belongs_in_lists)
 
     @functools.cached_property
     def _refs(self) -> dict[str, int]:
@@ -160,26 +161,36 @@ class References:
     @functools.cached_property
     def dependencies(self) -> list[Dependencies]:
         """The lists of each export. To change them, call `set_dependencies`."""
+        return self._stored_dependencies or [Dependencies()] * len(self._package.exports)
+
+    @functools.cached_property
+    def _stored_dependencies(self) -> list[Dependencies] | None:
+        """The header's lists; None if its table is to stay as it is."""
         package = self._package
-        if isinstance(package, LegacyPackage):
-            return legacy_dependencies(package.header)
-        assert isinstance(package, ZenPackage)
-        return (
-            [Dependencies()] * len(package.exports) if package.has_graph else zen_dependencies(package.header)
-        )
+        if isinstance(package, ZenPackage):
+            if package.header.cell_exports:
+                raise EditError("the package has Verse cells, so pakfs cannot change what it refers to")
+            return [] if package.has_graph else zen_dependencies(package.header)
+        assert isinstance(package, LegacyPackage)
+        if package.header.summary["dependency_count"] <= 0:  # a game without the event-driven loader has none
+            return None
+        with contextlib.suppress(CorruptError):  # some published mods leave it inconsistent, and still load
+            if not package.header.summary.get("cell_export_count"):
+                return legacy_dependencies(package.header)
+        self.warnings.append("pakfs cannot read the package's dependencies, so it adds none for the edit")
+        return None
 
     @property
     def lists_dependencies(self) -> bool:
-        """Whether the header has any. A game without the event-driven loader writes none."""
-        package = self._package
-        return not isinstance(package, LegacyPackage) or package.header.summary["dependency_count"] > 0
+        return self._stored_dependencies is not None
 
     def set_dependencies(self, index: int, lists: Dependencies) -> None:
         self.dependencies[index : index + 1] = [lists.only(self._is_listed)]
         if self.lists_dependencies:
             self.tables.dependencies = self.dependencies
 
-    def _is_listed(self, ref: int) -> bool:
+    def _belongs_in_lists(self, ref: int) -> bool:
+        """Tell whether the cooker lists a ref: no package, nothing of `CoreUObject`, and in Zen no C++."""
         if ref >= 0:
             return ref > 0
         package = self._package

@@ -77,16 +77,13 @@ def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[E
     tables, has_graph = Tables.of(package), releases[0] < (5, 3)
     tables.names = NameMapBuilder(package.names[: _count_kept_names(package, games)])
     tables.source_name = unlocalized_name(package.name)
-    tables.dependencies = _listed_in_zen(package, legacy_dependencies(package.header))
     cooked_size, warnings = package.header_size, []
-    if has_graph:
-        _complete_dependencies(package, tables)
     if games and _graft(package, tables, games):
         start = games
         cooked_size = _cooked_header_size(package, games) if has_graph else games.header.cooked_header_size
     else:
         start = ZenPackage(package.loader, package.asset, ZenHeader(fits=releases))
-        tables.stored_imports = 0
+        tables.stored_imports, tables.dependencies = 0, _dependencies(package, has_graph)
         tables.new_imports = [Import(package.chain(~index)) for index in range(package.import_count)]
         tables.tail = _tail(package) + MAGIC * (not has_graph)
         if has_graph:
@@ -121,17 +118,17 @@ def _graft(package: LegacyPackage, tables: Tables, games: ZenPackage) -> bool:
         ~index not in outers and not (is_bare_package(new.chain) and name_id(new.chain[0]) in packages)
         for index, new in enumerate(new_imports, imports)
     )
-    dependencies = tables.dependencies or []
     if has_grown and (not games.has_graph or imports < len(games.import_ids)):
         return False
-    if not games.has_graph and dependencies != _listed_in_zen(package, zen_dependencies(games.header)):
+    if not games.has_graph and _dependencies(package, False) != _listed_in_zen(
+        package, zen_dependencies(games.header)
+    ):
         return False
-    tables.dependencies = None
     if has_grown:
         tables.stored_imports, tables.new_imports = imports, new_imports
         tables.dependencies = [
             lists if index >= exports else lists.only(lambda ref: not -imports <= ref <= exports)
-            for index, lists in enumerate(dependencies)
+            for index, lists in enumerate(_dependencies(package, True))
         ]
     tables.name, tables.source_name = games.name, games.source_name
     tables.tail = _tail(package) + MAGIC * games.body().endswith(MAGIC)
@@ -167,21 +164,26 @@ def _starts_alike(package: LegacyPackage, games: ZenPackage) -> bool:
     )
 
 
-def _complete_dependencies(package: LegacyPackage, tables: Tables) -> None:
-    """Have the exports wait for each import that no list holds, if their data may refer to it.
+def _dependencies(package: LegacyPackage, has_graph: bool) -> list[Dependencies]:
+    """Return the dependencies that the Zen header is to have.
 
-    Editors add none for a new import, and `to_legacy` cannot know them before 5.3.
+    Editors add none for a new import, and before 5.3 `to_legacy` cannot know them. So there an import that no
+    list holds is awaited by each export whose data may refer to it.
     """
-    dependencies = tables.dependencies or []
+    dependencies = _listed_in_zen(package, legacy_dependencies(package.header))
+    if not has_graph:
+        return dependencies
+    pieces = [package.export_data(index) for index in range(len(package.exports))]
     listed = {ref for lists in dependencies for refs in lists for ref in refs}
     for ref in filter(_is_listed_in_zen(package), range(-1, ~package.import_count, -1)):
         if ref in listed:
             continue
         is_type = (stored_class(package, ref) or ("",))[-1] in TYPE_CLASSES
         more = Dependencies((), (), () if is_type else (ref,), (ref,) if is_type else ())
-        for index, row in enumerate(tables.rows):
-            if I32.pack(ref) in row.data:
+        for index, data in enumerate(pieces):
+            if I32.pack(ref) in data:
                 dependencies[index] = dependencies[index].joined(more)
+    return dependencies
 
 
 def _count_kept_names(package: LegacyPackage, games: ZenPackage | None) -> int:

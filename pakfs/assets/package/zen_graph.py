@@ -54,7 +54,7 @@ def with_graph(package: ZenPackage, header: ZenHeader, tables: Tables, packages:
         for lists, row in zip(added, tables.rows, strict=True)
     ]
     stored = _stored_bundles(header, tables) if header.bundles else []
-    bundles = _in_order(stored, whole) if stored else [_new_order(header, added)]
+    bundles = _in_order(stored, whole) if stored else [_new_order(header, tables, added)]
     # The stored arcs serve a step that stays in its bundle.
     stays = {
         step
@@ -79,9 +79,15 @@ def with_graph(package: ZenPackage, header: ZenHeader, tables: Tables, packages:
     )
 
 
-def _new_order(header: ZenHeader, dependencies: list[Dependencies]) -> list[Step]:
-    # UE4's cooker reads an export as soon as it can, which is safe only if the lists hold its refs.
-    if header.layout < (5, 0) and any(lists.create_before_serialize for lists in dependencies):
+def _new_order(header: ZenHeader, tables: Tables, dependencies: list[Dependencies]) -> list[Step]:
+    """Order the steps of a package that has no stored order. Creating first all that can be is always safe.
+
+    UE4's cooker reads an export as soon as it can. That needs its own lists, where something waits for each
+    sub-object; an editor adds none for a new one, and `to_legacy` has none.
+    """
+    awaited = {ref for lists in dependencies for ref, _ in lists.needs(SERIALIZE)}
+    inner = {ref for ref, row in enumerate(tables.rows, 1) if row.export.outer_ref}
+    if header.layout < (5, 0) and inner and inner <= awaited:
         return load_order(dependencies, lambda step: step)
     return load_order(dependencies, lambda step: step[::-1])
 

@@ -19,8 +19,11 @@ from pakfs.unreal.name_batch import NameBatch, split_number
 def write_zen(package: ZenPackage, tables: Tables) -> bytes:
     """Return the package with these tables."""
     header, ids = package.header, package.import_ids
-    ue4, is_new = header.layout < (5, 0), tables.name != package.name
-    packages = _imported_packages(package, tables) if tables.new_imports or is_new else None
+    ue4 = header.layout < (5, 0)
+    # A legacy package can bring the notes of another header along.
+    has_notes = package.has_graph and any(text.startswith(IMPORT_NOTE) for text in tables.names.texts)
+    needs_list = tables.new_imports or tables.name != package.name or has_notes
+    packages = _imported_packages(package, tables) if needs_list else None
     if packages is not None:
         header = _with_imports(package, tables, packages)
         ids = list(header.imports)

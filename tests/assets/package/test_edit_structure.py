@@ -6,10 +6,20 @@ import struct
 
 import pytest
 
-from pakfs.assets.package import MissingObjectError, PackageEdit, PackageLoader, RefPlaces, store_facts
+from pakfs.assets.package import (
+    MissingObjectError,
+    PackageEdit,
+    PackageLoader,
+    RefPlaces,
+    store_facts,
+    to_legacy,
+    to_zen,
+)
 from pakfs.assets.package.dependencies import legacy_dependencies, zen_dependencies
 from pakfs.assets.package.zen_graph import read_graph
-from pakfs.assets.source import EditError
+from pakfs.assets.package.zen_header import Bundle, pack_zen_header
+from pakfs.assets.source import Asset, EditError
+from pakfs.unreal.engine import Engine
 from tests.helpers import real_assets
 from tests.helpers.judges import judge
 from tests.helpers.makeasset import PackageMaker, package_id, path_hash, script_objects
@@ -248,3 +258,45 @@ def test_real_packages_take_an_import_and_an_object_and_give_the_object_back(cor
             assert check.unlike_cooker(*parts.values()) == check.unlike_cooker(package.header.data)
             edited += 1
     assert edited > 10
+
+
+def test_a_table_of_dependencies_that_a_mod_tool_left_wrong_stays():
+    package = game("legacy", "4.27")
+    header = bytearray(package.header.data)
+    struct.pack_into("<i", header, package.header.summary["dependency_offset"], 99)
+    package = package.loader.load(package.asset.with_parts({".uasset": bytes(header)}))
+    edit = PackageEdit(package)
+    ref = edit.ref(TEXTURES[1], user=1)
+    compiled = edit.save()
+    assert package.loader.load(package.asset.with_parts(compiled.parts)).object_path(ref) == TEXTURES[1]
+    assert "adds none" in compiled.warnings[0]
+
+
+@pytest.mark.parametrize("release", ["4.27", "5.1"])
+def test_the_cookers_bundles_stay(release):
+    """The floor is created in the second of two bundles, and the roof is read in the first."""
+    package = game("zen", release)
+    order = [(0, 0), (1, 0), (1, 1), (2, 0), (3, 0), (2, 1), (3, 1), (0, 1)]
+    header = dataclasses.replace(package.header, load_order=order, bundles=[Bundle(0, 0, 3), Bundle(0, 3, 5)])
+    data = b"".join(package.export_data(index) for index in header.data_order())
+    package = package.loader.load(package.asset.with_parts({".uasset": pack_zen_header(header) + data}))
+    edit = PackageEdit(package)
+    edit.set_data(1, refs(edit.ref("/Game/House.House:Floor", user=1)))
+    ref = edit.ref(TEXTURES[1], user=2)
+    after = saved(edit)
+    assert after.header.load_order == [(0, 0), (1, 0), (3, 0), (1, 1), (2, 0), (2, 1), (3, 1), (0, 1)]
+    assert [bundle[1:] for bundle in after.header.bundles] == [(0, 4), (4, 4)]
+    arc = (
+        struct.pack("<Q3i", package_id("/Game/T_B"), 1, 0, 1)
+        if release < "5"
+        else struct.pack("<iBi", ~ref, 0, 1)
+    )
+    assert arc in after.header.graph
+
+
+def test_a_legacy_view_of_ue4_without_its_game_creates_its_objects_before_it_reads_any():
+    package = game("zen", "4.27")
+    pair = Asset.of(package.asset.path, to_legacy(package.loader, package.asset))
+    after = package.loader.load(pair.with_parts(to_zen(package.loader, pair, Engine(4, 27)).parts))
+    assert [command for _, command in after.header.load_order] == [0] * 4 + [1] * 4
+    assert is_created_first(after, 1, struct.unpack("<i", after.export_data(1))[0])
