@@ -19,7 +19,7 @@ from pakfs.support.file_names import restart_in_utf8_mode
 
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (
-    "mount", "unmount", "info", "list", "cat", "extract", "verify", "grep", "diff", "snapshot",
+    "mount", "unmount", "info", "list", "cat", "extract", "verify", "grep", "diff", "snapshot", "texts",
     "refs", "which", "conflicts", "check", "status", "build", "merge", "desktop",
 )  # fmt: skip
 _ALIASES = {"umount": "unmount", "ls": "list"}

@@ -23,6 +23,18 @@ def loading_index() -> Iterator[None]:
         gc.enable()
 
 
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Pause garbage collection while millions of values with no cycles are made (`edit-po`, `edit-json`)."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def after_fork() -> None:
     """Freeze the parent's objects: a collection would touch, and so copy, all their pages (`extract`)."""
     gc.freeze()

@@ -2,15 +2,14 @@ import hashlib
 import json
 import struct
 
-import pylocres
 import pytest
 
 import pakfs
-from pakfs.assets import locres as module
-from pakfs.assets.locres import HEAD_BYTES, is_locres, read_locres, write_locres
-from pakfs.assets.po import compile_po, parse_po, render_po, texts
-from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.assets.translations import locres as module
+from pakfs.assets.translations.locres import HEAD_BYTES, check_head, read_locres, write_locres
+from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from tests.helpers.makelocres import VERSIONS, locres
+from tests.helpers.translating import compile_po, judged, parse_po, render_po, texts
 
 TEXTS = {("", "a"): "Same", ("Menu", "b"): "Same", ("Menu", "é"): "Grüße 🙂\r\n", ("Menu", "c"): ""}
 
@@ -30,25 +29,33 @@ def real_files(corpus):
     return found
 
 
-def judged(data):
-    file = pylocres.LocresFile()
-    file.read(data)
-    return [[space.name, entry.key, entry.hash, entry.translation] for space in file for entry in space]
-
-
 def test_real_files_read_right_and_come_back_byte_for_byte(real_files):
     for data, answer in real_files:
         found = read_locres(data)
         entries = [
-            [space.name.text, entry.key.text, entry.source_hash, entry.translation.text]
+            [space.name, entry.key, entry.source_hash, entry.text]
             for space in found.namespaces
             for entry in space.entries
         ]
         digest = hashlib.sha256(json.dumps(entries, separators=(",", ":")).encode()).hexdigest()
         assert (found.version, digest) == (answer["version"], answer["reference"]["entries_sha256"])
-        assert is_locres(data[:HEAD_BYTES], len(data))
         assert write_locres(found) == data
         assert parse_po(render_po(data)) == texts(data)
+
+
+def test_the_hashes_of_real_files_are_ours(real_files):
+    functions = set()
+    for data, answer in real_files:
+        file = read_locres(data)
+        if file.version >= 2 and any(file.entries()):
+            functions.add(hasher := module.name_hash_of(file))
+            assert all(hasher(space.name) == space.name_hash for space in file.namespaces), answer["paths"]
+            assert all(hasher(entry.key) == entry.key_hash for entry in file.entries())
+    assert [hasher("CityGreeting") for hasher in sorted(functions, key=lambda hasher: hasher.__name__)] == [
+        0x3ED5C9F9,
+        0xCCBD1D1E,
+        0x8D8D37B2,
+    ]
 
 
 def test_another_reader_sees_only_the_edit_in_a_real_file(real_files):
@@ -79,9 +86,10 @@ def test_the_header_tells_what_gets_no_view():
     good = locres(TEXTS)
     newer = good[:16] + b"\4" + good[17:]
     for data in (b"", good[:20], good[:40], newer, b"version https://git-lfs", bytes(100)):
-        assert not is_locres(data[:HEAD_BYTES], len(data))
+        with pytest.raises(PakError):
+            check_head(data[:HEAD_BYTES], len(data))
     for data in [locres(entries, version) for version in VERSIONS for entries in (TEXTS, {})]:
-        assert is_locres(data[:HEAD_BYTES], len(data))
+        check_head(data[:HEAD_BYTES], len(data))
     with pytest.raises(UnsupportedError, match="version 4"):
         read_locres(newer)
 

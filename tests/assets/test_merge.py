@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pakfs.assets.locres import read_locres
-from pakfs.assets.po import texts
+from pakfs.assets.translations.locres import read_locres
 from pakfs.assets.values.changes import differences, missing_changes
 from pakfs.assets.values.comparing import MAX_DEPTH, same
 from pakfs.assets.values.merging import Conflict, merge_mods, rebase
@@ -14,6 +13,7 @@ from pakfs.assets.values.spelling import spelled_like
 from pakfs.support.errors import CorruptError
 from pakfs.tools.merging.translations import merge_locres
 from tests.helpers.makelocres import locres
+from tests.helpers.translating import texts
 
 
 def table(**rows):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pakfs.assets.po import compile_po, parse_po, render_po, texts
 from pakfs.assets.source import EditError
 from tests.helpers.makelocres import locres
 from tests.helpers.needs import need_program
+from tests.helpers.translating import compile_po, parse_po, render_po, texts
 
 LONG = 'Grüße aus "Frankfurt",\r\n\tund ein langer Satz. ' * 6
 GAME = locres({("Menu", "Start"): "New game", ("Menu", "Long"): LONG, ("", "Empty"): ""})
@@ -27,7 +27,7 @@ def gettext(program, data, *flags):
 
 def problems(data):
     with pytest.raises(EditError) as caught:
-        compile_po(GAME, parse_po(data if isinstance(data, bytes) else data.encode()))
+        compile_po(GAME, data if isinstance(data, bytes) else data.encode())
     return caught.value.problems
 
 
@@ -53,7 +53,7 @@ def test_any_text_passes_through_gettext():
     assert gettext("msgfmt", po)
     for saved in (po, gettext("msgcat", po, "--width=20"), gettext("msgen", po)):
         assert list(parse_po(saved).values()) == AWKWARD
-        assert compile_po(data, parse_po(saved)) == data
+        assert compile_po(data, saved) == data
 
 
 @given(st.lists(st.sampled_from([*'<>"\\n\n\r\0 é#', "U+0000>", "U+003C>", "\ud800"])).map("".join))
@@ -98,7 +98,7 @@ msgstr ""
 #~ msgid "Gone"
 #~ msgstr "Weg"
 """
-    assert texts(compile_po(GAME, parse_po(po.encode()))) == texts(GAME) | {"Menu,Start": "Neues Spiel!!"}
+    assert texts(compile_po(GAME, po.encode())) == texts(GAME) | {"Menu,Start": "Neues Spiel!!"}
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,9 @@ msgstr ""
         ("New game", "New\ngame", "line 8: the text needs a quote"),
         ("game", '"game"', "line 8: something follows"),
         ("game", '"#1"', "line 8: something follows"),
-        ("game", '""', "line 8: something follows"),
+        ("game", '"#1" now', "line 8: something follows"),
+        ("game", "#-#-#-#-#  a.po  #-#-#-#-#", "line 7: the text has msgcat's"),
+        ('game"\nmsgstr ""', 'game"\nmsgstr', "line 7: the entry has no msgstr"),
         ("game", "C:\\Users", "line 8: unknown escape before 'U'"),
         ("game", "\\777", "line 8: the escape"),
         ("game", "\\351", "line 8: the numeric escapes"),
@@ -130,6 +132,22 @@ msgstr ""
 )
 def test_a_broken_file_is_refused_with_its_line(old, new, expected):
     assert problems(PO.replace(old, new))[0].startswith(expected)
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    "entry",
+    [
+        'msgid "New game"\nmsgstr "Neues " "Spiel"',
+        'msgid "New game"\nmsgstr "Neues ""Spiel"  # checked by "Ann"',
+        'msgid "New game" msgstr "Neues Spiel"#ok',
+        'msgid\n"New game"\nmsgstr\n\n"Neues "\n"Sp" "iel"',
+    ],
+)
+def test_what_msgfmt_takes_is_taken(entry):
+    po = PO.replace('msgid "New game"\nmsgstr ""', entry).encode()
+    assert b"Neues Spiel" in gettext("msgfmt", po)
+    assert texts(compile_po(GAME, po)) == texts(GAME) | {"Menu,Start": "Neues Spiel"}
 
 
 def test_a_file_in_another_encoding_than_it_declares_is_refused():

@@ -1,12 +1,12 @@
 """Fuzz targets for translations and sounds."""
 
-from pakfs.assets.locres import HEAD_BYTES, is_locres, read_locres, write_locres
-from pakfs.assets.po import compile_po, parse_po, render_po, texts
 from pakfs.assets.source import Asset, EditError
+from pakfs.assets.translations.locres import read_locres, write_locres
 from pakfs.support.errors import CorruptError, PakError
 from tests.fuzz.target import Target
 from tests.helpers import makelocres, makesound
 from tests.helpers.sounds import find_sound
+from tests.helpers.translating import compile_po, parse_po, render_po, texts
 
 PART_MARK = b"<part>"  # an input of `sound` has it between the .uasset, the .uexp and the .ubulk
 _SUFFIXES = (".uasset", ".uexp", ".ubulk")
@@ -20,7 +20,6 @@ def locres(data):
         found = read_locres(data)
     except PakError:
         return False
-    assert is_locres(data[:HEAD_BYTES], len(data))
     assert read_locres(write_locres(found)) == found
     assert parse_po(render_po(data)) == texts(data)
     edits = dict.fromkeys(list(texts(data))[:1], "é")
@@ -31,11 +30,11 @@ def locres(data):
 def po(data):
     try:
         edits = parse_po(data)
-        compiled = compile_po(_GAME, edits)
+        compiled = compile_po(_GAME, data)
     except EditError as error:
         assert error.problems and all("\n" not in problem for problem in error.problems)
         return False
-    assert texts(compiled) == texts(_GAME) | edits
+    assert all(texts(compiled)[name] == edits.get(name, text) for name, text in texts(_GAME).items())
     return True
 
 

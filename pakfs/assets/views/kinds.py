@@ -41,6 +41,7 @@ KINDS = {
         Kind("audio", (".uasset",), (".ogg", ".wav", ".opus", ".flac", ".mp3"), reads_bulk=True),
         Kind("po", (".locres",), (".po",), is_text=True),
         Kind("glb", (".uasset",), (".glb",), reads_bulk=True),
+        Kind("csv", (".uasset", ".locres"), (".csv",), is_text=True),
     )
 }
 RAW, ALL = "raw", "all"

@@ -1,37 +1,52 @@
 """A translation, as a PO file for gettext's tools."""
 
-from pakfs.assets.locres import HEAD_BYTES, is_locres
-from pakfs.assets.po import compile_po, parse_po, render_po, texts
-from pakfs.assets.source import Asset, Compiled, EditError
-from pakfs.assets.values.merging import rebase
+from typing import Any
+
+from pakfs.assets.source import Asset, Compiled
+from pakfs.assets.translations.compiling import Translation
+from pakfs.assets.translations.locres import HEAD_BYTES, check_head, read_locres
+from pakfs.assets.translations.messages import Form, texts_of
+from pakfs.assets.translations.po import PO
+from pakfs.assets.translations.targets import stored_bytes
+from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
+from pakfs.support.tuning import without_collection
 
 
-class PoView(WholeView):
+class TranslationView(WholeView):
+    def __init__(self, decoder: Decoder, asset: Asset, form: Form) -> None:
+        super().__init__(decoder, asset, form.suffix)
+        self._form = form
+
     def make(self) -> Made:
-        return Made(render_po(_stored(self.asset)))
+        texts = texts_of(read_locres(stored_bytes(self.asset)), self._form.has_slashes)
+        return Made(b"".join(self._form.render(texts)))
 
 
-class PoViewer(Viewer):
+class TranslationViewer(Viewer):
+    form = PO
+
     def find(self, asset: Asset) -> list[View]:
-        readable = is_locres(asset.header.read(0, HEAD_BYTES), asset.header.size)
-        return [PoView(self.decoder, asset, ".po")] if readable else []
+        check_head(asset.header.read(0, HEAD_BYTES), asset.header.size)
+        return [TranslationView(self.decoder, asset, self.form)]
 
+    @without_collection()
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
-        stored = _stored(asset)
-        edited = parse_po(edit.data)
-        warnings: list[str] = []
-        if edit.original is not None and (before := parse_po(edit.original)) != (current := texts(stored)):
-            rebased = rebase(dict(before), {**before, **edited}, current)  # an entry left out is no edit
-            if rebased.errors:
-                raise EditError(*rebased.errors)
-            edited, warnings = rebased.document, rebased.warnings
-        data = compile_po(stored, edited)
-        return Compiled({".locres": data} if data != stored else {}, warnings)
+        resolver = self.decoder.loader.resolver
+        is_new = edit.earlier and not resolver.by_path(asset.path)  # the other view's edit has made it
+        unedited = None if is_new else stored_bytes(edit.unedited if edit.earlier else asset)
+        edited = stored_bytes(asset) if edit.earlier else None
+        translation = Translation(resolver, asset.path, self.form, unedited)
+        return translation.compile(edit.data, edit.original, edited)
+
+    @without_collection()
+    def create(self, path: str, data: bytes) -> Compiled:
+        return Translation(self.decoder.loader.resolver, path, self.form, None).compile(data)
+
+    @staticmethod
+    def values(data: bytes) -> Any:
+        messages = PO.parse(data, {}, [])
+        return {each.name: each.text for each in messages if each.translation or not each.has_references}
 
 
-def _stored(asset: Asset) -> bytes:
-    return asset.header.read(0, asset.header.size)
-
-
-VIEWER = PoViewer
+VIEWER = TranslationViewer

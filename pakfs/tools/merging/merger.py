@@ -17,7 +17,7 @@ from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.text import decode_text
 from pakfs.tools.merging.mods import Mod
 from pakfs.tools.merging.packages import merge_packages
-from pakfs.tools.merging.translations import merge_locres
+from pakfs.tools.merging.translations import merge_locmeta, merge_locres
 from pakfs.tools.mod_resolver import ModResolver
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.asset_files import group_assets
@@ -178,4 +178,4 @@ def _merge_json(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[
         raise CorruptError(f"it is not plain JSON ({error})") from None
 
 
-_BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "json": _merge_json}
+_BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "locmeta": merge_locmeta, "json": _merge_json}

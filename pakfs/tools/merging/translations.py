@@ -1,9 +1,10 @@
-"""Merge the `.locres` files of several mods, including the keys that they add."""
+"""Merge the `.locres` and `.locmeta` files of several mods, with the keys and cultures that they add."""
 
 from collections.abc import Sequence
 
-from pakfs.assets.locres import COMPACT, Locres, Namespace, read_locres, write_locres
-from pakfs.assets.po import by_context
+from pakfs.assets.translations.locmeta import Locmeta
+from pakfs.assets.translations.locres import COMPACT, Locres, Namespace, read_locres, write_locres
+from pakfs.assets.translations.messages import named_entries
 from pakfs.assets.values.merging import Conflict, merge_mods
 
 
@@ -11,20 +12,31 @@ def merge_locres(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple
     """As `merge_mods`, on whole files. `base` is None if the game lacks the file."""
     files = [Locres(COMPACT, []) if base is None else read_locres(base)]
     files += [read_locres(data) for _, data in mods]
-    entries = [by_context(file) for file in files]
+    entries = [
+        {name: (space, space.entries[at]) for name, space, at in named_entries(file)} for file in files
+    ]
     # A text counts only with the hash of the source that it translates, so the two travel together.
     values = [
-        {context: (entry.translation.text, entry.source_hash) for context, (_, entry) in found.items()}
-        for found in entries
+        {context: (str(entry.text), entry.source_hash) for context, (_, entry) in named.items()}
+        for named in entries
     ]
     merged, conflicts, _ = merge_mods(values[0], [(name, values[n]) for n, (name, _) in enumerate(mods, 1)])
     namespaces: dict[str, Namespace] = {}
     versions = set()
     for context, value in merged.items():
-        owner = next(n for n, found in enumerate(values) if found.get(context) == value)
-        name, entry = entries[owner][context]
-        namespaces.setdefault(name.text, Namespace(name, [])).entries.append(entry)
+        owner = next(n for n, texts in enumerate(values) if texts.get(context) == value)
+        space, entry = entries[owner][context]
+        namespaces.setdefault(space.name, space._replace(entries=[])).entries.append(entry)
         versions.add(files[owner].version)
     # Each version hashes names in its own way. Version 1 stores no hashes, and leaves them to the game.
     version = versions.pop() if len(versions) == 1 else COMPACT
     return write_locres(Locres(version, list(namespaces.values()))), conflicts
+
+
+def merge_locmeta(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
+    """Return the last mod's file, with the cultures of all."""
+    metas = [(name, Locmeta(data)) for name, data in mods]
+    winner, meta = metas[-1]
+    losers = tuple(name for name, other in metas if other.native_culture != meta.native_culture)
+    merged = meta.with_cultures(culture for _, other in metas for culture in other.cultures)
+    return merged, [Conflict("the native culture", winner, losers)] if losers else []

@@ -1,0 +1,1 @@
+"""CSV files, and what Excel, LibreOffice and Google Sheets do to them."""

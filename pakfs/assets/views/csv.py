@@ -1,0 +1,113 @@
+"""A data, curve or string table, or a translation, as a CSV file for spreadsheets."""
+
+from typing import Any
+
+from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.spreadsheets.editing import KEY_TITLES, TableEdit
+from pakfs.assets.spreadsheets.files import Sheet, text_cell, write_csv
+from pakfs.assets.spreadsheets.tables import Rows, Table
+from pakfs.assets.translations.sheets import CSV
+from pakfs.assets.values.comparing import ABSENT
+from pakfs.assets.values.merging import merge_mods
+from pakfs.assets.views.kinds import KINDS
+from pakfs.assets.views.po import TranslationViewer
+from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
+from pakfs.support.errors import PakError, UnsupportedError
+from pakfs.unreal.packages import is_package
+
+_ENGINE_TABLES = ("DataTable", "CompositeDataTable", "CurveTable", "CompositeCurveTable", "StringTable")
+_ERROR = "$error"
+_FAILED_VIEW = f"\ufeff{_ERROR}\n".encode()
+
+
+class TableView(WholeView):
+    def make(self) -> Made:
+        document = self.decoder.json.document(self.asset)
+        if table := Table.find(document):
+            return Made(table.render(table.columns()))
+        error = _no_table(document)
+        return Made(b"".join(write_csv([[_ERROR], [text_cell(str(error))]])), error)
+
+
+class _TranslationViewer(TranslationViewer):
+    form = CSV
+
+
+class CsvViewer(Viewer):
+    # A game's own class of table is not known by name, but its package names the property RowStruct.
+    classes = (*_ENGINE_TABLES, "MirrorDataTable", "RowStruct")
+
+    def prepare(self) -> None:
+        self.decoder.viewer(KINDS["json"]).prepare()
+
+    def find(self, asset: Asset) -> list[View]:
+        if not is_package(asset.path):
+            return _TranslationViewer(self.decoder).find(asset)
+        package = self.decoder.loader.load(asset)
+        for index, export in enumerate(package.exports):
+            name = "" if export.outer_ref or export.is_default_object else package.class_name(index) or ""
+            if name in self.classes or ("Table" in name and "RowStruct" in package.names):
+                return [TableView(self.decoder, asset, ".csv")]
+        return []
+
+    def compile(self, asset: Asset, edit: Edit) -> Compiled:
+        if not is_package(asset.path):
+            return _TranslationViewer(self.decoder).compile(asset, edit)
+        if edit.data == edit.original or edit.data.startswith(_FAILED_VIEW):
+            return Compiled({})
+        table = self._table(asset)
+        unedited = self._table(edit.unedited) if edit.earlier else table
+        original = None if edit.original and edit.original.startswith(_FAILED_VIEW) else edit.original
+        changes = TableEdit(unedited, edit.data, original)
+        touched = changes.rows()
+        if edit.earlier:
+            touched = _with_json_edits(unedited, table, touched)
+        if not touched:
+            return Compiled({}, changes.warnings)
+        rows = {name: row for name, row in (table.rows | touched).items() if row is not ABSENT}
+        compiled = self.decoder.json.compile(asset, table.with_rows(rows))
+        return compiled._replace(warnings=[*changes.warnings, *compiled.warnings])
+
+    def _table(self, asset: Asset) -> Table:
+        document = self.decoder.json.document(asset)
+        if (table := Table.find(document)) is None:
+            raise EditError(f"the asset cannot be edited: {_no_table(document)}")
+        return table
+
+    def create(self, path: str, data: bytes) -> Compiled:
+        return (
+            super().create(path, data)
+            if is_package(path)
+            else _TranslationViewer(self.decoder).create(path, data)
+        )
+
+    @staticmethod
+    def values(data: bytes) -> Any:
+        if data.startswith(_FAILED_VIEW):
+            return {}
+        sheet = Sheet(data, (*KEY_TITLES, "key"))
+        return {row[sheet.key_column]: dict(zip(sheet.titles, row, strict=True)) for _, row in sheet.rows()}
+
+
+def _no_table(document: list[Any]) -> PakError:
+    errors = (export[_ERROR] for export in document if _ERROR in export)
+    return UnsupportedError(next(errors, "it is no data, curve or string table; edit its JSON view"))
+
+
+def _with_json_edits(unedited: Table, edited: Table, touched: Rows) -> Rows:
+    """Return the rows that the CSV touches with the JSON's edits of them too, or raise if the two clash."""
+
+    def part(rows: Rows) -> Any:
+        return unedited.in_place(
+            {name: rows[name] for name in touched if rows.get(name, ABSENT) is not ABSENT}
+        )
+
+    merged = merge_mods(part(unedited.rows), [("JSON", part(edited.rows)), ("CSV", part(touched))])
+    if merged.conflicts:
+        cause = "the JSON and the CSV change it in different ways; keep one"
+        raise EditError(*(f"{conflict.where}: {cause}" for conflict in merged.conflicts))
+    rows = unedited.rows_in(merged.document)
+    return {name: rows.get(name, ABSENT) for name in touched}
+
+
+VIEWER = CsvViewer
