@@ -57,7 +57,9 @@ class _Assembler:
                 wide = b"\x34" + value.encode("utf-16-le") + b"\0\0"
                 self.put(b"\x1f" + value.encode() + b"\0" if value.isascii() else wide)
             else:
-                self.put(b"\x1d" + _i32(value) if isinstance(value, int) else b"\x1e" + struct.pack("<f", value))
+                self.put(
+                    b"\x1d" + _i32(value) if isinstance(value, int) else b"\x1e" + struct.pack("<f", value)
+                )
 
     def _ref(self, path, cls=_CORE + "Class"):
         self.put(_i32(self.package.ref(path, cls)), 8)
@@ -145,18 +147,28 @@ class _Assembler:
         self.put(0x67), self.value(path)
 
     def vector(self, *numbers, opcode=0x23):
-        self.put(opcode), self.put(struct.pack(f"<{len(numbers)}{'d' if self.maker.doubles else 'f'}", *numbers))
+        (
+            self.put(opcode),
+            self.put(struct.pack(f"<{len(numbers)}{'d' if self.maker.doubles else 'f'}", *numbers)),
+        )
 
     def text(self, source="", key=None, namespace=""):
         kind = 1 if key else (2 + (self.maker.release >= (5, 8))) if source else 0
         self.put(bytes([0x29, kind])), self.value(*[source, key, namespace][: 3 if key else bool(source)])
 
     def table_text(self, table, key):
-        self.put(bytes([0x29, 4 + (self.maker.release >= (5, 8))])), self._ref(table, "/Script/Engine.StringTable")
+        (
+            self.put(bytes([0x29, 4 + (self.maker.release >= (5, 8))])),
+            self._ref(table, "/Script/Engine.StringTable"),
+        )
         self.value(table, key)
 
     def latent(self, label):
-        self.put(0x2F), self._ref("/Script/Engine.LatentActionInfo", _CORE + "ScriptStruct"), self.put(_i32(24))
+        (
+            self.put(0x2F),
+            self._ref("/Script/Engine.LatentActionInfo", _CORE + "ScriptStruct"),
+            self.put(_i32(24)),
+        )
         self.put(0x5B), self._place(label)
         self.value(0x1234567, ("name", self.maker.graph_name), ("this",)), self.put(0x30)
 
@@ -213,7 +225,9 @@ class BlueprintMaker:
         self._added = {}  # what follows the properties of each export
         self.class_ref = self._export(f"{leaf}_C", "/Script/Engine.BlueprintGeneratedClass", parent=parent)
         self._defaults = self.package.export(f"Default__{leaf}_C", self.class_ref, flags=0x31)
-        self._variables = self._fields({key: (kind, 0x5) for key, kind in dict(variables).items()}, self.class_ref)
+        self._variables = self._fields(
+            {key: (kind, 0x5) for key, kind in dict(variables).items()}, self.class_ref
+        )
         self.defaults = b""  # tagged properties of the default object
         self.labels = {}  # of the function that was made last
 
@@ -221,7 +235,9 @@ class BlueprintMaker:
         """An empty list of properties."""
         if self.unversioned:
             return bytes(4 * (self.release == (5, 4) and not is_default)) + b"\0\1"
-        return bytes(self.release >= (5, 4)) + (self.defaults if is_default else b"") + self.package.name("None")
+        return (
+            bytes(self.release >= (5, 4)) + (self.defaults if is_default else b"") + self.package.name("None")
+        )
 
     def _export(self, name, cls, **options):
         start = self._start()
@@ -246,7 +262,9 @@ class BlueprintMaker:
             return data + struct.pack("<iiQH", 1, 4, flags, 0) + names("None") + b"\0" + extra
         leaf = kind if isinstance(kind, str) else kind[0]
         ref = self._export(name, f"{_CORE}{leaf}Property", outer=owner)
-        self._added[ref] = struct.pack("<iQ", 1, flags) + names("None") + b"\0" + self._extra(kind, name, ref)[1]
+        self._added[ref] = (
+            struct.pack("<iQ", 1, flags) + names("None") + b"\0" + self._extra(kind, name, ref)[1]
+        )
         self._old_properties[owner, name] = ref
         return ref
 
@@ -268,12 +286,17 @@ class BlueprintMaker:
             self._next[member] = following
         return _i32(parent, members[0] if members else 0)
 
-    def function(self, name, statements, parameters=(), variables=(), flags=0xC020000, overrides=0, shortcut=0):
+    def function(
+        self, name, statements, parameters=(), variables=(), flags=0xC020000, overrides=0, shortcut=0
+    ):
         """`parameters` has a type, or a type and flags, by name. `shortcut` is an offset in the event graph."""
         ref = self._export(name, _CORE + "Function", outer=self.class_ref, parent=overrides)
         self._functions[name] = ref
         self.graph_ref = ref if name == self.graph_name else self.graph_ref
-        fields = {key: (kind, PARAMETER) if isinstance(kind, str) else kind for key, kind in dict(parameters).items()}
+        fields = {
+            key: (kind, PARAMETER) if isinstance(kind, str) else kind
+            for key, kind in dict(parameters).items()
+        }
         stored = self._fields(fields | {key: (kind, 0) for key, kind in dict(variables).items()}, ref)
         result = ("out", "ReturnValue") if "ReturnValue" in fields else ("raw", b"\x0b")
         self.labels = {}

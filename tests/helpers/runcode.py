@@ -16,10 +16,22 @@ _OPERATORS = {
     "Greater": ">", "GreaterEqual": ">=", "EqualEqual": "==", "NotEqual": "!=", "And": "&", "Or": "|", "Xor": "^",
     "BooleanAND": "&&", "BooleanOR": "||",
 }  # fmt: skip
-_LEVELS = [["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "!="], ["<", "<=", ">", ">="], ["+", "-"], ["*", "/", "%"]]
+_LEVELS = [
+    ["||"],
+    ["&&"],
+    ["|"],
+    ["^"],
+    ["&"],
+    ["==", "!="],
+    ["<", "<=", ">", ">="],
+    ["+", "-"],
+    ["*", "/", "%"],
+]
 _TOKEN = re.compile(r'//.*|\$?"(?:[^"\\]|\\.)*"|-?\d[\d.]*(?:e[-+]\d+)?|\w+|->|::|[-+=!<>]=|&&|\|\||\S')
 _TEMPORARY = re.compile("CallFunc_|K2Node_|Temp_|___")
-_HARMLESS = re.compile(r"Kismet(Math|String|Text)Library:|:Array_(Length|LastIndex|Find|Contains|IsValidIndex)$")
+_HARMLESS = re.compile(
+    r"Kismet(Math|String|Text)Library:|:Array_(Length|LastIndex|Find|Contains|IsValidIndex)$"
+)
 _INTEGERS = {0x1D: "<i", 0x35: "<q", 0x24: "<B"}
 _FIXED = {0x27: True, 0x28: False, 0x2A: "", 0x2D: "", 0x25: 0, 0x26: 1}
 THIS = ("const", "<this>")
@@ -56,8 +68,15 @@ class FromBytecode:
             (0x64,): lambda: ("set", self.local(operands[0].text), value(operands[1])),
             (0x31, 0x39): lambda: ("set", value(operands[0]), self.make(operands[-1])),
             (0x3B,): lambda: ("set", value(operands[0]), self.pairs(operands[-1])),
-            (0x61,): lambda: ("set", value(operands[1]), ("make", [value(operands[2]), ("const", operands[0].text)])),
-            (0x5C, 0x62): lambda: ("do", ("call", "+-"[opcode == 0x62], value(operands[0]), [value(operands[1])])),
+            (0x61,): lambda: (
+                "set",
+                value(operands[1]),
+                ("make", [value(operands[2]), ("const", operands[0].text)]),
+            ),
+            (0x5C, 0x62): lambda: (
+                "do",
+                ("call", "+-"[opcode == 0x62], value(operands[0]), [value(operands[1])]),
+            ),
             (0x5D,): lambda: ("do", ("call", "Clear", value(operands[0]), [])),
             (0x06,): lambda: ("goto", (self.name, operands[0])),
             (0x07,): lambda: ("unless", value(operands[1]), (self.name, operands[0])),
@@ -67,7 +86,10 @@ class FromBytecode:
             (0x04, 0x53, 0x4E): lambda: ("return",),
             (0x5A, 0x5E, 0x0B): lambda: ("do", THIS),
         }
-        return next((form() for opcodes, form in forms.items() if opcode in opcodes), None) or ("do", value(expr))
+        return next((form() for opcodes, form in forms.items() if opcode in opcodes), None) or (
+            "do",
+            value(expr),
+        )
 
     def local(self, name):
         return ("temp" if _TEMPORARY.match(name) else "var"), name
@@ -81,7 +103,9 @@ class FromBytecode:
     def value(self, expr):
         opcode, operands, value = expr.op, expr.operands, self.value
         if opcode in _FIXED or opcode in _INTEGERS:
-            return "const", _FIXED[opcode] if opcode in _FIXED else struct.unpack(_INTEGERS[opcode], operands[0])[0]
+            return "const", _FIXED[opcode] if opcode in _FIXED else struct.unpack(
+                _INTEGERS[opcode], operands[0]
+            )[0]
         return _VALUES[opcode](self, expr, operands, value)
 
     def context(self, opcode, owner, inner):
@@ -94,7 +118,9 @@ class FromBytecode:
     def call(self, expr, owner=None, is_static=False):
         path, arguments = expr.operands[0].text, expr.operands[1]
         name = path if expr.op in (0x1B, 0x45) else path.rpartition(":")[2]
-        latent = [one for one in arguments if one.op == 0x2F and one.operands[0].text.endswith(".LatentActionInfo")]
+        latent = [
+            one for one in arguments if one.op == 0x2F and one.operands[0].text.endswith(".LatentActionInfo")
+        ]
         if latent:
             link = latent[0].operands[2][0]
             self.resume = (self.name, link.operands[0]) if link.op == 0x5B else None
@@ -106,6 +132,10 @@ class FromBytecode:
         if "KismetMathLibrary:" in path and name.partition("_")[0] in _OPERATORS and len(values) == 2:
             return "op", _OPERATORS[name.partition("_")[0]], *values
         self.harmless.update([name] if _HARMLESS.search(path) else [])
+        # A number that has to be converted cannot be passed by reference.
+        self.harmless.update(
+            (name, at) for at, value in enumerate(values) if "_ImplicitCast" in str(value[1])
+        )
         return "call", name, owner, values
 
     def text(self, text):
@@ -126,7 +156,11 @@ _VALUES = _by_opcode(
         (0x00, 0x48): lambda self, e, o, value: self.local(o[0].text),
         (0x01,): lambda self, e, o, value: ("field", THIS, o[0].text),
         (0x02,): lambda self, e, o, value: ("field", ("make", [THIS]), o[0].text),
-        (0x42,): lambda self, e, o, value: ("part", value(o[1]), ("const", re.sub(r"_\d+_\w{32}$", "", o[0].text))),
+        (0x42,): lambda self, e, o, value: (
+            "part",
+            value(o[1]),
+            ("const", re.sub(r"_\d+_\w{32}$", "", o[0].text)),
+        ),
         (0x6B,): lambda self, e, o, value: ("part", value(o[0]), value(o[1])),
         (0x19, 0x1A, 0x12): lambda self, e, o, value: self.context(e.op, o[0], o[-1]),
         (0x51, 0x38, 0x67): lambda self, e, o, value: value(o[-1]),
@@ -314,7 +348,9 @@ class FromText:
             return arguments[0]
         if name in ("Cast", "Defaults", "Delegate", "LOCTABLE"):
             return "make", arguments
-        return ("select", arguments[0], arguments[1:]) if name == "Select" else ("call", name, None, arguments)
+        return (
+            ("select", arguments[0], arguments[1:]) if name == "Select" else ("call", name, None, arguments)
+        )
 
 
 class Run:
@@ -378,7 +414,8 @@ class Run:
         self.record.append((name, holder, [value for value, _, _ in places]))
         result = self._hash(len(self.record))
         for position, (_, key, write) in enumerate(places):
-            if name not in self._harmless or (key[0] == "temp" and key not in self._assigned):
+            is_output = key[0] == "temp" and key not in self._assigned
+            if (name not in self._harmless or is_output) and (name, position) not in self._harmless:
                 write(self._hash(result, position))
         return result
 

@@ -20,7 +20,13 @@ class Facts(NamedTuple):
     read: Callable[[Package, int], Mapping[str, Any]]  # of an export, by its index; only strings and numbers
 
 
+def _class_facts(package: Package, index: int) -> dict[str, str]:
+    parent = package.object_path(package.exports[index].super_ref)
+    return {"Super": parent} if parent else {}
+
+
 FACTS = [
+    Facts(lambda name: name.endswith("GeneratedClass"), ("Super",), _class_facts),
     Facts(
         platform_data.CLASSES.__contains__,
         ("$pixel_format", "$width", "$height", "$slices", "$mips"),
