@@ -289,7 +289,7 @@ class BlueprintMaker:
     def function(
         self, name, statements, parameters=(), variables=(), flags=0xC020000, overrides=0, shortcut=0
     ):
-        """`parameters` has a type, or a type and flags, by name. `shortcut` is an offset in the event graph."""
+        """`parameters` has a type, or a type and flags, by name. `shortcut` is an offset in the graph."""
         ref = self._export(name, _CORE + "Function", outer=self.class_ref, parent=overrides)
         self._functions[name] = ref
         self.graph_ref = ref if name == self.graph_name else self.graph_ref

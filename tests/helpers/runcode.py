@@ -11,11 +11,13 @@ import zlib
 
 from pakfs.assets.bytecode.reading import string_of
 
-_OPERATORS = {
-    "Add": "+", "Subtract": "-", "Multiply": "*", "Divide": "/", "Percent": "%", "Less": "<", "LessEqual": "<=",
-    "Greater": ">", "GreaterEqual": ">=", "EqualEqual": "==", "NotEqual": "!=", "And": "&", "Or": "|", "Xor": "^",
-    "BooleanAND": "&&", "BooleanOR": "||",
-}  # fmt: skip
+_OPERATORS = dict(
+    re.findall(
+        r"(\w+) (\S+)",
+        "Add + Subtract - Multiply * Divide / Percent % Less < LessEqual <= Greater > GreaterEqual >= "
+        "EqualEqual == NotEqual != And & Or | Xor ^ BooleanAND && BooleanOR ||",
+    )
+)
 _LEVELS = [
     ["||"],
     ["&&"],
@@ -354,7 +356,7 @@ class FromText:
 
 
 class Run:
-    """One run of a function. `record` has its calls, and what it stores outside the compiler's temporaries."""
+    """One run of a function. `record` has its calls, and what it stores outside temporaries."""
 
     def __init__(self, code, function, seed, harmless):
         self.record, self.store, self._assigned = [], {}, set()

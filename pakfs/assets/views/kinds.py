@@ -37,6 +37,7 @@ KINDS = {
     for kind in (
         Kind("legacy", HEADER_SUFFIXES, ()),
         Kind("json", HEADER_SUFFIXES, (".json",), is_text=True, is_partial=True),
+        Kind("code", HEADER_SUFFIXES, (".cpp",), is_text=True),
         Kind("png", (".uasset",), (".png",), reads_bulk=True, many_forms=True),
         Kind("audio", (".uasset",), (".ogg", ".wav", ".opus", ".flac", ".mp3"), reads_bulk=True),
         Kind("po", (".locres",), (".po",), is_text=True),
