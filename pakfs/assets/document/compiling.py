@@ -199,6 +199,10 @@ class _Compiler:
 
     def _verify(self, result: DecodedPackage, pairing: Pairing) -> None:
         """Compare what the result shows with the document."""
+        for place, ref in self._editor.imports.items():
+            # Zen keeps only a hash of an import, so one whose target is not at hand shows as that.
+            if ref in result.cursor.refs.valid and "#" in (path := result.cursor.refs[ref] or ""):
+                self._editor.normalized[place] = path
         objects = result.document()
         if not pairing.is_in_place:
             by_path: dict[str, deque[Json]] = defaultdict(deque)

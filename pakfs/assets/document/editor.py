@@ -12,7 +12,7 @@ from pakfs.assets.document.pairing import path_key
 from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.package import PackageEdit
 from pakfs.assets.properties.cursor import Json
-from pakfs.assets.properties.problems import BadValueError, leaves
+from pakfs.assets.properties.problems import BadValueError, Place, leaves
 from pakfs.assets.properties.scalars import REF
 from pakfs.assets.properties.serializer import Editor, Stored, Tag
 from pakfs.assets.properties.tags import copy_tag
@@ -31,6 +31,7 @@ class PackageEditor(Editor):
         self.donors = donors
         self.rebuild = rebuild
         self.renamed: Mapping[str, str] = {}  # the new paths of objects, by the `path_key` of the old
+        self.imports: dict[Place, int] = {}  # the references to other packages that were written
         self._user = 0  # the export that is being written
         self._is_new = False
 
@@ -90,6 +91,8 @@ class PackageEditor(Editor):
     def ref(self, path: str, old: Stored | None) -> bytes:
         resolved = self._resolve(path, I32.unpack(self.bytes_of(old))[0] if old else 0)
         self.will_show(resolved.path)
+        if resolved.ref < 0:
+            self.imports[tuple(self.place)] = resolved.ref
         for warning in resolved.warnings:
             self.warn(warning)
         return I32.pack(resolved.ref)

@@ -107,6 +107,15 @@ def test_a_missing_target_is_an_error_with_offers_or_with_its_class_a_warning():
 
 
 @every_form
+def test_a_target_that_is_not_at_hand_is_found_once_it_is(form):
+    case, path = gun(**form), "/Game/DLC/T_Far.Picture"
+    compiled = case.compile(with_values(case, Icon=f"Texture2D'{path}'"))
+    assert "neither the game nor the mod has" in compiled.warnings[0]
+    complete = gun(asset(path, "Texture2D", **form), **form)
+    assert complete.codec.document(complete.asset.with_parts(compiled.parts))[0]["Properties"]["Icon"] == path
+
+
+@every_form
 def test_a_target_of_another_class_gets_a_warning(form):
     case = gun(**form)
     assert built(case, with_values(case, Icon=HIT)) == [
