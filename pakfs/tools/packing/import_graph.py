@@ -41,7 +41,7 @@ class ImportGraph:
         return package_id in seen
 
     def load_order(self, package_id: int) -> int:
-        """Return a package's rank in UE4: the game's, or else one above all that it imports."""
+        """Return a package's rank in UE4: the game's or its original's, and if new above all its imports."""
         waiting = [package_id]
         while waiting:
             current = waiting[-1]
@@ -49,7 +49,8 @@ class ImportGraph:
             imports = () if games else self._imports(current)
             is_first_visit = current not in self._orders
             ranks = (self._orders.get(other, 0) + 1 for other in imports)
-            self._orders[current] = games.load_order if games else max(ranks, default=0)
+            known = (entry.load_order for entry in (games, self._ours.get(current)) if entry)
+            self._orders[current] = max((*known, *ranks), default=0)
             more = [other for other in imports if other not in self._orders] if is_first_visit else []
             waiting[-1:] = [current, *more] if more else []
         return self._orders[package_id]

@@ -101,6 +101,7 @@ def test_a_copy_in_a_container_takes_the_originals_store_entry(paks, mod, pak, t
     entry = store_entries(pak.with_suffix(".utoc"))[package_id("/Game/C_2")]
     assert list(entry["imported_packages"]) == [package_id("/Game/B")]
     assert entry.get("shader_map_hashes", []) == [SHADER.hex()] * (engine != "4.27")
+    assert entry.get("load_order", 7) == 7
     assert (contents(pak)[C + "_2.ubulk"], names(pak, path=C + "_2")) == (b"mips", ["C_2"])
 
 

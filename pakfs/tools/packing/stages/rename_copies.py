@@ -33,7 +33,7 @@ class _Change(NamedTuple):
 
 def rename_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
     # Under another mount point the paths are not yet those of the game.
-    if not game.installed.layers or prefix_of(mod.input.request.mount_point):
+    if mod.input.keeps_names or not game.installed.layers or prefix_of(mod.input.request.mount_point):
         return mod
     renamer = _Renamer(mod, game)
     assets = [asset for asset in mod.packages if asset.header and not _is_games_file(asset, game)]
@@ -141,14 +141,16 @@ def _path_beside(stem: str, name: str) -> str | None:
 
 def finish_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
     """Drop the stand-ins for parts that a copy lacks, and warn of new assets that nothing uses."""
-    mod = mod.without({path for path, content in mod.files.items() if isinstance(content, NoContent)})
-    _warn_of_unused(mod, game)
+    if stand_ins := {path for path, content in mod.files.items() if isinstance(content, NoContent)}:
+        mod = mod.without(stand_ins)
+    if game.layers and not mod.input.keeps_names:
+        _warn_of_unused(mod, game)
     return mod
 
 
 def _warn_of_unused(mod: ModFiles, game: GameInstall) -> None:
     """Warn of each package that the build made, and that neither replaces one nor is referred to."""
-    made = [asset for asset in mod.packages if isinstance(asset.header, BytesContent) and game.layers]
+    made = [asset for asset in mod.packages if isinstance(asset.header, BytesContent)]
     new = {
         package_name(path) or path: path
         for path in (asset.path(asset.header_suffix or "") for asset in made)
