@@ -7,6 +7,7 @@ from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, UnsupportedError
 from pakfs.unreal.engine import RELEASES, Engine
 from pakfs.unreal.name_batch import split_number
+from tests.helpers import games
 from tests.helpers.makeasset import PackageMaker, package_id, script_id, script_objects
 from tests.helpers.real_assets import FilesResolver
 
@@ -131,3 +132,7 @@ def test_a_version_past_the_last_of_ue4_is_still_ue4():
     parts = maker.legacy("4.27", versioned=True)
     parts[".uasset"] = parts[".uasset"][:12] + (524).to_bytes(4, "little") + parts[".uasset"][16:]
     assert PackageLoader().load(Asset.of(maker.path, parts)).fits == ((4, 26), (4, 27))
+
+
+def test_a_table_of_4_15_shows_its_rows(tmp_path):
+    assert games.rows_of(games.make_game(tmp_path, games.table_files(engine="4.15"))) == games.ROWS

@@ -342,3 +342,13 @@ def test_a_path_with_a_typo_gives_way_to_the_packages_id(pak, utoc):
     path = json.loads((case / "case.json").read_bytes())["path"]
     assert f"packed as {path}" in build(case / "Old_P.utoc", utoc, "--game", case / "game").err
     assert contents(utoc) == {path: next(iter(contents(case / "Old_P.utoc").values()))}
+
+
+def test_an_export_shrinks_beside_anothers_inline_bulk_data(corpus, mod, pak):
+    game = corpus / "ue5.8/iostore/CUE4ParseFixtures-Minimal-Zlib-Windows.utoc"
+    view = "CUE4ParseFixtures/Content/Fixtures/Meshes/SM_Fixture.uasset.json"
+    document = json.loads(invoke("cat", game, view).out)
+    del next(export for export in document if export["Type"] == "StaticMesh")["Properties"]["ExtendedBounds"]
+    build(write_tree(mod, {view: json.dumps(document).encode()}), pak, "--game", game)
+    with pakfs.open([game, pak], views="json") as modded:
+        assert json.loads(modded.read_bytes(view)) == document

@@ -92,7 +92,10 @@ class _Renamer:
             isinstance(header, EntryContent) and header.chunk_id and header.entry.path == files.path(suffix)
         ):
             return None
-        if ChunkId.unpack(header.chunk_id).owner != name_id(name):
+        games = self._game.zen_header(header.entry.path)
+        if ChunkId.unpack(header.chunk_id).owner != name_id(name) or (
+            games and games.chunk_id == header.chunk_id
+        ):
             return None
         path = self._resolver.path_of(name) or _path_beside(files.stem, name)
         stem = path.removesuffix(path[path.rindex(".") :]) if path else files.stem
