@@ -6,6 +6,8 @@ _HOMES = {
     "pakfs.api.game": ("Game", "open"),
     "pakfs.api.info": ("ArchiveInfo", "FileInfo"),
     "pakfs.api.create": ("NewPak", "create"),
+    "pakfs.api.mod": ("Mod",),
+    "pakfs.assets.source": ("EditError",),
     "pakfs.support.errors": ("CorruptError", "DecryptionError", "PakError", "UnsupportedError"),
 }
 
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from pakfs.api.create import NewPak, create
     from pakfs.api.game import Game, open
     from pakfs.api.info import ArchiveInfo, FileInfo
+    from pakfs.api.mod import Mod
+    from pakfs.assets.source import EditError
     from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
 else:
 
@@ -33,8 +37,10 @@ __all__ = [
     "ArchiveInfo",
     "CorruptError",
     "DecryptionError",
+    "EditError",
     "FileInfo",
     "Game",
+    "Mod",
     "NewPak",
     "PakError",
     "UnsupportedError",

@@ -2,11 +2,12 @@
 
 import errno
 import io
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pakfs.api.info import ArchiveInfo, FileInfo, archive_info, file_info
 from pakfs.assets.views.kinds import parse_views
@@ -15,10 +16,14 @@ from pakfs.sources.opening import Source
 from pakfs.sources.session import OpenOptions, Session, open_session
 from pakfs.support.errors import PakError
 from pakfs.support.text import decode_text
+from pakfs.tools.which import with_suggestion
 from pakfs.tree.base import FileAtPath, Node, Tree, os_error
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.unreal import paths
 from pakfs.unreal.engine import parse_engine
+
+if TYPE_CHECKING:
+    from pakfs.api.mod import Mod
 
 StrPath = str | os.PathLike[str]
 _BUFFER = 1 << 16
@@ -103,6 +108,28 @@ class Game:
         path, node = self._file(path)
         return open_file(path, node.size, lambda offset, size: self._read(node, offset, size))
 
+    def load(self, path: StrPath) -> Any:
+        """Return a package's JSON view as lists and dicts, whatever `views` is; or a `.json` file's value."""
+        session, text = self._open_session, os.fspath(path)
+        name = session.path_of(text)
+        try:
+            _, file = session.named_file(name + ".json" * (not paths.fold(name).endswith(".json")))
+        except FileNotFoundError:
+            raise session.lack_of_view(name) or with_suggestion(session, text) from None
+        return json.loads(decode_text(b"".join(file.stream())))
+
+    def refs(self, path: StrPath, uses: bool = False) -> list[str]:
+        """Return the sorted names of the packages that refer to one, or with `uses` that it refers to."""
+        from pakfs.tools.refs import find_refs
+
+        return [ref.package for ref in find_refs(self._open_session, os.fspath(path), uses)]
+
+    def mod(self, output: StrPath, *, force: bool = False) -> "Mod":
+        """Start a mod for this game. `output` is as for `pakfs-build`, and `force` replaces its files."""
+        from pakfs.api.mod import Mod
+
+        return Mod(self._open_session, os.fspath(output), force)
+
     def close(self) -> None:
         closed, self._closed = self._closed, True
         if not closed:
@@ -141,7 +168,7 @@ def open(
     mappings: StrPath | None = None,
     engine: str | None = None,
 ) -> Game:
-    """Open paks, containers, folders of them or binary file objects as one tree.
+    """Open paks, containers, folders of them, loose cooked files or binary file objects as one tree.
 
     An archive that will not open is logged, put in `Game.errors` and skipped, unless `strict` is set
     or no archive opens. `views` names the kinds of view to show, such as `["raw", "json"]`.

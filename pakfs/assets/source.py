@@ -94,13 +94,17 @@ class Resolver:
     def script_objects(self) -> ScriptObjectChunks | None:
         return None
 
+    def likely_modules(self) -> Sequence[str]:
+        """Return the C++ modules in which to look for the mappings' types, if there are no script objects."""
+        return ()
+
     def mappings(self) -> tuple[str, bytes] | None:
         """Return the name and the bytes of the `.usmap`."""
         return None
 
 
 class EditError(CorruptError):
-    """An edited view cannot be compiled. Each problem names its place; the caller adds the file."""
+    """An edit cannot be compiled. Each of `problems` names its place, and the build adds the file."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__("; ".join(problems))

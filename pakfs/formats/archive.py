@@ -115,6 +115,11 @@ class Archive(ABC):
         return self.storage.path
 
     @property
+    def is_loose(self) -> bool:
+        """Whether it is files on disk, which say nothing of the versions and forms that a game loads."""
+        return self.facts.format == "loose"
+
+    @property
     def disk_size(self) -> int:
         return sum(storage.size for storage in self.storages())
 

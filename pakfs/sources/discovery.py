@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pakfs.sources.walk import walk
 from pakfs.support.storage import sibling_path
+from pakfs.unreal.packages import HEADER_SUFFIXES
 from pakfs.unreal.paths import fold
 
 ARCHIVE_SUFFIXES = (".pak", ".utoc")
@@ -84,6 +85,10 @@ def _raise_missing(source: str) -> None:
 
 def is_archive(name: str) -> bool:
     return fold(name).endswith(ARCHIVE_SUFFIXES)
+
+
+def is_loose_asset(name: str) -> bool:
+    return fold(name).endswith((*HEADER_SUFFIXES, ".locres"))
 
 
 def is_zip(name: str) -> bool:

@@ -25,18 +25,19 @@ def open_install(
     overlay: str | None = None,
     relative: bool = False,
     named: bool = False,
+    loose: bool = False,
 ) -> GameInstall:
     """Open a game. `overlay` is the folder whose recorded builds are no part of it.
 
     `named` says that the user has just typed the sources, so that a fault in them is reported. Sources that
-    a folder remembers may be gone, and the game then has no archives.
+    a folder remembers may be gone, and the game then has no archives. `loose` lets loose files be a source.
     """
     if not sources:
         return NO_GAME
     present = [source for source in sources if named or os.path.exists(file_on_disk(source))]
     with tuning.loading_index():
         try:
-            installed = MergedTree(open_layers(present, keys, relative, overlay))
+            installed = MergedTree(open_layers(present, keys, relative, overlay, loose))
         except (FileNotFoundError, PakError, UsageError):  # no archive is left, or --relative finds several
             if named:
                 raise

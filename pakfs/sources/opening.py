@@ -12,7 +12,15 @@ from pakfs.formats.iostore.toc import MAGIC as TOC_MAGIC
 from pakfs.formats.pak.archive import PakArchive
 from pakfs.formats.pak.diagnosis import ForeignFileError
 from pakfs.keys import KeyRing
-from pakfs.sources.discovery import discover, file_on_disk, files_under, is_zip, nothing_found, outside_of
+from pakfs.sources.discovery import (
+    discover,
+    file_on_disk,
+    files_under,
+    is_loose_asset,
+    is_zip,
+    nothing_found,
+    outside_of,
+)
 from pakfs.sources.placing import Candidate, in_load_order
 from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe, log
 from pakfs.support.storage import FileStorage, Storage, StreamStorage
@@ -24,11 +32,16 @@ _NO_MEMORY = "its index does not fit in the memory that is free"
 
 
 def open_layers(
-    sources: Sequence[Source], keys: KeyRing, relative: bool, overlay: str | None
+    sources: Sequence[Source], keys: KeyRing, relative: bool, overlay: str | None, loose: bool = True
 ) -> list[Layer | FailedArchive]:
-    """Return every archive, opened or not, lowest rank first. Finding none is an error."""
+    """Return every archive, opened or not, lowest rank first. Finding none is an error.
+
+    With `loose`, an asset's file, or a folder with assets and no archive, stands for an archive.
+    """
     named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     streams = [_stream(source) for source in sources if not isinstance(source, str | os.PathLike)]
+    assets = [path for path in named if loose and is_loose_asset(path) and os.path.isfile(path)]
+    named = [path for path in named if path not in assets]
     on_disk = [holder if is_zip(holder := file_on_disk(path)) else path for path in named]
     discovered = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
     if overlay:
@@ -42,6 +55,12 @@ def open_layers(
     archives += [item for stream in streams for item in _archives_of(Candidate(stream.path, storage=stream))]
     ranked = in_load_order(archives)
     opened = [item for placed in ranked if (item := _open(*placed, keys, relative))]
+    folders = _without_archives(named, opened) if loose else []
+    if assets or folders:
+        from pakfs.sources.loose import open_loose
+
+        layers = (open_loose(source, relative, overlay) for source in dict.fromkeys(assets + folders))
+        opened = sorted([*opened, *filter(None, layers)], key=lambda layer: layer.rank)
     if not opened:
         if zips := [file.path for file in files if not file.searched] + [item.path for item in streams]:
             raise NotAnArchiveError(f"{', '.join(zips)}: the .pak files in the zip are not Unreal's")
@@ -51,6 +70,15 @@ def open_layers(
     if relative and len(with_files) > 1:
         raise UsageError("--relative needs one archive, as the mount points of several differ; name just one")
     return opened
+
+
+def _without_archives(sources: list[str], opened: list[Layer | FailedArchive]) -> list[str]:
+    """Return the folders that hold no archive but `global.utoc`, which names Zen packages' classes."""
+    paths = [os.path.abspath(layer.path) for layer in opened if os.path.basename(layer.path) != "global.utoc"]
+    folders = {
+        source: os.path.join(os.path.abspath(source), "") for source in sources if os.path.isdir(source)
+    }
+    return [source for source, top in folders.items() if not any(path.startswith(top) for path in paths)]
 
 
 def _stream(source: IO[bytes] | Storage) -> Storage:

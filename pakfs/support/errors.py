@@ -1,6 +1,8 @@
 """The errors of pakfs. A message is one line: the file, the cause and the cure."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("pakfs")  # warnings, in the same form
 
@@ -57,3 +59,25 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[logging.LogRecord]]:
+    """Collect the warnings that are logged meanwhile, also those that the logger's level keeps quiet."""
+    records: list[logging.LogRecord] = []
+    own_level, level = log.level, log.getEffectiveLevel()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            records.append(record)
+        return record.levelno >= level
+
+    log.addFilter(keep)
+    if level > logging.WARNING:
+        log.setLevel(logging.WARNING)
+    try:
+        yield records
+    finally:
+        log.removeFilter(keep)
+        if level > logging.WARNING:
+            log.setLevel(own_level)

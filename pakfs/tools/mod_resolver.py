@@ -20,6 +20,7 @@ from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import Role
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import fold
 
 
@@ -60,6 +61,31 @@ class ModResolver(TreeResolver):
             return ContentNode(*own)
         file = super().file(path)
         return None if file and file.archive in self._ignored else file
+
+    def put(self, path: str, content: Content | None) -> None:
+        """Add a file to the mod, or with None take one out."""
+        self._files.pop(fold(path), None)
+        self._files |= {fold(path): (path, content)} if content else {}
+        vars(self).pop("_listings", None)
+
+    def place_of(self, name: str, suffix: str) -> str | None:
+        """Return the path for a name such as `/Game/A`, `/Game/A.A` or `/Game/A.uasset.png`, or None.
+
+        The package need not exist; it then gets `suffix`.
+        """
+        folder, _, leaf = name.rpartition("/")
+        stem, dot, ending = leaf.partition(".")
+        root, _, rest = f"{folder}/{stem}".removeprefix("/").partition("/")
+        if not (path := self.path_of(f"{folder}/{stem}")):
+            content = next(filter(self._merged.folder, self._content_folders(fold(root))), None)
+            # `/Game/Content/A` is a path with a slash in front, if the project is called Game.
+            if not (name.startswith("/") and content and rest) or self._tree.get(
+                f"{root}/{rest.split('/')[0]}"
+            ):
+                return None
+            path = f"{content}/{rest}{suffix}"
+        is_object = fold(ending) in ("", fold(stem), fold(stem) + "_c")
+        return path if is_object else split_part(path)[0] + dot + ending
 
     def new_asset(self, path: str, parts: Mapping[str, bytes]) -> Asset:
         """Return an asset that has just been made, from its parts by suffix."""

@@ -15,6 +15,8 @@ from tests.helpers import games, maketexture
 from tests.helpers.built import assert_sound
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
+from tests.helpers.makeprops import PropertyMaker, Types
+from tests.helpers.maketexture import png_of
 from tests.helpers.manual import GAME, INTRO, PAGES, PAINTED, ROOT, examples, text_of
 from tests.helpers.samples import contents
 
@@ -75,10 +77,20 @@ def test_the_readmes_python_example_runs(tmp_path, monkeypatch, capsys):
 
 def test_the_librarys_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    types = Types({"DataTable": {"RowStruct": "Object"}, "ItemRow": {"Damage": "Float", "Icon": "Object"}})
+    maker, sword = PropertyMaker(types, "/Game/Items/DT_Items"), "/Game/UI/T_Sword.T_Sword"
+    maker.package.ref(sword, "/Script/Engine.Texture2D")
+    rows = maker.rows("ItemRow", {"Sword": {"Damage": 12.5, "Icon": sword}})
+    maker.export("DT_Items", "/Script/Engine.DataTable", {"RowStruct": "/Script/Game.ItemRow"}, rows)
+    make_pak(tmp_path / "Paks/pakchunk0.pak", GAME | maker.package.files(maker.parts()))
+    Path("axe.png").write_bytes(png_of(PAINTED))
     found = examples("docs/library.md", "python")
     assert len(found) >= 3
     exec("\n".join(found), {})
     assert_sound(Path("Zen_P.utoc"))
+    with pakfs.open(["Paks", "Axe_P.pak"]) as game:
+        assert game.refs("/Game/Items/DT_Items", uses=True) == ["/Game/UI/T_Axe", "/Game/UI/T_Sword"]
+        assert (game.load("/Game/UI/T_Axe")[0]["Name"], game.glob("*.mp4")) == ("T_Axe", [])
 
 
 @pytest.mark.parametrize("name", pakfs.__all__)

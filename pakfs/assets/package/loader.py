@@ -1,15 +1,24 @@
 """Open packages, and find what they refer to in the rest of the game."""
 
+import contextlib
 import functools
+import itertools
 import logging
 import threading
 from collections.abc import Callable, Hashable, Sequence
 
+from pakfs.assets.mappings import parse_mappings
 from pakfs.assets.package.header_bytes import read_header_bytes
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.legacy_header import read_legacy_header
 from pakfs.assets.package.model import Package
-from pakfs.assets.package.script_objects import Chain, ScriptObjects, common_class, common_default_objects
+from pakfs.assets.package.script_objects import (
+    Chain,
+    ScriptObjects,
+    common_class,
+    common_default_objects,
+    join_chain,
+)
 from pakfs.assets.package.versions import describe_releases, releases_with
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import read_zen_header, releases_of_layout
@@ -17,6 +26,7 @@ from pakfs.assets.source import Asset, Resolver
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, UnsupportedError
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.hashes import script_object_id
 from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import fold
 
@@ -100,7 +110,19 @@ class PackageLoader:
         if chain := common_class(object_id):
             return chain
         table = self.script_objects()
-        return (table.chain(object_id) if table else None) or common_default_objects().get(object_id)
+        chain = table.chain(object_id) if table else self._mapped_types.get(object_id)
+        return chain or common_default_objects().get(object_id)
+
+    @functools.cached_property
+    def _mapped_types(self) -> dict[int, Chain]:
+        """The mappings' types by id. An id is the hash of module and name, so a match is no guess."""
+        modules = [f"/Script/{module}" for module in self.resolver.likely_modules()]
+        with contextlib.suppress(PakError):  # whatever needs the mappings says what is wrong with them
+            if modules and (file := self.resolver.mappings()):
+                mappings = parse_mappings(file[1], file[0])
+                chains = itertools.product(modules, [*mappings.structs, *mappings.enums])
+                return {script_object_id(join_chain(chain)): chain for chain in chains}
+        return {}
 
 
 def _possible_releases(package: Package) -> tuple[Engine, ...]:

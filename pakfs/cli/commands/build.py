@@ -1,7 +1,6 @@
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -13,13 +12,15 @@ from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
 from pakfs.keys import load_keys
-from pakfs.support.errors import log
+from pakfs.support.errors import CorruptError, collected_warnings, log
 from pakfs.support.open_files import allow_many_files
 from pakfs.tools.packing.advice import warnings_for
 from pakfs.tools.packing.mod_files import Request
 from pakfs.tools.packing.outputs import Written
 from pakfs.tools.packing.plan import Plan, plan_build
+from pakfs.tools.packing.stages.compile_edits import FailedEditsError
 from pakfs.tools.packing.writing import write_outputs
+from pakfs.unreal.paths import first_of
 
 _CODECS = click.Choice([*map(str.lower, WRITABLE_METHODS), "none"], case_sensitive=False)
 _PARTS = click.Choice([*ENCRYPTED_PARTS, "none"], case_sensitive=False)
@@ -92,12 +93,20 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
     """
     if options["chunk"] and os.name == "posix":
         allow_many_files()  # each output stays open until all are whole
-    with _kept_warnings() as warnings:
-        plan = plan_build(Request(**options), load_keys(keys, key_files))
+    with collected_warnings() as records:
+        try:
+            plan = plan_build(Request(**options), load_keys(keys, key_files))
+        except FailedEditsError as error:
+            for problem in error.problems:
+                log.error("%s", problem)
+            raise CorruptError(
+                f"{first_of(error.names)} cannot be compiled, so nothing was written"
+            ) from None
         written = carry_out(plan, quietly=as_json)
     if as_json:
         outputs = _as_json(written)
         skipped = [{"path": path, "reason": reason} for path, reason in sorted(plan.files.skipped)]
+        warnings = [messages.without_keys(record.getMessage()) for record in records]
         output.as_json({"outputs": outputs, "skipped": skipped, "warnings": warnings})
 
 
@@ -115,26 +124,6 @@ def carry_out(plan: Plan, quietly: bool = False) -> list[Written]:
     for warning in warnings_for(plan):
         log.warning("%s", warning)
     return written
-
-
-@contextmanager
-def _kept_warnings() -> Iterator[list[str]]:
-    """Collect the warnings, also those that -q keeps off stderr."""
-    lines: list[str] = []
-    level = log.getEffectiveLevel()
-
-    def keep(record: logging.LogRecord) -> bool:
-        if record.levelno == logging.WARNING:
-            lines.append(messages.without_keys(record.getMessage()))
-        return record.levelno >= level
-
-    log.setLevel(min(level, logging.WARNING))
-    log.addFilter(keep)
-    try:
-        yield lines
-    finally:
-        log.removeFilter(keep)
-        log.setLevel(level)
 
 
 def _list_skipped(plan: Plan) -> None:

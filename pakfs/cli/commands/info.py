@@ -12,6 +12,7 @@ from pakfs.cli.output import size_text
 from pakfs.support.errors import log
 
 _MOST_IN_DETAIL = 4
+_FORMATS = {"pak": "pak", "loose": "loose files"}
 _COLUMNS = {
     "rank": ">",
     "archive": "<",
@@ -87,9 +88,10 @@ def _cells(facts: dict[str, Any], name: str) -> list[str]:
 
 def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, object]]:
     opened = facts["files"] is not None
-    yield "format", "pak" if facts["format"] == "pak" else "IoStore container"
-    yield "version", facts["version"]
-    yield "likely engine", facts["engine"]
+    yield "format", _FORMATS.get(facts["format"], "IoStore container")
+    if facts["version"]:
+        yield "version", facts["version"]
+        yield "likely engine", facts["engine"]
     if opened:
         yield "mount point", "none" if facts["mount_point"] is None else facts["mount_point"] or '""'
         yield "files", facts["files"]

@@ -126,7 +126,7 @@ def packings(archive: Archive) -> Iterator[Packing]:
 
 
 def form_problems(pair: Pairing) -> Iterator[Problem]:
-    ours, theirs = pair.mod.archives, pair.own
+    ours, theirs = pair.mod.archives, [archive for archive in pair.own if not archive.is_loose]
     if (version := newest_pak(ours)) and (games_version := newest_pak(theirs)):
         yield from version_problem(version, games_version)
     toc, games_toc = _newest_container(ours), _newest_container(theirs)
@@ -136,7 +136,7 @@ def form_problems(pair: Pairing) -> Iterator[Problem]:
     elif toc and theirs and not _newest_container([layer.archive for layer in pair.others]):
         message = "the mod has a container and the game has none, so it does not look for one"
         yield Problem("version", f"{message}; use a mod that was made for this game and its version")
-    yield from _codec_problems(pair)
+    yield from _codec_problems(pair) if theirs else ()
     if signed := next((archive for archive in theirs if has_sibling(archive, ".sig")), None):
         yield from _signature_problem(ours, os.path.basename(signed.path))
 

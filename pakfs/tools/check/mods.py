@@ -76,7 +76,7 @@ def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
         file for file in files_under([path]) if is_zip(file) or fold(file).endswith(OTHER_PACKERS)
     )
     try:
-        ranked = open_layers(named, keys, relative=False, overlay=None)
+        ranked = open_layers(named, keys, relative=False, overlay=None, loose=False)
     except FileNotFoundError as error:
         if os.path.isdir(path):
             way_out = "; to pack loose files, use pakfs-build" * (not downloads)

@@ -51,6 +51,8 @@ def open_side(
         if error.filename != source or not os.path.isdir(source):
             raise
         return _folder_side(source, NamedFolder(), options)
+    if os.path.isdir(source) and all(archive.is_loose for archive in session.merged.archives):
+        return _folder_side(source, NamedFolder(), options)  # which also has its edited views
     has = session.tree.get
     return Side(
         lambda _, wanted: session.files_where(wanted),

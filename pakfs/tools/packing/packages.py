@@ -15,7 +15,7 @@ from pakfs.assets.source import Asset, BytesBlob, Compiled, EditError
 from pakfs.formats.content import BytesContent, Content, ExemptContent
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.store import StoreEntry
-from pakfs.support.errors import CorruptError, DecryptionError, PakError, log
+from pakfs.support.errors import DecryptionError, PakError, log
 from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
 from pakfs.tools.packing.import_graph import ImportGraph
@@ -76,7 +76,7 @@ class PackagePreparer:
             faults[fault.cause].append(fault.path)
         if problems := [f"{_listed(paths)}: {cause}" for cause, paths in faults.items()]:
             more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
-            raise CorruptError("; ".join(problems[:_MOST_NAMED] + more))
+            raise EditError(*problems[:_MOST_NAMED], *more)
         packages = [result for result in results if isinstance(result, PreparedPackage)]
         warned = defaultdict(list)
         for package in packages:

@@ -47,7 +47,7 @@ def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
     """Run the stages that follow the reading of the input."""
     _check_request(files.input)
     old_release = OldRelease(files) if files.input.request.base else None
-    settings = choose_settings(files.input, game, old_release)
+    settings = choose_settings(files, game, old_release)
 
     files = drop_unchanged(files, game)
     files = rename_copies(files, game)

@@ -4,9 +4,12 @@ import errno
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from pakfs.assets.package import PackageLoader
+from pakfs.assets.source import Asset
 from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.archive import STORED, Archive
 from pakfs.formats.content import BLOCK_SIZE
@@ -29,15 +32,18 @@ from pakfs.sources.install import NO_GAME, open_install
 from pakfs.support.errors import DecryptionError, PakError, UsageError, about, log
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import packings
-from pakfs.tools.packing.mod_files import Input, Request
+from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.stages.subtract import OldRelease
 from pakfs.tools.packing.versions import ContainerForm, default_pak_version
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.origin import newest_pak
 from pakfs.unreal.binary import ZERO_GUID
+from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import fold
 
 _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (True, True): "all"}
+_DELETING = (4, 21)  # the first release whose games all read delete records
 _FILES_SAMPLED = 100_000
 
 
@@ -58,22 +64,35 @@ class _Template(NamedTuple):
     key: Key | None = None
 
 
-def choose_settings(input: Input, game: GameInstall, old_release: OldRelease | None) -> BuildSettings:
-    request, keys = input.request, input.keys
+def choose_settings(mod: ModFiles, game: GameInstall, old_release: OldRelease | None) -> BuildSettings:
+    input, request, keys = mod.input, mod.input.request, mod.input.keys
     template = _read_template(request, keys)
     target = old_release.game if old_release and not game.shipped else game
     if request.pak_version is not None:
         version = parse_version(request.pak_version)
     else:
+        engine = request.engine or _release_of_loose(target, bool(mod.deleted or mod.carried))
         origins = filter(None, (old_release.origin if old_release else None, input.origin))
         known = [newest_pak(target.shipped), *(BY_LABEL.get(origin.version or "") for origin in origins)]
-        version = template.version or default_pak_version(next(filter(None, known), None), request.engine)
+        version = template.version or default_pak_version(next(filter(None, known), None), engine)
     pak, signing_key = _pak_settings(input, template, version), _signing_key(request, keys)
     if keys.given and not (pak.key or template.key or keys.has_signing or keys.wants_signing):
         _require_use_for_keys(
             {input.archives, game, old_release.game if old_release else game, template.game}
         )
     return BuildSettings(pak, signing_key, target, template.game)
+
+
+def _release_of_loose(game: GameInstall, deletes: bool) -> Engine | None:
+    """Return the oldest release that a loose game's first package fits, as later ones read its paks too."""
+    loose = [archive for archive in game.shipped if archive.is_loose]
+    for entry in game.tree_of(loose).entries() if loose else ():
+        with suppress(PakError):
+            if is_package(entry.name):
+                releases = PackageLoader().parse(Asset(entry.path, entry, lambda suffix: None)).engines
+                able = [release for release in releases if release >= _DELETING or not deletes]
+                return min(able or releases)
+    return None
 
 
 def _pak_settings(input: Input, template: _Template, version: PakVersion) -> Settings:

@@ -76,6 +76,8 @@ def _keep_out_of_later_builds(paths: list[str], input: Input) -> None:
 def _remember(mod: ModFiles, has_game: bool, written: list[Written]) -> None:
     """Keep in the input folder the originals of new edits, and what identifies each output."""
     folder, top = mod.input.folder, mod.input.request.input
+    if not top:  # the files come from a program
+        return
     with suppress(OSError):  # the input may be read-only
         mod.learnt.save(folder.overlay or top)
         if folder.digests and has_game:

@@ -17,6 +17,7 @@ from pakfs.support.storage import FileStorage
 from pakfs.tree.asset_files import find_asset
 from pakfs.tree.base import Node, Tree
 from pakfs.tree.decoded.copies import Copies
+from pakfs.tree.decoded.neighbours import LooseNeighbours
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
@@ -46,7 +47,9 @@ class TreeResolver(Resolver):
         keys: KeyRing | None = None,
     ) -> None:
         self.engine = engine
-        self.fallback = Resolver()  # the game of a mod that is opened alone
+        loose = [archive for archive in merged.archives if archive.is_loose]
+        # Or else the caller sets it to the game of a mod that is opened alone.
+        self.fallback = LooseNeighbours(loose, self) if loose else Resolver()
         self.watchers: list[Callable[[str], None]] = []  # each is told the name of every imported package
         self._tree = tree
         self._merged = merged
@@ -156,6 +159,9 @@ class TreeResolver(Resolver):
                 container.load(self._keys)
                 return _script_objects_in(container)
         return self.fallback.script_objects()
+
+    def likely_modules(self) -> Sequence[str]:
+        return self.fallback.likely_modules()
 
     def mappings(self) -> tuple[str, bytes] | None:
         path = self._mappings() if callable(self._mappings) else self._mappings

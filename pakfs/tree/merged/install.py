@@ -103,9 +103,10 @@ class GameInstall:
 
     @cached_property
     def is_complete(self) -> bool:
-        """Whether it has archives, and each is there and open."""
+        """Whether it has archives, and each is there and open. Loose files are seldom a whole game."""
         missing = (layer.missing for layer in self.installed.layers)
-        return bool(self.layers) and not (self.lacks_sources or self.installed.failures or any(missing))
+        has_archives = any(not layer.archive.is_loose for layer in self.layers)
+        return has_archives and not (self.lacks_sources or self.installed.failures or any(missing))
 
     def tree(self, *roles: Role) -> MergedTree:
         return self.tree_of(self.archives(*roles))

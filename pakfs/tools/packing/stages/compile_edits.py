@@ -4,9 +4,10 @@ import os
 from collections import defaultdict
 from dataclasses import replace
 
+from pakfs.assets.source import EditError
 from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.content import BytesContent, Content
-from pakfs.support.errors import CorruptError, log
+from pakfs.support.errors import log
 from pakfs.tools.compiling import CompiledAsset, Compiler
 from pakfs.tools.history import History, Learnt
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
@@ -15,6 +16,12 @@ from pakfs.tree.asset_files import AssetFiles, asset_key, find_asset
 from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import first_of
+
+
+class FailedEditsError(EditError):
+    """Each problem names its file and its place."""
+
+    names: list[str]  # of the files
 
 
 def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
@@ -26,10 +33,9 @@ def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
         return mod
     others, assets = try_edits(mod, game)
     if problems := [problem for asset in assets for problem in asset.problems]:
-        for path, problem in problems:
-            log.error("%s: %s", path, problem)
-        failed = [os.path.basename(path) for path in dict.fromkeys(path for path, _ in problems)]
-        raise CorruptError(f"{first_of(failed)} cannot be compiled, so nothing was written")
+        error = FailedEditsError(*(f"{path}: {problem}" for path, problem in problems))
+        error.names = [os.path.basename(path) for path in dict.fromkeys(path for path, _ in problems)]
+        raise error
     warn_of(assets, game)
     files, learnt = dict(others.files), Learnt()
     for asset in assets:

@@ -75,7 +75,7 @@ def _belongs_in_container(path: str, content: Content, game: GameInstall, is_ask
     holders = [entry.archive for entry in (game.header_claims(path) if is_part else game.claims(path))]
     if any(archive.toc_version for archive in holders):
         return True
-    return is_part and (is_asked or not any(archive in game.shipped for archive in holders))
+    return is_part and (is_asked or not any(pak.pak_version and pak in game.shipped for pak in holders))
 
 
 def _choose_form(

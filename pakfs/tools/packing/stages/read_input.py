@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from dataclasses import replace
+from functools import partial
 
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.content import Content, FileContent
@@ -85,12 +86,17 @@ def _open_games(request: Request, keys: KeyRing, folder: NamedFolder) -> tuple[G
     was_built = os.path.isdir(os.path.join(request.input, METADATA))
     home, replaced = folder.overlay or (request.input if was_built else None), [request.output]
     sources = request.game or folder.sources
-    game = open_install(sources, keys, replaced=replaced, overlay=home, named=bool(request.game))
+    open_game = partial(open_install, keys=keys, replaced=replaced, overlay=home, loose=True)
+    game = open_game(sources, named=bool(request.game))
+    for archive in game.installed.archives:
+        if archive.is_loose and os.path.samefile(archive.path, file_on_disk(request.input)):
+            cause = "it is both INPUT and --game, so no edit can be told from the game"
+            raise UsageError(f"{request.input}: {cause}; keep the edits in a folder of their own")
     if not (folder.origin and (folder.live or folder.metadata)):
         return game, NO_GAME
     if not (relative := folder.origin.relative) and not (request.game and folder.live):
         return game, game
-    return game, open_install(folder.sources, keys, replaced=replaced, overlay=home, relative=relative)
+    return game, open_game(folder.sources, relative=relative)
 
 
 def _origin(folder: NamedFolder, archives: GameInstall) -> Origin | None:

@@ -52,7 +52,7 @@ class OldRelease:
         if snapshots and len(sources) > 1:
             raise UsageError(f"{snapshots[0]}: a snapshot stands for a whole release; give no other --base")
         self._is_snapshot = bool(snapshots)
-        self.game = NO_GAME if snapshots else open_install(sources, mod.input.keys, named=True)
+        self.game = NO_GAME if snapshots else open_install(sources, mod.input.keys, named=True, loose=True)
         if snapshots:
             self.origin, files = _read_snapshot(sources[0])
         else:
