@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pakfs.cli import messages
 from pakfs.support.errors import log
+from pakfs.support.progress import showers
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -51,6 +52,33 @@ def progress(label: str, total: Callable[[], int], wanted: bool = True) -> Itera
         yield bar
     finally:
         bar.hide()
+
+
+@contextmanager
+def inner_progress() -> Iterator[None]:
+    """Show a bar for each long task inside the block. Of those in forked workers, one shows at a time."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from multiprocessing import Lock
+
+    terminal = Lock()
+
+    @contextmanager
+    def show(label: str, total: int) -> Iterator[Bar]:
+        is_ours = terminal.acquire(block=False)
+        try:
+            with progress(label, lambda: total, is_ours) as bar:
+                yield bar
+        finally:
+            if is_ours:
+                terminal.release()
+
+    showers.append(show)
+    try:
+        yield
+    finally:
+        showers.remove(show)
 
 
 def _start(label: str, total: int, done: int) -> "Progress":

@@ -4,15 +4,12 @@ import functools
 import struct
 import zlib
 
-from pakfs.assets.classes.texture.edit import replace_pixels
-from pakfs.assets.package import PackageLoader
-from pakfs.assets.png.reading import pixel_digest
 from pakfs.assets.source import Asset, EditError
 from pakfs.support.errors import PakError
 from tests.fuzz.target import Target
 from tests.helpers import maketexture
 from tests.helpers.maketexture import picture, png_of, raw_png
-from tests.helpers.textures import compressed, find_texture
+from tests.helpers.textures import compile_png, compressed, find_texture, pixel_digest
 
 PART_MARK = b"<part>"  # an input of `texture` is a .uasset, a .uexp and a .ubulk with this between them
 _SUFFIXES = (".uasset", ".uexp", ".ubulk")
@@ -54,10 +51,10 @@ def png(data):
 
 def _edit(asset, source):
     try:
-        parts = replace_pixels(PackageLoader(), asset, source).parts
+        parts = compile_png(asset, source).parts
     except EditError:
         return False
-    assert all(len(data) == asset.part(suffix).size for suffix, data in parts.items())
+    assert not parts or find_texture(asset.with_parts(parts))
     return True
 
 

@@ -173,7 +173,7 @@ def cooked(
                 out += struct.pack("<i", maker.bulk(offset, len(data), record))
             else:
                 if place == "inline":
-                    offset = header_size + len(out) + 20
+                    offset = header_size + len(out) + (28 if record & 0x2000 else 20)
                 elif place != "end" and not record & 0x10000:
                     offset -= header_size + export_size
                 out += struct.pack(

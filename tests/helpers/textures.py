@@ -4,9 +4,11 @@ import io
 
 from PIL import Image, ImageChops, ImageStat
 
+from pakfs.assets.png.reading import UserPng
 from pakfs.assets.source import Asset, Resolver
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS
+from pakfs.assets.views.view import Edit
 from pakfs.support.errors import PakError
 
 PATH = "Game/Content/UI/T_Sword.uasset"
@@ -37,6 +39,15 @@ def find_texture(asset, cache=None):
         return next(iter(decoder.viewer(KINDS["png"]).find(asset)), None)
     except PakError:
         return None
+
+
+def compile_png(asset, png, original=None, resolver=None):
+    viewer = Decoder(resolver or Resolver()).viewer(KINDS["png"])
+    return viewer.compile(asset, Edit(png, ".png", original, asset))
+
+
+def pixel_digest(png):
+    return UserPng(png).digest()
 
 
 def compressed(view):

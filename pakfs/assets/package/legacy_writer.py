@@ -98,7 +98,9 @@ def _names(header: LegacyHeader, tables: Tables, summary: Summary) -> tuple[int,
     summary["generation_names"] += len(added)
     # A conversion to Zen drops the names past this count.
     unused = range(max(0, summary.get("used_names", len(header.names))), len(header.names))
-    if added or any(may_use_names(unused, row.data, row.original) for row in tables.rows):
+    searched = (row for row in tables.rows if row.positions is None)  # pixels and audio only look like names
+    is_given = tables.names.highest_given in unused
+    if added or is_given or any(may_use_names(unused, row.data, row.original) for row in searched):
         summary["used_names"] = summary["name_count"]
     stored = header.data[summary["name_offset"] : header.names_end]
     if tables.names.texts[: len(header.names)] != list(header.names):

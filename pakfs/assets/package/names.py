@@ -33,6 +33,7 @@ class NameMapBuilder:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.texts = list(texts)
+        self.highest_given = -1  # of the positions that `add` had to look up
         self._positions = {text: position for position, text in reversed(list(enumerate(self.texts)))}
 
     def add(self, name: str, stored: tuple[int, int] | None = None) -> tuple[int, int]:
@@ -45,6 +46,7 @@ class NameMapBuilder:
         if position == len(self.texts):
             self.texts.append(_storable(text))
             self._positions[text] = position
+        self.highest_given = max(self.highest_given, position)
         return position, number
 
     def replace(self, position: int, text: str) -> None:

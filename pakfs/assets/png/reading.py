@@ -4,7 +4,7 @@ import hashlib
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import deflate
 from PIL import Image, PngImagePlugin
@@ -19,7 +19,7 @@ _CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 # The first column and row of each pass of an interlaced picture, and the steps to the next.
 _ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 _INFLATE_STEP = 4096  # which cannot give much more than 4 MiB
-_STRIP_PIXELS = 1 << 20
+_STRIP_PIXELS = 1 << 18
 
 
 class UserPng:
@@ -38,28 +38,45 @@ class UserPng:
         # Pillow never sees the other chunks: it refuses a large comment or profile, and unpacks small ones.
         kept = [(kind, whole) for kind, whole in chunks if kind in _PIXEL_CHUNKS or kind == b"IEND"]
         self._stream = [whole[8:-4] for kind, whole in kept if kind == b"IDAT"]
-        self._data = b"".join([SIGNATURE, header, *(whole for _, whole in kept)])
-
-    def strips(self) -> Iterator[Image.Image]:
-        """Yield the picture from the top, in 8-bit RGBA."""
-        width, height = self.size
+        self._pieces = [memoryview(SIGNATURE), header, *(whole for _, whole in kept)]
+        self._data = data if sum(map(len, self._pieces)) == len(data) else None
+        self._image: Image.Image | None = None
         if not within_limits(width, height):
             raise EditError(
                 f"the picture is {width}x{height} pixels; no texture is empty, wider than {MAX_SIDE:,} "
                 f"or larger than {MAX_PIXELS:,} pixels"
             )
-        try:
-            self._check_length()
-            # Not `Image.open`, whose own pixel limit is below the largest textures.
-            image = PngImagePlugin.PngImageFile(io.BytesIO(self._data))
-            image.load()
+
+    def load(self) -> Image.Image:
+        """Decode the pixels, once. After that, any thread may call `rows`."""
+        if self._image is None:
+            try:
+                self._check_length()
+                # Not `Image.open`, whose own pixel limit is below the largest textures.
+                with PngImagePlugin.PngImageFile(io.BytesIO(self._data or b"".join(self._pieces))) as image:
+                    image.load()
+            except (OSError, SyntaxError, ValueError, struct.error, zlib.error) as error:
+                raise _damaged(str(error)) from None
             if image.mode == "P" and image.palette is None:
                 raise _damaged("it has no palette")
-            rows = max(1, _STRIP_PIXELS // width)
-            for top in range(0, height, rows):
-                yield self._to_rgba(image.crop((0, top, width, min(top + rows, height))))
-        except (OSError, SyntaxError, ValueError, struct.error, zlib.error) as error:
-            raise _damaged(str(error)) from None
+            self._image = image
+        return self._image
+
+    def unload(self) -> None:
+        self._image = None
+
+    def strips(self) -> list[range]:
+        """Cut the picture's rows into runs of a handy size."""
+        height, step = self.size[1], max(1, _STRIP_PIXELS // self.size[0] // 32) * 32
+        return [range(top, min(top + step, height)) for top in range(0, height, step)]
+
+    def rows(self, top: int, bottom: int) -> Image.Image:
+        """Return some rows in 8-bit RGBA."""
+        return self._to_rgba(self.load().crop((0, top, self.size[0], bottom)))
+
+    def digest(self) -> bytes:
+        """Hash the size and the pixels, which a lossless re-save keeps."""
+        return pixel_digest(self.size, (self.rows(strip.start, strip.stop) for strip in self.strips()))
 
     def _check_length(self) -> None:
         """Raise if pixels are missing. Pillow would allocate what the header claims, and leave them black."""
@@ -92,13 +109,12 @@ class UserPng:
         return image.convert("RGBA")
 
 
-def pixel_digest(png: bytes) -> bytes:
-    """Hash a PNG's size and 8-bit RGBA pixels, which a lossless re-save keeps. Raises EditError."""
-    source = UserPng(png)
-    hasher = hashlib.sha256(struct.pack("<II", *source.size))
-    for strip in source.strips():
+def pixel_digest(size: tuple[int, int], strips: Iterable[Image.Image]) -> bytes:
+    """Hash a picture, given in RGBA strips from the top, as a line of text."""
+    hasher = hashlib.sha256(struct.pack("<II", *size))
+    for strip in strips:
         hasher.update(strip.tobytes())
-    return hasher.digest()
+    return hasher.hexdigest().encode() + b"\n"
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

@@ -1,16 +1,26 @@
 """A texture's largest mip that is present, as a PNG."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from pakfs.assets.classes.texture import platform_data
 from pakfs.assets.classes.texture.picture import Picture
 from pakfs.assets.png.writing import HEAD_SIZE, TAIL_SIZE, Canvas, Checksum
-from pakfs.assets.source import Asset, Compiled
+from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.views.view import Edit, View, Viewer
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError
+
+if TYPE_CHECKING:
+    from pakfs.assets.classes.texture.edit import TextureEdit
+    from pakfs.assets.png.reading import UserPng
+
+_MOST_DIGESTED_PIXELS = 2048 * 2048
+_STORED = b"stored "  # starts a digest of a mip's stored bytes
+_PIECE = 1 << 20
 
 
 class PngView(View):
@@ -37,8 +47,32 @@ class PngView(View):
         return b"".join([memoryview(piece)[max(0, offset - at) : end - at] for at, piece in pieces])
 
     def original(self) -> bytes:
-        """Return a digest of the pixels. A picture is replaced whole, so that tells who changed it."""
-        return _digest(self.read(0, self.size))
+        """Return a digest, which tells who changed the picture: it is replaced whole.
+
+        One of pixels also knows a copy that was only saved again, but is too slow for a large picture.
+        """
+        is_large = self.picture.width * self.picture.height > _MOST_DIGESTED_PIXELS
+        return self._stored_digest() if is_large else self._pixel_digest()
+
+    def matches(self, original: bytes) -> bool:
+        digest = self._stored_digest() if original.startswith(_STORED) else self._pixel_digest()
+        return original.strip() == digest.strip()
+
+    def _pixel_digest(self) -> bytes:
+        from pakfs.assets.png.reading import pixel_digest
+
+        picture = self.picture
+        bands = map(picture.decode, picture.bands(0, picture.height))
+        strips = (band.convert(picture.form.mode).convert("RGBA") for band in bands)
+        return pixel_digest((picture.width, picture.height), strips)
+
+    def _stored_digest(self) -> bytes:
+        picture = self.picture
+        hasher = hashlib.sha256(f"{picture.form.name} {picture.width} {picture.height}".encode())
+        file, span = picture.stored()
+        for offset in span[::_PIECE]:
+            hasher.update(file.read(offset, min(_PIECE, span.stop - offset)))
+        return _STORED + hasher.hexdigest().encode() + b"\n"
 
     def extracted(self) -> Iterator[bytes]:
         """Yield a compressed PNG of the same pixels."""
@@ -90,33 +124,56 @@ class PngViewer(Viewer):
         return [PngView(data.picture(asset), self.decoder.bands)] if data else []
 
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
-        from pakfs.assets.classes.texture.edit import replace_pixels
+        from pakfs.assets.png.reading import UserPng
 
-        original = (edit.original or b"").strip()
-        if original and _digest(edit.data).strip() == original:
+        png, original = UserPng(edit.data), (edit.original or b"").strip()
+        if original and not original.startswith(_STORED) and png.digest().strip() == original:
             return Compiled({})
-        compiled = replace_pixels(self.decoder.loader, asset, edit.data)
-        if (
-            original
-            and compiled.parts
-            and any(view.original().strip() != original for view in self.find(asset))
-        ):
-            warning = "the game's texture has changed since your edit; yours replaces it"
-            return Compiled(compiled.parts, [warning, *compiled.warnings])
+        with _as_edit_error():
+            compiled = self._edit_of(asset, png).replace()
+            if original and compiled.parts and not self.find(asset)[0].matches(original):
+                warning = "the game's texture has changed since your edit; yours replaces it"
+                return Compiled(compiled.parts, [warning, *compiled.warnings])
         return compiled
+
+    def create(self, path: str, data: bytes) -> Compiled:
+        from pakfs.assets.png.reading import UserPng
+        from pakfs.assets.views.new_assets import like_nearest
+
+        png = UserPng(data)
+        new = like_nearest(
+            self.decoder, path, "texture", ["Texture2D"], lambda asset: self._edit_of(asset, png).is_plain()
+        )
+        return new.finish(self._edit_of(new.asset, png).create())
+
+    def _edit_of(self, asset: Asset, png: "UserPng") -> "TextureEdit":
+        from pakfs.assets.classes.texture.edit import TextureEdit
+
+        loader = self.decoder.loader
+        if not (data := platform_data.find_platform_data(loader, asset)):
+            raise EditError("the game's asset is not a texture; remove this file")
+        export = self.decoder.json.document(asset)[data.table.export :][:1] or [{"$error": ""}]
+        properties = None if "$error" in export[0] else export[0].get("Properties", {})
+        return TextureEdit(loader.load(asset), data, properties, png)
 
     @staticmethod
     def same(old: bytes, new: bytes) -> bool:
         """Compare pixels: `extract` compresses a PNG view, and a mount does not."""
+        from pakfs.assets.png.reading import UserPng
+
         with suppress(PakError):
-            return _digest(old) == _digest(new)
+            return UserPng(old).digest() == UserPng(new).digest()
         return False
 
 
-def _digest(png: bytes) -> bytes:
-    from pakfs.assets.png.reading import pixel_digest
-
-    return pixel_digest(png).hex().encode() + b"\n"
+@contextmanager
+def _as_edit_error() -> Iterator[None]:
+    try:
+        yield
+    except EditError:
+        raise
+    except PakError as error:
+        raise EditError(f"the game's texture cannot be edited: {error}") from error
 
 
 VIEWER = PngViewer

@@ -1,24 +1,22 @@
 """Compiling a PNG onto a texture."""
 
+import hashlib
 import random
 import struct
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from pakfs.assets.classes.texture import encode
-from pakfs.assets.classes.texture.edit import replace_pixels
-from pakfs.assets.classes.texture.formats import FORMATS
-from pakfs.assets.package import PackageLoader
+from pakfs.assets.classes.texture.formats import FORMATS, Decoding
 from pakfs.assets.source import Compiled, EditError
+from tests.helpers import maketexture
 from tests.helpers.maketexture import BLOCK_FORMATS, cooked, picture, png_of, texture, virtual_texture
-from tests.helpers.textures import FORMS, PATH, asset_of, compressed, mean_error, shown, view_of
+from tests.helpers.textures import FORMS, PATH, asset_of, compile_png, compressed, mean_error, shown, view_of
 
 
 def compiled(parts, image):
-    return replace_pixels(
-        PackageLoader(), asset_of(parts), image if isinstance(image, bytes) else png_of(image)
-    )
+    return compile_png(asset_of(parts), image if isinstance(image, bytes) else png_of(image))
 
 
 def mips_of(parts, name, sizes):
@@ -33,7 +31,7 @@ def mips_of(parts, name, sizes):
 
 @pytest.mark.parametrize("form", FORMS, ids=str)
 def test_the_result_is_what_cooking_the_new_picture_gives(form):
-    old, new = picture(96, 40, 1, alpha=True), picture(96, 40, 2, alpha=True)
+    old, new = picture(96, 40, 1, alpha=True), Image.new("RGBA", (96, 40), (9, 99, 199, 50))
     parts = texture(PATH, old, "PF_B8G8R8A8", **form)
     result = compiled(parts, new)
     assert parts | result.parts == texture(PATH, new, "PF_B8G8R8A8", **form)
@@ -51,7 +49,7 @@ def test_every_mip_is_rewritten(name, size):
     sizes = [(max(1, size[0] >> level), max(1, size[1] >> level)) for level in range(7)]
     for mip in mips_of(result.parts, name, sizes):
         wanted = Image.merge(mode, [band.resize(mip.size, Image.Resampling.BOX) for band in new.split()])
-        tolerance = 0 if name not in BLOCK_FORMATS else 5 if mip.size == size else 30
+        tolerance = 30 if mip.size != size else 5 if name in BLOCK_FORMATS else 0
         assert mean_error(mip, wanted, "RG" if name == "PF_BC5" else "RGBA") <= tolerance
 
 
@@ -110,7 +108,8 @@ def test_a_view_that_was_only_saved_again_changes_nothing(name):
 @pytest.mark.parametrize(
     ("name", "old", "new", "warning"),
     [
-        ("PF_DXT1", "red", (0, 0, 255, 100), "transparency is dropped"),
+        ("PF_DXT1", "red", (0, 0, 255, 100), "into BC3"),
+        ("PF_FloatRGBA", "red", "blue", "new pixels have 8 bits"),
         ("PF_BC5", "red", (128, 128, 255, 0), "transparency is dropped"),
         ("PF_BC5", "red", (128, 128, 0, 255), "blue is dropped"),
         ("PF_BC4", "white", "red", "colours become grey"),
@@ -127,7 +126,7 @@ def test_what_is_lost_is_named(name, old, new, warning):
 
 
 def test_an_edit_of_only_what_is_dropped_warns_and_changes_nothing():
-    parts = texture(PATH, picture())
+    parts = texture(PATH, picture(), "PF_BC4")
     image = shown(parts)
     image.putalpha(7)
     result = compiled(parts, image)
@@ -141,20 +140,11 @@ def test_noise_is_taken_with_a_warning():
     assert result.parts and "loses fine detail" in result.warnings[0]
 
 
-def test_another_size_is_refused_with_the_size_that_is_needed():
-    with pytest.raises(EditError, match="is 32x16 pixels, but the texture needs 64x128"):
-        compiled(texture(PATH, picture(64, 128)), picture(32, 16))
-
-
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: texture(PATH, [picture(8, 8)] * 6, cls="TextureCube"), "a TextureCube is read-only"),
-        (lambda: texture(PATH, [picture(8, 8)], cls="Texture2DArray"), "a Texture2DArray is read-only"),
-        (lambda: texture(PATH, picture(8, 8), "PF_G16"), "PF_G16 is read-only"),
-        (lambda: texture(PATH, picture(8, 8), "PF_FloatRGBA"), "PF_FloatRGBA is read-only"),
+        (lambda: cooked(PATH, [(4, 4, bytes(8))], "PF_ETC2_RGB"), "PF_ETC2_RGB is read-only"),
         (lambda: texture(PATH, picture(8, 8), next_format="PF_ETC1"), "stored more than once is read-only"),
-        (lambda: virtual_texture(PATH, picture(16, 16)), "a virtual texture is read-only"),
     ],
 )
 def test_a_read_only_texture_is_refused_by_name(make, cause):
@@ -191,3 +181,72 @@ def test_a_faulty_encoder_is_caught(monkeypatch):
     monkeypatch.setattr(encode, "encode", lambda form, pixels: real(form, pixels[..., [2, 1, 0, 3]]))
     with pytest.raises(EditError, match="does not read back"):
         compiled(texture(PATH, picture()), Image.new("RGB", (64, 64), "red"))
+
+
+def checkers(side, colours=("black", "white")):
+    image = Image.new("RGB", (side, side), colours[0])
+    for x in range(0, side, 2):
+        image.paste(colours[1], (x, 0, x + 1, side))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("name", "grey"), [("PF_DXT1", 188), ("PF_B8G8R8A8", 188), ("PF_BC4", 128), ("PF_G16", 128)]
+)
+def test_colours_are_averaged_in_linear_light_and_data_is_not(name, grey):
+    parts = texture(PATH, picture(16, 16), name, "5.3", bulk=[".ubulk"] * 5)
+    _, *mips = mips_of(compiled(parts, checkers(16)).parts, name, [(16 >> n, 16 >> n) for n in range(5)])
+    assert all(abs(mip.convert("L").getpixel((0, 0)) - grey) <= 3 for mip in mips)
+
+
+@pytest.mark.parametrize("grey", [128, 188])
+def test_without_mappings_the_games_own_mips_tell_how_to_average(grey):
+    levels = [checkers(8), Image.new("L", (4, 4), grey)]
+    levels = [(*level.size, maketexture.encode(level, "PF_B8G8R8A8")) for level in levels]
+    parts = cooked(PATH, levels, "PF_B8G8R8A8", "5.3", places=[".ubulk"] * 2, unversioned=True)
+    parts[".uexp"] = b"\0\3" + parts[".uexp"][2:]  # a property, which takes mappings
+    assert compiled(parts, checkers(8, ("white", "black"))).parts[".ubulk"][-2] == grey
+
+
+def test_small_mips_keep_their_bytes_away_from_the_paint():
+    parts = texture(PATH, picture(), "PF_FloatRGBA", "5.3", bulk=[".ubulk"] * 2, mips=2)
+    parts[".ubulk"] = struct.pack("<e", 7.5) * (len(parts[".ubulk"]) // 2)
+    image = shown(parts)
+    image.putpixel((10, 0), (0, 0, 0, 0))
+    values = struct.unpack(f"<{len(parts['.ubulk']) // 2}e", compiled(parts, image).parts[".ubulk"])
+    assert {at // 4 for at, value in enumerate(values) if value != 7.5} == {10, 64 * 64 + 5}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, form in FORMATS.items() if form.decoding is not Decoding.ETC]
+)
+def test_every_format_but_etc_is_written(name):
+    form = FORMATS[name]
+    parts = cooked(PATH, [(24, 24, bytes(form.size_of(24, 24)))], name, "5.3")
+    new = picture(24, 24, 3, alpha=form.channels == "RGBA" and "A1" not in name).convert(form.mode)
+    error = mean_error(shown(parts | compiled(parts, new).parts), new, form.channels.replace("L", "R"))
+    assert error <= (2 * form.edge - 2 if form.edge > 1 else 3 if "R5" in name else 0)
+
+
+def test_plain_formats_hold_the_engines_own_numbers():
+    for name, stored in {
+        "PF_R5G6B5_UNORM": struct.pack("<H", 31 << 11 | 6),
+        "PF_B5G5R5A1_UNORM": struct.pack("<H", 1 << 15 | 31 << 10 | 6),
+        "PF_V8U8": struct.pack("<bb", 127, -128),
+        "PF_G16R16": struct.pack("<HH", 65535, 0),
+        "PF_A32B32G32R32F": struct.pack("<4f", 1, 0, 0.2, 1),
+    }.items():
+        parts = cooked(PATH, [(1, 1, bytes(len(stored)))], name, places=[".ubulk"])
+        assert compiled(parts, Image.new("RGB", (1, 1), (255, 0, 51))).parts == {".ubulk": stored}
+
+
+@pytest.mark.parametrize("holes", [(), [(1, 1)]])
+def test_a_virtual_texture_gets_tiles_with_borders(holes):
+    parts, new = virtual_texture(PATH, picture(32, 32), "PF_B8G8R8A8", holes=holes), picture(32, 32, 7)
+    result = compiled(parts, new)
+    tile = Image.frombytes("RGBA", (24, 24), result.parts[".ubulk"], "raw", "BGRA")
+    assert tile == ImageChops.offset(new, 4, 4).crop((0, 0, 24, 24))
+    assert hashlib.sha1(result.parts[".ubulk"]).digest() in result.parts[".uexp"]
+    assert any("no tiles" in warning for warning in result.warnings) == bool(holes)
+    with pytest.raises(EditError, match="keeps its size; scale the picture to 32x32"):
+        compiled(parts, picture(64, 64))

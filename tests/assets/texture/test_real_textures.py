@@ -6,17 +6,22 @@ import io
 import pytest
 from PIL import Image, ImageChops, ImageOps, ImageStat
 
-from pakfs.assets.classes.texture.edit import replace_pixels
 from pakfs.assets.classes.texture.platform_data import find_platform_data
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.png.reading import pixel_digest
 from pakfs.assets.source import Compiled, EditError
 from tests.helpers import real_assets
 from tests.helpers.maketexture import png_of
-from tests.helpers.textures import compressed, edited, find_texture, mean_error, shown
+from tests.helpers.textures import (
+    compile_png,
+    compressed,
+    edited,
+    find_texture,
+    mean_error,
+    pixel_digest,
+    shown,
+)
 
 TEXTURES = [entry for entry in real_assets.MEDIA if entry["kind"] == "texture"]
-WRITABLE = {"PF_DXT1", "PF_DXT5", "PF_BC4", "PF_BC5", "PF_BC7", "PF_B8G8R8A8", "PF_G8"}
 pytestmark = [
     pytest.mark.usefixtures("corpus"),
     pytest.mark.parametrize("entry", TEXTURES, ids=real_assets.label),
@@ -66,14 +71,14 @@ def test_the_mips_are_those_that_other_readers_find(entry):
 
 def test_an_edit_reads_back_or_is_refused_by_name(entry):
     _, asset = real_assets.open_media(entry)
-    loader, before = PackageLoader(), shown(asset)
-    assert replace_pixels(loader, asset, png_of(before, compress_level=0)) == Compiled({})
+    before = shown(asset)
+    assert compile_png(asset, png_of(before, compress_level=0)) == Compiled({})
     wanted = ImageOps.flip(before) if before.height > 1 else ImageOps.mirror(before)
     wanted.paste("white", (0, 0, 4, 4))
     png = png_of(wanted, compress_level=0)
-    if entry["virtual"] or entry["slices"] > 1 or entry["pixel_format"] not in WRITABLE:
+    if "ETC2" in entry["pixel_format"]:
         with pytest.raises(EditError, match="read-only"):
-            replace_pixels(loader, asset, png)
+            compile_png(asset, png)
     else:
-        after = shown(edited(asset, replace_pixels(loader, asset, png).parts))
-        assert mean_error(after, wanted) < 3
+        after = shown(edited(asset, compile_png(asset, png).parts))
+        assert mean_error(after, wanted) < (8 if "ASTC" in entry["pixel_format"] else 3)

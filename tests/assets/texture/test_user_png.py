@@ -6,10 +6,10 @@ import zlib
 import pytest
 from PIL import Image
 
-from pakfs.assets.png.reading import UserPng, pixel_digest
+from pakfs.assets.png.reading import UserPng
 from pakfs.assets.source import EditError
 from tests.helpers.maketexture import picture, png_of, raw_png, texture
-from tests.helpers.textures import PATH, compressed, view_of
+from tests.helpers.textures import PATH, compressed, pixel_digest, view_of
 
 BLACK, WHITE, CLEAR = (0, 0, 0, 255), (255, 255, 255, 255), (85, 85, 85, 0)
 
@@ -41,7 +41,7 @@ BLACK, WHITE, CLEAR = (0, 0, 0, 255), (255, 255, 255, 255), (85, 85, 85, 0)
     ids=lambda value: value if isinstance(value, int) else "",
 )
 def test_every_kind_of_png_gives_its_pixels(depth, colour_type, row, chunks, pixels):
-    image = next(UserPng(raw_png(2, 1, depth, colour_type, b"\0" + row, chunks)).strips())
+    image = UserPng(raw_png(2, 1, depth, colour_type, b"\0" + row, chunks)).rows(0, 1)
     assert [image.getpixel((x, 0)) for x in range(2)] == pixels
 
 
@@ -52,8 +52,9 @@ def test_an_interlaced_png_is_taken():
 
 def test_a_picture_of_several_strips_is_joined():
     image = picture(1100, 1000).convert("L")
-    strips = UserPng(png_of(image, compress_level=0)).strips()
-    assert b"".join(strip.convert("L").tobytes() for strip in strips) == image.tobytes()
+    png = UserPng(png_of(image, compress_level=0))
+    strips = [png.rows(strip.start, strip.stop).convert("L").tobytes() for strip in png.strips()]
+    assert len(strips) > 1 and b"".join(strips) == image.tobytes()
 
 
 def test_the_digest_depends_on_size_and_pixels_alone():

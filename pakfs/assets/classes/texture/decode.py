@@ -54,18 +54,18 @@ def _samples(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Ima
     return Image.frombytes(form.mode, size, pixels.tobytes())
 
 
-def _mobile(module: str, form: PixelFormat) -> ModuleType:
+def mobile_module(module: str, form: PixelFormat) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
         raise UnsupportedError(
-            f"{form.name} is a phone format, whose decoder is not installed; install pakfs[mobile]"
+            f"{form.name} is a phone format, whose library is not installed; install pakfs[mobile]"
         ) from None
 
 
 def _astc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
     # Not texture2ddecoder: its ASTC decoder crashes on damaged blocks.
-    astc = _mobile("astc_encoder", form)
+    astc = mobile_module("astc_encoder", form)
     config = astc.ASTCConfig(
         astc.ASTCProfile[form.variant], form.edge, form.edge, flags=astc.ASTCConfigFlags.DECOMPRESS_ONLY
     )
@@ -75,7 +75,7 @@ def _astc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
 
 
 def _etc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
-    pixels = getattr(_mobile("texture2ddecoder", form), f"decode_{form.variant}")(data, *size)
+    pixels = getattr(mobile_module("texture2ddecoder", form), f"decode_{form.variant}")(data, *size)
     image = Image.frombytes("RGBA", size, pixels, "raw", "BGRA")
     return image.getchannel("R") if form.mode == "L" else image
 

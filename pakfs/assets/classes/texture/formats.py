@@ -39,12 +39,16 @@ class PixelFormat(NamedTuple):
     decoding: Decoding
     variant: str
     normal_map: bool = False  # red and green are X and Y, and the view's blue is rebuilt from them
-    writable: bool = False
 
     @property
     def mode(self) -> str:
         """Pillow's mode of the view. It follows from the format alone, so a view's size needs no pixel."""
         return "RGB" if self.channels == "RG" else self.channels
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it holds more than 8 bits a channel, or values above 1."""
+        return self.variant in ("u2", "f2", "f4", "6", "HDR")
 
     def blocks(self, pixels: int) -> int:
         """Return how many blocks cover a side."""
@@ -57,18 +61,18 @@ class PixelFormat(NamedTuple):
 FORMATS = {
     form.name: form
     for form in (
-        PixelFormat("PF_DXT1", 4, 8, "RGB", Decoding.BCN, "1", writable=True),
-        PixelFormat("PF_DXT3", 4, 16, "RGBA", Decoding.BCN, "2", writable=True),
-        PixelFormat("PF_DXT5", 4, 16, "RGBA", Decoding.BCN, "3", writable=True),
-        PixelFormat("PF_BC4", 4, 8, "L", Decoding.BCN, "4", writable=True),
-        PixelFormat("PF_BC5", 4, 16, "RG", Decoding.BCN, "5", normal_map=True, writable=True),
+        PixelFormat("PF_DXT1", 4, 8, "RGB", Decoding.BCN, "1"),
+        PixelFormat("PF_DXT3", 4, 16, "RGBA", Decoding.BCN, "2"),
+        PixelFormat("PF_DXT5", 4, 16, "RGBA", Decoding.BCN, "3"),
+        PixelFormat("PF_BC4", 4, 8, "L", Decoding.BCN, "4"),
+        PixelFormat("PF_BC5", 4, 16, "RG", Decoding.BCN, "5", normal_map=True),
         PixelFormat("PF_BC6H", 4, 16, "RGB", Decoding.BCN, "6"),
-        PixelFormat("PF_BC7", 4, 16, "RGBA", Decoding.BCN, "7", writable=True),
-        PixelFormat("PF_B8G8R8A8", 1, 4, "RGBA", Decoding.RAW, "BGRA", writable=True),
-        PixelFormat("PF_R8G8B8A8", 1, 4, "RGBA", Decoding.RAW, "RGBA", writable=True),
-        PixelFormat("PF_G8", 1, 1, "L", Decoding.RAW, "L", writable=True),
-        PixelFormat("PF_A8", 1, 1, "L", Decoding.RAW, "L", writable=True),
-        PixelFormat("PF_R8", 1, 1, "L", Decoding.RAW, "L", writable=True),
+        PixelFormat("PF_BC7", 4, 16, "RGBA", Decoding.BCN, "7"),
+        PixelFormat("PF_B8G8R8A8", 1, 4, "RGBA", Decoding.RAW, "BGRA"),
+        PixelFormat("PF_R8G8B8A8", 1, 4, "RGBA", Decoding.RAW, "RGBA"),
+        PixelFormat("PF_G8", 1, 1, "L", Decoding.RAW, "L"),
+        PixelFormat("PF_A8", 1, 1, "L", Decoding.RAW, "L"),
+        PixelFormat("PF_R8", 1, 1, "L", Decoding.RAW, "L"),
         PixelFormat("PF_R5G6B5_UNORM", 1, 2, "RGB", Decoding.RAW, "BGR;16"),
         PixelFormat("PF_B5G5R5A1_UNORM", 1, 2, "RGBA", Decoding.RAW, "BGRA;15"),
         PixelFormat("PF_R8G8", 1, 2, "RG", Decoding.SAMPLES, "u1"),

@@ -29,6 +29,10 @@ class Picture(ABC):
     def decode(self, band: range) -> "Image.Image":
         """Return a band's pixels, in a mode that `decode.decode` gives."""
 
+    def stored(self) -> tuple[Blob, range]:
+        """Return a file and the range of it that holds the picture."""
+        raise NotImplementedError
+
     def bands(self, start: int, stop: int) -> Iterator[range]:
         """Yield the bands that hold the rows from `start` to `stop`."""
         while start < stop:
@@ -51,6 +55,10 @@ class MipPicture(Picture):
     slice_height: int
     file: Blob
     offset: int
+
+    def stored(self) -> tuple[Blob, range]:
+        size = self.form.size_of(self.width, self.slice_height) * (self.height // self.slice_height)
+        return self.file, range(self.offset, self.offset + size)
 
     def band_at(self, row: int) -> range:
         edge = self.form.edge

@@ -1,4 +1,4 @@
-"""Find a cooked texture's format and mips (`FTexturePlatformData`) without reading its properties.
+"""Read and write a cooked texture's table of mips (`FTexturePlatformData`), whatever its properties.
 
 The pixel format is a plain string even among unversioned properties, so the table is found by a search
 for it. The proof is that every mip has the size that its format needs, and that the table ends in a name.
@@ -6,15 +6,18 @@ for it. The proof is that every mip has the size that its format needs, and that
 
 import re
 import struct
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, cast
 
 from pakfs.assets.bulk import ExportReader, Payload
 from pakfs.assets.classes.texture.formats import FORMATS, MAX_MIPS, MAX_SLICES, PixelFormat, within_limits
 from pakfs.assets.classes.texture.picture import MipPicture, Picture
 from pakfs.assets.classes.texture.virtual import Tiles, read_tiles
-from pakfs.assets.package import Package, PackageLoader, may_have_class
+from pakfs.assets.package import BulkEntry, Package, PackageEdit, PackageLoader, may_have_class
+from pakfs.assets.package.payloads import Bulk, Piece, Skip
 from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, UnsupportedError
+from pakfs.unreal.binary import I32, I64, pack_string
 
 LAYERED_CLASSES = frozenset({"TextureCube", "Texture2DArray", "TextureCubeArray", "VolumeTexture"})
 CLASSES = LAYERED_CLASSES | {
@@ -52,6 +55,31 @@ class Mip(NamedTuple):
     slices: int
     payload: Payload
 
+    @property
+    def is_inline(self) -> bool:
+        return BulkEntry(0, -1, 0, self.payload.flags).inline
+
+
+class NewMip(NamedTuple):
+    width: int
+    height: int
+    slices: int
+    flags: int  # of its bulk data, which say where it goes
+    data: bytes | bytearray = b""
+
+
+class Table(NamedTuple):
+    """Where the table lies in its export, and the fields that a new one takes over."""
+
+    export: int  # its index
+    layout: PlatformLayout
+    start: int  # at the format's name
+    mips_end: int
+    end: int  # past the flag "is virtual", if there is one
+    size: tuple[int, int]  # from before cooking dropped mips
+    packed: int
+    first_mip: int  # how many it dropped
+
 
 class PlatformData(NamedTuple):
     class_name: str
@@ -59,17 +87,28 @@ class PlatformData(NamedTuple):
     mips: tuple[Mip, ...]
     tiles: Tiles | None  # a virtual texture has these, and no mips
     has_other_formats: bool
+    table: Table
 
-    def picture(self, asset: Asset) -> Picture:
-        """Return the largest mip that is present."""
-        if self.tiles and (tiled := self.tiles.picture(self.form, asset)):
-            return tiled
+    def payloads(self) -> list[Payload]:
+        return [chunk for _, chunk in self.tiles.hashes] if self.tiles else [mip.payload for mip in self.mips]
+
+    def pictures(self, asset: Asset) -> Iterator[Picture]:
+        """Yield the mips that are present, the largest first."""
+        yield from self.tiles.pictures(self.form, asset) if self.tiles else ()
         for mip in self.mips:
             if file := mip.payload.file(asset):
                 rows = mip.height * mip.slices
-                return MipPicture(self.form, mip.width, rows, mip.height, file, mip.payload.offset)
+                yield MipPicture(self.form, mip.width, rows, mip.height, file, mip.payload.offset)
+
+    def picture(self, asset: Asset) -> Picture:
+        """Return the largest mip that is present."""
+        for picture in self.pictures(asset):
+            return picture
+        if not self.payloads():
+            raise UnsupportedError("the texture has no mips with data, or only compressed tiles")
+        suffix = self.payloads()[-1].suffix
         raise UnsupportedError(
-            "none of the texture's pixels are at hand; add the archive that holds its .ubulk"
+            f"the texture's {suffix} is missing or cut short; add the archive that holds it"
         )
 
 
@@ -112,18 +151,19 @@ def _read_export(package: Package, index: int) -> PlatformData:
                             f"the texture is in {name}, a pixel format that pakfs does not read"
                         )
                     reader.position = sizes_at
-                    return _read_table(reader, FORMATS[name], layout)
+                    return _read_table(reader, index, FORMATS[name], layout)
     raise UnsupportedError(
         "the texture holds no pixels, as in a server's build, or the game has its own layout"
     )
 
 
-def _read_table(reader: ExportReader, form: PixelFormat, layout: PlatformLayout) -> PlatformData:
-    _width, _height, packed = reader.unpack(_SIZES)  # from before cooking dropped mips
+def _read_table(reader: ExportReader, index: int, form: PixelFormat, layout: PlatformLayout) -> PlatformData:
+    start = reader.position - layout.name_distance
+    *size, packed = reader.unpack(_SIZES)
     if packed & _CONSOLE_OR_CPU_DATA:
         raise UnsupportedError("the texture is for a console or for the CPU, which pakfs does not read")
     reader.string()
-    reader.i32()  # how many mips cooking dropped
+    first_mip = reader.i32()
     mips: list[Mip] = []
     level = 0
     for _ in range(reader.count(_SIDES.size, MAX_MIPS)):
@@ -139,8 +179,10 @@ def _read_table(reader: ExportReader, form: PixelFormat, layout: PlatformLayout)
 
     # The table's own skip offset is no proof: the engine ignores it here, so mod tools leave it stale.
     end, tiles = reader.position, None
+    # A flag of 0 passes for the start of a name if "None" is the package's first. Then the length tells.
+    has_room = reader.size - end >= I32.size + _NAME_SIZE + I32.size * ("MapTexture" in reader.class_name)
     following = reader.name()
-    if not _ends_table(following):
+    if not _ends_table(following) or (has_room and layout.has_depth and reader.package.names[0] == following):
         reader.position = end
         if reader.i32():  # "is virtual", from 4.23
             if mips or layout is not _UE5:
@@ -149,7 +191,33 @@ def _read_table(reader: ExportReader, form: PixelFormat, layout: PlatformLayout)
         following = reader.name()
     if not _ends_table(following):
         raise UnsupportedError("the texture has a layout that pakfs does not read")
-    return PlatformData(reader.class_name, form, tuple(mips), tiles, following != "None")
+    table = Table(
+        index, layout, start, end, reader.position - _NAME_SIZE, (size[0], size[1]), packed, first_mip
+    )
+    return PlatformData(reader.class_name, form, tuple(mips), tiles, following != "None", table)
+
+
+def table_pieces(
+    edit: PackageEdit, data: PlatformData, form: PixelFormat, mips: Sequence[NewMip], with_imported_size: bool
+) -> list[Piece]:
+    """Return a texture's export with a new table, for `PackageEdit.set_pieces`."""
+    table, layout, old = data.table, data.table.layout, edit.data(data.table.export)
+    # The number of dropped mips is also the property `LODBias`, so it stays.
+    dropped = table.first_mip if 0 <= table.first_mip < MAX_MIPS else 0
+    size = mips[0].width << dropped, mips[0].height << dropped
+    before, old_size = old[: table.start], _SIDES.pack(*table.size)
+    if with_imported_size and before.count(old_size) == 1:
+        before = before.replace(old_size, _SIDES.pack(*size))
+    skip_size = min(I64.size, layout.name_distance - _NAME_SIZE)
+    filler = old[table.start + _NAME_SIZE + skip_size : table.start + layout.name_distance]
+    body: list[bytes | Bulk] = [filler, _SIZES.pack(*size, table.packed), pack_string(form.name)]
+    body.append(_SIDES.pack(dropped, len(mips)))
+    for mip in mips:
+        depth = 1 if data.class_name == "TextureCube" else mip.slices
+        body += I32.pack(1) * layout.has_cooked_flag, Bulk(cast(bytes, mip.data), mip.flags)
+        body += _SIDES.pack(mip.width, mip.height), I32.pack(depth) * layout.has_depth
+    body.append(old[table.mips_end : table.end])
+    return [before, edit.name(form.name), Skip(body, skip_size, layout is _UE5), old[table.end :]]
 
 
 def _ends_table(name: str) -> bool:

@@ -5,6 +5,7 @@ The view is of the first layer. UDIM blocks are parts of one picture, and a tile
 
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,20 +51,37 @@ class Tiles(NamedTuple):
     border: int
     stride: int  # the bytes of one tile in all layers
     mips: tuple[TiledMip, ...]
+    blocks: tuple[int, int]  # of UDIM, across and down
+    colour_at: int  # in the export: the colour that the engine shows until tiles arrive
+    hashes: tuple[tuple[int, Payload], ...]  # where in the export each chunk's SHA-1 is
 
-    def picture(self, form: PixelFormat, asset: Asset) -> Picture | None:
-        """Return the largest mip that is present."""
+    @property
+    def whole_side(self) -> int:
+        return self.side + 2 * self.border
+
+    def pictures(self, form: PixelFormat, asset: Asset) -> Iterator[Picture]:
+        """Yield the mips that are present, the largest first."""
         for mip in self.mips:
             if not mip.payload or not within_limits(mip.width, mip.height):
                 continue
             stored_pixels = mip.payload.size // self.stride * self.side**2
             if mip.width * mip.height <= MAX_SPARSENESS * stored_pixels and (file := mip.payload.file(asset)):
-                return TiledPicture(form, mip.width, mip.height, self, mip, file)
-        return None
+                yield TiledPicture(form, mip.width, mip.height, self, mip, file)
+
+    def start_of(self, mip: TiledMip, across: int, down: int) -> int | None:
+        """Return where a tile starts in its file, or None if it is absent."""
+        address = _spread(across) | _spread(down) << 1
+        run = bisect_right(mip.addresses, address) - 1
+        if run < 0 or mip.offsets[run] == _HOLE or mip.payload is None:
+            return None
+        start = mip.base + (mip.offsets[run] + address - mip.addresses[run]) * self.stride
+        if not 0 <= start <= mip.payload.size - self.stride:
+            raise CorruptError("a tile of the virtual texture lies outside its data; the file is damaged")
+        return mip.payload.offset + start
 
 
 def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
-    _cooked, layers, _blocks_across, _blocks_down, side, border = reader.unpack(_START)
+    _cooked, layers, across, down, side, border = reader.unpack(_START)
     layer_ends = _array(reader, _MAX_LAYERS)
     mip_count, width, height = reader.unpack(_THREE)
     chunk_numbers, bases = _array(reader, MAX_MIPS), _array(reader, MAX_MIPS)
@@ -84,19 +102,21 @@ def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
         and formats[0] == form.name
     ):
         raise UnsupportedError("the virtual texture has a layout that pakfs does not read")
-    reader.skip(16 * layers)  # the colours that the engine shows until tiles arrive
-    chunks = {}
+    colour_at, chunks, hashes = reader.skip(16 * layers), {}, []
     for number in range(reader.count(_CHUNK_START.size, MAX_MIPS)):
-        reader.skip(_CHUNK_START.size)
+        hash_at = reader.skip(_CHUNK_START.size)
         codecs = [reader.unpack(_CODEC)[0] for _ in range(layers)]
         payload = reader.payload()
-        if codecs[0] == _PLAIN_CODEC:
+        if codecs[0] == _PLAIN_CODEC and payload:
             chunks[number] = payload
+            hashes.append((hash_at, payload))
     mips = (
         TiledMip(max(1, width >> level), max(1, height >> level), chunks.get(number), base, *run)
         for level, (number, base, run) in enumerate(zip(chunk_numbers, bases, runs, strict=True))
     )
-    return Tiles(side, border, layer_ends[-1], tuple(mips))
+    return Tiles(
+        side, border, layer_ends[-1], tuple(mips), (max(1, across), max(1, down)), colour_at, tuple(hashes)
+    )
 
 
 def _array(reader: ExportReader, limit: int) -> tuple[int, ...]:
@@ -108,6 +128,11 @@ class TiledPicture(Picture):
     tiles: Tiles
     mip: TiledMip
     file: Blob
+
+    def stored(self) -> tuple[Blob, range]:
+        chunk = self.mip.payload
+        assert chunk
+        return self.file, range(chunk.offset, chunk.offset + chunk.size)
 
     def band_at(self, row: int) -> range:
         band = band_within(row, self.tiles.side, _BAND_ROWS)
@@ -124,24 +149,13 @@ class TiledPicture(Picture):
         first_row, rows, tile_width = border + top - skipped, skipped + len(band), side + 2 * border
         image = Image.new(form.mode, (self.width, len(band)))
         for left in range(0, self.width, side):
-            if (start := self._tile_start(left // side, down)) is not None:
+            if (start := self.tiles.start_of(self.mip, left // side, down)) is not None:
                 data = self.file.read(
                     start + form.size_of(tile_width, first_row), form.size_of(tile_width, rows)
                 )
                 tile = decode(form, data, tile_width, rows)
                 image.paste(tile.crop((border, skipped, border + side, rows)), (left, 0))
         return image
-
-    def _tile_start(self, across: int, down: int) -> int | None:
-        mip = self.mip
-        address = _spread(across) | _spread(down) << 1
-        run = bisect_right(mip.addresses, address) - 1
-        if run < 0 or mip.offsets[run] == _HOLE or mip.payload is None:
-            return None
-        start = mip.base + (mip.offsets[run] + address - mip.addresses[run]) * self.tiles.stride
-        if not 0 <= start <= mip.payload.size - self.tiles.stride:
-            raise CorruptError("a tile of the virtual texture lies outside its data; the file is damaged")
-        return mip.payload.offset + start
 
 
 def _spread(value: int) -> int:
