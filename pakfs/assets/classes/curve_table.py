@@ -1,9 +1,7 @@
 """`UCurveTable`: named rows, which are all simple curves or all rich ones."""
 
-from pakfs.assets.classes.table import NoRow, Table
+from pakfs.assets.classes.table import NoRow, Rows, Table
 from pakfs.assets.mappings import PropertyType
-from pakfs.assets.properties.containers import Dictionary
-from pakfs.assets.properties.scalars import NAME
 from pakfs.assets.properties.serializer import Cursor
 
 CLASSES = ("CurveTable", "CompositeCurveTable")
@@ -15,4 +13,4 @@ def find_curves(cursor: Cursor) -> Table:
     mode = cursor.data[cursor.position + 4 : cursor.position + 5] if cursor.since[4, 22] else b""
     curve = _CURVES.get(mode[0] if mode else 2)
     row = cursor.schemas.properties(PropertyType("Struct", curve)) if curve else NoRow()
-    return Table("Rows", Dictionary(NAME, row, mode))
+    return Table("Rows", Rows(row, mode))

@@ -1,10 +1,8 @@
 """`UDataTable`: named rows, each with the properties of the struct that `RowStruct` refers to."""
 
-from pakfs.assets.classes.table import NoRow, Table
+from pakfs.assets.classes.table import NoRow, Rows, Table
 from pakfs.assets.mappings import PropertyType, type_at
-from pakfs.assets.properties.containers import Dictionary
 from pakfs.assets.properties.cursor import Json
-from pakfs.assets.properties.scalars import NAME
 from pakfs.assets.properties.serializer import Cursor
 
 CLASSES = ("DataTable", "CompositeDataTable")
@@ -16,9 +14,9 @@ def find_rows(cursor: Cursor, class_name: str, properties: Json, is_top_level: b
     if isinstance(row_struct, str):
         # A game's own kind of table may have any name, and data of its own after the rows.
         if is_plain or (is_top_level and cursor.position < cursor.end):
-            rows = Dictionary(NAME, cursor.schemas.properties(type_at(row_struct)))
+            rows = Rows(cursor.schemas.properties(type_at(row_struct)))
             return Table("Rows", rows, None if cursor.tagged and not is_plain else 0)
     elif is_plain:
         row = cursor.schemas.properties(PropertyType("Struct", "TableRowBase")) if cursor.tagged else NoRow()
-        return Table("Rows", Dictionary(NAME, row))
+        return Table("Rows", Rows(row))
     return None

@@ -23,7 +23,7 @@ from pakfs.assets.properties.cursor import (
     most_values,
 )
 from pakfs.assets.properties.scalars import SOFT_PATH
-from pakfs.assets.properties.serializer import Cursor, Stored, Tag
+from pakfs.assets.properties.serializer import Cursor, RowHook, Stored, Tag
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.text import one_line
 from pakfs.unreal.engine import Engine
@@ -51,13 +51,14 @@ class DecodedPackage:
     an export is read again only if it depended on something that the two releases disagree on.
     """
 
-    def __init__(self, library: SchemaLibrary, package: Package) -> None:
+    def __init__(self, library: SchemaLibrary, package: Package, row_hook: RowHook | None = None) -> None:
         self.package = package
         size = package.exports_end - package.header_size
         self._body = package.read(package.header_size, size) if 0 < size <= _READ_AT_ONCE else b""
         self._budget = most_values(min(max(size, 0), package.size))
         self.schemas = Schemas(library, package)
         self.cursor = Cursor(package, self.schemas)
+        self.cursor.row_hook = row_hook
         self._tried: list[list[DecodedExport]] = [[] for _ in package.exports]
         self._is_past_limit = False
         self._read_soft_paths()

@@ -22,6 +22,10 @@ def most_json_bytes(package_size: int) -> int:
     return min((32 << 20) + 256 * package_size, MAX_JSON_BYTES)
 
 
+def too_large(limit: int) -> CorruptError:
+    return CorruptError(f"the package's JSON is larger than the limit of {limit} bytes for its size")
+
+
 def print_json(document: list[Any], limit: int = MAX_JSON_BYTES) -> bytes:
     pieces: list[str] = []
     _print(document, "\n", pieces, limit, limit)
@@ -53,7 +57,7 @@ def _print(value: Any, margin: str, pieces: list[str], room: int, limit: int) ->
         pieces.append(before)
         room -= len(before)
         if room < 0:
-            raise CorruptError(f"the package's JSON is larger than the limit of {limit} bytes for its size")
+            raise too_large(limit)
         if not scalar:
             room = _print(member, inner, pieces, room, limit)
         before = between

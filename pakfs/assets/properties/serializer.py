@@ -98,14 +98,22 @@ class Types(Protocol):
     def note(self, sentence: str) -> None: ...
 
 
+class RowHook(NamedTuple):
+    """Replaces each of `least` or more rows as it is read. It gets name, row and position."""
+
+    least: int
+    replace: Callable[[str, Json, int], Json]
+
+
 class Cursor(RawCursor):
     """A cursor that also knows the package's types, and so can read properties."""
 
-    __slots__ = ("schemas", "siblings", "soft_paths", "tag_types")
+    __slots__ = ("row_hook", "schemas", "siblings", "soft_paths", "tag_types")
 
     def __init__(self, package: Package, schemas: Types) -> None:
         super().__init__(package)
         self.schemas = schemas
+        self.row_hook: RowHook | None = None
         self.soft_paths: Sequence[str | None] = ()  # the table that an uncooked package has
         self.tag_types: dict[Any, TagType] = {}
         self.siblings: dict[str, dict[str, Tag]] | None = None  # if set, collects the tags of each struct
