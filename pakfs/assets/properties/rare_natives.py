@@ -1,6 +1,6 @@
 """The rarer structs with a binary form of their own, and the table of all native structs.
 
-These layouts are as CUE4Parse reads them. None was checked on a real package, but for the empty property bag.
+These layouts are as CUE4Parse reads them. Only MIDI events and empty property bags were seen in real files.
 """
 
 from pakfs.assets.mappings import type_at
@@ -50,14 +50,23 @@ _LOCATORS = {
     "subobj": "SubObjectLocator",
 }
 _SHADER_STRUCT, _SHADER_VECTOR, _SHADER_MATRIX = 4, 1, 2
-_LEFT_AS_BYTES = (
-    *("ClothLODData", "ControlRigOverrideContainer", "EdGraphPinType", "MidiEvent", "PannerDetails"),
-    *("PCGPointArray", "TypedParameter"),
-)
+_MIDI_STANDARD, _MIDI_TEMPO, _MIDI_METER, _MIDI_TEXT = 1, 2, 4, 8
+_DIRECT_PANNING = 4
+_LEFT_AS_BYTES = ("ClothLODData", "EdGraphPinType")
 
 
 def _is(name: str, value: Json) -> Condition:
     return lambda _, values: values.get(name) == value
+
+
+def _fields_when(when: Condition, serializer: Serializer, names: str) -> list[Field]:
+    return [field._replace(when=when) for field in fields(serializer, names)]
+
+
+def _point_array() -> Skipped:
+    """Return a count, and for each member of a point: a count, the value of all, and the value of each."""
+    members = (Padding(size) for size in (80, 4, 24, 24, 32, 4, 4, 8))
+    return Skipped("PCGPointArray", INT, *(part for each in members for part in (INT, each, Array(each))))
 
 
 def _has_bit(bit: int) -> Condition:
@@ -136,8 +145,7 @@ _SHADER_TYPE: Serializer = Record(
     ),
     Field("DimensionType", U8, _NOT_STRUCT),
     Field("VectorElemCount", U8, _is("DimensionType", _SHADER_VECTOR)),
-    Field("MatrixRowCount", U8, _is("DimensionType", _SHADER_MATRIX)),
-    Field("MatrixColumnCount", U8, _is("DimensionType", _SHADER_MATRIX)),
+    *_fields_when(_is("DimensionType", _SHADER_MATRIX), U8, "MatrixRowCount MatrixColumnCount"),
 )
 _VARIADICS = Array(Record(Field("Name", NAME), Field("UnderlyingType", REF)))
 _GPU_FUNCTION = Record(
@@ -252,7 +260,28 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
     "DataCacheDuplicatedObjectData": Skipped(
         "DataCacheDuplicatedObjectData", U8, STRING, STRING, NAME, U32, Array(U8)
     ),
+    "ControlRigOverrideContainer": Skipped(
+        "ControlRigOverrideContainer", BOOL32, Padding(4, bytes(4))
+    ),  # if empty
+    # Music
+    "MidiEvent": Record(
+        Field("Tick", INT),
+        Field("Type", U8),
+        *_fields_when(_is("Type", _MIDI_STANDARD), U8, "Status Data1 Data2"),
+        Field("MicsPerQuarterNoteH", U8, _is("Type", _MIDI_TEMPO)),
+        Field("MicsPerQuarterNoteL", U16, _is("Type", _MIDI_TEMPO)),
+        *_fields_when(_is("Type", _MIDI_METER), U8, "Numerator Denominator"),
+        Field("TextType", U8, _is("Type", _MIDI_TEXT)),
+        Field("TextIndex", U16, _is("Type", _MIDI_TEXT)),
+    ),
+    "PannerDetails": Record(
+        *fields(U8, "Version Mode"),
+        Field("ChannelAssignment", U8, _is("Mode", _DIRECT_PANNING)),
+        *_fields_when(lambda _, values: values.get("Mode") != _DIRECT_PANNING, F32, "Pan EdgeProximity"),
+    ),
+    "TypedParameter": Skipped("TypedParameter", U8, INT, Array(U8)),
     # Procedural content
+    "PCGPointArray": _point_array(),
     "PCGDataPtrWrapper": Record(Field("Data", REF)),
     "PCGPoint": changed(
         properties("PCGPoint"),

@@ -5,6 +5,9 @@ import struct
 
 import pytest
 
+from pakfs.assets.document.documents import Documents
+from pakfs.assets.package import PackageLoader
+from tests.helpers import real_assets
 from tests.helpers.cli import invoke
 from tests.helpers.json_cases import case_of, one_value, table
 from tests.helpers.judges import shared
@@ -109,6 +112,8 @@ NATIVES = {  # the stored form, and a part of the JSON
     "InstancedStructContainer": (_instances, '[{"$struct": "/Script/Game.Stats", "Power": 3}]'),
     "InstancedPropertyBag": (_bag, '"$bytes": 51'),
     "PCGPoint": (b"\x21" + bytes(80) + struct.pack("<fi", 0.5, 4), '"Density": 0.5, "Seed": 4'),
+    "PCGPointArray": (i32(1) + bytes(8 * 8 + 180), '"$bytes": 248'),
+    "PannerDetails": (b"\0\4\2", '"ChannelAssignment": 2'),
     "Transform3f": (struct.pack("<10f", *range(10)), '"Scale3D": {"X": 7.0'),
     "Int64Vector": (struct.pack("<3q", 1, 2, 1 << 40), '"Z": 1099511627776'),
     "UniqueNetIdRepl": (lambda maker: i32(4) + maker.name("Steam") + fstring("76"), '"Contents": "76"'),
@@ -132,6 +137,19 @@ def test_a_rare_native_struct_does_not_lose_the_rest_of_its_object(name):
     assert part in json.dumps(document[0]["Properties"]["Value"]) and document[0]["Properties"]["Next"] == 7
     document[0]["Properties"]["Next"] = 8
     assert case.patched(document).document() == document
+
+
+def test_the_events_of_a_real_midi_file_decode_alike_tagged_and_unversioned(corpus):
+    pytest.importorskip("ooz")
+    tracks = {}
+    for entry in real_assets.PACKAGES:
+        if entry["engine"] == "5.8" and [kind for _, kind in entry["exports"]] == ["MidiFile"]:
+            resolver, asset = real_assets.open_package(entry)
+            (midi,) = Documents(PackageLoader(resolver)).document(asset)
+            tracks[entry["unversioned_properties"]] = [
+                track["Events"] for track in midi["Properties"]["TheMidiData"]["Tracks"]
+            ]
+    assert tracks[True] == tracks[False] and "Status" in json.dumps(tracks[True])
 
 
 def test_a_misfit_admits_that_pakfs_may_lack_a_struct():
