@@ -13,6 +13,8 @@ from pakfs.assets.classes.generated_class import find_class_refs
 from pakfs.assets.document.schemas import SchemaLibrary, Schemas
 from pakfs.assets.package import Package, RefPlaces
 from pakfs.assets.package.legacy import LegacyPackage
+from pakfs.assets.package.positions import find_positions
+from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.properties.cursor import (
     DECODE_ERRORS,
     Json,
@@ -148,7 +150,13 @@ class DecodedPackage:
 
     def unshown(self, index: int) -> bytes:
         """Return the bytes of an export that its values do not stand for: pixels, code, undecoded values."""
-        data = self.package.export_data(index)
+        package = self.package
+        data = bytearray(package.export_data(index))
+        offset = package.exports[index].offset
+        if isinstance(package, ZenPackage):
+            offset = package.header.exports[index].cooked_offset
+        for at, field in list(find_positions(bytes(data), offset, package.names)):
+            field.pack_into(data, at, 0)  # it changes with the size of whatever lies before it
         return b"".join(data[span.start : span.stop] for span in self.layout(index)[1])
 
     def _trial(self, engine: Engine, most_failures: int) -> list[DecodedExport] | None:
