@@ -12,7 +12,7 @@ from pakfs.sources.discovery import is_loose_asset
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.sidecar import read_sidecar
 from pakfs.sources.walk import walk
-from pakfs.support.errors import describe, log
+from pakfs.support.errors import UsageError, describe, log
 from pakfs.support.long_paths import reachable
 from pakfs.tree.asset_files import asset_key
 from pakfs.tree.merged.layers import Layer, LoadOrder, listed_folders
@@ -36,6 +36,9 @@ def open_loose(source: str, relative: bool, overlay: str | None) -> Layer | None
     files = list(_with_sizes(paths)) if any(map(is_loose_asset, paths)) else []
     if not files:
         return None
+    if overlay and os.path.realpath(overlay) == os.path.realpath(source):
+        cause = "it is both the game and the folder of edits, so no edit can be told from the game"
+        raise UsageError(f"{source}: {cause}; keep the edits in a folder of their own")
     archive = LooseArchive(source, files, mount_point)
     rank = LoadOrder([source]).rank(source)
     return Layer(archive, rank, listed_folders(archive, "" if relative else mount_point))

@@ -54,6 +54,10 @@ def test_only_a_folder_with_assets_and_no_archive_is_loose(cooked, tmp_path):
     assert contents(cooked) == {INI: b"packed"}
 
 
+def test_a_loose_folder_is_not_its_own_overlay(cooked):
+    assert invoke("list", cooked, "--overlay", cooked).code == 2
+
+
 def test_loose_files_rank_beside_archives(tmp_path):
     mod = write_tree(tmp_path / "Mine_P", table_files(changed(Sword_Damage=1.5)))
     assert rows_of(make_game(tmp_path / "X"), mod) == changed(Sword_Damage=1.5)

@@ -4,11 +4,14 @@ Nothing in the two files ties them together, so the proof is by comparison: unde
 header, the game's data decodes and the mod's does not.
 """
 
+from collections.abc import Container
+
 from pakfs.assets.document.decoding import DecodedPackage
 from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, Resolver
 from pakfs.support.errors import CorruptError, PakError
+from pakfs.tree.asset_files import asset_key
 
 SWAPPED = (
     "the package's .uexp does not decode with its header, as the game's own does, so it is damaged or "
@@ -17,9 +20,13 @@ SWAPPED = (
 
 
 class SwapFinder:
-    """`resolver` stands for the game: its classes, mappings and engine release."""
+    """`resolver` stands for the game: its classes, mappings and engine release.
 
-    def __init__(self, resolver: Resolver) -> None:
+    `compiled` has the keys of the assets that a build has just compiled, and so has decoded already.
+    """
+
+    def __init__(self, resolver: Resolver, compiled: Container[str] = ()) -> None:
+        self._compiled = compiled
         self.engine = resolver.engine
         self._library = SchemaLibrary(PackageLoader(resolver))
 
@@ -29,6 +36,8 @@ class SwapFinder:
 
     def is_swapped(self, ours: Asset, theirs: Asset) -> bool:
         """Tell whether only the game's data decodes. The two assets must share their header or their data."""
+        if asset_key(ours.path) in self._compiled:
+            return False
         try:
             exports = self._decode(ours).exports
             if not any(export.is_misfit or isinstance(export.error, CorruptError) for export in exports):

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 
 from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Asset
+from pakfs.assets.source import Asset, Resolver
 from pakfs.formats.pak.version import BY_LABEL
 from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError
 from pakfs.tools.check.compatibility import Pairing, form_problems, open_mod, version_problem
 from pakfs.tools.check.packages import UNCOOKED
 from pakfs.tools.check.report import compare
-from pakfs.tools.packing.contents import ContentBlob
+from pakfs.tools.check.swaps import SwapFinder
+from pakfs.tools.packing.contents import ContentBlob, PatchedContent
 from pakfs.tools.packing.outputs import Output
 from pakfs.tools.packing.plan import Plan
+from pakfs.tree.asset_files import asset_key
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import GAME_PATHS, first_of, fold, is_game_path
@@ -50,7 +52,9 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield from _lost_by_replacing(plan)
     if compares:
         installed = GameInstall(game.installed)  # `check` finds for itself what each output replaces
-        yield from dict.fromkeys(line for output in outputs for line in _problems(output, installed, is_mod))
+        compiled = {asset_key(path) for path, file in mod.files.items() if isinstance(file, PatchedContent)}
+        swaps = SwapFinder(Resolver(), compiled) if is_mod else None
+        yield from dict.fromkeys(line for output in outputs for line in _problems(output, installed, swaps))
     elif input.origin and (version := BY_LABEL.get(input.origin.version or "")):
         yield from (problem.message for problem in version_problem(first.settings.version, version))
 
@@ -90,7 +94,8 @@ def _lost_by_replacing(plan: Plan) -> Iterator[str]:
             )
 
 
-def _problems(output: Output, game: GameInstall, is_mod: bool) -> list[str]:
+def _problems(output: Output, game: GameInstall, swaps: SwapFinder | None) -> list[str]:
+    """Return what `check` finds; with no `swaps`, only whether the game can load an archive of this form."""
     keys = KeyRing([output.settings.key] if output.settings.key else [])
     # By its path a pak brings the container beside it along, even if another program made that.
     with ExitStack() as stack:
@@ -98,5 +103,5 @@ def _problems(output: Output, game: GameInstall, is_mod: bool) -> list[str]:
         source = stack.enter_context(open(output.path, "rb")) if is_alone else output.path
         mod = stack.enter_context(closing(open_mod(source, keys)))
         pair = Pairing(mod, game)
-        problems = compare(pair).problems if is_mod else form_problems(pair)
+        problems = compare(pair, swaps=swaps).problems if swaps else form_problems(pair)
         return [problem.message for problem in problems if problem.kind != "empty"]
