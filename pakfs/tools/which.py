@@ -92,11 +92,11 @@ def _outcome(entry: Entry, top: Entry, claims: list[Entry]) -> str:
 def with_suggestion(session: Session, path: str) -> FileNotFoundError:
     """Return the error for a path that the tree lacks."""
     names = paths.split(path)
-    way_out = _relative_hint(session, "/".join(names))
-    if not way_out:
+    cure = _relative_hint(session, "/".join(names))
+    if not cure:
         guess = _by_ending(session.tree, names) or _by_spelling(session.tree, names)
-        way_out = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
-    return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {way_out}", path)
+        cure = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
+    return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {cure}", path)
 
 
 def _relative_hint(session: Session, path: str) -> str | None:

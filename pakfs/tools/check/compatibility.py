@@ -154,11 +154,9 @@ def _signature_problem(ours: list[Archive], signed: str) -> Iterator[Problem]:
 
 def version_problem(version: PakVersion, games: PakVersion) -> Iterator[Problem]:
     if version > games:
-        way_out = (
-            f"build with --pak-version {games.label}" if games in WRITABLE else "pakfs cannot write that"
-        )
+        cure = f"build with --pak-version {games.label}" if games in WRITABLE else "pakfs cannot write that"
         message = f"pak version {version.label} is newer than the game's, {games.label}"
-        yield Problem("version", f"{message}, so the game may refuse it or crash; {way_out}")
+        yield Problem("version", f"{message}, so the game may refuse it or crash; {cure}")
 
 
 def _newest_container(archives: list[Archive]) -> int:

@@ -79,8 +79,8 @@ def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
         ranked = open_layers(named, keys, relative=False, overlay=None, loose=False)
     except FileNotFoundError as error:
         if os.path.isdir(path):
-            way_out = "; to pack loose files, use pakfs-build" * (not downloads)
-            raise UsageError(f"{path}: {error.strerror}{way_out}") from None
+            cure = "; to pack loose files, use pakfs-build" * (not downloads)
+            raise UsageError(f"{path}: {error.strerror}{cure}") from None
         raise
     if downloads:
         log.warning("%s: not checked; unpack it to install it, or name a zip as MOD", first_of(downloads))

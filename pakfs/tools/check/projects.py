@@ -61,5 +61,5 @@ def project_problems(pair: Pairing, projects: list[str], unmatched: list[Entry])
         folder = pair.installed.folder(top)
         if fold(top) not in known and not (folder and has_files_of(folder, pair.own_layers)):
             cause = f"the game has no project {top}, only {first_of(projects)}"
-            way_out = "the mod is for another game, or its top folder needs that name"
-            yield Problem("project", f"{first_of(paths)}: {cause}; {way_out}", paths)
+            cure = "the mod is for another game, or its top folder needs that name"
+            yield Problem("project", f"{first_of(paths)}: {cause}; {cure}", paths)

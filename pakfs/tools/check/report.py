@@ -195,10 +195,10 @@ def _rank_problem(pair: Pairing, lost: dict[str, Entry], name: str) -> Problem:
     paths = list(lost)
     winners = list(dict.fromkeys(entry.layer for entry in lost.values()))
     names = first_of([pair.installed.short_names[layer.path] for layer in winners])
-    way_out = f"name the mod {name}" + (", and its .utoc and .ucas alike" if len(pair.mod.layers) > 1 else "")
+    cure = f"name the mod {name}" + (", and its .utoc and .ucas alike" if len(pair.mod.layers) > 1 else "")
     if any(map(is_mod, winners)):
-        way_out += ", or keep the edits of both with pakfs merge"
-    return Problem("outranked", f"{first_of(paths)}: outranked by {names}; {way_out}", paths)
+        cure += ", or keep the edits of both with pakfs merge"
+    return Problem("outranked", f"{first_of(paths)}: outranked by {names}; {cure}", paths)
 
 
 def _move_problem(move: Move) -> Problem:

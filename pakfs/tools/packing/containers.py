@@ -173,7 +173,7 @@ def pathless_chunks(layer: Layer) -> Iterator[tuple[bytes, Chunk]]:
             yield raw, Chunk(layer, ref)
 
 
-def warn_of_pathless(archives: GameInstall, way_out: str) -> None:
+def warn_of_pathless(archives: GameInstall, cure: str) -> None:
     if holders := [layer.path for layer in archives.installed.layers if any(pathless_chunks(layer))]:
         cause = "its chunks that have no path, such as shader code, are not packed"
-        log.warning("%s: %s; %s", first_of(holders), cause, way_out)
+        log.warning("%s: %s; %s", first_of(holders), cause, cure)

@@ -98,8 +98,8 @@ def _check_targets(
         if old_release and _is_among(path, old_release.archives):
             raise PermissionError(errno.EPERM, old_release.why_it_stays(), path)
         if _is_among(path, read):
-            way_out = "write the pak elsewhere, and move it there once nothing is mounted"
-            raise PermissionError(errno.EPERM, f"the build reads this archive; {way_out}", path)
+            cure = "write the pak elsewhere, and move it there once nothing is mounted"
+            raise PermissionError(errno.EPERM, f"the build reads this archive; {cure}", path)
         check_target(path, request.force)
 
 

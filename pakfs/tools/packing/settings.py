@@ -120,8 +120,8 @@ def _pak_settings(input: Input, template: _Template, version: PakVersion) -> Set
 def container_settings(input: Input, settings: BuildSettings, form: ContainerForm) -> ContainerSettings:
     request, pak, signing_key = input.request, settings.pak, settings.signing_key
     if pak.encrypt:
-        way_out = "drop --encrypt" if request.encrypt else "add --encrypt none"
-        raise UsageError(f"pakfs cannot encrypt a container, and a mod need not be encrypted; {way_out}")
+        cure = "drop --encrypt" if request.encrypt else "add --encrypt none"
+        raise UsageError(f"pakfs cannot encrypt a container, and a mod need not be encrypted; {cure}")
     asked = request.compression is not None or request.level is not None or "-compress" in input.switches
     method = pak.method if asked else STORED
     return ContainerSettings(

@@ -56,8 +56,8 @@ def _zen_packages(mod: ModFiles, game: GameInstall) -> list[str]:
     step = 1 if mod.input.is_patch else len(packages) // _PACKAGES_EXAMINED + 1
     zen = sorted(path for path in packages[::step] if _is_zen(mod.files[path]))
     if zen and game.is_complete:
-        way_out = "use a package that was made for this game, or name the right game with --game"
-        raise UsageError(f"{first_of(zen)}: {ONLY_IN_CONTAINER}, and this game has none; {way_out}")
+        cure = "use a package that was made for this game, or name the right game with --game"
+        raise UsageError(f"{first_of(zen)}: {ONLY_IN_CONTAINER}, and this game has none; {cure}")
     return zen
 
 
@@ -89,8 +89,8 @@ def _choose_form(
         cause = "its packages go into a container, whose versions a snapshot does not record"
         raise UsageError(f"{request.output}: {cause}; pass --engine, or the release's archives with --like")
     if is_asked or mod.pathless:
-        way_out = "name the game with --game, or its engine release with --engine"
-        raise UsageError(f"{request.output}: a container's versions must be the game's; {way_out}")
+        cure = "name the game with --game, or its engine release with --engine"
+        raise UsageError(f"{request.output}: a container's versions must be the game's; {cure}")
     log.warning(
         "%s: %s, not from a pak; pass --game or --engine to get one", first_of(zen), ONLY_IN_CONTAINER
     )

@@ -208,8 +208,8 @@ def _mounted_files(mount: NamedFolder, merged: MergedTree, excluder: Excluder) -
             unchecked += 1
     if unchecked:
         cause = "read with no hash check, as an archive needs a key, or has changed since it was mounted"
-        way_out = "to check them, pass the key or mount with --verify"
-        log.warning("%s: %d of the files are %s; %s", root, unchecked, cause, way_out)
+        cure = "to check them, pass the key or mount with --verify"
+        log.warning("%s: %d of the files are %s; %s", root, unchecked, cause, cure)
     return files
 
 

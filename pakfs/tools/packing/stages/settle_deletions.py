@@ -42,5 +42,5 @@ def refuse_container_deletions(mod: ModFiles, game: GameInstall) -> None:
 
     if refused := sorted(filter(is_in_container, mod.deleted)):
         cause = "the game keeps it in a container, and the engine has no delete records for those"
-        way_out = "restore it, or --exclude it"
-        raise UsageError(f"{first_of(refused)}: it cannot be deleted, as {cause}; {way_out}")
+        cure = "restore it, or --exclude it"
+        raise UsageError(f"{first_of(refused)}: it cannot be deleted, as {cause}; {cure}")
