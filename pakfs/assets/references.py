@@ -11,6 +11,7 @@ from pakfs.assets.source import EditError, Resolver
 from pakfs.unreal.packages import is_package, package_name
 from pakfs.unreal.paths import fold
 
+NOBODY_HAS = "neither the game nor the mod has"  # starts each message about a missing target
 _WITH_CLASS = re.compile(r"""\s*([^\s'"]+)'"?(/[^'"]*)"?'\s*""")  # as the editor copies a reference
 _MOST_OFFERS = 3
 _MOST_COMPARED = 20_000
@@ -78,7 +79,7 @@ def _missing(package: Package, path: str, error: MissingObjectError) -> str:
         offers = [f"{near}.{inner.replace(_stem(name), _stem(near))}" for near in _nearest(package, name)]
     hint = f"; did you mean {' or '.join(offers)}?" if offers else "."
     return (
-        f'neither the game nor the mod has "{path[:300]}"{hint} '
+        f'{NOBODY_HAS} "{path[:300]}"{hint} '
         "If it is in an archive that is not at hand, write it with its class, as in Texture2D'/Game/A.A'"
     )
 
@@ -110,7 +111,7 @@ def soft_path_warning(package: Package, path: str) -> str | None:
         return None
     if package.loader.resolver.by_name(name):
         return None
-    return f'neither the game nor the mod has the package "{name[:300]}"'
+    return f'{NOBODY_HAS} the package "{name[:300]}"'
 
 
 def packages_near(resolver: Resolver, path: str) -> Iterator[str]:

@@ -3,17 +3,18 @@
 An edit is compiled onto the game's own asset; onto an installed mod's only if it started from that.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import dropwhile, product
 
+from pakfs.assets.references import NOBODY_HAS
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view
 from pakfs.assets.views.view import Edit
 from pakfs.formats.archive import Archive
-from pakfs.formats.content import Content
+from pakfs.formats.content import BytesContent, Content
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError
 from pakfs.support.processes import map_files
@@ -24,6 +25,7 @@ from pakfs.tree.asset_files import asset_key
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.overlay.originals import EditOriginal
 from pakfs.unreal.engine import Engine
+from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import fold
 
 _WORK_PER_BYTE = 16
@@ -57,6 +59,11 @@ class CompiledAsset:
         )
         self.warnings += ((edit_path, warning) for warning in summed_up(compiled.warnings))
         (self.edited if compiled.parts or compiled.other_files else self.unchanged).append(edit_path)
+
+    @property
+    def lacks_target(self) -> bool:
+        """Whether an edit refers to something that was not there."""
+        return any(NOBODY_HAS in message for _, message in (*self.problems, *self.warnings))
 
     def parts(self, asset_path: str) -> dict[str, bytes]:
         """Return the asset's own files among those that changed, by lower-case suffix."""
@@ -105,10 +112,40 @@ class Compiler:
         for path, content in sorted(edits.items()):
             if kind := kind_of_view(path):
                 by_asset.setdefault(fold(path.rpartition(".")[0]), []).append((kind, path, content))
-        results = self._compile_each(list(by_asset.values()))
+        resolver, own_files = self._tools_for(frozenset())[0], self._files
+        shown: set[str] = set()
+        # New assets come first, since other edits may refer to them.
+        new = [files for key, files in by_asset.items() if not resolver.file(key)]
+        results = self._compile_each(new)
+        if len(new) < len(by_asset):
+            self._show(results.values(), shown)
+        results |= self._compile_each([files for key, files in by_asset.items() if resolver.file(key)])
         self._builds.update(number for result in results.values() for number in result.builds)
         again = [by_asset[key] for key, result in results.items() if result.in_doubt in self._builds]
-        return list((results | self._compile_each(again)).values())
+        results |= self._compile_each(again)
+        # An edit may also refer to an object that another adds.
+        while (again := [by_asset[key] for key, result in results.items() if result.lacks_target]) and (
+            self._show(results.values(), shown)
+        ):
+            results |= self._compile_each(again)
+        if self._files is not own_files:
+            self._files, self._tools = own_files, {}
+        return list(results.values())
+
+    def _show(self, results: Iterable[CompiledAsset], shown: set[str]) -> bool:
+        """Let later edits see the packages that are done, and return whether any is news to them."""
+        done = {
+            path: BytesContent(data)
+            for result in results
+            if is_package(result.path) and not result.lacks_target
+            for path, data in result.files.items()
+            if path not in shown
+        }
+        if done:
+            shown.update(done)
+            self._files, self._tools = {**self._files, **done}, {}
+            self._tools_for(frozenset())  # before any fork
+        return bool(done)
 
     def _compile_each(self, assets: list[_Edits]) -> dict[str, CompiledAsset]:
         def work(batch: list[_Edits]) -> Iterator[list[CompiledAsset]]:

@@ -12,6 +12,7 @@ from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.package import Package
 from pakfs.assets.package.header_bytes import read_header_bytes
 from pakfs.assets.package.imports import stored_class
+from pakfs.assets.package.script_objects import class_path as usual_class_path
 from pakfs.assets.package.script_objects import join_chain
 from pakfs.assets.properties.cursor import LimitError, MissingSchemaError
 from pakfs.assets.properties.problems import BadValueError
@@ -163,7 +164,7 @@ class Donors:
             chains = filter(None, map(table.chain, table.classes))
             if path := _class_named(typed, map(join_chain, chains)):
                 return path
-        for package in self._packages([_needle(typed)]):
+        for package in self._packages([_needle(typed), _id_needle(usual_class_path(typed))]):
             tops = (f"{package.name}.{export.name}" for export in package.exports if not export.outer_ref)
             if path := _class_named(typed, itertools.chain(_classes(package), tops)):
                 return path
@@ -174,9 +175,7 @@ class Donors:
         if not class_path:
             return
         lineage = self._own.schemas.ancestors(class_path)
-        needles = [_needle(type_at(path).name) for path in lineage] + [
-            U64.pack(script_object_id(lineage[-1])).lower()
-        ]
+        needles = [_needle(type_at(path).name) for path in lineage] + [_id_needle(lineage[-1])]
         for package in self._packages(needles):
             relatives = self._relatives(package, lineage)
             for decoded in self._decode(package) if relatives else ():
@@ -221,6 +220,11 @@ def class_of_import(package: Package, ref: int) -> str | None:
 def _needle(name: str) -> bytes:
     stem = _NUMBERS.sub("", name, 1)
     return stem.encode("ascii" if stem.isascii() else "utf-16-le", "surrogatepass").lower()
+
+
+def _id_needle(class_path: str) -> bytes:
+    """Return what a Zen header has in place of a C++ class's name."""
+    return U64.pack(script_object_id(class_path)).lower()
 
 
 def _classes(package: Package) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 import pakfs
 from pakfs.assets.document.documents import Documents
 from pakfs.assets.package import PackageLoader
-from tests.helpers import games, manual, real_assets
+from tests.helpers import games, maketexture, manual, real_assets
 from tests.helpers.cli import invoke
 from tests.helpers.json_cases import Case
 from tests.helpers.judges import container_problems, judge, shared, store_entries
@@ -83,6 +83,31 @@ def test_the_case_of_a_reference_to_another_asset(tmp_path):
     case = json.loads((folder / "case.json").read_bytes())
     assert invoke("build", folder / "mod", tmp_path / "M_P.pak", "--game", folder / "game").code == 0
     assert games.rows_of(tmp_path / "M_P.pak", path=case["path"]) == case["rows"]
+
+
+def test_an_edit_may_refer_to_what_other_edits_of_the_mod_make(tmp_path):
+    types = Types({"Item": {"Icon": "Object", "Picture": "SoftObject"}})
+    files, new = games.game_files(), "/Game/UI/T_New.T_New"
+    for name in "AB":
+        maker = PropertyMaker(types, f"/Game/{name}")
+        maker.export(name, "/Script/Game.Item", {"Icon": None, "Picture": None})
+        files |= maker.package.files(maker.parts())
+    game, content = games.make_game(tmp_path / "game", files), tmp_path / "mod/Game/Content"
+    (content / "UI").mkdir(parents=True)
+    (content / "UI/T_New.uasset.png").write_bytes(maketexture.png_of(manual.PAINTED))
+    edits = {
+        "A": [{"Type": "Item", "Name": "A", "Properties": {"Icon": "/Game/B.Second", "Picture": new}}],
+        "B": [{"Type": "Item", "Name": name, "Properties": {"Icon": new}} for name in ("B", "Second")],
+    }
+    for name, document in edits.items():
+        (content / f"{name}.uasset.json").write_text(json.dumps(document))
+    result = invoke("build", tmp_path / "mod", tmp_path / "M_P.pak", "--game", game)
+    assert result.code == 0 and "neither" not in result.err, result.err
+    for name, document in edits.items():
+        assert (
+            json.loads(invoke("cat", tmp_path / "M_P.pak", f"Game/Content/{name}.uasset.json").raw)
+            == document
+        )
 
 
 def test_the_manuals_recipe_for_a_new_item(follow, home):

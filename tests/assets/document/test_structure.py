@@ -190,6 +190,15 @@ def test_a_class_that_only_another_package_has_is_added_or_replaces_one(form):
     assert built(case, document) == [f"Luck: nothing refers to this new object; its path is {GUN}:Luck"]
 
 
+def test_a_zen_package_finds_a_class_of_the_engine_with_no_global_container():
+    form = {"engine": "5.3", "zen": True}
+    case = gun(asset("/Game/Cue.Cue", "SoundCue", **form), **form)
+    case.codec._library.loader.resolver._script_objects = None
+    case.codec._library.loader._script_objects = None
+    document = [*case.document(), upgrade("Click", type_="SoundCue")]
+    assert case.patched(document).document() == document
+
+
 def test_hidden_data_with_another_packages_numbers_is_refused_by_name():
     def after(maker):
         return maker.name("Secret") + struct.pack("<i", maker.package.ref(NEW))
