@@ -20,7 +20,7 @@ from pakfs.support.file_names import restart_in_utf8_mode
 # Each is the function `command` in the module of its name, imported only when it is used.
 _COMMANDS = (
     "mount", "unmount", "info", "list", "cat", "extract", "verify", "grep", "diff", "snapshot", "texts",
-    "refs", "which", "conflicts", "check", "status", "build", "merge", "desktop",
+    "refs", "which", "conflicts", "check", "status", "build", "merge", "decompile", "desktop",
 )  # fmt: skip
 _ALIASES = {"umount": "unmount", "ls": "list"}
 # What other tools call these jobs. Their arguments differ too, so these only point the way.

@@ -310,9 +310,8 @@ def test_the_laws(base, chance):
         two(*({"x": x, "y": y} for x, y in [(base, base), (one, base), (base, other)]))[0],
     )
     merged, conflicts = two(base, one, other)
-    assert bool(conflicts) == bool(two(base, other, one)[1])
     rebased, warnings, errors = rebase(base, other, one)
-    assert bool(conflicts) == bool([line for line in warnings if "certainty" not in line] or errors)
+    assert conflicts or not ([line for line in warnings if "certainty" not in line] or errors)
     assert (
         conflicts
         or warnings

@@ -54,17 +54,26 @@ class Documents:
     def is_unversioned(self, asset: Asset) -> bool:
         return self._library.loader.load(asset).unversioned
 
-    def hash_of_unshown(self, asset: Asset) -> bytes:
-        """Hash all of a package's data that its view leaves out. Raises if the package cannot be read."""
+    def unshown(self, asset: Asset) -> dict[str, bytes]:
+        """Return the data that the view leaves out, by object; under "", what follows the last of them.
+
+        Raises if the package cannot be read.
+        """
         decoded = self._decode(asset)
-        package, hasher = decoded.package, hashlib.sha256()
-        for index in sorted(range(len(package.exports)), key=lambda at: package.object_path(at + 1) or ""):
-            data = decoded.unshown(index)
+        package, end = decoded.package, decoded.package.exports_end
+        unshown = {"": package.read(end, package.size - end).removesuffix(MAGIC)}
+        for index in range(len(package.exports)):
+            path, data = package.object_path(index + 1) or "", decoded.unshown(index)
             # Where bulk data lies changes with the size of the properties before it.
-            data = with_offsets(data, {end: 0 for end, _ in find_records(data)})
-            hasher.update(f"{package.object_path(index + 1)}\0{len(data)}\0".encode(errors="replace") + data)
-        end = package.exports_end
-        hasher.update(package.read(end, package.size - end).removesuffix(MAGIC))
+            unshown[path] = unshown.get(path, b"") + with_offsets(
+                data, {at: 0 for at, _ in find_records(data)}
+            )
+        return unshown
+
+    def hash_of_unshown(self, asset: Asset) -> bytes:
+        hasher = hashlib.sha256()
+        for path, data in sorted(self.unshown(asset).items()):
+            hasher.update(f"{path}\0{len(data)}\0".encode(errors="replace") + data)
         return hasher.digest()
 
     def compile(self, asset: Asset, document: list[Any], donors: Sequence[Asset] = ()) -> Compiled:

@@ -63,9 +63,11 @@ def _missing(
     are_exports = of_view and not place
     old, new, others = _members(start, changed, other, are_exports)
     has_order = isinstance(changed, list) and not are_exports
+    is_array = has_order and not any(isinstance(key, MapKey) for key in old | new)
+    if is_array and _has_elements(start, changed, other):
+        return
     if has_order and not in_same_order(old, new) and not in_same_order(new, others):
         yield place, in_same_order(old, others)
-    is_array = has_order and not any(isinstance(key, MapKey) for key in old | new)
     gains = _gains(start, other) if is_array else None
     for key in old | new:
         # The third array may pair otherwise with the original, so a change counts wherever it shows.
@@ -75,6 +77,14 @@ def _missing(
         yield from _missing(
             old.get(key, ABSENT), new.get(key, ABSENT), others.get(key, ABSENT), inner, of_view
         )
+
+
+def _has_elements(original: list[Any], changed: list[Any], other: list[Any]) -> bool:
+    """Tell whether `other` has what `changed` adds and lacks what it removes, at whatever position."""
+    if len(original) == len(changed) == len(other) or same(original, other):
+        return False
+    old, new, others = (set(map(fingerprint, array)) for array in (original, changed, other))
+    return new - old <= others and others.isdisjoint(old - new)
 
 
 def _gains(original: list[Any], version: list[Any]) -> Counter[str]:

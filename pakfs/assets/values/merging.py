@@ -3,9 +3,11 @@
 The arguments are never changed, and the result shares parts with them.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from pakfs.assets.values.changes import missing_changes
 from pakfs.assets.values.comparing import ABSENT, check_depth, identical, is_container, mixes, same
 from pakfs.assets.values.members import (
     Members,
@@ -48,7 +50,30 @@ class Rebased(NamedTuple):
 def merge_mods(original: Any, mods: Sequence[tuple[str, Any]]) -> Merged:
     """Apply each mod's changes, lowest rank first. With no file in the game, `original` is None."""
     merger = _ModMerger(ABSENT if original is None else original, [_Version(*mod) for mod in mods])
-    return Merged(merger.run(), merger.conflicts, merger.warnings)
+    document = merger.run()
+    unmet = _unmet(ABSENT if original is None else original, mods, document, merger.conflicts)
+    return Merged(document, merger.conflicts + unmet, merger.warnings)
+
+
+def _unmet(
+    original: Any, mods: Sequence[tuple[str, Any]], merged: Any, reported: list[Conflict]
+) -> list[Conflict]:
+    """Check a merge: return a conflict for each change of a mod that is neither in it nor reported."""
+    lost = defaultdict(set)
+    for conflict in reported:
+        for name in conflict.losers:
+            lost[name].add(conflict.where)
+    losers = defaultdict(list)
+    for name, version in reversed(mods):
+        for where, _ in missing_changes(original, version, merged):
+            enclosing = {"", where, *(where[:at] for at, letter in enumerate(where) if letter in ".[")}
+            if enclosing.isdisjoint(lost[name]):
+                losers[where].append(name)
+    highest = [name for name, _ in reversed(mods)]
+    return [
+        Conflict(where, next((name for name in highest if name not in names), highest[0]), tuple(names))
+        for where, names in losers.items()
+    ]
 
 
 def rebase(original: Any, edited: Any, updated: Any) -> Rebased:

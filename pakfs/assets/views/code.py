@@ -7,6 +7,7 @@ from pakfs.assets.bytecode.blueprint import Blueprint, class_exports, function_e
 from pakfs.assets.bytecode.changes import find_changes
 from pakfs.assets.bytecode.editing import change_constants
 from pakfs.assets.bytecode.listing import list_code
+from pakfs.assets.bytecode.merging import function_digests, merge_code
 from pakfs.assets.bytecode.spelling import comment
 from pakfs.assets.bytecode.tokens import section_names
 from pakfs.assets.source import Asset, Compiled, EditError
@@ -56,6 +57,9 @@ class CodeViewer(Viewer):
             raise EditError(f"line {line}: this is not UTF-8; save the file as UTF-8") from None
         changes = find_changes(decode_text(original, "replace"), edited)
         return change_constants(self.decoder.loader.load(asset), changes) if changes else Compiled({})
+
+    outlines = staticmethod(function_digests)
+    merge = staticmethod(merge_code)
 
     @staticmethod
     def places(lines: Sequence[str]) -> list[str]:

@@ -3,32 +3,27 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from pakfs.assets.document.documents import Documents
-from pakfs.assets.package import PackageLoader
-from pakfs.assets.source import Asset
 from pakfs.assets.values.merging import Conflict, merge_mods
+from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import DELETED
 from pakfs.formats.content import BytesContent, Content
 from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.text import decode_text
-from pakfs.tools.merging.mods import Mod
+from pakfs.tools.merging.mods import ModsAndGame, Parts
 from pakfs.tools.merging.packages import merge_packages
 from pakfs.tools.merging.translations import merge_locmeta, merge_locres
-from pakfs.tools.mod_resolver import ModResolver
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.asset_files import group_assets
-from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.nodes import Entry
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
 
 _MOST_MERGED_BYTES = 256 << 20
-Parts = dict[str, Entry]  # an asset's files by lower-case suffix; any other file has the empty one
 MergeFiles = Callable[[bytes | None, Sequence[tuple[str, bytes]]], tuple[bytes, list[Conflict]]]
 
 
@@ -51,54 +46,47 @@ class MergeResult:
     conflicts: list[tuple[str, Conflict]] = field(default_factory=list)  # each with its path
 
 
-def merge(mods: Sequence[Mod], game: GameInstall, mappings: str | None, engine: Engine | None) -> MergeResult:
-    """The mods come lowest rank first."""
+def merge(opened: ModsAndGame) -> MergeResult:
     assets: dict[str, dict[str, Parts]] = defaultdict(dict)
-    for mod in mods:
+    for mod in opened.mods:
         for key, asset in group_assets({entry.path: entry for entry in mod.entries}).items():
             if asset.parts:
                 assets[key][mod.path] = asset.parts
             for path, entry in asset.edits.items():  # packed as they are, so files like any other
                 assets[fold(path)][mod.path] = {"": entry}
-    # A mod's table may have rows of a struct that the mod itself brings.
-    files = {one.path: EntryContent(one) for mod in mods for one in mod.entries if one.size != DELETED}
-    merger = _Merger(game, ModResolver(game.installed, files, mappings, engine))
+    merger = _Merger(opened)
     for _, versions in sorted(assets.items()):
         merger.add([ModVersion(*version) for version in versions.items()])
+    opened.warn_of_doubt(merger.contested)
     return merger.result
 
 
 class _Merger:
-    def __init__(self, game: GameInstall, resolver: ModResolver) -> None:
+    def __init__(self, opened: ModsAndGame) -> None:
         self.result = MergeResult()
-        self._game = game
-        self._resolver = resolver
-        self._documents = Documents(PackageLoader(resolver))
+        self.contested: list[str] = []  # the assets that several mods have
+        self._opened = opened
 
     def add(self, versions: list[ModVersion]) -> None:
         path = next(iter(versions[-1].parts.values())).path
         if len(versions) == 1:
             return self._take(versions[0].parts)
-        in_game = self._in_game(path)
+        in_game = {} if asset_of_view(path) else self._opened.games_parts(path)
         *others, top = _distinct_changes(versions, in_game)
         whole = in_game | top.parts
         path = next((whole[suffix].path for suffix in HEADER_SUFFIXES if suffix in whole), path)
+        self.contested.append(path)
         # Nothing can be merged with a deletion, so only the versions above the last one count.
-        rivals = list(reversed(list(takewhile(lambda one: not one.deletes, [top, *reversed(others)]))))
+        rivals = list(reversed(list(takewhile(lambda each: not each.deletes, [top, *reversed(others)]))))
         if len(rivals) > 1 and self._merge(path, in_game, rivals):
             others = others[: len(others) + 1 - len(rivals)]
         else:
             self._take(top.parts)
         if others:
             self.result.conflicts.append(
-                (path, Conflict("", top.mod, tuple(one.mod for one in reversed(others))))
+                (path, Conflict("", top.mod, tuple(each.mod for each in reversed(others))))
             )
         return None
-
-    def _in_game(self, path: str) -> Parts:
-        if split_part(path)[1]:
-            return self._game.asset(path).parts
-        return {"": entry} if (entry := self._game.file(path)) else {}
 
     def _take(self, parts: Parts) -> None:
         for entry in parts.values():
@@ -109,15 +97,18 @@ class _Merger:
 
     def _merge(self, path: str, in_game: Parts, versions: list[ModVersion]) -> bool:
         """Return whether the versions could be merged by value."""
-        merge_files = _BY_SUFFIX.get(fold(path).rpartition(".")[2])
-        if any(entry.size > _MOST_MERGED_BYTES for one in versions for entry in one.parts.values()):
+        suffix = fold(path).rpartition(".")[2]
+        merge_files = partial(_merge_json, path) if suffix == "json" else _BY_SUFFIX.get(suffix)
+        if any(entry.size > _MOST_MERGED_BYTES for each in versions for entry in each.parts.values()):
             return False
         try:
             if split_part(path)[1]:
                 conflicts = self._merge_package(path, in_game, versions)
             elif merge_files:
-                base = _bytes_of(in_game[""]) if in_game else None
-                data, conflicts = merge_files(base, [(one.mod, _bytes_of(one.parts[""])) for one in versions])
+                original = _bytes_of(in_game[""]) if in_game else None
+                data, conflicts = merge_files(
+                    original, [(each.mod, _bytes_of(each.parts[""])) for each in versions]
+                )
                 self.result.files[path] = BytesContent(data)
             else:
                 return False
@@ -130,12 +121,18 @@ class _Merger:
 
     def _merge_package(self, path: str, in_game: Parts, versions: list[ModVersion]) -> list[Conflict]:
         wholes = [in_game | version.parts for version in versions]
-        mods = [(version.mod, self._asset(whole)) for version, whole in zip(versions, wholes, strict=True)]
-        merged = merge_packages(self._documents, self._asset(in_game) if in_game else None, mods)
+        mods = [
+            (version.mod, self._opened.asset(whole)) for version, whole in zip(versions, wholes, strict=True)
+        ]
+        game = self._opened.asset(in_game) if in_game else None
+        merged = merge_packages(self._opened.decoder, game, mods, set().union(*wholes))
         self._take(wholes[merged.carrier])
         stem = split_part(path)[0]
         for suffix, data in merged.compiled.parts.items():
-            if carried := wholes[merged.carrier].get(suffix):
+            carried = wholes[merged.carrier].get(suffix)
+            if not data:  # a part that the merge has emptied
+                self.result.files.pop(carried.path if carried else "", None)
+            elif carried:
                 self.result.files[carried.path] = PatchedContent(data, carried)
             else:
                 self.result.files[stem + suffix] = BytesContent(data)
@@ -143,19 +140,13 @@ class _Merger:
             log.warning("%s: %s", path, warning)
         return merged.conflicts
 
-    def _asset(self, parts: Parts) -> Asset:
-        header = next((parts[suffix] for suffix in HEADER_SUFFIXES if suffix in parts), None)
-        if header is None:
-            raise CorruptError("neither the mod nor the game has its .uasset")
-        return replace(self._resolver.asset_of(header), part=parts.get)
-
 
 def _distinct_changes(versions: list[ModVersion], in_game: Parts) -> list[ModVersion]:
     """Drop the versions that equal the game's or a higher mod's. Reading them also checks their hashes."""
 
     def identity(parts: Parts) -> frozenset[tuple[str, bytes]]:
         whole = (in_game | parts).items()
-        return frozenset((suffix, b"" if one.size == DELETED else one.sha256()) for suffix, one in whole)
+        return frozenset((suffix, b"" if each.size == DELETED else each.sha256()) for suffix, each in whole)
 
     last = {identity(version.parts): number for number, version in enumerate(versions)}
     last.pop(identity({}), None)
@@ -166,16 +157,20 @@ def _bytes_of(entry: Entry) -> bytes:
     return b"".join(entry.stream())
 
 
-def _merge_json(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
+def _merge_json(
+    path: str, original: bytes | None, mods: Sequence[tuple[str, bytes]]
+) -> tuple[bytes, list[Conflict]]:
     try:
         documents = [(name, json.loads(decode_text(data))) for name, data in mods]
-        document, conflicts, _ = merge_mods(
-            None if base is None else json.loads(decode_text(base)), documents
+        document, conflicts, warnings = merge_mods(
+            None if original is None else json.loads(decode_text(original)), documents
         )
+        for warning in warnings:
+            log.warning("%s: %s", path, warning)
         text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-        return text.encode(json.detect_encoding(base or mods[-1][1])), conflicts
+        return text.encode(json.detect_encoding(original or mods[-1][1])), conflicts
     except (ValueError, RecursionError) as error:
         raise CorruptError(f"it is not plain JSON ({error})") from None
 
 
-_BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "locmeta": merge_locmeta, "json": _merge_json}
+_BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "locmeta": merge_locmeta}

@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 
 from pakfs.assets.translations.locmeta import Locmeta
-from pakfs.assets.translations.locres import COMPACT, Locres, Namespace, read_locres, write_locres
+from pakfs.assets.translations.locres import COMPACT, LocEntry, Locres, Namespace, read_locres, write_locres
 from pakfs.assets.translations.messages import named_entries
 from pakfs.assets.values.merging import Conflict, merge_mods
 
+_Entries = dict[str, tuple[Namespace, LocEntry]]
 
-def merge_locres(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
-    """As `merge_mods`, on whole files. `base` is None if the game lacks the file."""
-    files = [Locres(COMPACT, []) if base is None else read_locres(base)]
+
+def merge_locres(original: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
+    """As `merge_mods`, on whole files. `original` is None if the game lacks the file."""
+    files = [Locres(COMPACT, []) if original is None else read_locres(original)]
     files += [read_locres(data) for _, data in mods]
-    entries = [
-        {name: (space, space.entries[at]) for name, space, at in named_entries(file)} for file in files
-    ]
-    # A text counts only with the hash of the source that it translates, so the two travel together.
-    values = [
-        {context: (str(entry.text), entry.source_hash) for context, (_, entry) in named.items()}
-        for named in entries
-    ]
+    entries = list(map(_entries, files))
+    values = list(map(_values, entries))
     merged, conflicts, _ = merge_mods(values[0], [(name, values[n]) for n, (name, _) in enumerate(mods, 1)])
     namespaces: dict[str, Namespace] = {}
     versions = set()
@@ -33,7 +29,21 @@ def merge_locres(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple
     return write_locres(Locres(version, list(namespaces.values()))), conflicts
 
 
-def merge_locmeta(base: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
+def has_same_texts(left: bytes, right: bytes) -> bool:
+    """Tell whether two `.locres` files give the game the same translations."""
+    return _values(_entries(read_locres(left))) == _values(_entries(read_locres(right)))
+
+
+def _entries(file: Locres) -> _Entries:
+    return {name: (space, space.entries[at]) for name, space, at in named_entries(file)}
+
+
+def _values(entries: _Entries) -> dict[str, tuple[str, int]]:
+    """Return each text with the hash of the source that it translates, without which it does not count."""
+    return {context: (str(entry.text), entry.source_hash) for context, (_, entry) in entries.items()}
+
+
+def merge_locmeta(original: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
     """Return the last mod's file, with the cultures of all."""
     metas = [(name, Locmeta(data)) for name, data in mods]
     winner, meta = metas[-1]

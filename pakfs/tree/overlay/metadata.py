@@ -7,12 +7,14 @@ branch, stash or clone can have made, or that only an edit of the same path make
 import contextlib
 import os
 import re
+import secrets
+import time
 from dataclasses import dataclass, field, replace
 from types import NoneType
 
 from pakfs.formats.archive import Archive
 from pakfs.support.atomic import replace_file, temporary_name
-from pakfs.support.errors import PakError, log
+from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.tree.base import Node
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import records
@@ -98,10 +100,13 @@ class Metadata:
 
     def is_own_build(self, archive: Archive) -> bool:
         """Tell whether an archive is the user's mod, built from this overlay, and so not the game's."""
-        identity = (
-            archive.facts.index_sha1 if archive.container_id is None else f"{archive.container_id:016x}"
-        )
-        return (identity, archive.disk_size) in self.builds
+        return (self.identity_of(archive), archive.disk_size) in self.builds
+
+    @staticmethod
+    def identity_of(archive: Archive) -> str:
+        if archive.container_id is None:
+            return archive.facts.index_sha1 or ""
+        return f"{archive.container_id:016x}"
 
     def apply(self, record: JsonRecord) -> None:
         """Take in one record. Raises TypeError if a field is malformed."""
@@ -147,6 +152,46 @@ def record_files(directory: str | os.PathLike[str]) -> list[str]:
         return sorted(filter(_RECORD_FILE.fullmatch, os.listdir(os.path.join(directory, METADATA, RECORDS))))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def new_record_file(newest: str) -> str:
+    """Return a name for a file of records that sorts after `newest`, whose machine's clock may be ahead."""
+    time_ns = max(time.time_ns(), int(newest[:16] or "0", 16) + 1)
+    return f"{min(time_ns, (1 << 64) - 1):016x}-{secrets.token_hex(4)}.jsonl"
+
+
+def header_of(origin: Origin) -> JsonRecord:
+    return {"relative": origin.relative, "mount_point": origin.mount_point, "pak_version": origin.version}
+
+
+def encode_sources(origin: Origin, mounted: Mounted) -> bytes:
+    """Return `sources.jsonl`. Its header outlasts a stash, and has an older pakfs refuse the folder."""
+    options = {"mappings": mounted.mappings, "engine": mounted.engine}
+    given = {name: value for name, value in options.items() if value}
+    header = {"format_version": records.FORMAT_VERSION, **header_of(origin)}
+    return records.encode(header, {"sources": mounted.sources, **given})
+
+
+def start_overlay(directory: str, origin: Origin, mounted: Mounted, originals: list[Original]) -> None:
+    """Record in a folder what a mount would that had replaced these packed files."""
+    folder = own_folder(directory, RECORDS, make=True)
+    update_gitignore(directory)
+    replace_note(directory, SOURCES, encode_sources(origin, mounted))
+    file = os.path.join(folder, new_record_file(max(record_files(directory), default="")))
+    records.append(
+        file, [{"original": each.path, **each.record()} for each in originals], **header_of(origin)
+    )
+
+
+def own_folder(directory: str | os.PathLike[str], *names: str, make: bool = False) -> str:
+    """Return the path of a folder in `.pakfs/`, to which no link may lead."""
+    path = os.fspath(directory)
+    for name in (METADATA, *names):
+        if os.path.islink(path := os.path.join(path, name)):
+            raise CorruptError(f"{path}: it is a link, and not a folder; remove it")
+        if make and not os.path.isdir(path):
+            os.mkdir(path)
+    return path
 
 
 def record_build(directory: str | os.PathLike[str], identity: str, size: int) -> None:

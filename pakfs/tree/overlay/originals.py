@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pakfs.support.errors import CorruptError
 from pakfs.tree.overlay import records
-from pakfs.tree.overlay.metadata import BASES, replace_note, update_gitignore
+from pakfs.tree.overlay.metadata import BASES, own_folder, replace_note, update_gitignore
 from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.records import FORMAT_VERSION, JsonRecord
 from pakfs.unreal.paths import fold
@@ -73,14 +73,14 @@ def _read(file: str) -> EditOriginal | None:
 def write_original(folder: Folder, path: str, original: EditOriginal | None) -> None:
     """Keep an original with no mount. None forgets it, with the path's earlier ones."""
     if original:
-        _own_folder(folder, BASES, make=True)
+        own_folder(folder, BASES, make=True)
         update_gitignore(folder)
         keep_undone(folder, path, unless=original.text)
         replace_note(folder, original_file(path), original.encode(path))
         return
     with contextlib.suppress(FileNotFoundError):
-        os.unlink(os.path.join(_own_folder(folder, BASES), f"{_hash_of(path)}.json"))
-    shutil.rmtree(_own_folder(folder, _UNDONE, _hash_of(path)), ignore_errors=True)
+        os.unlink(os.path.join(own_folder(folder, BASES), f"{_hash_of(path)}.json"))
+    shutil.rmtree(own_folder(folder, _UNDONE, _hash_of(path)), ignore_errors=True)
 
 
 def keep_undone(
@@ -93,9 +93,7 @@ def keep_undone(
     file = os.path.join(folder, METADATA, original_file(path))
     with contextlib.suppress(OSError, CorruptError):
         if os.path.lexists(file) and (unless is None or (_read(file) or [unless])[0] != unless):
-            copy = os.path.join(
-                _own_folder(folder, _UNDONE, _hash_of(path), make=True), f"{edit_digest}.json"
-            )
+            copy = os.path.join(own_folder(folder, _UNDONE, _hash_of(path), make=True), f"{edit_digest}.json")
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(copy)
             try:
@@ -132,20 +130,9 @@ def read_unedited(folder: Folder) -> dict[str, str]:
 
 
 def record_unedited(folder: Folder, digests: dict[str, str]) -> None:
-    file = os.path.join(_own_folder(folder, make=True), _UNEDITED)
+    file = os.path.join(own_folder(folder, make=True), _UNEDITED)
     update_gitignore(folder)
     records.append(file, [{"unedited": path, "digest": digest} for path, digest in digests.items()])
-
-
-def _own_folder(folder: Folder, *names: str, make: bool = False) -> str:
-    """Return the path of a folder in `.pakfs/`, to which no link may lead."""
-    path = os.fspath(folder)
-    for name in (METADATA, *names):
-        if os.path.islink(path := os.path.join(path, name)):
-            raise CorruptError(f"{path}: it is a link, and not a folder; remove it")
-        if make and not os.path.isdir(path):
-            os.mkdir(path)
-    return path
 
 
 def digest_of_edit(file: str) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import threading
 import time
 
@@ -30,11 +29,6 @@ class RecordLog:
         self._disk = disk
         self._metadata = metadata
         self._origin = origin
-        self._header = {
-            "relative": origin.relative,
-            "mount_point": origin.mount_point,
-            "pak_version": origin.version,
-        }
         self._lock = threading.RLock()
         self._newest = ""  # the name of the last file
         self._in_a_row = self._written_ns = 0
@@ -51,12 +45,9 @@ class RecordLog:
         is_new = not (self._newest or self._disk.status(f"{METADATA}/{stored.ORIGINALS}"))
         if is_new or self._origin != known.origin:
             self.add()
-        header = {"format_version": records.FORMAT_VERSION, **self._header}
-        # This copy of the header outlasts a stash, and has an older pakfs refuse the folder.
         last = known.mounted if mounted.sources == known.sources else Mounted()
-        options = {"mappings": mounted.mappings or last.mappings, "engine": mounted.engine or last.engine}
-        given = {name: value for name, value in options.items() if value}
-        self._sources = records.encode(header, {"sources": mounted.sources, **given})
+        both = Mounted(mounted.sources, mounted.mappings or last.mappings, mounted.engine or last.engine)
+        self._sources = stored.encode_sources(self._origin, both)
         if records.read_plain_file(os.path.join(self._disk.directory, _SOURCES)) != self._sources:
             with contextlib.suppress(*[OSError] if mounted.sources == known.sources else []):
                 self._disk.put(_SOURCES, self._sources)
@@ -80,13 +71,10 @@ class RecordLog:
             if self._sources and not self._disk.status(_SOURCES):  # as after `git clean -x`
                 self._disk.put(_SOURCES, self._sources)
             self._in_a_row = self._in_a_row if 0 <= now - self._written_ns < _PAUSE_NS else 0
-            name = self._newest
-            if self._in_a_row < _BULK:
-                after = int(name[:16] or "0", 16) + 1  # another machine's clock may be ahead
-                name = f"{min(max(now, after), (1 << 64) - 1):016x}-{secrets.token_hex(4)}.jsonl"
+            name = stored.new_record_file(self._newest) if self._in_a_row < _BULK else self._newest
             try:
                 with self._disk.folder(_FOLDER, make=True) as folder:
-                    records.append(name, list(new), folder, **self._header)
+                    records.append(name, list(new), folder, **stored.header_of(self._origin))
             except OSError as error:
                 if name != self._newest:
                     with contextlib.suppress(OSError):

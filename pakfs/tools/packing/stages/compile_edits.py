@@ -48,7 +48,10 @@ def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
     return replace(
         others,
         files=files,
-        skipped=[*others.skipped, *((path, "unchanged") for asset in assets for path in asset.unchanged)],
+        skipped=[
+            *(left for left in others.skipped if left[0] not in files),
+            *((path, "unchanged") for asset in assets for path in asset.unchanged),
+        ],
         notes=[*mod.notes, *(f"{path}: {note}" for asset in assets for path, note in asset.notes)],
         learnt=learnt,
     )
