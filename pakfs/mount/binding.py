@@ -8,6 +8,7 @@ import codecs
 import contextlib
 import ctypes
 import errno
+import functools
 import os
 import re
 import signal
@@ -20,6 +21,7 @@ from types import ModuleType
 from typing import Any
 
 from pakfs.mount.operations import Operations
+from pakfs.mount.request_loop import MOST_THREADS, fuse_main
 from pakfs.mount.stale_nodes import StaleNodes
 from pakfs.support.errors import DecryptionError, PakError, describe, log
 from pakfs.tree.base import Node
@@ -35,7 +37,6 @@ _UTIME_NOW = (1 << 30) - 1
 _UTIME_OMIT = (1 << 30) - 2
 _IO_SIZE = 128 << 10
 _MOST_REMEMBERED = 10_000
-MOST_THREADS = 64
 _WORTH_A_LINE = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
 
 # These two keep the GIL: they are so short that handing it to a read-ahead thread and back costs more.
@@ -63,11 +64,11 @@ class _Callbacks:
 
     operations: Operations
 
-    def prepare(self, module: ModuleType, threaded: bool, max_read: int) -> None:
+    def prepare(self, module: ModuleType, has_c_threads: bool, max_read: int) -> None:
         self._module = module
         self._max_read = max_read
         self._logged: set[str] = set()
-        self._pinned: set[int] | None = set() if threaded else None
+        self._pinned: set[int] | None = set() if has_c_threads else None
         self._blank = module.c_stat(st_uid=os.getuid(), st_gid=os.getgid(), st_blksize=_IO_SIZE)
 
     def _wrapper(self, callback: Callable[..., int | None], *arguments: Any) -> int:
@@ -243,7 +244,10 @@ def serve(
     # Both libraries would pass on only the options that they know, and not in order.
     kind._normalize_fuse_options = staticmethod(lambda **_: options)  # type: ignore[attr-defined]
     mount: Any = object.__new__(kind)
-    mount.prepare(module, threaded, _max_read(options))
+    mount.prepare(module, threaded and major == 2, _max_read(options))
+    if threaded and major == 3:
+        main = functools.partial(fuse_main, module._libfuse, os.fsencode(directory))
+        module.fuse_main_real = lambda *arguments: main(*arguments[:4])  # type: ignore[attr-defined]
     # A failure is a RuntimeError with no reason in it. The caller knows by `init` not having come.
     with (
         contextlib.suppress(RuntimeError),

@@ -22,7 +22,6 @@ from pakfs.tree.base import Tree
 
 _FOR_EVER = 1 << 30
 _LONGEST_NAME = 1000
-_MOST_IDLE_THREADS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,6 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
                 raise obstacle
             log.warning("%s", obstacle)
         major, module = load_binding(request.libfuse)
-        minor = getattr(module, "fuse_version_minor", 0)
         attributes = {ATTRIBUTE: _describe(request, session).encode()}
         # libfuse cannot put off a reply, so a request that may take long needs other threads beside it.
         threaded = (
@@ -58,7 +56,7 @@ def run(request: MountRequest, on_ready: Callable[[], None]) -> None:
             or tree.is_slow
             or any("Oodle" in archive.likely_methods() for archive in merged.archives)
         )
-        options = _options(request, tree, (major, minor), threaded)
+        options = _options(request, tree, major)
         tuning.tune_malloc(threaded)
         made = mount_points.prepare(directory)
         complaints = CapturedStderr()
@@ -110,15 +108,12 @@ def _describe(request: MountRequest, session: Session) -> LiveMount:
     )
 
 
-def _options(request: MountRequest, tree: Tree, version: tuple[int, int], threaded: bool) -> list[str]:
+def _options(request: MountRequest, tree: Tree, major: int) -> list[str]:
     seconds = CHANGING_SECONDS if tree.changes else _FOR_EVER
     options = [f"{kind}_timeout={seconds}" for kind in ("entry", "attr", "negative")]
     options += [f"fsname={_display_name(request.sources)}", "default_permissions"]
-    if version[0] == 2:
+    if major == 2:
         options += ["use_ino", "nonempty", "big_writes", "atomic_o_trunc"]
-    elif threaded and version >= (3, 12):
-        # By default no thread ever ends, and each holds a buffer of 1 MiB.
-        options += [f"max_threads={binding.MOST_THREADS}", f"max_idle_threads={_MOST_IDLE_THREADS}"]
     asked = [option for text in request.fuse_options for option in re.split(r"(?<!\\),", text) if option]
     if "rw" in asked and not tree.writable:
         raise UsageError("-o rw: archives are never written; pass --overlay DIR to edit the mount")
