@@ -39,7 +39,7 @@ class Pattern:
         )
         self._lowers = any(lowers for _, lowers in required)
         self.has_strings = all(own for own, _ in required)  # of which any match holds one
-        strings = [string for own, _ in required for string in own] if self.has_strings else []
+        self.strings = strings = [string for own, _ in required for string in own] if self.has_strings else []
         spellings = _spellings(set("".join(strings)), self._lowers)
         self._needles = {
             codec: [self._needle([spellings[letter] for letter in string], codec) for string in strings]

@@ -48,14 +48,24 @@ class FileMatches:
 def grep(
     session: Session, files: Sequence[FileAtPath], query: Query, advance: Advance = no_progress
 ) -> Generator[FileMatches, None, None]:
-    return session.map_files(partial(_search_batch, query), files, advance)
+    ruled_out: set[str] = set()
+    if session.kinds:
+        from pakfs.tools.grep.candidates import views_without
+
+        ruled_out = views_without(session, files, query.pattern)
+    if not query.counts_only:  # which has a line for every file
+        advance(sum(node.weight for path, node in files if path in ruled_out))
+        files = [file for file in files if file[0] not in ruled_out]
+    return session.map_files(partial(_search_batch, query, ruled_out), files, advance)
 
 
-def _search_batch(query: Query, files: list[FileAtPath]) -> Iterator[FileMatches]:
+def _search_batch(query: Query, ruled_out: set[str], files: list[FileAtPath]) -> Iterator[FileMatches]:
     showing = query.showing
     for path, node in files:
         try:
-            hits = search_file(query.pattern, node.stream(verify=False), node.size, showing)
+            hits = None
+            if path not in ruled_out:
+                hits = search_file(query.pattern, node.stream(verify=False), node.size, showing)
             if hits is not None:
                 yield from _results(path, hits, query)
             elif query.counts_only and not query.names_only:
