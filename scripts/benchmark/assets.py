@@ -26,10 +26,10 @@ TEXTURE_SIDE = 2048
 ZEN_ENGINE = "5.3"
 
 
-def _table(path: str, row_count: int) -> Parts:
+def table(path: str, row_count: int, row_name: str = "Item") -> Parts:
     chance = random.Random(path)
     rows = {
-        f"Item{number}": {
+        f"{row_name}{number}": {
             "Damage": chance.randrange(800) / 8,
             "Count": chance.randrange(99),
             "Title": {"Namespace": "Items", "Key": f"{chance.getrandbits(128):032X}", "SourceString": "Item"},
@@ -45,7 +45,7 @@ def _table(path: str, row_count: int) -> Parts:
 def _own_packages(mean_rows: int) -> dict[str, Parts]:
     names = (f"Tables/DT_Table{number}.uasset" for number in range(MOD_PACKAGES))
     chance = random.Random(mean_rows)
-    return {name: _table(f"Game/Content/{name}", 1 + chance.randrange(2 * mean_rows)) for name in names}
+    return {name: table(f"Game/Content/{name}", 1 + chance.randrange(2 * mean_rows)) for name in names}
 
 
 def _mods_packages() -> dict[str, Parts]:
@@ -117,6 +117,6 @@ def million_game(store: Store) -> Path:
 
     def make(folder: Path) -> None:
         os.link(store.million_pak(), folder / "pakchunk0.pak")
-        make_pak(folder / "pakchunk1.pak", maketexture.files(TABLE, _table(TABLE, 200)), method="Zlib")
+        make_pak(folder / "pakchunk1.pak", maketexture.files(TABLE, table(TABLE, 200)), method="Zlib")
 
     return store.cached(f"game-{store.million}", make)

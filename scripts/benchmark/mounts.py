@@ -39,7 +39,7 @@ def warm(source: Path) -> None:
 
 
 @contextmanager
-def _mounted(command: Command, *sources: Path) -> Iterator[Mount]:
+def mounted(command: Command, *sources: Path) -> Iterator[Mount]:
     for source in sources:
         warm(source)
     os.sync()
@@ -57,7 +57,7 @@ def _mounted(command: Command, *sources: Path) -> Iterator[Mount]:
 
 
 def pakfs_on(*sources: Path, flags: tuple[str | Path, ...] = ()) -> Mounting:
-    return _mounted([PAKFS, "mount", *flags], *sources)
+    return mounted([PAKFS, "mount", *flags], *sources)
 
 
 def pakfs(dataset: Dataset) -> Mounting:
@@ -87,8 +87,8 @@ def pakfs_overlay(dataset: Dataset) -> Iterator[Mount]:
 
 
 def squashfuse(dataset: Dataset) -> Mounting:
-    return _mounted(["squashfuse_ll"], dataset.squashfs())
+    return mounted(["squashfuse_ll"], dataset.squashfs())
 
 
 def ratarmount(dataset: Dataset) -> Mounting:
-    return _mounted([*dataset.store.ratarmount(), "--index-file", ":memory:"], dataset.zip())
+    return mounted([*dataset.store.ratarmount(), "--index-file", ":memory:"], dataset.zip())

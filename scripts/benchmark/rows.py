@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmark import asset_work, assets, daemon, data, mounts, work
+from benchmark import asset_work, assets, daemon, data, game, mounts, work
 from benchmark.content import LARGE_FILE
 from benchmark.data import Dataset, Store
 from benchmark.processes import Command
@@ -74,12 +74,6 @@ def archives(store: Store) -> Iterator[Row]:
             partial(on_mount, mounts.pakfs, dataset, job),
             partial(on_mount, mounts.squashfuse, dataset, job),
         )
-    yield Row(
-        "overlay-grep",
-        [Line("first `grep -r` with an overlay", "without one", 1.6)],
-        partial(on_mount, mounts.pakfs_overlay, small, work.GREP),
-        partial(on_mount, mounts.pakfs, small, work.GREP),
-    )
     sizes = [("small", "20,000 files", small, 0.7), ("large", "the 512 MiB file", large, 0.4)]
     for size, label, dataset, target in sizes:
         yield Row(
@@ -138,7 +132,7 @@ def variants(store: Store) -> Iterator[Row]:
     ]
     for variant, suffix, ours, against, peer in pairs:
         for name, label, dataset, job in jobs:
-            if (variant, name) == ("overlay", "grep"):  # among the archives' rows
+            if (variant, name) == ("overlay", "grep"):  # among the game's rows
                 continue
             yield Row(
                 f"{variant}-{name}",
@@ -210,6 +204,7 @@ def latency(store: Store) -> Iterator[Row]:
 
 
 GROUPS = {
+    "game": game.game_rows,
     "assets": asset_rows,
     "archives": archives,
     "variants": variants,
@@ -217,4 +212,4 @@ GROUPS = {
     "view-scale": view_scale,
     "latency": latency,
 }
-MAIN_GROUPS = ["assets", "archives"]
+MAIN_GROUPS = ["game", "assets", "archives"]
