@@ -13,6 +13,7 @@ from pakfs.sources.mappings import check_mappings, find_mappings
 from pakfs.sources.opening import Source, open_layers
 from pakfs.support.errors import log
 from pakfs.support.processes import Advance, Result, map_files, no_progress
+from pakfs.support.threads import pool_size
 from pakfs.tree.base import FileAtPath, Tree
 from pakfs.tree.merged.reader import DEFAULT_CACHE_SIZE
 from pakfs.tree.merged.tree import MergedTree
@@ -58,6 +59,8 @@ class Session:
             os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)
         ]
         self._with_views = None if options.views == AS_STORED else self.decoded(options.views)
+        if self._with_views and options.prefetch and pool_size() > 1:
+            self._with_views.prefetch()
         self.tree = self._with_views or stored  # what the user sees
 
     @cached_property

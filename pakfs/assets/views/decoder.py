@@ -4,7 +4,9 @@ import mmap
 import time
 import zlib
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from pakfs.assets.package import PackageLoader
@@ -31,6 +33,7 @@ class Decoder:
     ) -> None:
         self.reports_problems = reports_problems
         self.reports_lacking = True
+        self.make: Callable[[WholeView], Made] = methodcaller("make")  # a mount has workers do it
         self.loader = PackageLoader(resolver, cache_size // 4)
         self.bands: Cache[bytes] = Cache(max(cache_size // 4, 4 << 20))  # of pictures; a read needs two
         self._made: Cache[Made] = Cache(cache_size // 2)

@@ -76,7 +76,7 @@ class WholeView(View):
         """Return what `make` gives, from the cache if it is there."""
         with self._making:
             if not (made := self.decoder.made(self)):
-                self.decoder.keep(self, made := self.make())
+                self.decoder.keep(self, made := self.decoder.make(self))
         self._size = len(made.data)
         return made
 

@@ -46,4 +46,4 @@ class WatchedImports:
 
     def _stamp_of(self, name: str) -> Hashable:
         header = self._resolver.file(self._resolver.path_of(name) or "")
-        return [part.version for part in self._resolver.parts(header)] if header else None
+        return tuple(part.version for part in self._resolver.parts(header)) if header else None

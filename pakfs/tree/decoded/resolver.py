@@ -59,6 +59,10 @@ class TreeResolver(Resolver):
         points = (archive.mount_point for archive in merged.archives if relative and archive.listings)
         self._prefix = prefix_of(next(points, None))  # what the tree's paths lack of the game's
 
+    def leave_overlay(self, watcher: Callable[[str], None]) -> None:
+        """From now on see the archives alone, as a forked worker must: its copy of an overlay goes stale."""
+        self._tree, self.watchers = self._merged, [watcher]
+
     def file(self, path: str) -> Node | None:
         """Return the file that views of this path are made from."""
         return self.in_game(self._tree.get(path))

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pakfs.assets.package import may_have_class
 from pakfs.assets.views.decoder import Decoder
@@ -15,12 +15,15 @@ from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, root_cause
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
 from pakfs.tree.decoded.imports import WatchedImports
+from pakfs.tree.decoded.kernel_cache import KernelCache
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import Beside, TreeResolver
-from pakfs.tree.decoded.sizes import ShownSizes
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.packages import HEADER_SUFFIXES, is_package, split_part
 from pakfs.unreal.paths import fold, join
+
+if TYPE_CHECKING:
+    from pakfs.tree.decoded.next_views import NextViews
 
 _NODE_BYTES = 24 << 20  # for the nodes of views, which keep their sizes
 _BYTES_A_VIEW = 1200
@@ -42,7 +45,8 @@ class DecodedTree(Tree):
         self.decoder = decoder
         self._nodes: Cache[Sequence[ViewNode]] = Cache(_NODE_BYTES)
         self._lock = threading.Lock()
-        self._sizes = ShownSizes()
+        self.kernel = KernelCache()
+        self._next_views: NextViews | None = None
         self._wanted: PathTest | None = None
 
     def narrowed(self, wanted: PathTest) -> Self:
@@ -59,6 +63,13 @@ class DecodedTree(Tree):
         for kind in self._kinds:
             self.decoder.viewer(kind).prepare()
 
+    def prefetch(self) -> None:
+        """Have forked workers make the views that a walk will ask for next. That suits only a mount."""
+        from pakfs.tree.decoded.next_views import NextViews
+
+        self._next_views = NextViews(self, self._resolver, self.decoder)
+        self.decoder.make = self._next_views.make
+
     def children(self, folder: Node) -> Mapping[str, Node]:
         stored = self.lower.children(folder)
         by_key = {fold(name): node for name, node in stored.items()}
@@ -74,7 +85,7 @@ class DecodedTree(Tree):
                 if by_key.get(fold(view.name), node) is node:
                     shown[view.name] = view
                     if self.changes:
-                        self._sizes.note(view.path, view)
+                        self.kernel.note(view.path, view)
         return {name: shown[name] for name in sorted(shown)}
 
     def child(self, folder: Node, name: str) -> Node | None:
@@ -89,7 +100,7 @@ class DecodedTree(Tree):
         if node is None or node.name != name:
             raise os_error(errno.ENOENT, path)
         if self.changes:
-            self._sizes.note(path, node)
+            self.kernel.note(path, node)
         return node
 
     def open(self, path: str, flags: int) -> Handle:
@@ -97,14 +108,16 @@ class DecodedTree(Tree):
             self._refuse(path)
         view = self.view_at(path)
         if view is None:
-            return self._sizes.check(path, self.lower.open(path, flags))
+            return self.kernel.open_file(path, self.lower.open(path, flags))
         self.lower.stand_in(path, view)  # for those who still hold an edit that was undone by hand
-        return self._sizes.check(path, FollowingHandle(self, path, view)) if self.changes else view.open()
+        return FollowingHandle(self, path, view) if self.changes else view.open()
 
     def space(self) -> Space:
         return self.lower.space()
 
     def close(self) -> None:
+        if self._next_views:
+            self._next_views.stop()
         self.lower.close()
 
     def view_at(self, path: str) -> ViewNode | None:
@@ -150,6 +163,8 @@ class DecodedTree(Tree):
         if header is None:
             return
         if self._imports and self._imports.have_changed():
+            if self._next_views:
+                self._next_views.stop()
             self.decoder.forget()
             self._nodes.clear()
         parts = self._resolver.parts(header, beside=beside) if self.changes else None
@@ -194,23 +209,22 @@ class FollowingHandle(Handle):
     is of what the name shows now, and the handle stays with a loose file once there is one.
     """
 
-    keeps_cache = False
-
     def __init__(self, tree: DecodedTree, path: str, view: ViewNode) -> None:
         self.path = path
         self._tree = tree
         self._handle = view.open()
         self._follows = True
         self._lock = threading.Lock()
+        self._note_close = tree.kernel.open_view(path, view, self)
 
     def follow(self) -> Handle:
         with self._lock, suppress(FileNotFoundError, NotADirectoryError):
             if self._follows:
                 view = self._tree.view_at(self.path)
-                if view is None:
-                    self._handle, self._follows = self._tree.lower.open(self.path, 0), False
-                elif view is not self._handle.node():
-                    self._handle = view.open()
+                if view is not self._handle.node():
+                    self._tree.kernel.spoil(self.path)
+                    self._handle = view.open() if view else self._tree.lower.open(self.path, 0)
+                    self._follows = view is not None
         return self._handle
 
     def node(self) -> Node:
@@ -223,3 +237,4 @@ class FollowingHandle(Handle):
         with self._lock:
             self._follows = False
             self._handle.close()
+        self._note_close()

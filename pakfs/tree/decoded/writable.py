@@ -93,7 +93,7 @@ class WritableDecodedTree(DecodedTree):
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
             self._copy_up(path)
-            return self._sizes.check(path, self.lower.open(path, flags))
+            return self.kernel.open_file(path, self.lower.open(path, flags))
         handle = super().open(path, flags)
         if isinstance(handle, FollowingHandle):
             with self._lock:
@@ -149,16 +149,17 @@ class WritableDecodedTree(DecodedTree):
             if not replace and self.lookup(new):
                 raise os_error(errno.EEXIST, new)
         self._copy_up(old)
+        is_dir = self.lookup(old).is_dir
         if kind_of_view(old) or kind_of_view(new) or split_part(new)[1]:
             originals = self._original_at(new)
             with self._editing:
-                if not self.lookup(old).is_dir:
+                if not is_dir:
                     self._expect_file(new, originals)
                 self.lower.rename(old, new, replace)
-                self._sizes.forget(new)
                 self._note_removal(old, was_edited=True)
         else:  # a folder can take long, and others need not wait
             self.lower.rename(old, new, replace)
+        self.kernel.renamed_to(new, is_dir)
 
     def truncate(self, path: str, size: int) -> None:
         self._copy_up(path)
@@ -196,6 +197,7 @@ class WritableDecodedTree(DecodedTree):
                     self.lower.rename(draft, view.path)
                 else:
                     self.lower.install(view.path, [content], view.mtime_ns, view.inode)
+                self.kernel.spoil(view.path)
                 self._given_away.add(view.inode)
                 self._dismissed.discard(view.path)
                 self._renumber(view)
@@ -222,6 +224,7 @@ class WritableDecodedTree(DecodedTree):
             raise PermissionError(errno.EPERM, "this mount hides packages; add raw to its --view", path)
         self._forget_removals()
         removal = self._removed.pop(path, None)
+        self.kernel.spoil(path)
         self._lingering.pop(path, None)
         self._dismissed.discard(path)
         view = None

@@ -112,7 +112,7 @@ def _start(layers: Sequence[Layer], window: mmap.mmap) -> tuple[int, socket.sock
 def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -> NoReturn:
     """Answer each request with one byte, until the parent is gone."""
     try:
-        _release_inherited(keep=[channel.fileno(), *held_descriptors()])
+        release_inherited(keep=[channel.fileno(), *held_descriptors()])
         while request := channel.recv(_LONGEST_REQUEST):
             signal.alarm(_STUCK_SECONDS)
             slot, files = pickle.loads(request)
@@ -123,7 +123,7 @@ def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -
         os._exit(0)
 
 
-def _release_inherited(keep: list[int]) -> None:
+def release_inherited(keep: list[int]) -> None:
     """Close the parent's files and reset its signals: its FUSE device would hang a killed mount."""
     tuning.after_fork()
     logging.disable()
