@@ -6,6 +6,7 @@ from functools import partial
 from benchmark import asset_work, assets, daemon, data, game, mounts, work
 from benchmark.content import LARGE_FILE
 from benchmark.data import Dataset, Store
+from benchmark.library_work import library_rows
 from benchmark.processes import Command
 from benchmark.table import Figures, Line, Row, mebibytes
 from benchmark.work import on_mount
@@ -47,6 +48,7 @@ def asset_rows(store: Store) -> Iterator[Row]:
     build = partial(asset_work.build_zen, assets.zen_packages(store, 10_000))
     line = Line("building a container of 10,000 packages, with Zlib", "building a pak of them", 1.2)
     yield Row("container", [line], partial(build, "Mod_P.utoc"), partial(build, "Mod_P.pak"))
+    yield from library_rows(store)
 
 
 def _build_row(name: str, label: str, dataset: Dataset) -> Row:
