@@ -7,7 +7,7 @@ import click
 
 from pakfs.cli import messages, output
 from pakfs.cli.options import PATH, Command, asset_options, byte_size, json_option, key_options
-from pakfs.cli.progress import progress
+from pakfs.cli.progress import inner_progress, progress
 from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
 from pakfs.formats.writer import Totals
@@ -95,7 +95,8 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
         allow_many_files()  # each output stays open until all are whole
     with collected_warnings() as records:
         try:
-            plan = plan_build(Request(**options), load_keys(keys, key_files))
+            with inner_progress():
+                plan = plan_build(Request(**options), load_keys(keys, key_files))
         except FailedEditsError as error:
             for problem in error.problems:
                 log.error("%s", problem)

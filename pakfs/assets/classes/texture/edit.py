@@ -1,8 +1,10 @@
 """Give a texture another picture: in place if its size and format stay, and else with a new table of mips."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from io import BytesIO
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from pakfs.assets.classes.texture.encode import Pixels, difference
 from pakfs.assets.classes.texture.formats import FORMATS, Decoding, PixelFormat
 from pakfs.assets.classes.texture.levels import Level, Mask, encode_level, halved
 from pakfs.assets.classes.texture.picture import Picture
-from pakfs.assets.classes.texture.platform_data import NewMip, PlatformData, find_platform_data, table_pieces
+from pakfs.assets.classes.texture.platform_data import PlatformData, find_platform_data, table_pieces
 from pakfs.assets.classes.texture.resizing import (
     ENGINE_MAX_SIDE,
     Shape,
@@ -127,15 +129,15 @@ class TextureEdit:
         self.png.unload()
         edit = PackageEdit(self.package)
         edit.set_pieces(self.data.table.export, table_pieces(edit, self.data, shape.form, mips, is_new))
+        wanted = [(*mip[:3], zlib.crc32(mip.data)) for mip in mips]
+        del mips, stored, level  # saving makes copies enough
         compiled = edit.save()
-        self._read_back(self.package.asset.with_parts(compiled.parts), mips)
+        written = find_platform_data(
+            self.package.loader, asset := self.package.asset.with_parts(compiled.parts)
+        )
+        if not written or wanted != [(*mip[1:4], _checksum(asset, mip.payload)) for mip in written.mips]:
+            raise EditError("the texture's new mips do not read back; this is a fault in pakfs")
         return Compiled(compiled.parts, [*_detail_lost(shape.form, errors[0]), *compiled.warnings])
-
-    def _read_back(self, asset: Asset, wanted: list[NewMip]) -> None:
-        written = find_platform_data(self.package.loader, asset)
-        for mip, new in zip_longest(written.mips if written else (), wanted):
-            if not (mip and new and mip[1:4] == new[:3] and _holds(asset, mip.payload, new.data)):
-                raise EditError("the texture's new mips do not read back; this is a fault in pakfs")
 
     def is_srgb(self) -> bool:
         """Tell whether the values are sRGB. Without the properties, the game's own mips tell."""
@@ -191,6 +193,7 @@ class TextureEdit:
         while True:
             yield level
             level = halved(level, srgb, self.data.class_name == "VolumeTexture")
+            self.png.unload()
 
     def _overwrite(self, painted: Mask) -> Compiled:
         """Encode the painted blocks where they lie."""
@@ -200,12 +203,12 @@ class TextureEdit:
         with task(f"encoding {self._name}", sum(payload.size for payload in data.payloads())) as advance:
             warnings = (self._write_tiles if data.tiles else self._write_mips)(painted, files, advance)
         self.png.unload()
-        parts = {suffix: bytes(files.pop(suffix)) for suffix in list(files)}
+        parts = {suffix: file.getvalue() for suffix, file in files.items()}
         if find_platform_data(self.package.loader, asset.with_parts(parts)) != data:
             raise EditError("the texture's mips overlap its other data; the game's asset is damaged")
         return Compiled(parts, warnings)
 
-    def _write_mips(self, painted: Mask, files: dict[str, bytearray], advance: Advance) -> list[str]:
+    def _write_mips(self, painted: Mask, files: dict[str, BytesIO], advance: Advance) -> list[str]:
         form, errors = self.data.form, []
         levels = enumerate(self._levels(painted, self.is_srgb()))
         for mip in self.data.mips:
@@ -214,11 +217,13 @@ class TextureEdit:
                 raise EditError(
                     f"its {mip.width}x{mip.height} mip is not half the one before, as the engine's are"
                 )
-            stored = np.frombuffer(files[mip.payload.suffix], np.uint8, mip.payload.size, mip.payload.offset)
+            stored = np.frombuffer(
+                files[mip.payload.suffix].getbuffer(), np.uint8, mip.payload.size, mip.payload.offset
+            )
             errors.append(encode_level(form, level, stored.reshape(-1, form.block_size), advance))
         return _detail_lost(form, errors[0])
 
-    def _write_tiles(self, painted: Mask, files: dict[str, bytearray], advance: Advance) -> list[str]:
+    def _write_tiles(self, painted: Mask, files: dict[str, BytesIO], advance: Advance) -> list[str]:
         form, tiles, package, srgb = self.data.form, self.data.tiles, self.package, self.is_srgb()
         assert tiles
         if (tiles.mips[0].width, tiles.mips[0].height) != self.png.size:
@@ -228,7 +233,7 @@ class TextureEdit:
         modes, results = virtual_edit.address_modes(form, tiles, package.asset, self.properties), []
         for mip, level in zip(tiles.mips, self._levels(painted, srgb), strict=False):
             assert mip.payload
-            file = files[mip.payload.suffix]
+            file = files[mip.payload.suffix].getbuffer()
             results.append(virtual_edit.encode_tiles(form, tiles, mip, level, modes, file, advance))
         header = package.asset.header
         for position, value in list(virtual_edit.summaries(tiles, files, level, srgb)):
@@ -236,7 +241,7 @@ class TextureEdit:
             suffix, at = (package.suffix, at) if at < header.size else (".uexp", at - header.size)
             if suffix not in files:
                 files[suffix] = _buffer(package.asset.part(suffix) or header)
-            files[suffix][at : at + len(value)] = value
+            files[suffix].getbuffer()[at : at + len(value)] = value
         error, is_lost = results[0]
         lost = [
             "the virtual texture has no tiles where its view is empty, so what is painted there is dropped"
@@ -244,20 +249,19 @@ class TextureEdit:
         return [*_detail_lost(form, error), *lost * is_lost]
 
 
-def _buffer(file: Blob) -> bytearray:
-    """Copy a file into memory, a piece at a time so that it is never there twice."""
-    buffer = bytearray()
-    for offset in range(0, file.size, _PIECE):
-        buffer += file.read(offset, _PIECE)
+def _buffer(file: Blob) -> BytesIO:
+    """Copy a file into memory. Neither this nor `getvalue` ever holds it twice."""
+    buffer = BytesIO()
+    buffer.writelines(file.read(offset, _PIECE) for offset in range(0, file.size, _PIECE))
     return buffer
 
 
-def _holds(asset: Asset, payload: Payload, data: bytes | bytearray) -> bool:
-    file = payload.file(asset)
-    pieces = ((at, data[at : at + _PIECE]) for at in range(0, len(data), _PIECE))
-    return file is not None and all(
-        file.read(payload.offset + at, len(piece)) == piece for at, piece in pieces
-    )
+def _checksum(asset: Asset, payload: Payload) -> int:
+    checksum, file = 0, payload.file(asset)
+    for at in range(0, payload.size, _PIECE):
+        piece = file.read(payload.offset + at, min(_PIECE, payload.size - at)) if file else b""
+        checksum = zlib.crc32(piece, checksum)
+    return checksum
 
 
 def _rows(view: Picture, top: int, bottom: int) -> Pixels:

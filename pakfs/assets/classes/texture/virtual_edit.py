@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def encode_tiles(
     mip: TiledMip,
     level: Level,
     modes: Sequence[str],
-    file: bytearray,
+    file: memoryview,
     advance: Advance,
 ) -> tuple[float, bool]:
     """Encode a mip into the file of its chunk. Return the mean error, and whether paint fell on no tile."""
@@ -95,12 +96,12 @@ def _positions(tiles: Tiles, number: int, length: int, blocks: int, mode: str) -
 
 
 def summaries(
-    tiles: Tiles, files: dict[str, bytearray], smallest: Level, srgb: bool
+    tiles: Tiles, files: dict[str, BytesIO], smallest: Level, srgb: bool
 ) -> Iterator[tuple[int, bytes]]:
     """Yield what the export says about the tiles, each with its position: hashes, and the average colour."""
 
     def digest(chunk: Payload) -> bytes:
-        data = memoryview(files[chunk.suffix])[chunk.offset : chunk.offset + chunk.size]
+        data = files[chunk.suffix].getbuffer()[chunk.offset : chunk.offset + chunk.size]
         return hashlib.sha1(data, usedforsecurity=False).digest()
 
     yield from ((position, digest(chunk)) for position, chunk in tiles.hashes)
