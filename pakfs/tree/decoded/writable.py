@@ -1,6 +1,7 @@
 """Edits to views. The first one copies the view into the overlay, where it is a plain file from then on."""
 
 import errno
+import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -92,7 +93,7 @@ class WritableDecodedTree(DecodedTree):
 
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
-            self._copy_up(path)
+            self._copy_up(path, empty=bool(flags & os.O_TRUNC))
             return self.kernel.open_file(path, self.lower.open(path, flags))
         handle = super().open(path, flags)
         if isinstance(handle, FollowingHandle):
@@ -162,7 +163,7 @@ class WritableDecodedTree(DecodedTree):
         self.kernel.renamed_to(new, is_dir)
 
     def truncate(self, path: str, size: int) -> None:
-        self._copy_up(path)
+        self._copy_up(path, empty=not size)
         self.lower.truncate(path, size)
 
     def chmod(self, path: str, mode: int) -> None:
@@ -178,25 +179,28 @@ class WritableDecodedTree(DecodedTree):
     def sync_folder(self, path: str) -> None:
         self.lower.sync_folder(path)
 
-    def _copy_up(self, path: str) -> None:
-        """Make the view at a path a file of the overlay. Both halves of a legacy pair go together."""
+    def _copy_up(self, path: str, empty: bool = False) -> None:
+        """Make the view at a path a file of the overlay. Both halves of a legacy pair go together.
+
+        `empty` spares making a view that is about to be overwritten.
+        """
         if not (path and (first := self.view_at(path))):
             return
         # Decoding comes before the lock, for which every other edit waits.
-        made, originals = b"".join(first.stream()), {first: _original_of(first)}
+        made, originals = [] if empty else list(first.stream()), {first: _original_of(first)}
         with self._editing:
             parts = find_asset(path, self.get).parts.values() if split_part(path)[1] else [self.get(path)]
             # The header goes last: once it is loose, the package is no Zen one and has no such view.
             views = [view for view in reversed([*parts]) if isinstance(view, ViewNode)]
-            contents = [made if view is first else b"".join(view.stream()) for view in views]
+            contents = [made if view is first else list(view.stream()) for view in views]
             for view, content in zip(views, contents, strict=True):
                 self._keep_original(view, originals)
                 if self.lower.get(view.path):  # the Zen package
                     draft = join(view.path.rpartition("/")[0], temporary_name())
-                    self.lower.install(draft, [content], view.mtime_ns, view.inode)
+                    self.lower.install(draft, content, view.mtime_ns, view.inode)
                     self.lower.rename(draft, view.path)
                 else:
-                    self.lower.install(view.path, [content], view.mtime_ns, view.inode)
+                    self.lower.install(view.path, content, view.mtime_ns, view.inode)
                 self.kernel.spoil(view.path)
                 self._given_away.add(view.inode)
                 self._dismissed.discard(view.path)

@@ -1,5 +1,6 @@
 """Compiling a PNG onto a texture."""
 
+import contextlib
 import hashlib
 import random
 import struct
@@ -12,7 +13,17 @@ from pakfs.assets.classes.texture.formats import FORMATS, Decoding
 from pakfs.assets.source import Compiled, EditError
 from tests.helpers import maketexture
 from tests.helpers.maketexture import BLOCK_FORMATS, cooked, picture, png_of, texture, virtual_texture
-from tests.helpers.textures import FORMS, PATH, asset_of, compile_png, compressed, mean_error, shown, view_of
+from tests.helpers.textures import (
+    FORMS,
+    PATH,
+    asset_of,
+    compile_png,
+    compressed,
+    mean_error,
+    pixel_digest,
+    shown,
+    view_of,
+)
 
 
 def compiled(parts, image):
@@ -250,3 +261,27 @@ def test_a_virtual_texture_gets_tiles_with_borders(holes):
     assert any("no tiles" in warning for warning in result.warnings) == bool(holes)
     with pytest.raises(EditError, match="keeps its size; scale the picture to 32x32"):
         compiled(parts, picture(64, 64))
+
+
+@pytest.mark.parametrize("size", [(64, 64), (256, 32)])
+def test_progress_adds_up_to_its_total(size, monkeypatch):
+    totals, amounts = [], []
+    shower = lambda label, total: totals.append(total) or contextlib.nullcontext(amounts.append)  # noqa: E731
+    monkeypatch.setattr("pakfs.support.progress.showers", [shower])
+    compiled(texture(PATH, picture()), picture(*size, seed=3))
+    assert len(amounts) > 6 and [sum(amounts)] == totals
+
+
+def test_a_large_picture_is_known_by_its_stored_bytes_without_a_decode(monkeypatch):
+    monkeypatch.setattr("pakfs.assets.views.png._MOST_DIGESTED_PIXELS", 100)
+    parts, updated = texture(PATH, picture()), texture(PATH, picture(seed=2))
+    released = pixel_digest(png_of(shown(parts)))
+    with monkeypatch.context() as patch:
+        patch.setattr("pakfs.assets.classes.texture.picture.MipPicture.decode", None)
+        original = view_of(parts).original()
+    for kept in (original, released):
+        assert view_of(parts).matches(kept) and not view_of(updated).matches(kept)
+        assert not compile_png(asset_of(parts), png_of(picture(seed=7)), kept).warnings
+        assert (
+            "has changed since" in compile_png(asset_of(updated), png_of(picture(seed=7)), kept).warnings[0]
+        )

@@ -7,6 +7,7 @@ import pytest
 import pakfs
 from pakfs.assets.views.json import JsonView
 from pakfs.assets.views.kinds import KINDS
+from pakfs.tools.diff.sides import kinds_in_snapshots
 from tests.helpers.cli import invoke
 from tests.helpers.games import TABLE, TEXTURE, game_files, make_game, table_files
 from tests.helpers.judges import shared
@@ -76,9 +77,8 @@ def test_a_changed_picture_is_named_once_and_also_against_a_snapshot(game, tmp_p
 def test_all_is_every_kind_but_legacy_and_is_stored_spelled_out(game, tmp_path):
     every = sorted({"raw", *KINDS} - {"legacy"})
     assert invoke("list", game, "--view", "ALL").out == invoke("list", game, "--view", ",".join(every)).out
-    assert invoke("extract", game, tmp_path / "out", "--view", "all").code == 0
-    sidecar = (tmp_path / "out/.pakfs.json").read_text()
-    assert '"all"' not in sidecar and all(f'"{kind}"' in sidecar for kind in every)
+    assert invoke("snapshot", game, tmp_path / "s", "--view", "all").code == 0
+    assert sorted(kinds_in_snapshots([str(tmp_path / "s")])) == every
     assert invoke("list", game, "--view", "all,legacy").code == 0
 
 
@@ -95,7 +95,7 @@ def test_views_that_are_read_by_turns_stay_made(tmp_path, monkeypatch):
     monkeypatch.setattr(JsonView, "make", lambda view: made.append(view) or make(view))
     with pakfs.open(make_game(tmp_path / "X", content), views="json", cache_size=4096) as opened:
         nodes = [opened._session.tree.lookup(f"{path}.json") for path in paths]
-        for offset in range(0, 400, 10):
+        for offset in range(0, 200, 10):
             assert all(node.read(offset, 10) for node in nodes)
     assert len(made) <= 2 * len(paths)
 

@@ -138,23 +138,22 @@ def texture_facts(package: Package, index: int) -> dict[str, str | int]:
 def _read_export(package: Package, index: int) -> PlatformData:
     if not package.cooked:
         raise UnsupportedError("the texture is not cooked; open it in the Unreal editor")
-    reader = ExportReader(package, index)
+    reader, unknown = ExportReader(package, index), []
     for size in _SEARCH_SIZES:
         reader.position = 0
         for match in _FORMAT_STRING.finditer(reader.take(min(size, reader.size))):
             name, sizes_at = match[2].decode(), match.start() - _SIZES.size
+            if name not in FORMATS:
+                unknown.append(name)
+                continue
             for layout in (_UE5, _UE4_20, _UE4) if match[1][0] == len(name) + 1 else ():
                 reader.position = sizes_at - layout.name_distance
                 if reader.position >= 0 and reader.name() == name:
-                    if name not in FORMATS:
-                        raise UnsupportedError(
-                            f"the texture is in {name}, a pixel format that pakfs does not read"
-                        )
                     reader.position = sizes_at
                     return _read_table(reader, index, FORMATS[name], layout)
-    raise UnsupportedError(
-        "the texture holds no pixels, as in a server's build, or the game has its own layout"
-    )
+    if unknown:
+        raise UnsupportedError(f"the texture is in {unknown[0]}, a pixel format that pakfs does not read")
+    raise UnsupportedError("the texture has no pixels, as in a server's build, or a layout of the game's own")
 
 
 def _read_table(reader: ExportReader, index: int, form: PixelFormat, layout: PlatformLayout) -> PlatformData:
