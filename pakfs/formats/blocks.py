@@ -107,6 +107,15 @@ def stream(layout: Layout, verify: bool) -> Iterator[Data]:
         raise HashMismatchError("the contents do not match the archive's hash; it is damaged or was altered")
 
 
+def check_hash(layout: Layout) -> None:
+    """Raise if a file differs from its hash. A hash of the stored bytes needs no decoding."""
+    if layout.digest and not (
+        layout.hash_kinds[0] is HashKind.SHA1_OF_STORED and stored_hash_matches(layout)
+    ):
+        for _ in stream(layout, verify=True):
+            pass
+
+
 def stored_hash_matches(layout: Layout) -> bool:
     """Tell whether the digest is that of the stored bytes. This needs neither key nor codec."""
     if not layout.stored_span:

@@ -57,6 +57,9 @@ class Node:
         """Like `stream`, for a copy on disk, whose size need not be known beforehand."""
         return self.stream(verify)
 
+    def check_hash(self) -> None:
+        """Raise HashMismatchError if the file's archive has a hash for it, and that does not match."""
+
     def problem(self) -> PakError | None:
         """Return why a readable file is incomplete, such as a JSON view with an `$error`."""
         return None

@@ -34,7 +34,8 @@ class ViewNode(Node):
         self.path = join(listed.path.rpartition("/")[0], self.name)
         self.inode = listed.inode | number << 32
         self.mtime_ns = max(part.mtime_ns for part in parts)
-        self._weight = min(view.size if view.has_size else parts[0].size * _WORK_PER_HEADER_BYTE, _HEAVIEST)
+        work = sum(part.size for part in parts) if kind.reads_bulk else parts[0].size * _WORK_PER_HEADER_BYTE
+        self._weight = min(view.size if view.has_size else work, _HEAVIEST)
         self._failed = False
 
     @property
@@ -83,8 +84,7 @@ class ViewNode(Node):
         with self._named_errors():
             yield from pieces
         for part in self.parts if verify else ():
-            for _ in part.stream():
-                pass
+            part.check_hash()
 
     @contextmanager
     def _named_errors(self) -> Iterator[None]:

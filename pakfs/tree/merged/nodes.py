@@ -104,6 +104,9 @@ class Entry(Node):
     def stream(self, verify: bool = True) -> Iterator[bytes | bytearray]:
         return self.folder.reader.stream(self, verify)
 
+    def check_hash(self) -> None:
+        self.folder.reader.check_hash(self)
+
     def open(self) -> Handle:
         self.folder.reader.verify_once(self)
         return super().open()

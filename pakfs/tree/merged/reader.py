@@ -170,6 +170,12 @@ class EntryReader:
         except PakError as error:
             raise about(entry.label, error) from None
 
+    def check_hash(self, entry: Entry) -> None:
+        try:
+            blocks.check_hash(entry.archive.layout(entry.ref))
+        except PakError as error:
+            raise about(entry.label, error) from None
+
     def verify_once(self, entry: Entry) -> None:
         """Check a file's hash if that was asked for. Only those who open the same file wait."""
         if self._verify_on_open:
