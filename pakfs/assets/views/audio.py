@@ -11,8 +11,10 @@ from pakfs.assets.audio.stored import Encoding
 from pakfs.assets.classes import sound_wave
 from pakfs.assets.source import Asset, Blob, Compiled, EditError
 from pakfs.assets.views.kinds import KINDS
+from pakfs.assets.views.new_assets import like_nearest
 from pakfs.assets.views.view import Edit, View, Viewer
 from pakfs.support.errors import PakError, UnsupportedError
+from pakfs.unreal.paths import fold
 
 if TYPE_CHECKING:
     from pakfs.assets.audio.replacing import SoundEdit
@@ -52,6 +54,14 @@ class AudioViewer(Viewer):
             warning = "the game's sound has changed since your edit; yours replaces it"
             return compiled._replace(warnings=[warning, *compiled.warnings])
         return compiled
+
+    def create(self, path: str, data: bytes) -> Compiled:
+        """Make a sound like the nearest one that does not loop and has no subtitles or cue points."""
+        new = like_nearest(
+            self.decoder, path, "sound", self.classes, lambda near: self._edit(near, near).is_plain()
+        )
+        guid = hashlib.sha256(fold(path).encode(errors="replace")).digest()[: sound_wave.GUID_SIZE]
+        return new.finish(self._edit(new.asset, new.asset).replace(data, guid))
 
     def _edit(self, asset: Asset, unedited: Asset) -> "SoundEdit":
         from pakfs.assets.audio.replacing import SoundEdit
