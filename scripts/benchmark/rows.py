@@ -7,6 +7,7 @@ from benchmark import asset_work, assets, daemon, data, game, mounts, work
 from benchmark.content import LARGE_FILE
 from benchmark.data import Dataset, Store
 from benchmark.library_work import library_rows
+from benchmark.meshes import mesh_row
 from benchmark.processes import Command
 from benchmark.table import Figures, Line, Row, mebibytes
 from benchmark.work import on_mount
@@ -38,6 +39,7 @@ def asset_rows(store: Store) -> Iterator[Row]:
             partial(asset_work.cat_pngs, textures, number),
             partial(asset_work.pillow_pngs, textures, number),
         )
+    yield mesh_row(store)
     listed = assets.packages(store, 2000)
     line = Line("`ls` of 2,000 packages with `--decode`", "reading them through a plain mount", 1.0)
     yield Row(

@@ -235,11 +235,12 @@ class _SkeletalCooker(_Cooker):
         return data
 
     def influence_rows(self, count):
-        """Three fifths to a section's first bone, which is named twice, and the rest to its second."""
+        """Three fifths to a section's first bone, which two vertices name twice; the rest to its second."""
         whole = 65535 if self.wide_weights else 255
         bones = np.full((count, self.influences), 9, "<u2" if self.wide_bones else "u1")
         weights = np.zeros((count, self.influences), "<u2" if self.wide_weights else "u1")
         bones[:, [0, 1, -1]], weights[:, [0, 1, -1]] = (0, 0, 1), (whole // 5, whole // 5 * 2, whole // 5 * 2)
+        weights[1:-1, :2] = whole // 5 * 3, 0
         return bones, weights
 
     def weights(self, count):

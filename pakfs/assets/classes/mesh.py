@@ -5,10 +5,10 @@ tried with the layout of each release. The proof is that every flag, name and co
 Buffers are only located here, and never read.
 """
 
+import itertools
 import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, product
 from typing import NamedTuple
 
 from pakfs.assets.blobs import Span
@@ -27,6 +27,8 @@ _RELEASES: tuple[Engine, ...] = (
     *(Engine(5, minor) for minor in (8, 6, 5, 2, 1, 0)),
     *(Engine(4, minor) for minor in (26, 25, 24, 23, 22, 19, 17, 16, 15, 14)),
 )
+_VARIANTS = ((False, True), (True, False), (True, True))  # of the flags of a `Layout`
+_STEPS_OF_A_FALSE_MATCH = 10
 _MAX_MATCHES = 1000  # real properties have held 106 false ones
 _MAX_STEPS = 2_000_000  # fields read in all trials together
 _FIRST_SEARCH = 4096
@@ -140,15 +142,20 @@ class MeshReader(ExportReader):
     def __init__(self, package: Package, index: int) -> None:
         super().__init__(package, index)
         self.layout = Layout(_RELEASES[0])
-        self._steps = iter(range(_MAX_STEPS, 0, -1))  # shared with the readers of its streams
+        self._steps = itertools.count()  # shared with the readers of its streams
 
     @property
     def release(self) -> Engine:
         return self.layout.release
 
-    def take(self, size: int) -> bytes:
-        if not next(self._steps, 0):
+    def step(self) -> int:
+        """Count one more step, and return how many there have been."""
+        if (steps := next(self._steps)) > _MAX_STEPS:
             raise _TooSlowError
+        return steps
+
+    def take(self, size: int) -> bytes:
+        self.step()
         return super().take(size)
 
     def require(self, condition: object, cause: str) -> None:
@@ -264,20 +271,20 @@ class MeshReader(ExportReader):
 
 
 def search_mesh(reader: MeshReader, start: re.Pattern[bytes], read: Callable[[MeshReader], Mesh]) -> Mesh:
-    """Return the mesh of the first trial that passes, or raise the error of the one that got furthest."""
-    furthest = 0
+    """Return the mesh of the first trial that passes, or raise the error of the one that read most fields."""
+    most_steps = _STEPS_OF_A_FALSE_MATCH
     failure: PakError = UnsupportedError(
         f"the {reader.class_name} has no geometry that pakfs can find; "
         "it was cooked for a server, or the game has its own layout"
     )
     try:
         for position, layout in _trials(reader, start):
-            reader.position, reader.layout = position, layout
+            reader.position, reader.layout, steps_before = position, layout, reader.step()
             try:
                 return read(reader)
             except PakError as error:
-                if reader.position > furthest:
-                    furthest, failure = reader.position, error
+                if (steps := reader.step() - steps_before) > most_steps:
+                    most_steps, failure = steps, error
     except _TooSlowError:
         raise CorruptError(f"the {reader.class_name} is past the limit of {_MAX_STEPS} fields") from None
     raise failure
@@ -285,13 +292,16 @@ def search_mesh(reader: MeshReader, start: re.Pattern[bytes], read: Callable[[Me
 
 def _trials(reader: MeshReader, start: re.Pattern[bytes]) -> Iterator[tuple[int, Layout]]:
     """Yield the places and layouts to try. The variants that no real sample has shown come last."""
+    # The header's releases go first, as another can pass by chance where a LOD is streamed. The others
+    # are tried too, since 5.0 Early Access has the meshes of 4.26.
+    oldest, newest = reader.package.fits[0], reader.package.fits[-1]
+    oldest = max((release for release in _RELEASES if release <= oldest), default=oldest)
+    releases = sorted(_RELEASES, key=lambda release: not oldest <= release <= newest)
     positions = []
-    for position in islice(_matches(reader, start), _MAX_MATCHES):
+    for position in itertools.islice(_matches(reader, start), _MAX_MATCHES):
         positions.append(position)
-        yield from ((position, Layout(release)) for release in _RELEASES)
-    for variant, position, release in product(
-        ((False, True), (True, False), (True, True)), positions, _RELEASES
-    ):
+        yield from ((position, Layout(release)) for release in releases)
+    for variant, position, release in itertools.product(_VARIANTS, positions, releases):
         yield position, Layout(release, *variant)
 
 

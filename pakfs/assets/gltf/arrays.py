@@ -4,6 +4,7 @@ Unreal is left-handed, with Z up, in centimetres. Swapping Y and Z is a mirror, 
 clockwise faces into glTF's anticlockwise ones, so triangles, UVs and the bitangent's sign stay as they are.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,10 +65,13 @@ class Buffers:
     def uvs(self) -> Array:
         """Return all sets of a vertex side by side."""
         stored = self._column(self._vertices.uvs)
-        with np.errstate(invalid="ignore"):
-            uvs = stored.astype("<f4", order="C")
-        if not (is_finite := np.isfinite(uvs)).all():
-            uvs[~is_finite] = 0
+        uvs = np.empty(stored.shape, "<f4")
+        for start in range(0, len(stored), _PIECE):
+            piece = slice(start, start + _PIECE)
+            if stored.itemsize == 2:
+                _half_floats().take(stored[piece].view("<u2"), out=uvs[piece], mode="wrap")
+            else:
+                uvs[piece] = np.nan_to_num(stored[piece], posinf=0, neginf=0)
         return uvs
 
     def indices(self, item_size: int) -> Array:
@@ -163,6 +167,15 @@ def inverse_bind_matrices(poses: Sequence[Bone]) -> Array:
     if not np.isfinite(matrices).all():
         raise _damaged("bones whose scale is out of range")
     return matrices
+
+
+@functools.cache
+def _half_floats() -> Array:
+    """Return the value of each half float, or 0 if it is not finite. Looking up is faster than converting."""
+    with np.errstate(invalid="ignore"):
+        values: Array = np.arange(1 << 16, dtype="<u2").view("<f2").astype("<f4")
+    values[~np.isfinite(values)] = 0
+    return values
 
 
 def _normalise(normals: Array, tangents: Array) -> None:

@@ -8,6 +8,7 @@ import json
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pakfs.assets.classes.mesh import Bone, Mesh, Weights
@@ -49,8 +50,8 @@ class GlbLayout:
         self._json_size = _padded(len(self._json([_LONGEST_NUMBER] * 3, [_LONGEST_NUMBER] * 3)))
         self.size = _HEADER.size + 2 * _CHUNK.size + self._json_size + self._buffer_size
 
-    def geometry(self) -> list[bytes]:
-        """Return the file up to its pictures, in pieces. Each picture is then followed by its `padding`."""
+    def geometry(self) -> bytes:
+        """Return the file up to its pictures, each of which is then followed by its `padding`."""
         from pakfs.assets.gltf.arrays import Buffers, inverse_bind_matrices
 
         buffers = Buffers(self._mesh.lod)
@@ -61,13 +62,13 @@ class GlbLayout:
         arrays.append(buffers.indices(self._index_size))
         if self._poses:
             arrays.append(inverse_bind_matrices(self._poses))
-        pieces = [
+        pieces: list[bytes | memoryview] = [
             _HEADER.pack(b"glTF", 2, self.size) + _CHUNK.pack(self._json_size, b"JSON"),
             self._json(low, high).ljust(self._json_size) + _CHUNK.pack(self._buffer_size, b"BIN\0"),
         ]
         for array in arrays:
-            pieces += array.tobytes(), padding(array.nbytes)
-        return pieces
+            pieces += array.data.cast("B"), padding(array.nbytes)
+        return b"".join(pieces)
 
     def _json(self, low: list[float], high: list[float]) -> bytes:
         accessors = [self._accessors[0] | {"min": low, "max": high}, *self._accessors[1:]]
@@ -157,6 +158,26 @@ class GlbLayout:
         place = {"bufferView": view, "byteOffset": offset}
         self._accessors.append({**place, "count": count, "type": kind, "componentType": component, **more})
         return len(self._accessors) - 1
+
+
+class GlbParts(NamedTuple):
+    model: object  # all but the pictures, for comparing
+    pngs: list[bytes]
+
+
+def take_apart(glb: bytes) -> GlbParts | None:
+    """Split a file that `GlbLayout` laid out; None if it is any other."""
+    with suppress(struct.error, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        json_start = _HEADER.size + _CHUNK.size
+        json_end = json_start + _CHUNK.unpack_from(glb, _HEADER.size)[0]
+        document, buffer = json.loads(glb[json_start:json_end]), glb[json_end + _CHUNK.size :]
+        views = [document["bufferViews"].pop() for _ in document.get("images", ())][::-1]
+        if document.pop("buffers") == [{"byteLength": len(buffer)}]:
+            geometry = buffer[: views[0]["byteOffset"]] if views else buffer
+            return GlbParts(
+                (document, geometry), [buffer[view["byteOffset"] :][: view["byteLength"]] for view in views]
+            )
+    return None
 
 
 def padding(size: int) -> bytes:

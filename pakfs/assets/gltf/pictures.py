@@ -8,7 +8,6 @@ from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
 from pakfs.assets.classes.texture.picture import Picture, band_within
 from pakfs.assets.classes.texture.platform_data import PlatformData
 from pakfs.assets.source import Asset
-from pakfs.support.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -28,17 +27,8 @@ def is_decodable(form: PixelFormat) -> bool:
 
 def embedded_picture(data: PlatformData, asset: Asset, is_normal_map: bool) -> Picture:
     """Return the largest mip within `MAX_SIDE`, or else a larger one scaled down. Nothing is decoded yet."""
-    small = data._replace(
-        mips=tuple(mip for mip in data.mips if max(mip.width, mip.height) <= MAX_SIDE),
-        tiles=data.tiles
-        and data.tiles._replace(
-            mips=tuple(mip for mip in data.tiles.mips if max(mip.width, mip.height) <= MAX_SIDE)
-        ),
-    )
-    try:
-        mip = small.picture(asset)
-    except UnsupportedError:
-        mip = data.picture(asset)
+    small = (mip for mip in data.pictures(asset) if max(mip.width, mip.height) <= MAX_SIDE)
+    mip = next(small, None) or data.picture(asset)
     factor = -(-max(mip.width, mip.height) // MAX_SIDE)
     width, height = -(-mip.width // factor), -(-mip.height // factor)
     return _Embedded(mip.form._replace(channels="RGB"), width, height, mip, factor, is_normal_map)

@@ -1,19 +1,20 @@
 """A static or skeletal mesh as binary glTF, with its materials' textures inside. It cannot be edited."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pakfs.assets.blobs import JoinedBlobs
 from pakfs.assets.bulk import open_only_export
 from pakfs.assets.classes.skeletal_mesh import read_skeletal_mesh
 from pakfs.assets.classes.static_mesh import read_static_mesh
-from pakfs.assets.gltf.document import padding
+from pakfs.assets.gltf.document import padding, take_apart
 from pakfs.assets.gltf.model import Model
-from pakfs.assets.source import Asset, BytesBlob
+from pakfs.assets.source import Asset, BytesBlob, Compiled
 from pakfs.assets.views.decoder import Decoder
-from pakfs.assets.views.png import PngView
-from pakfs.assets.views.view import Made, View, Viewer, WholeView
+from pakfs.assets.views.png import PngView, PngViewer
+from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
 from pakfs.support.cache import Cache
-from pakfs.support.errors import CorruptError
+from pakfs.support.errors import CorruptError, PakError
 
 _READERS = {"StaticMesh": read_static_mesh, "SkeletalMesh": read_skeletal_mesh}
 
@@ -41,7 +42,7 @@ class GlbView(WholeView):
         self._file_size: int | None = None
 
     def make(self) -> Made:
-        return Made(b"".join(self._opened().layout.geometry()))
+        return Made(self._opened().layout.geometry())
 
     @property
     def has_size(self) -> bool:  # type: ignore[override]
@@ -64,7 +65,7 @@ class GlbView(WholeView):
         """Yield the file with compressed pictures."""
         opened = self._opened()
         pngs = [b"".join(png.extracted()) for png in opened.pngs]
-        yield from (opened.model.layout(list(map(len, pngs))) if pngs else opened.layout).geometry()
+        yield (opened.model.layout(list(map(len, pngs))) if pngs else opened.layout).geometry()
         yield from (png + padding(len(png)) for png in pngs)
 
     def problem(self) -> None:
@@ -95,6 +96,21 @@ class GlbViewer(Viewer):
     def find(self, asset: Asset) -> list[View]:
         is_mesh = open_only_export(self.decoder.loader, asset, _READERS)
         return [GlbView(self.decoder, asset, self._opened)] if is_mesh else []
+
+    def compile(self, asset: Asset, edit: Edit) -> Compiled:
+        """Refuse any change. A file as `extract` writes it is none."""
+        with suppress(PakError):
+            if any(self.same(b"".join(view.pieces()), edit.data) for view in self.find(edit.unedited)):
+                return Compiled({})
+        return super().compile(asset, edit)
+
+    @staticmethod
+    def same(old: bytes, new: bytes) -> bool:
+        """Compare pictures by their pixels: `extract` compresses them, and a mount does not."""
+        first, second = take_apart(old), take_apart(new)
+        if not (first and second and first.model == second.model):
+            return False
+        return all(a == b or PngViewer.same(a, b) for a, b in zip(first.pngs, second.pngs, strict=True))
 
 
 VIEWER = GlbViewer

@@ -41,7 +41,7 @@ KINDS = {
         Kind("png", (".uasset",), (".png",), reads_bulk=True, many_forms=True),
         Kind("audio", (".uasset",), (".ogg", ".wav", ".opus", ".flac", ".mp3"), reads_bulk=True),
         Kind("po", (".locres",), (".po",), is_text=True),
-        Kind("glb", (".uasset",), (".glb",), reads_bulk=True),
+        Kind("glb", (".uasset",), (".glb",), reads_bulk=True, many_forms=True),
         Kind("csv", (".uasset", ".locres"), (".csv",), is_text=True),
     )
 }
