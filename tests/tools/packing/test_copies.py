@@ -86,6 +86,14 @@ def test_what_the_game_has_under_another_name_keeps_it(paks, mod, pak):
     assert contents(pak) == files
 
 
+def test_a_merge_leaves_a_published_copy_as_it_is(paks, pak, tmp_path):
+    files = pak_game(paks)
+    blanked = {B + suffix: files[A + suffix] for suffix in (".uasset", ".uexp")}
+    mods = [make_pak(tmp_path / "One_P.pak", blanked), make_pak(tmp_path / "Two_P.pak", {"Game/x.ini": b"x"})]
+    assert invoke("merge", *mods, pak, "--game", paks).code == 0
+    assert blanked.items() <= contents(pak).items()
+
+
 def test_with_no_game_a_container_refuses_a_copy(mod, pak):
     write_tree(mod, {C + ".uasset": maker("/Game/A").zen("5.3")[".uasset"]})
     assert "name the game with --game" in refused(mod, pak.with_suffix(".utoc"), "--engine", "5.3", code=5)
