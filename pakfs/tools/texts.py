@@ -192,7 +192,8 @@ def _read_package(decoder: Decoder, asset: Asset) -> _PackageTexts:
                     _Use(key, namespace, key, text) for key, text in table["KeysToEntries"].items() if text
                 ]
             else:
-                _find_texts(export, [export.get("Name", "")] * (len(document) > 1), uses)
+                is_main = export.get("Name") == asset.path.rpartition("/")[2].rpartition(".")[0]
+                _find_texts(export, [] if is_main else [export.get("Name", "")], uses)
         for function, space, key, source in code_texts(decoder.loader.load(asset)):
             uses.append(_Use(f"the code of {function}", _without_package(space), key, source))
     except PakError as error:

@@ -6,6 +6,7 @@ from functools import partial
 from benchmark import asset_work, assets, daemon, data, game, mounts, work
 from benchmark.content import LARGE_FILE
 from benchmark.data import Dataset, Store
+from benchmark.large_edits import large_edit_rows
 from benchmark.library_work import library_rows
 from benchmark.meshes import mesh_row
 from benchmark.processes import Command
@@ -210,6 +211,7 @@ def latency(store: Store) -> Iterator[Row]:
 GROUPS = {
     "game": game.game_rows,
     "assets": asset_rows,
+    "large-edits": large_edit_rows,
     "archives": archives,
     "variants": variants,
     "scale": scale,

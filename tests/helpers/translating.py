@@ -5,7 +5,7 @@ import struct
 import pylocres
 
 import pakfs
-from pakfs.assets.source import Resolver
+from pakfs.assets.source import Asset, BytesBlob, Resolver
 from pakfs.assets.translations import po
 from pakfs.assets.translations.compiling import Translation
 from pakfs.assets.translations.locres import read_locres
@@ -39,7 +39,8 @@ def parse_po(data):
 def compile_po(locres, edit):
     """Return a `.locres` after an edit, which is a PO file or {context: text}."""
     data = edit if isinstance(edit, bytes) else b"".join(po.render_po(edit))
-    return Translation(Resolver(), "Game.locres", po.PO, locres).compile(data).parts.get(".locres", locres)
+    asset = Asset("Game.locres", BytesBlob(locres), lambda suffix: None)
+    return Translation(Resolver(), asset.path, po.PO, asset).compile(data).parts.get(".locres", locres)
 
 
 def path_of(culture, target=TARGET):

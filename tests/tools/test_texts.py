@@ -154,3 +154,10 @@ def test_missing_mappings_are_named(tmp_path):
     assert "--mappings" in invoke("texts", game).err
     (tmp_path / "a.usmap").write_bytes(makeprops.table_mappings(rows))
     assert parse_po(invoke("texts", game, "--mappings", tmp_path / "a.usmap").raw) == {",K": "Words"}
+
+
+def test_texts_in_real_blueprint_code(corpus):
+    result = invoke("texts", corpus.parent / "assets/packages/mods/drg-mods/sandboxutilities_P.pak")
+    in_code = [entry for entry in result.out.split("\n\n") if ": the code of " in entry]
+    assert len(in_code) > 5
+    assert all("\n#: " in entry and "\n#. Source hash: " in entry for entry in in_code)

@@ -1,12 +1,14 @@
 """Turn a package into a JSON document of its objects, their properties and its tables, and back."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from pakfs.assets.document.compiling import compile_document
 from pakfs.assets.document.decoding import DecodedPackage
 from pakfs.assets.document.facts import with_facts
+from pakfs.assets.document.large_tables import LargeTables
 from pakfs.assets.document.printing import most_json_bytes, print_json
 from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader
@@ -27,6 +29,7 @@ class Documents:
 
     def __init__(self, loader: PackageLoader) -> None:
         self._library = SchemaLibrary(loader)
+        self.large_tables = LargeTables(self._library)
 
     def prepare(self) -> None:
         """Parse the mappings now, as before a fork, and raise if they are malformed."""
@@ -36,18 +39,18 @@ class Documents:
     def render(self, asset: Asset) -> Rendered:
         """Return the view. If the package is bad, the view says so."""
         try:
-            decoded = self._decode(asset)
+            decoded, with_rows = self.large_tables.decode_printed(self._library.loader.load(asset))
             data = print_json(
                 with_facts(decoded.document(), decoded.package), most_json_bytes(decoded.package.size)
             )
         except PakError as error:
             return Rendered(print_json(_failed(error)), error)
-        return Rendered(data, decoded.error(), decoded.notes)
+        return Rendered(with_rows(data), decoded.error(), decoded.notes)
 
     def document(self, asset: Asset) -> list[Any]:
         """Return the view as Python values, less its facts."""
         try:
-            return self._decode(asset).document()
+            return self.large_tables.decode(self._library.loader.load(asset)).document()
         except PakError as error:
             return _failed(error)
 
@@ -76,14 +79,22 @@ class Documents:
             hasher.update(f"{path}\0{len(data)}\0".encode(errors="replace") + data)
         return hasher.digest()
 
-    def compile(self, asset: Asset, document: list[Any], donors: Sequence[Asset] = ()) -> Compiled:
+    def compile(
+        self,
+        asset: Asset,
+        document: list[Any],
+        donors: Sequence[Asset] = (),
+        rows: Collection[str] | None = None,
+    ) -> Compiled:
         """Patch the asset so that its view is `document`, or raise EditError with every problem.
 
         `donors` are other versions of the package, in which new objects and properties are looked up first.
+        `rows` names the rows of a table that differ, if the caller knows them.
         """
         if len(document) == 1 and isinstance(document[0], dict) and document[0].keys() == {"$error"}:
             return Compiled({})  # the view of a package that did not decode, which has nothing to edit
-        return compile_document(self._library, asset, document, donors)
+        compile = partial(compile_document, self._library, versions=donors)
+        return self.large_tables.compile_document(asset, document, rows, compile) or compile(asset, document)
 
     def _decode(self, asset: Asset) -> DecodedPackage:
         return DecodedPackage(self._library, self._library.loader.load(asset))

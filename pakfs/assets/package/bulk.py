@@ -87,6 +87,8 @@ def relative_records(data: bytes, bulk_start: int) -> dict[int, BulkEntry]:
 
 def with_offsets(data: bytes, offsets: Mapping[int, int]) -> bytes:
     """Return an export with new offsets in the records that end at these positions."""
+    if not offsets:
+        return data
     patched = bytearray(data)
     for end, offset in offsets.items():
         I64.pack_into(patched, end - I64.size, offset)

@@ -1,6 +1,8 @@
 """Tell an edit from what a spreadsheet did to a cell by itself, and read numbers as people type them."""
 
 import re
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 
 _TRUE = "true wahr vrai verdadero vero verdadeiro waar prawda pravda sant sand tosi igaz истина істина"
@@ -44,6 +46,7 @@ _SAVED_DATE = re.compile(
     r"(?:[ T][\d:]+(?: [AP]M)?)?",
     re.IGNORECASE,
 )
+_FIRST_DAY = date(1899, 12, 30)
 _FORMULA_ERROR = re.compile(r"#(?:NAME\?|[A-Z/0]{3,6}!|N/A|NV)|(?:Err|Fehler):\d+|##+")
 
 
@@ -126,6 +129,9 @@ def _in_wrong_encodings(text: str) -> tuple[str, str]:
 def _damage_to_any(original: str, cell: str) -> str:
     if _FORMULA_ERROR.fullmatch(cell):
         return "a formula's error"
+    with suppress(ValueError):  # a date in a cell with no format shows as a count of days
+        if cell == str((date.fromisoformat(original) - _FIRST_DAY).days) and "-" in original:
+            return "a number"
     is_date = _LIKE_A_DATE.fullmatch(original) and _SAVED_DATE.fullmatch(cell)
     if is_date and _shape(original) != _shape(cell) and set() < _date_parts(original) <= _date_parts(cell):
         return "a date or time"

@@ -17,6 +17,7 @@ from pakfs.support.text import one_line
 
 KEY_TITLES = (NAME.lower(), "---")  # the Unreal editor heads the names so
 _DECIMAL_COMMA = re.compile(r"-?\d+,(?:\d{1,2}|\d{4,})")
+_FEW_ROWS = 10
 _JSON = "the JSON view"
 _MOST_COMPARED = 10_000  # pairs of a new and a removed row, in search of one that was renamed
 
@@ -84,15 +85,22 @@ class TableEdit:
         for row in added:
             candidates = removed if len(removed) * len(added) <= _MOST_COMPARED else ()
             renamed = next((name for name in candidates if not any(self._changed_cells(name, row, []))), None)
-            blank = ABSENT if self._table.has_strings else {}
-            edited[row.name] = (
-                self._with_cells(blank, row, list(self._titles)) if renamed is None else before[renamed]
+            edited[row.name] = self._new_row(row) if renamed is None else before[renamed]
+        if 2 * (len(removed) - len(added)) > max(len(self._old_rows), _FEW_ROWS):
+            self.warnings.append(
+                f"it removes {len(removed):,} of {len(self._old_rows):,} rows; was it saved with a filter?"
             )
-            if edited[row.name] is ABSENT:
-                edited[row.name] = ""
         if self._problems:
             raise EditError(*map(one_line, self._problems))
         return self._rebased(before, edited)
+
+    def _new_row(self, row: _Row) -> Any:
+        value = self._with_cells("" if self._table.has_strings else {}, row, list(self._titles))
+        readers = (self._reader(title, self._mark) for title in self._titles)
+        if any(reader.is_needed and reader.column.get(value) is ABSENT for reader in readers):
+            cause = "the new row has empty cells that no other row has, and gets the game's defaults there"
+            self.warnings.append(one_line(f"line {row.line}, {row.name}: {cause}"))
+        return value
 
     def _rebased(self, before: Rows, edited: Rows) -> Rows:
         table, names = self._table, before | edited

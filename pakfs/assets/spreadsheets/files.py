@@ -15,6 +15,7 @@ _DELIMITERS = ",;\t"
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # LibreOffice splits at all three delimiters at once
 # A spreadsheet takes a cell that starts so for a formula, unless an apostrophe is in front.
 _LIKE_A_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SPACED_HEADER = re.compile(r"\s*\w+[,;] ")  # then a space after a delimiter is no part of any cell
 _MOST_TITLE_ROWS = 20
 _LONGEST_CELL = 1 << 30
 
@@ -49,6 +50,7 @@ class Sheet:
             raise EditError(f'line {line}: the text is not UTF-8; save the file as "CSV UTF-8"') from None
         if not self._text.strip():
             raise EditError("the file is empty; remove it to get the unedited view back")
+        self._has_spaces = bool(_SPACED_HEADER.match(self._text))
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         headers = [header for mark in _DELIMITERS if (header := self._find_header(mark, key_titles))]
         if not headers:
@@ -60,7 +62,9 @@ class Sheet:
         )
 
     def _records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(_lines(self._text), delimiter=delimiter, strict=True)
+        reader = csv.reader(
+            _lines(self._text), delimiter=delimiter, skipinitialspace=self._has_spaces, strict=True
+        )
         line = 1
         try:
             for cells in reader:

@@ -26,7 +26,7 @@ class CellReader:
         self.doubts: list[str] = []  # about the cells read since the caller last cleared them
         self._mark = mark
         self._types = set(map(type, column.values))
-        self._in_every_row = len(column.values) == row_count
+        self.is_needed = len(column.values) == row_count > 0  # every row has it
         self._sample = next((value for value in column.values if not _is_blank(value)), ABSENT)
         self._blank = next(filter(_is_blank, column.values), ABSENT)
 
@@ -84,7 +84,7 @@ class CellReader:
             return None
         if isinstance(old, str | list):
             return type(old)()
-        if self._in_every_row:
+        if self.is_needed:
             raise CellError("the cell is empty; type a value, or leave the whole column out")
         return ABSENT
 

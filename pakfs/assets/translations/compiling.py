@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 
-from pakfs.assets.source import Compiled, EditError, Resolver
+from pakfs.assets.source import Asset, Compiled, EditError, Resolver
 from pakfs.assets.translations.findings import Findings, arguments_of
 from pakfs.assets.translations.locres import LEGACY, Locres, read_locres, write_locres
 from pakfs.assets.translations.messages import Form, Message, named_entries, texts_of
@@ -24,29 +24,29 @@ _CULTURE = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8})*")
 class Translation:
     """One edit on its way into the `.locres` at `path`. `unedited` is that file, or None if it is new."""
 
-    def __init__(self, resolver: Resolver, path: str, form: Form, unedited: bytes | None) -> None:
+    def __init__(self, resolver: Resolver, path: str, form: Form, unedited: Asset | None) -> None:
         self._resolver = resolver
         self._path = path
         self._form = form
-        self._unedited = unedited
+        self._is_new = unedited is None
         self._target = Target(resolver, path, has_culture=unedited is not None)
         self._findings = Findings()
-        self._locres = Locres(LEGACY, []) if unedited is None else read_locres(unedited)
+        self._locres = Locres(LEGACY, []) if unedited is None else read_locres(stored_bytes(unedited))
         self._shown = texts_of(self._locres, form.has_slashes)
         self._before = self._shown  # the texts that the edit started from
 
     def compile(self, data: bytes, original: bytes | None = None, edited: bytes | None = None) -> Compiled:
         """Apply the changes from `original` to `data`. `edited` is the file after another view's edit."""
-        if self._unedited is None:
+        if self._is_new:
             self._check_new_path()
-        if original is not None and not _is_joined(original, self._form.render(self._shown)):
+        if original is not None and not is_joined(original, self._form.render(self._shown)):
             self._before = {message.name: message.text for message in self._form.parse(original, {}, [])}
         by_target: dict[str, list[Message]] = defaultdict(list)
         for message in self._changes(self._form.parse(data, self._before, self._findings.warnings)):
             is_own = message.name in self._before or fold(message.target) == fold(self._target.folder)
             by_target["" if is_own else message.target].append(message)
         files = self._files(by_target.pop("", []), edited)
-        if self._unedited is None and edited is None and not files:
+        if self._is_new and edited is None and not files:
             files = self._new_culture(write_locres(Locres(self._target.version(), [])))
         for folder, messages in by_target.items():
             files |= self._in_other_target(folder, messages)
@@ -107,8 +107,8 @@ class Translation:
             entries = self._without_clashes(self._locres, changed, entries)
         if not changed and not entries:
             return {}
-        stored = edited or self._unedited
-        if stored is None:
+        is_new = self._is_new and edited is None
+        if is_new:
             self._locres = Locres(self._target.version(), [])
         self._patch(changed, entries)
         self._shown.clear()  # these two are large, and the result is about to be read
@@ -116,7 +116,9 @@ class Translation:
         self._locres.namespaces.clear()
         if _digest(read_locres(data)) != digest:
             raise EditError("a text would not read back as written; write a character itself, not its halves")
-        return {} if data == stored else {self._path: data} if stored else self._new_culture(data)
+        if is_new:
+            return self._new_culture(data)
+        return {} if data == edited else {self._path: data, **self._target.meta_of_same_mod()}
 
     def _changed_texts(self, changes: list[Message]) -> dict[str, Message]:
         """Return the entries that replace a text of the game's, with any new source hash."""
@@ -220,8 +222,7 @@ class Translation:
             )
             return {}
         path = target.path_for(target.culture)
-        file = self._resolver.by_path(path)
-        other = Translation(self._resolver, path, self._form, stored_bytes(file) if file else None)
+        other = Translation(self._resolver, path, self._form, self._resolver.by_path(path))
         is_edited = target.is_edited(target.culture)
         other._findings = Findings() if is_edited else self._findings
         files = other._files(list(other._changes(messages)), None)
@@ -232,7 +233,7 @@ class Translation:
         return {} if is_edited else files
 
 
-def _is_joined(data: bytes, pieces: Iterable[bytes]) -> bool:
+def is_joined(data: bytes, pieces: Iterable[bytes]) -> bool:
     """Tell whether some bytes are these pieces, without making a second copy of a large file."""
     at = 0
     for piece in pieces:

@@ -188,7 +188,7 @@ def _packed(text: str) -> bytes:
 def write_locres(locres: Locres) -> bytes:
     """Encode a `.locres`. A string that was read from one keeps its bytes."""
     hashed = locres.version >= OPTIMIZED
-    rows: dict[bytes, int] = {}
+    rows: dict[str | bytes, int] = {}  # by the text, or by the bytes of one that is stored oddly
     uses: list[int] = []
     out = Writer()
     if locres.version != LEGACY:
@@ -203,11 +203,13 @@ def write_locres(locres: Locres) -> bytes:
             if locres.version == LEGACY:
                 out += U32.pack(source_hash) + _packed(text)
             else:
-                uses.append(row := rows.setdefault(_packed(text), len(rows)))
+                uses.append(
+                    row := rows.setdefault(text.stored if type(text) is _OddString else text, len(rows))
+                )
                 out += _HASH_AND_ROW.pack(source_hash, row)
     if locres.version != LEGACY:
         I64.pack_into(out, _HEADER.size - I64.size, len(out))
         out.i32(len(rows))
-        for stored, count in zip(rows, Counter(uses).values(), strict=True):
-            out += stored + I32.pack(count) * hashed
+        for each, count in zip(rows, Counter(uses).values(), strict=True):
+            out += (pack_string(each) if isinstance(each, str) else each) + I32.pack(count) * hashed
     return bytes(out)

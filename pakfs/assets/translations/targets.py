@@ -136,6 +136,13 @@ class Target:
         folders = _folders(self._resolver, self.folder)
         return [culture for culture in folders if culture not in self.files and self.is_edited(culture)]
 
+    def meta_of_same_mod(self) -> dict[str, bytes]:
+        """Return the `.locmeta` if it came with this culture in a patch, which a new build may replace."""
+        meta, own = (self._resolver.by_path(path) for path in (self.meta_path, self.path_for(self.culture)))
+        native = self.files.get(self.named_native or "")
+        is_added = meta and own and native and meta.archive == own.archive != native.archive
+        return {self.meta_path: stored_bytes(meta)} if meta and is_added else {}
+
     def beside(self) -> list[str]:
         """Return the names of the game's targets in the same `Localization` folder."""
         above = self.folder.rpartition("/")[0]

@@ -13,6 +13,7 @@ from pakfs.assets.views.kinds import KINDS
 from pakfs.assets.views.po import TranslationViewer
 from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
 from pakfs.support.errors import PakError, UnsupportedError
+from pakfs.support.tuning import without_collection
 from pakfs.unreal.packages import is_package
 
 _ENGINE_TABLES = ("DataTable", "CompositeDataTable", "CurveTable", "CompositeCurveTable", "StringTable")
@@ -21,6 +22,7 @@ _FAILED_VIEW = f"\ufeff{_ERROR}\n".encode()
 
 
 class TableView(WholeView):
+    @without_collection()
     def make(self) -> Made:
         document = self.decoder.json.document(self.asset)
         if table := Table.find(document):
@@ -50,6 +52,7 @@ class CsvViewer(Viewer):
                 return [TableView(self.decoder, asset, ".csv")]
         return []
 
+    @without_collection()
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
         if not is_package(asset.path):
             return _TranslationViewer(self.decoder).compile(asset, edit)
@@ -65,7 +68,7 @@ class CsvViewer(Viewer):
         if not touched:
             return Compiled({}, changes.warnings)
         rows = {name: row for name, row in (table.rows | touched).items() if row is not ABSENT}
-        compiled = self.decoder.json.compile(asset, table.with_rows(rows))
+        compiled = self.decoder.json.compile(asset, table.with_rows(rows), rows=touched)
         return compiled._replace(warnings=[*changes.warnings, *compiled.warnings])
 
     def _table(self, asset: Asset) -> Table:

@@ -30,6 +30,8 @@ class JsonView(WholeView):
         return Made(rendered.data, rendered.error)
 
     def matches(self, original: bytes) -> bool:
+        if self.decoder.json.large_tables.shows(self.asset, original):
+            return True
         return original == self.original() or original == without_facts(self.original())
 
     def unshown(self) -> bytes:
@@ -46,7 +48,10 @@ class JsonViewer(Viewer):
         return [JsonView(self.decoder, asset, ".json")]
 
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
-        compiled = self._compile_values(asset, edit)
+        given = asset, edit.data, edit.original
+        compiled = self.decoder.json.large_tables.compile_text(
+            *given, self._compile_values
+        ) or self._compile_values(*given)
         return compiled._replace(warnings=[*compiled.warnings, *self._changed_facts(edit)])
 
     def _changed_facts(self, edit: Edit) -> Iterator[str]:
@@ -58,14 +63,14 @@ class JsonViewer(Viewer):
                 if before.get(place, value) != value:
                     yield f"{place}: it only describes the asset's other data, so its new value is ignored"
 
-    def _compile_values(self, asset: Asset, edit: Edit) -> Compiled:
-        json, document = self.decoder.json, parse_document(edit.data)
-        if edit.original is None:
+    def _compile_values(self, asset: Asset, data: bytes, original: bytes | None) -> Compiled:
+        json, document = self.decoder.json, parse_document(data)
+        if original is None:
             return json.compile(asset, document)
         current = json.render(asset)
-        if current.data == edit.original:
+        if current.data == original:
             return json.compile(asset, document)
-        before = parse_document(edit.original)
+        before = parse_document(original)
         if before == document:
             return Compiled({})
         now = spelled_like(before, parse_document(current.data))

@@ -135,6 +135,7 @@ def test_a_renamed_row_keeps_what_the_file_leaves_out(items):
         b"sep=;\r\nName;Damage;MaxHealth\r\n;;\r\nSword;9,5;100\r\n\r\nShield;1;300,00\r\n",
         "Name\tDamage\nSword\t9,50\nShield\t1\n".encode("utf-16"),
         b'My items,,\r\r"damage ", NAME ,\r9.5,Sword,\r1.0E+00,Shield\r',
+        b"Name, Damage, Title\nSword, 9.5, A sword\nShield, 1, A shield\n",
         b"---,Damage\nSword,9.5\nShield,1\n",
     ],
 )
@@ -168,6 +169,7 @@ def test_as_libreoffice_saved_it(awkward, file):
         ("Row6", "Damage", "Jan 25", "a date"),
         ("01", "Weight", "14.285.714.285.714.285", "without its decimal point"),
         ("Row17", "Label", "02.01.2024", "a date"),
+        ("Row17", "Label", "45293", "a number"),
         ("Row16", "Label", "?p?e ?", "other letters"),
         ("1-2", "Name", "02-Jan", "a date"),
         ("TRUE", "Name", "WAHR", "a truth value"),
@@ -211,6 +213,15 @@ def test_refusals(items, saved, problem):
     with pytest.raises(EditError) as caught:
         items.compiled(saved)
     assert problem in str(caught.value)
+
+
+def test_rows_that_may_be_accidents_are_named(items, awkward):
+    table, (warning,) = items.edited(items.view + b"Total,13.5,400,\n")
+    assert table["Rows"]["Total"] == {"Damage": 13.5, "MaxHealth": 400}
+    assert warning.startswith("line 4, Total: the new row has empty cells")
+    assert awkward.compiled("Name\nRow5\n").warnings == [
+        "it removes 19 of 20 rows; was it saved with a filter?"
+    ]
 
 
 def test_it_merges_with_an_update(items):

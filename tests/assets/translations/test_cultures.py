@@ -59,6 +59,14 @@ def test_two_new_cultures_share_the_locmeta(tmp_path, meta):
     }
 
 
+def test_a_build_over_its_installed_forerunner_still_names_the_culture(game, tmp_path):
+    build(game, {f"{UK}.po": po_file(GO)})
+    (tmp_path / "Mod_P.pak").rename(game / PAKS / "Old_P.pak")
+    shutil.rmtree(tmp_path / "mod")
+    _, mod = build(game, {f"{UK}.po": po_file(("UI,Go", "Go", "Старт"))})
+    assert (texts(mod[UK]), mod[META]) == ({"UI,Go": "Старт"}, locmeta("en", ["de", "en", "uk"]))
+
+
 def test_merged_mods_keep_both_cultures(game, tmp_path):
     for culture in ("uk", "be"):
         build(game, {f"{path_of(culture)}.po": po_file(GO)})
