@@ -12,7 +12,7 @@ from pakfs import codecs
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import PIECE_SIZE, Content
 from pakfs.support.errors import UsageError
-from pakfs.support.processes import Advance, forked_map, in_batches, no_progress
+from pakfs.support.processes import Advance, forked_or_threaded_map, in_batches, no_progress
 from pakfs.support.threads import ordered_map
 
 NewFile = tuple[str, Content]  # the path is relative to the mount point
@@ -76,7 +76,10 @@ class Pipeline(ABC, Generic[File, Packed, Part]):
         small_batches = [batch for batch in batches if is_small(content(batch[0]))]
         large = (batch[0] for batch in batches if not is_small(content(batch[0])))
         jobs = (job for file in large for job in chain(self._jobs(file), [lambda: None]))  # None ends a file
-        with closing(forked_map(self._pack_batch, small_batches)) as packed, closing(run_jobs(jobs)) as parts:
+        with (
+            closing(forked_or_threaded_map(self._pack_batch, small_batches)) as packed,
+            closing(run_jobs(jobs)) as parts,
+        ):
             small = chain(list(islice(packed, 1)), packed)  # forks now, while no thread is at work
             for batch in batches:
                 if is_small(content(batch[0])):

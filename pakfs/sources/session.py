@@ -11,6 +11,7 @@ from pakfs.assets.views.kinds import AS_STORED, EVERY, KINDS, asset_of_view
 from pakfs.keys import KeyRing
 from pakfs.sources.mappings import check_mappings, find_mappings
 from pakfs.sources.opening import Source, open_layers
+from pakfs.support import processes
 from pakfs.support.errors import log
 from pakfs.support.processes import Advance, Result, map_files, no_progress
 from pakfs.support.threads import pool_size
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from pakfs.tree.decoded.resolver import TreeResolver
     from pakfs.tree.decoded.tree import DecodedTree
 
+_JOBS_WORTH_A_PROCESS = 8  # a new one takes half a second to start, and to open the game
 _CACHE_BYTES_A_NODE = 1024  # a node takes about a third of that
 
 
@@ -58,6 +60,7 @@ class Session:
         self.folders = [
             os.path.abspath(source) for source in sources if isinstance(source, str | os.PathLike)
         ]
+        self._can_be_reopened = len(self.folders) == len(sources) > 0 and not options.writable
         self._with_views = None if options.views == AS_STORED else self.decoded(options.views)
         if self._with_views and options.prefetch and pool_size() > 1:
             self._with_views.prefetch()
@@ -179,8 +182,23 @@ class Session:
         files: Iterable[FileAtPath],
         advance: Advance = no_progress,
     ) -> Generator[Result, None, None]:
+        """Hand files to `work` in batches, on all cores. It must be picklable, for where there is no fork."""
         self.prepare_workers()
-        return map_files(work, files, lambda file: file[1].weight, advance)
+        return map_files(work, files, lambda file: file[1].weight, advance, self._spread)
+
+    def _spread(
+        self, work: Callable[[list[FileAtPath]], Iterable[Result]], jobs: Sequence[list[FileAtPath]]
+    ) -> Generator[Result, None, None]:
+        count = min(pool_size(), len(jobs) // _JOBS_WORTH_A_PROCESS)
+        if processes.CAN_FORK or count < 2 or not self._can_be_reopened:
+            return processes.forked_map(work, jobs)
+        from pakfs.sources.spawning import spawned_map
+
+        return spawned_map(self, work, jobs, count)
+
+    def any_file(self, path: str) -> FileAtPath:
+        """Return the file at a path as it is listed, even a package that the views hide."""
+        return path, self.tree.get(path) or self.stored.find(path)[1]
 
     def close(self) -> None:
         self.tree.close()

@@ -1,22 +1,27 @@
-"""Spread work on many small files over all cores. It is mostly Python, so it takes processes."""
+"""Spread work on many small files over all cores. It is mostly Python, so it takes processes if it can."""
 
 import errno
 import os
 import pickle
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain
-from typing import BinaryIO, NoReturn, TypeVar
+from queue import Empty, Queue
+from typing import IO, Any, BinaryIO, NoReturn, TypeVar
 
 from pakfs.support import tuning
 from pakfs.support.threads import pool_size
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+CAN_FORK = sys.platform == "linux"  # on macOS the system's libraries may crash after a fork
 _PIPE_BYTES = 1 << 20
+_RESULTS_AHEAD = 8  # of each thread
 _RESULT, _JOB_DONE, _ERROR = range(3)
 ENDING_SIGNALS = {
     number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -24,6 +29,9 @@ ENDING_SIGNALS = {
 _BATCH_BYTES = 2 << 20
 _FILE_COST = 8 << 10  # what opening one file is worth in bytes
 Advance = Callable[[int], None]  # is told of each amount of bytes done
+Spread = Callable[
+    [Callable[[Any], Iterable[Any]], Sequence[Any]], Generator[Any, None, None]
+]  # as `forked_map`
 
 
 def no_progress(size: int) -> None:
@@ -50,16 +58,67 @@ def map_files(
     files: Iterable[Job],
     size_of: Callable[[Job], int],
     advance: Advance = no_progress,
+    spread: Spread | None = None,
 ) -> Generator[Result, None, None]:
     """Hand files to `work` in batches, on all cores, and yield its results in order. None is no result."""
     batches = in_batches(files, size_of)
     sizes = (sum(map(size_of, batch)) for batch in batches)
-    with closing(forked_map(lambda batch: chain(work(batch), [None]), batches)) as results:
+    with closing((spread or forked_map)(partial(_with_end, work), batches)) as results:
         for result in results:
             if result is None:
                 advance(next(sizes))
             else:
                 yield result
+
+
+def _with_end(work: Callable[[Job], Iterable[Result]], job: Job) -> Iterator[Result | None]:
+    return chain(work(job), [None])
+
+
+def forked_or_threaded_map(
+    work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]
+) -> Generator[Result, None, None]:
+    """Like `forked_map`, but with threads where there is no fork. For work that mostly releases the GIL."""
+    count = min(pool_size(), len(jobs))
+    if CAN_FORK or count < 2:
+        return forked_map(work, jobs)
+    return in_turns(lambda number: map(work, jobs[number::count]), count, len(jobs))
+
+
+def in_turns(
+    results_of: Callable[[int], Iterable[Iterable[Result]]], count: int, job_count: int
+) -> Generator[Result, None, None]:
+    """Run `results_of` each number in a thread, and yield the results of one job of each thread in turn."""
+    queues: list[Queue[tuple[int, Any]]] = [Queue(_RESULTS_AHEAD) for _ in range(count)]
+    is_over = False
+
+    def fill(number: int) -> None:
+        try:
+            for message in _messages(results_of(number)):
+                if is_over:
+                    return
+                queues[number].put(message)
+        except Exception as error:
+            queues[number].put((_ERROR, error))
+
+    threads = [threading.Thread(target=fill, args=(number,), daemon=True) for number in range(count)]
+    try:
+        for thread in threads:
+            thread.start()
+        for number in range(job_count):
+            yield from _of_one_job(partial(_take, queues[number % count]))
+    finally:
+        is_over = True
+        for thread, queue in zip(threads, queues, strict=True):
+            while thread.is_alive():
+                with suppress(Empty):
+                    queue.get(timeout=0.01)
+
+
+def _take(queue: "Queue[tuple[int, Any]]") -> tuple[int, Any]:
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.1)  # on Windows, Ctrl-C ends no wait
 
 
 def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> Generator[Result, None, None]:
@@ -69,7 +128,7 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
     Where forking is missing or unsafe, the jobs run in this process.
     """
     count = min(pool_size(), len(jobs))
-    if count < 2 or sys.platform != "linux":
+    if count < 2 or not CAN_FORK:
         for job in jobs:
             yield from work(job)
         return
@@ -79,7 +138,7 @@ def forked_map(work: Callable[[Job], Iterable[Result]], jobs: Sequence[Job]) -> 
             with _signals_held():
                 workers.append(_start(work, jobs[number::count], [pipe for _, pipe in workers]))
         for number in range(len(jobs)):
-            yield from _results(workers[number % count][1])
+            yield from receive_results(workers[number % count][1])
     finally:
         with _signals_held():  # so that none is left running
             for pid, pipe in workers:
@@ -134,14 +193,7 @@ def _work_through(
         for descriptor in unused:
             os.close(descriptor)
         with open(writer, "wb") as pipe:
-            try:
-                for job in jobs:
-                    for result in work(job):
-                        pickle.dump((_RESULT, result), pipe)
-                    pickle.dump((_JOB_DONE, None), pipe)
-                    pipe.flush()
-            except Exception as error:
-                pickle.dump((_ERROR, error), pipe)
+            send_results(work, jobs, pipe)
     finally:
         os._exit(0)
 
@@ -151,14 +203,34 @@ def _unwind(*_: object) -> NoReturn:
     raise SystemExit
 
 
-def _results(pipe: BinaryIO) -> Iterator[Result]:
-    while True:
-        try:
-            kind, value = pickle.load(pipe)
-        except (EOFError, pickle.UnpicklingError):
-            raise OSError(errno.EIO, "a worker process was killed; is the machine out of memory?") from None
-        if kind == _ERROR:
-            raise value
-        if kind == _JOB_DONE:
-            return
-        yield value
+def _messages(jobs: Iterable[Iterable[Result]]) -> Iterator[tuple[int, Any]]:
+    for results in jobs:
+        yield from ((_RESULT, result) for result in results)
+        yield _JOB_DONE, None
+
+
+def send_results(work: Callable[[Job], Iterable[Result]], jobs: Iterable[Job], pipe: IO[bytes]) -> None:
+    """Do a worker's jobs, and write their results or the first error."""
+    try:
+        for message in _messages(map(work, jobs)):
+            pickle.dump(message, pipe)
+            if message[0] == _JOB_DONE:
+                pipe.flush()
+    except Exception as error:
+        pickle.dump((_ERROR, error), pipe)
+        pipe.flush()
+
+
+def receive_results(pipe: IO[bytes]) -> Iterator[Any]:
+    """Yield the results of a worker's next job."""
+    try:
+        yield from _of_one_job(partial(pickle.load, pipe))
+    except (EOFError, pickle.UnpicklingError):
+        raise OSError(errno.EIO, "a worker process was killed; is the machine out of memory?") from None
+
+
+def _of_one_job(receive: Callable[[], tuple[int, Any]]) -> Iterator[Any]:
+    while (message := receive())[0] == _RESULT:
+        yield message[1]
+    if message[0] == _ERROR:
+        raise message[1]

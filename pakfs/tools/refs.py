@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from pakfs.assets.package import Package, PackageLoader
@@ -34,56 +35,52 @@ def find_refs(
     Packages that cannot be read get one warning, and go to `on_unread`.
     """
     resolver = session.resolver
-    loader = PackageLoader(resolver)
     stem = split_part(asset_of_view(path := session.path_of(text)) or path)[0]
     asset = next(filter(None, (resolver.asset(stem + suffix) for suffix in HEADER_SUFFIXES)), None)
     if not asset:  # a mod that is opened alone still refers to the game's packages
         name = text.rstrip("'").rpartition("'")[2].partition(".")[0]
-        refs = _users(session, loader, name, on_unread, advance) if name.startswith("/") and not uses else []
+        refs = _users(session, name, on_unread, advance) if name.startswith("/") and not uses else []
         if not refs:
             raise with_suggestion(session, text)
         return refs
     try:
-        package = loader.load(asset)
+        package = PackageLoader(resolver).load(asset)
         used = used_packages(package, resolver.path_of) if uses else {}
     except PakError as error:
         raise about(asset.path, error) from None
     if uses:
         return _sorted([Ref(name, resolver.path_of(name), kind) for name, kind in used.items()])
-    return _users(session, loader, _name_in_game(package), on_unread, advance)
+    return _users(session, _name_in_game(package), on_unread, advance)
 
 
 def _users(
     session: Session,
-    loader: PackageLoader,
     name: str,
     on_unread: Callable[[PakError], None],
     advance: Advance,
 ) -> list[Ref]:
-    resolver = session.resolver
-
-    def search(batch: list[FileAtPath]) -> Iterator[Ref | tuple[str, PakError]]:
-        for path, node in batch:
-            try:
-                asset = resolver.asset_of(resolver.in_game(node) or node)
-                if may_use(asset, name):
-                    package = loader.load(asset)
-                    kinds = {
-                        fold(used): kind for used, kind in used_packages(package, resolver.path_of).items()
-                    }
-                    if kind := kinds.get(fold(name)):
-                        yield Ref(_name_in_game(package), path, kind)
-            except PakError as error:
-                yield path, error
-
     packages = [file for file in session.stored.files() if is_package(file[0])]
-    with closing(session.map_files(search, packages, advance)) as searched:
+    with closing(session.map_files(partial(_search, session, name), packages, advance)) as searched:
         results = list(searched)
     if unread := dict(result for result in results if not isinstance(result, Ref)):
         first = next(iter(unread.values()))
         log.warning("%s: not searched: %s", first_of(list(unread)), first)
         on_unread(first)
     return _sorted([result for result in results if isinstance(result, Ref)])
+
+
+def _search(session: Session, name: str, batch: list[FileAtPath]) -> Iterator[Ref | tuple[str, PakError]]:
+    resolver, loader = session.resolver, PackageLoader(session.resolver)
+    for path, node in batch:
+        try:
+            asset = resolver.asset_of(resolver.in_game(node) or node)
+            if may_use(asset, name):
+                package = loader.load(asset)
+                kinds = {fold(used): kind for used, kind in used_packages(package, resolver.path_of).items()}
+                if kind := kinds.get(fold(name)):
+                    yield Ref(_name_in_game(package), path, kind)
+        except PakError as error:
+            yield path, error
 
 
 def _name_in_game(package: Package) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 
 from pakfs.formats import blocks
 from pakfs.formats.archive import DELETED, STORED, Archive, HashKind, Unchecked
@@ -14,7 +15,7 @@ from pakfs.formats.iostore.signature import check_toc_signatures
 from pakfs.formats.pak.signature import check_rsa_block
 from pakfs.keys import KeyRing
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.support.processes import Advance, map_files, no_progress
+from pakfs.support.processes import Advance, forked_or_threaded_map, map_files, no_progress
 from pakfs.unreal.paths import folder_names, safe_name
 
 _Item = tuple[str, int, int]  # path, size, ref
@@ -64,7 +65,9 @@ def verify(
     items = list(_entries(archive, relative))
     report.entries = len(items)
     total = _Tally()
-    for tally in map_files(partial(_check_batch, archive), items, lambda item: item[1], advance):
+    for tally in map_files(
+        partial(_check_batch, archive), items, itemgetter(1), advance, forked_or_threaded_map
+    ):
         total.add(tally)
     report.problems += total.problems
     if total.unhashed:

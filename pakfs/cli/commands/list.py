@@ -1,7 +1,8 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
+from functools import partial
+from itertools import chain, starmap
 from typing import TypeVar
 
 import click
@@ -90,7 +91,7 @@ def _facts(session: Session, files: Iterator[FileAtPath]) -> Iterator[FileInfo]:
         return
     listed = [(file, file[1].has_size) for file in files]
     unsized = [file for file, has_size in listed if not has_size]
-    with closing(session.map_files(lambda batch: [file_info(*file) for file in batch], unsized)) as made:
+    with closing(session.map_files(partial(starmap, file_info), unsized)) as made:
         for file, has_size in listed:
             yield file_info(*file) if has_size else next(made)
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pakfs.assets.views.kinds import Kind, kind_of_view
 from pakfs.support.errors import PakError, ReadError
-from pakfs.support.processes import Advance, map_files, no_progress
+from pakfs.support.processes import Advance, forked_or_threaded_map, map_files, no_progress
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot import STORED_HASH_BYTES
 from pakfs.tree.asset_files import asset_key
@@ -76,7 +76,10 @@ class Comparison:
         changes = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
         changes += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
         judge, unshown = partial(self._judge_batch, deep, with_unshown), []
-        with closing(map_files(judge, self._pairs, lambda pair: pair[1][1].weight, advance)) as results:
+        judged = map_files(
+            judge, self._pairs, lambda pair: pair[1][1].weight, advance, forked_or_threaded_map
+        )
+        with closing(judged) as results:
             for (before, after), verdict in zip(self._pairs, chain.from_iterable(results), strict=True):
                 if not isinstance(verdict, str):
                     self._report(verdict)

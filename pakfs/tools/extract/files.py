@@ -93,7 +93,7 @@ def extract(
     small = (file for file in files if file[1].weight < _LARGE)
     large = (writer.write([file], advance) for file in files if file[1].weight >= _LARGE)
     try:
-        with closing(session.map_files(lambda batch: [writer.write(batch)], small, advance)) as done:
+        with closing(session.map_files(writer.batch, small, advance)) as done:
             for outcome in chain(done, large):
                 total.add(outcome)
     finally:
@@ -237,6 +237,9 @@ class _Writer:
     archives: set[tuple[int, int]]
     with_digests: bool
     known: Container[str]  # the paths that have a digest already
+
+    def batch(self, files: Sequence[FileAtPath]) -> list[_Outcome]:
+        return [self.write(files)]
 
     def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
         outcome = _Outcome()

@@ -70,7 +70,7 @@ def telling_words(session: Session, pattern: Pattern) -> list[str]:
     if not (choices and all(choices)) or (common := _common_text(session)) is None:
         return []
     own = [
-        [word for word in words if word.strip("abcdef") and not _finder([word])(common)] for words in choices
+        [word for word in words if word.strip("abcdef") and not _finder((word,))(common)] for words in choices
     ]
     return [max(words, key=len) for words in own] if all(own) else []
 
@@ -93,7 +93,8 @@ def _common_text(session: Session) -> bytes | None:
     return b"\n".join([*texts, names, *filter(None, script_objects or ())]) if texts else None
 
 
-def _finder(words: Sequence[str]) -> Callable[[bytes], bool]:
+@functools.lru_cache(maxsize=1)
+def _finder(words: tuple[str, ...]) -> Callable[[bytes], bool]:
     """Return a test for bytes that hold any of the words, in any case, as narrow or wide text."""
     pattern = Pattern(words, ignore_case=True, fixed=True)
 
@@ -106,7 +107,7 @@ def _finder(words: Sequence[str]) -> Callable[[bytes], bool]:
 
 def packages_with(session: Session, packages: Sequence[FileAtPath], words: Sequence[str]) -> set[str]:
     """Return the folded paths of the packages whose views may hold any of the words."""
-    scan = functools.partial(_scan_batch, session, _finder(words), 4 * max(map(len, words)))
+    scan = functools.partial(_scan_batch, session, tuple(words))
     with closing(session.map_files(scan, packages)) as batches:
         scanned = [package for batch in batches for package in batch]
     importers = defaultdict(list)
@@ -128,9 +129,10 @@ def packages_with(session: Session, packages: Sequence[FileAtPath], words: Seque
 
 
 def _scan_batch(
-    session: Session, find: Callable[[bytes], bool], overlap: int, batch: list[FileAtPath]
+    session: Session, words: tuple[str, ...], batch: list[FileAtPath]
 ) -> Iterator[list[_Scanned]]:
     resolver, loader = session.resolver, PackageLoader(session.resolver)
+    find, overlap = _finder(words), 4 * max(map(len, words))
 
     def has_words(file: Node) -> bool:
         return any(find(file.read(start, _PIECE + overlap)) for start in range(0, file.size, _PIECE))
