@@ -86,7 +86,8 @@ def test_a_texture_with_one_mip_or_no_side_file_stays_so():
         (1, {}, (100, 700), "128x512"),
         (1, {}, (2, 16), "4x16"),
         (1, {"mips": 1}, (101, 31), "100x32"),
-        (1, {"mips": 1}, (20000, 4), "16384x4"),
+        (1, {"mips": 1}, (20000, 4), "8192x4"),
+        (1, {"mips": 1, "engine": "5.3"}, (20000, 4), "16384x4"),
         (6, {"cls": "TextureCube"}, (32, 32), "32x192"),
         (3, {"cls": "Texture2DArray", "mips": 1}, (32, 50), "32x48"),
     ],
@@ -246,3 +247,20 @@ def test_the_model_is_the_nearest_plain_texture(tmp_path):
     assert "no plain texture to make a new one like" in build(tmp_path, game, edit).err
     games.make_game(game, {path: data for asset in content for path, data in asset.items()})
     assert "made like Game/Content/A/T_Near.uasset" in build(tmp_path, game, edit).err
+
+
+def test_the_recipe_in_the_guide(follow, home):
+    (home / "sword_4k.png").write_bytes(png_of(picture(512, 256, 8)))
+    (home / "logo.png").write_bytes(png_of(picture(90, 30, 9, alpha=True)))
+    follow("docs/guide.md", "Replace a texture")
+    for name, file in [("T_Sword", "sword_4k.png"), ("T_New", "logo.png")]:
+        view = invoke("cat", home / "Art_P.pak", f"Game/Content/UI/{name}.uasset.png").raw
+        assert mean_error(Image.open(io.BytesIO(view)), Image.open(home / file)) < 4
+
+
+@pytest.mark.parametrize("name", ["T_Sword", "T_New"])
+@pytest.mark.parametrize(("cut", "cause"), [(slice(-40), "cut short"), (slice(1, None), "not a PNG")])
+def test_a_damaged_picture_gets_a_clear_error(tmp_path, name, cut, cause):
+    edit = {f"Game/Content/UI/{name}.uasset.png": png_of(picture(256, 256))[cut]}
+    result = build(tmp_path, games.make_game(tmp_path / "X"), edit)
+    assert result.code == 5 and cause in result.err and not (tmp_path / "M_P.pak").exists()

@@ -19,9 +19,9 @@ from pakfs.assets.classes.texture.levels import Level, Mask, encode_level, halve
 from pakfs.assets.classes.texture.picture import Picture
 from pakfs.assets.classes.texture.platform_data import PlatformData, find_platform_data, table_pieces
 from pakfs.assets.classes.texture.resizing import (
-    ENGINE_MAX_SIDE,
     Shape,
     is_power_of_two,
+    most_pixels_a_side,
     plan_mips,
     shape_for,
     side_step,
@@ -104,10 +104,8 @@ class TextureEdit:
     def create(self) -> Compiled:
         """Give a copy of a plain texture the picture, with the format and mips that its size allows."""
         (width, height), form = self.png.size, self.data.form
-        if max(width, height) > ENGINE_MAX_SIDE:
-            raise EditError(
-                f"the picture is {width}x{height} pixels; scale it to at most {ENGINE_MAX_SIDE:,} a side"
-            )
+        if max(width, height) > (most := most_pixels_a_side(self.data)):
+            raise EditError(f"the picture is {width}x{height} pixels; scale it to at most {most:,} a side")
         if width % side_step(form) or height % side_step(form):
             form = FORMATS["PF_B8G8R8A8"]
         elif form.name.startswith("PF_DXT"):

@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-from pakfs.assets.classes.texture.formats import MAX_PIXELS, Decoding, PixelFormat
+from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
 from pakfs.assets.classes.texture.platform_data import NewMip, PlatformData
 from pakfs.assets.source import EditError
 
-ENGINE_MAX_SIDE = 16_384
 _INLINE_MIPS = 7  # of a streamed texture
 _INLINE, _OPTIONAL = 0x48, 0x800  # bulk data flags
 
@@ -17,6 +16,10 @@ class Shape(NamedTuple):
     width: int
     height: int  # of one slice
     has_chain: bool  # a texture has one mip or all
+
+
+def most_pixels_a_side(data: PlatformData) -> int:
+    return 8192 if data.table.layout.has_cooked_flag else 16_384  # in UE4, and in UE5
 
 
 def is_power_of_two(width: int, height: int) -> bool:
@@ -33,7 +36,7 @@ def shape_for(data: PlatformData, form: PixelFormat, width: int, rows: int) -> S
     top, has_chain = data.mips[0], len(data.mips) > 1
     if (width, rows) == (top.width, top.height * top.slices):
         return Shape(form, width, top.height, has_chain)
-    rules, step = [], side_step(form)
+    rules, step, most = [], side_step(form), most_pixels_a_side(data)
     sides = [width, max(1, round(rows / top.slices))]
     if top.slices > 1:
         rules.append(f"its {top.slices} slices lie one below the other")
@@ -46,9 +49,9 @@ def shape_for(data: PlatformData, form: PixelFormat, width: int, rows: int) -> S
     if any(side % step for side in sides):
         rules.append(f"in {form.name}, each side must be a multiple of {step}")
         sides = [max(step, (side + step // 2) // step * step) for side in sides]
-    if max(sides) > ENGINE_MAX_SIDE or math.prod(sides) * top.slices > MAX_PIXELS:
-        rules.append(f"no side may pass {ENGINE_MAX_SIDE:,}")
-        sides = [min(side, ENGINE_MAX_SIDE) for side in sides]
+    if max(sides) > most:
+        rules.append(f"no side may pass {most:,}")
+        sides = [min(side, most) for side in sides]
     if (width, rows) != (sides[0], sides[1] * top.slices):
         raise EditError(
             f"the texture cannot be {width}x{rows} pixels, as {', and '.join(rules)}; "
