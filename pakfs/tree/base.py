@@ -178,6 +178,10 @@ class Tree(ABC):
     def prepare_workers(self) -> None:  # noqa: B027
         """Do now what each forked worker would otherwise do for itself."""
 
+    def is_packed(self, folder: str) -> bool:
+        """Tell whether a folder is known, with no look at the disk, to show just what is packed."""
+        return not self.changes
+
     def refresh(self, path: str) -> None:  # noqa: B027
         """Have the next lookup of a path see all that was changed behind the tree until now."""
 

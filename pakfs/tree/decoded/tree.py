@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
+from weakref import WeakValueDictionary
 
 from pakfs.assets.package import may_have_class
 from pakfs.assets.views.decoder import Decoder
-from pakfs.assets.views.kinds import KINDS, Kind, kind_of_view, shows_stored
+from pakfs.assets.views.kinds import KINDS, RAW, Kind, kind_of_view, shows_stored
 from pakfs.support.cache import Cache
 from pakfs.support.errors import PakError, root_cause
 from pakfs.tree.base import WRITING, Handle, Node, Space, Tree, os_error
@@ -44,6 +45,8 @@ class DecodedTree(Tree):
         self._imports = WatchedImports(resolver) if lower.changes else None
         self.decoder = decoder
         self._nodes: Cache[Sequence[ViewNode]] = Cache(_NODE_BYTES)
+        # A quick way to the views of folders that nothing lies over, which is most of a game.
+        self._packed: WeakValueDictionary[tuple[str, int], Node] = WeakValueDictionary()
         self._lock = threading.Lock()
         self.kernel = KernelCache()
         self._next_views: NextViews | None = None
@@ -93,12 +96,18 @@ class DecodedTree(Tree):
 
     def lookup(self, path: str) -> Node:
         parent, _, name = path.rpartition("/")
-        if not (kind_of_view(name) or split_part(name)[1]):
+        if self._is_stored_name(name):
             return self.lower.lookup(path)
-        folder = self.lower.lookup(parent)
-        node = self.child(folder, name) if folder.is_dir else None
-        if node is None or node.name != name:
-            raise os_error(errno.ENOENT, path)
+        self._follow_imports()
+        key = path, self._imports.generation if self._imports else 0
+        was_packed = self.lower.is_packed(parent)
+        if not (node := self._packed.get(key) if was_packed else None):
+            folder = self.lower.lookup(parent)
+            node = self.child(folder, name) if folder.is_dir else None
+            if node is None or node.name != name:
+                raise os_error(errno.ENOENT, path)
+            if was_packed and node.is_view and self.lower.is_packed(parent):
+                self._packed[key] = node
         if self.changes:
             self.kernel.note(path, node)
         return node
@@ -106,6 +115,8 @@ class DecodedTree(Tree):
     def open(self, path: str, flags: int) -> Handle:
         if flags & WRITING:
             self._refuse(path)
+        if self._is_stored_name(path):
+            return self.lower.open(path, flags)
         view = self.view_at(path)
         if view is None:
             return self.kernel.open_file(path, self.lower.open(path, flags))
@@ -136,6 +147,18 @@ class DecodedTree(Tree):
             return root_cause(error)
         return None
 
+    def _is_stored_name(self, name: str) -> bool:
+        """Tell whether a name can only show what the tree below has there."""
+        return not kind_of_view(name) and (RAW in self._views or not split_part(name)[1])
+
+    def _follow_imports(self) -> None:
+        """Drop all views if a package that some of them import has changed."""
+        if self._imports and self._imports.have_changed():
+            if self._next_views:
+                self._next_views.stop()
+            self.decoder.forget()
+            self._nodes.clear()
+
     def _shown(self, name: str, beside: Beside) -> Node | None:
         """Return the view, file or folder that shows under a name."""
         stored = beside(name)
@@ -162,11 +185,7 @@ class DecodedTree(Tree):
         header = self._resolver.in_game(listed)
         if header is None:
             return
-        if self._imports and self._imports.have_changed():
-            if self._next_views:
-                self._next_views.stop()
-            self.decoder.forget()
-            self._nodes.clear()
+        self._follow_imports()
         parts = self._resolver.parts(header, beside=beside) if self.changes else None
         state = (listed.path, *(part.version for part in parts)) if parts else listed.inode
         known = {kind: self._nodes.get((kind.name, state)) for kind in kinds}

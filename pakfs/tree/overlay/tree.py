@@ -71,6 +71,12 @@ class Overlay(Tree):
                     return packed
         return None
 
+    def is_packed(self, folder: str) -> bool:
+        directory = self._dirs.recent.get(folder)
+        if directory is None or directory.lower is None:
+            return False
+        return directory.listing is NOTHING and monotonic() < directory.expires
+
     def child(self, folder: Node, name: str) -> Node | None:
         with self._lock:
             directory = self._dirs.folder(folder.path, any_case=True)
