@@ -54,6 +54,16 @@ def extract_json(dataset: Dataset) -> Figures:
     return {"time": done.seconds}
 
 
+def extract_code(dataset: Dataset) -> Figures:
+    """A function that did not decode would end the command with an error."""
+    mounts.warm(dataset.pak())
+    with dataset.store.scratch() as scratch:
+        os.sync()
+        done = run([PAKFS, "extract", dataset.pak(), scratch / "out", "--view", "code"])
+        check(bool(_files(scratch / "out", "*.cpp")), True, "pakfs extract")
+    return {"time": done.seconds}
+
+
 def reprint_json(dataset: Dataset) -> Figures:
     return {"time": run(program("reprint_json", _views(dataset)), discard=True).seconds}
 

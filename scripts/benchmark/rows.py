@@ -12,6 +12,7 @@ from benchmark.meshes import mesh_row
 from benchmark.processes import Command
 from benchmark.table import Figures, Line, Row, mebibytes
 from benchmark.work import on_mount
+from tests.helpers import real_assets
 
 
 def _usual(store: Store) -> tuple[Dataset, Dataset]:
@@ -32,6 +33,12 @@ def asset_rows(store: Store) -> Iterator[Row]:
     yield Row("json-grep", [line], partial(asset_work.grep_json_mount, mods), baseline)
     line = Line("`pakfs grep` for a plain word in those views", "`extract --view json`", 1.0)
     yield Row("json-pakfs-grep", [line], partial(asset_work.pakfs_grep_json, mods), extract)
+    if real_assets.PRESENT:  # our own packages have no code
+        line = Line("`extract --view code` of three mods, 149 packages", "`extract --view json`", 1.5)
+        sides = (
+            partial(side, _mods(store, 1)) for side in (asset_work.extract_code, asset_work.extract_json)
+        )
+        yield Row("code-extract", [line], *sides)
     for number, pixel_format in [(1, "PF_DXT1"), (7, "PF_BC7")]:
         textures = assets.textures(store, pixel_format, 4)
         yield Row(

@@ -2,6 +2,7 @@
 
 from tests.fuzz import (
     archive_targets,
+    code_targets,
     container_targets,
     json_targets,
     media_targets,
@@ -15,6 +16,7 @@ _MODULES = (
     container_targets,
     package_targets,
     json_targets,
+    code_targets,
     texture_targets,
     media_targets,
     mesh_targets,

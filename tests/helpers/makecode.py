@@ -221,7 +221,7 @@ class BlueprintMaker:
         leaf = name.rpartition("/")[2]
         self.graph_name, self.graph_ref = f"ExecuteUbergraph_{leaf}", 0
         self._parent, self._interfaces = parent, interfaces
-        self._functions, self._old_properties, self._next = {}, {}, {}
+        self._functions, self._code, self._old_properties, self._next = {}, {}, {}, {}
         self._added = {}  # what follows the properties of each export
         self.class_ref = self._export(f"{leaf}_C", "/Script/Engine.BlueprintGeneratedClass", parent=parent)
         self._defaults = self.package.export(f"Default__{leaf}_C", self.class_ref, flags=0x31)
@@ -301,9 +301,10 @@ class BlueprintMaker:
         result = ("out", "ReturnValue") if "ReturnValue" in fields else ("raw", b"\x0b")
         self.labels = {}
         _Assembler(self, ref, self.labels).assemble(statements, result)
+        self._code[ref] = _Assembler(self, ref, self.labels).assemble(statements, result)
         self._added[ref] = (
             self._definition(self.package.ref(overrides), [], stored)
-            + _Assembler(self, ref, self.labels).assemble(statements, result)
+            + self._code[ref]
             + struct.pack("<I", flags)
             + bytes(2 if flags & 0x40 else 0)
             + _i32(self.graph_ref if shortcut else 0, shortcut)
@@ -320,6 +321,10 @@ class BlueprintMaker:
             statements = [*copies, ("native", self.graph_ref, labels[name])]
             self.function(name, statements, parameters, flags=0x8020800, shortcut=labels[name] * shortcuts)
         self.labels = labels
+
+    def replace_code(self, ref, code):
+        """`code` has its two sizes."""
+        self._added[ref] = self._added[ref].replace(self._code[ref], code)
 
     def parts(self):
         package, functions = self.package, self._functions

@@ -195,7 +195,8 @@ class FromText:
     """The same from a view. It reads the text as a programmer would, knowing only the manual."""
 
     def __init__(self, view):
-        self.program, self.labels, self._open = [], {}, []
+        self.program = [("unless", ("const", False), None), ("return",)]
+        self.labels, self._open = {"pop": 0, "return": 1}, []
         for line in view.splitlines():
             self.tokens = [token for token in _TOKEN.findall(line) if not token.startswith("//")]
             if line.startswith(("class ", "};")):

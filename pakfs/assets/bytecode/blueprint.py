@@ -20,6 +20,7 @@ from pakfs.unreal.paths import fold
 
 MAX_EXPORT_BYTES = 16 << 20  # of one class or function
 
+_READ_AT_ONCE = 1 << 20
 _GRAPH_PREFIX = "executeubergraph"
 _NOT_DECODED = Function(b"", 0, None, (), 0, 0, b"", 0, 0, 0)
 _Read = TypeVar("_Read")
@@ -85,7 +86,10 @@ class Blueprint:
         self._cursor = RawCursor(package)
         self._reader = CodeReader(self._cursor)
         self._engines = list(package.engines)
+        self._has_other_floats = False  # than its header suggests, as in the early access of UE 5.0
         self.scripts = [self._script(index) for index in function_exports(package)]
+        if self._has_other_floats:  # a short function could have passed with the wrong ones
+            self.scripts = [self._script(script.export) for script in self.scripts]
         self.graphs = {fold(script.name): script for script in self.scripts if script.is_graph}
 
     @cached_property
@@ -96,9 +100,9 @@ class Blueprint:
 
     def entry(self, call: Expr) -> Entry | None:
         """Return what an expression enters, if it is a call to an event graph."""
-        graph = self.graph_called(call)
-        is_plain = graph and [argument.op for argument in call.operands[1]] == [op.INT]
-        return Entry(graph, call.operands[1][0]) if graph and is_plain else None
+        arguments = call.operands[-1] if call.op in op.CALLS else []
+        graph = self.graph_called(call) if len(arguments) == 1 and arguments[0].op == op.INT else None
+        return Entry(graph, arguments[0]) if graph else None
 
     def graph_called(self, call: Expr) -> Script | None:
         if call.op not in op.CALLS or call.op == op.CALL_DELEGATE:
@@ -106,8 +110,8 @@ class Blueprint:
         return self.graphs.get(fold(callee_of(call).name))
 
     def entries(self, script: Script) -> Iterator[Entry]:
-        calls = (part for part in script.parts() if part.op in op.CALLS)
-        return filter(None, map(self.entry, calls if self.graphs else ()))
+        calls = [part for part in script.parts() if part.op in op.CALLS] if self.graphs else ()
+        return filter(None, map(self.entry, calls))
 
     def _script(self, index: int) -> Script:
         export, read = self.package.exports[index], self._try(index, self._read_script)
@@ -116,13 +120,28 @@ class Blueprint:
         return Script(index, export.name, export.outer_ref, *read)
 
     def _read_script(self) -> tuple[Function, list[Statement]]:
-        function, errors = read_function(self._cursor), []
-        for dialect in _dialects(self._cursor.since):
+        function, since, errors = read_function(self._cursor), self._cursor.since, []
+        for dialect in _dialects(since, self._has_other_floats):
             try:
-                return function, self._reader.read(function.code, function.memory_size, dialect)
+                statements = self._reader.read(function.code, function.memory_size, dialect)
             except DECODE_ERRORS as error:
                 errors.append(error)
+            else:
+                self._has_other_floats |= dialect.doubles != since[5, 0]
+                return function, statements
         raise errors[0]
+
+    def _data(self, index: int) -> bytes:
+        export, package = self.package.exports[index], self.package
+        start = export.offset - package.header_size
+        data = self._body[start : start + export.size]
+        return data if len(data) == export.size else package.export_data(index)
+
+    @cached_property
+    def _body(self) -> bytes:
+        """The start of the exports' data, which holds most blueprints whole. One read beats many."""
+        start = self.package.header_size
+        return self.package.read(start, max(min(self.package.size - start, _READ_AT_ONCE), 0))
 
     def _try(self, index: int, read: Callable[[], _Read]) -> _Read | str:
         """Read an export as each release in turn, or say why none fits. The last that fitted goes first."""
@@ -130,9 +149,9 @@ class Blueprint:
             return f"it is past the limit of {MAX_EXPORT_BYTES >> 20} MiB"
         failed: list[tuple[Since, int, str]] = []
         try:
-            data = self.package.export_data(index)
+            data = self._data(index)
             for engine in self._engines:
-                if any(since.holds_for(engine) for since, _, _ in failed):
+                if failed and any(since.holds_for(engine) for since, _, _ in failed):
                     continue
                 self._cursor.start(data, engine)
                 try:
@@ -141,18 +160,19 @@ class Blueprint:
                     cause = "the data ends too early" if isinstance(error, struct.error) else str(error)
                     failed.append((self._cursor.since, self._cursor.position, cause))
                 else:
-                    self._engines.sort(key=engine.__ne__)
+                    if failed:
+                        self._engines.sort(key=engine.__ne__)
                     return result
         except (LimitError, CorruptError) as error:
             return str(error)
         return max(failed, key=lambda failure: failure[1])[2]  # the release that came furthest knows best
 
 
-def _dialects(since: Since) -> Iterator[Dialect]:
+def _dialects(since: Since, has_other_floats: bool) -> Iterator[Dialect]:
     """Yield a release's dialect, and then those that no header tells from it. Only one gives both sizes."""
-    dialect = Dialect(since[4, 25], since[5, 0], since[5, 8])
+    dialect = Dialect(since[4, 25], since[5, 0] != has_other_floats, since[5, 8])
     yield dialect
     if since[5, 6]:
         yield dialect._replace(text_notes=not dialect.text_notes)
-    elif since[5, 0] and not since[5, 1]:
-        yield dialect._replace(doubles=False)
+    if since[4, 26] and not since[5, 1]:
+        yield dialect._replace(doubles=not dialect.doubles)

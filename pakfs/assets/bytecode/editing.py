@@ -130,6 +130,7 @@ class CodeEditor:
         """Write the package, and check that it shows what was asked for. This ends the edit."""
         if not self._changed:
             return Compiled({})
+        wanted = list_code(self._blueprint).text
         graph_offsets: dict[int, int] = {}
         for script in list(self._changed.values()):
             moved = write_code(script.statements).moved
@@ -142,7 +143,7 @@ class CodeEditor:
             )
             self._edit.set_data(index, data, function.properties_end)
         compiled = self._edit.save()
-        self._check(compiled)
+        self._check(compiled, wanted)
         return compiled
 
     def _follow(self, script: Script, moved: dict[int, int]) -> dict[int, int]:
@@ -178,8 +179,7 @@ class CodeEditor:
                 return f"pakfs cannot tell where {caller.name} enters the event graph"
         return ""
 
-    def _check(self, compiled: Compiled) -> None:
-        wanted = list_code(self._blueprint).text
+    def _check(self, compiled: Compiled, wanted: str) -> None:
         written = self._package.loader.load(self._package.asset.with_parts(compiled.parts))
         # A name may take the case in which the package already has it.
         if fold(list_code(Blueprint(written)).text) != fold(wanted):

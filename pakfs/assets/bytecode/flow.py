@@ -29,6 +29,11 @@ class Block:
         self.targets = list(targets)
         self.statements: list[Statement] = []
 
+    @property
+    def plain_statements(self) -> list[Statement]:
+        """All but a last one that decides where the block leads."""
+        return self.statements if self.exit in (Exit.JUMP, Exit.PUSH) else self.statements[:-1]
+
 
 # Targets that are no code. A pop from an empty stack returns.
 RETURN, POP = Block(Exit.END), Block(Exit.END)
@@ -83,7 +88,7 @@ class Flow:
         """Replace the pushes and pops of the new blocks that the roots reach, and return those blocks."""
         stack = _Stack(roots, self._visited, self._budget)
         blocks = {block for block, _ in stack.seen} - self._visited
-        pushes, pops = stack.needed()
+        pushes, pops = stack.needed() if stack.tops else (set(), set())
         for (block, side), tops in stack.tops.items():
             if (block, side) not in pops:
                 block.targets[side] = _destination(next(iter(tops)))

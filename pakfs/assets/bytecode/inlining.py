@@ -5,7 +5,6 @@ past everything that is evaluated between. So calls keep their order, and none b
 """
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from pakfs.assets.bytecode import opcodes as op
 from pakfs.assets.bytecode.calls import callee_of
@@ -51,14 +50,27 @@ class _Line:
         self.sources: list[_Line] = []  # the lines that assign what it reads
 
 
-class _Effects(NamedTuple):
-    calls: bool
-    reads: set[str]
-    writes: set[str]
+class _Effects:
+    """What evaluating some expressions does."""
+
+    def __init__(self, parts: Iterable[Expr]) -> None:
+        self.calls: list[Expr] = []
+        self.reads: set[str] = set()
+        for part in parts:
+            if part.op in op.VARIABLES:
+                self.reads.add(part.operands[0].text)
+                if part.op == op.INSTANCE_VARIABLE:
+                    self.reads.add(_MEMBERS)
+            elif part.op in op.CALLS:
+                self.calls += [part] if _is_shown(part) else ()
+            elif part.op in op.CONTEXTS and part.operands[-1].op not in op.CALLS:
+                self.reads.add(_OBJECTS)
 
     def commutes(self, other: "_Effects") -> bool:
-        clash = self.writes & other.reads or other.writes & self.reads
-        return not (clash or (self.calls and other.calls))
+        if self.calls and other.calls:
+            return False
+        calls, reads = (self.calls, other.reads) if self.calls else (other.calls, self.reads)
+        return not reads or all(reads.isdisjoint(_written_by(call)) for call in calls)
 
 
 class Inliner:
@@ -74,17 +86,17 @@ class Inliner:
         for block, lines in linked:
             kept: list[_Line] = []
             for line in lines:
-                while line.sources and self._take_one(line, kept):
-                    pass
+                if line.sources:
+                    self._take_in(line, kept)
                 kept.append(line)
             self._stored[block], block.statements = block.statements, [line.statement for line in kept]
-            self.unread.update(line.statement.expr.operands[-2] for line in kept if self._is_unread(line))
+            unread = [line for line in kept if line.target and not line.readers and self._is_call(line)]
+            self.unread.update([line.statement.expr.operands[-2] for line in unread])
 
-    def _is_unread(self, line: _Line) -> bool:
-        if not line.target or line.readers or line.target in self.carried:
-            return False
+    def _is_call(self, line: _Line) -> bool:
+        """Tell whether a line assigns the result of a call, and no other block can read it."""
         value = line.value.operands[-1] if line.value.op in op.CONTEXTS else line.value
-        return value.op in op.CALLS and _is_shown(value)
+        return value.op in op.CALLS and _is_shown(value) and line.target not in self.carried
 
     def parts_in(self, block: Block) -> list[Expr]:
         """Return all expressions of a block, with those of the statements that were inlined."""
@@ -95,62 +107,61 @@ class Inliner:
         lines = list(map(_Line, block.statements))
         latest: dict[str, _Line] = {}
         for line in lines:
-            target, value = assignment(line.statement.expr) or (None, None)
-            if target and value and self._is_temporary(target):
-                line.target, line.value = target.operands[0].text, value
-                line.parts.remove(target)
+            assigned = assignment(line.value)
+            if assigned and assigned[0].op == op.LOCAL_VARIABLE:
+                name = assigned[0].operands[0].text
+                if name.startswith(TEMPORARY) and name not in self._parameters:
+                    line.target, line.value = name, assigned[1]
+                    line.parts.remove(assigned[0])
             for part in line.parts:
-                if part.op == op.LOCAL_VARIABLE and self._is_temporary(part):
+                if part.op == op.LOCAL_VARIABLE:
                     if source := latest.get(part.operands[0].text):
                         source.readers.append(part)
                         line.sources.append(source)
-                    else:
+                    elif part.operands[0].text.startswith(TEMPORARY):
                         self.carried.add(part.operands[0].text)
-            latest[line.target] = line
+            if line.target:
+                latest[line.target] = line
         return lines
 
-    def _is_temporary(self, expr: Expr) -> bool:
-        if expr.op != op.LOCAL_VARIABLE:
-            return False
-        name: str = expr.operands[0].text
-        return name.startswith(TEMPORARY) and name not in self._parameters
-
-    def _take_one(self, line: _Line, kept: list[_Line]) -> bool:
-        """Inline the latest of the earlier lines that can be, and tell whether there was one."""
-        sources = [
+    def _take_in(self, line: _Line, kept: list[_Line]) -> None:
+        """Inline those of the earlier lines that can be, the latest first."""
+        sources = {
             source
-            for source in line.sources[:_LARGEST]
+            for source in line.sources
             if len(source.readers) == 1 and source.target not in self.carried
-        ]
-        for at in range(len(kept) - 1, max(len(kept) - _FARTHEST, 0) - 1, -1) if sources else ():
-            source = kept[at]
-            if source in sources:
-                line.sources.remove(source)
+        }
+        at, first = len(kept), max(len(kept) - _FARTHEST, 0)
+        while sources and at > first:
+            at -= 1
+            if (source := kept[at]) in sources:
+                sources.remove(source)
                 if self._can_move(source, kept[at + 1 :], line):
                     position = line.parts.index(source.readers[0])
                     line.parts[position : position + 1] = source.parts or [source.value]
                     self.values[source.readers[0]] = source.value
                     del kept[at]
-                return True
-        return False
 
     def _can_move(self, source: _Line, between: list[_Line], line: _Line) -> bool:
         reader = source.readers[0]
-        if len(line.parts) + len(source.parts) > _LARGEST or reader is _changed_by(line.statement.expr):
+        if len(line.parts) + len(source.parts) > _LARGEST:
+            return False
+        if not line.target and reader is _changed_by(line.statement.expr):
             return False
         if source.value.op in _PLACES and self._is_lent(source.value, reader, line):
             return False
         position = line.parts.index(reader)
-        if not (position or between) and len(line.parts) < 3:
+        if not (position or between):
             return True
-        moved = _effects(source.parts)
+        earlier = [part for other in between for part in other.parts] + line.parts[:position]
+        moved = _Effects(source.parts)
         if not (moved.calls or moved.reads):
             return True
-        if not all(other.target for other in between) or (moved.calls and _is_conditional(reader, line)):
+        if between and not all(other.target and other.target not in moved.reads for other in between):
             return False
-        passed = _effects([*(part for other in between for part in other.parts), *line.parts[:position]])
-        passed.writes.update(other.target for other in between)
-        return moved.commutes(passed)
+        if moved.calls and _is_conditional(reader, line):
+            return False
+        return moved.commutes(_Effects(earlier))
 
     def _is_lent(self, value: Expr, reader: Expr, line: _Line) -> bool:
         """Tell whether a call gets a copy of a variable, and may change the copy but not the variable."""
@@ -177,8 +188,8 @@ def _changed_by(statement: Expr) -> Expr | None:
 def _is_conditional(reader: Expr, line: _Line) -> bool:
     """Tell whether an expression is in a case of a switch, which may not be evaluated."""
     parts = line.statement.parts
-    switches = (part for part in parts if part.op == op.SWITCH_VALUE)
-    return any(
+    switches = [part for part in parts if part.op == op.SWITCH_VALUE]
+    return bool(switches) and any(
         parts.index(switch.operands[0].subject) < parts.index(reader) < parts.index(switch)
         for switch in switches
     )
@@ -187,21 +198,6 @@ def _is_conditional(reader: Expr, line: _Line) -> bool:
 def _is_shown(call: Expr) -> bool:
     """Tell whether a call shows as one. An operator changes nothing, so its place among calls is free."""
     return call.op == op.CALL_DELEGATE or not callee_of(call).operator
-
-
-def _effects(parts: Iterable[Expr]) -> _Effects:
-    calls, reads, writes = False, set(), set()
-    for part in parts:
-        if part.op in op.VARIABLES:
-            reads.add(part.operands[0].text)
-            if part.op == op.INSTANCE_VARIABLE:
-                reads.add(_MEMBERS)
-        elif part.op in op.CONTEXTS and part.operands[-1].op not in op.CALLS:
-            reads.add(_OBJECTS)
-        elif part.op in op.CALLS and _is_shown(part):
-            calls = True
-            writes.update(_written_by(part))
-    return _Effects(calls, reads, writes)
 
 
 def _written_by(call: Expr) -> list[str]:

@@ -1,18 +1,18 @@
 """The whole text of a package's code: each class with its variables, then its events and functions."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from pakfs.assets.bytecode import opcodes as op
 from pakfs.assets.bytecode.blueprint import Blueprint
 from pakfs.assets.bytecode.flow import POP, RETURN, Block
-from pakfs.assets.bytecode.inlining import TEMPORARY, Inliner
+from pakfs.assets.bytecode.inlining import TEMPORARY
 from pakfs.assets.bytecode.opcodes import leaf_name
 from pakfs.assets.bytecode.printing import Constant, Printer, Scope
 from pakfs.assets.bytecode.sections import FUNCTION, PARAMETER, RETURN_VALUE, SHARED, Section, sections_of
 from pakfs.assets.bytecode.spelling import Temporaries, comment, identifier, type_name
-from pakfs.assets.bytecode.structure import LEAVING, Kind, Step
+from pakfs.assets.bytecode.structure import LEAVING, Kind, Step, walk
 from pakfs.assets.classes.struct import Field
 from pakfs.assets.properties.cursor import DecodeError
 
@@ -64,14 +64,12 @@ class _Lister:
 
     def _kept_between_events(self) -> dict[int, Temporaries]:
         """Name the temporaries through which one event can hand a value to another, by class."""
-        kept = {}
-        for graph in self._blueprint.graphs.values():
-            uses: Counter[str] = Counter()
-            for section in self._sections:
-                uses.update(_carried(section) if section.graph is graph else ())
-            kept[graph.owner] = names = Temporaries("graph_", self._taken)
-            for name in (name for name, count in uses.items() if count > 1):
-                names.name(name, "")
+        uses: Counter[tuple[int, str]] = Counter()
+        for section in self._sections:
+            uses.update([(section.graph.owner, name) for name in _carried(section)] if section.graph else ())
+        kept: dict[int, Temporaries] = defaultdict(lambda: Temporaries("graph_", self._taken))
+        for owner, name in (use for use, count in uses.items() if count > 1):
+            kept[owner].name(name, "")
         return kept
 
     def _class(self, index: int) -> Iterator[str]:
@@ -124,7 +122,7 @@ class _Lister:
         listed = ", ".join(
             _parameter(variable) for variable in parameters if not variable.flags & RETURN_VALUE
         )
-        attributes = ", ".join(word for flag, word in _ATTRIBUTES.items() if function.flags & flag)
+        attributes = ", ".join([word for flag, word in _ATTRIBUTES.items() if function.flags & flag])
         words = (
             attributes and f"[[{attributes}]]",
             function.flags & _STATIC and "static",
@@ -140,13 +138,13 @@ class _Lister:
         named = [variable for variable in fields if variable.flags & PARAMETER or not _is_temporary(variable)]
         temporaries = Temporaries("_", self._taken)
         temporaries.update(self._kept.get(section.graph.owner, ()) if section.graph else ())
-        inliner, names = section.inliner or Inliner((), ()), {variable.name for variable in named}
+        inliner, names = section.inliner, {variable.name for variable in named}
         scope = Scope(inliner.values, inliner.unread, temporaries, names, self._functions, self._entries)
         printer = Printer(scope, self._constants)
         lines = [INDENT + _declared(variable) for variable in named if not _is_argument(variable)]
         for copy in section.copies:
             name = copy.operands[0].text if copy.op == op.LET_IN_GRAPH else ""
-            if name.startswith(TEMPORARY) and name not in temporaries:
+            if name.startswith(TEMPORARY) and name not in temporaries and copy.operands[1].op in op.VARIABLES:
                 temporaries[name] = printer.text(copy.operands[1])  # the parameter stands for its copy
             else:
                 lines.append(f"{INDENT}{printer.statement(copy)};")
@@ -177,16 +175,20 @@ class _Body:
 
     def _steps(self, steps: Sequence[Step], margin: str) -> None:
         for step in steps:
-            if step.kind is Kind.IF:
+            if step.kind is Kind.RUN:
+                print_ = self._printer.statement
+                self._lines += [f"{margin}{print_(plain.expr)};" for plain in step.block.plain_statements]
+            elif step.kind is Kind.LABEL:
+                if label := self._label(step):
+                    self._lines.append(f"{margin[2:]}{label}:")
+            elif step.kind is Kind.IF:
                 self._if(step, margin)
             elif step.kind in (Kind.WHILE, Kind.LATER):
                 self._lines.append(f"{margin}{self._opening(step)} {{")
                 self._steps(step.body, margin + INDENT)
                 self._lines.append(margin + "}")
-            elif step.kind is not Kind.LABEL:
+            else:
                 self._lines.append(margin + self._line(step))
-            elif label := self._label(step):
-                self._lines.append(f"{margin[2:]}{label}:")
 
     def _opening(self, step: Step) -> str:
         if step.expr and step.kind is Kind.LATER:
@@ -232,31 +234,26 @@ class _Body:
         return identifier(section.name) + (f"::{label}" if label else "")
 
 
-def _labels(sections: Iterable[Section]) -> dict[Block, tuple[Section, str]]:
+def _labels(sections: Sequence[Section]) -> dict[Block, tuple[Section, str]]:
     """Number the targets of jumps within each section. The start of shared code goes by its name."""
-    homes, targets = [], set()
-    for section in sections:
-        for step in section.steps():
-            if step.kind is Kind.LABEL:
-                homes.append((step.block, section))
-            elif step.kind in (Kind.GOTO, Kind.PUSH):
-                targets.add(step.block)
+    targets = {block for section in sections for region in section.regions for block in region.targets}
     labels = {}
-    counts: Counter[int] = Counter()
-    for block, section in homes:
-        if block in targets:
-            is_start = section.kind == SHARED and block is section.regions[0].start
-            counts[id(section)] += not is_start
-            labels[block] = section, "" if is_start else f"L{counts[id(section)]}"
+    for section in sections:
+        if not any(block in targets for region in section.regions for block in region.blocks):
+            continue
+        steps = (step for region in section.regions for step in walk(region.steps))
+        blocks = [step.block for step in steps if step.kind is Kind.LABEL and step.block in targets]
+        if section.kind == SHARED and blocks[0] is section.regions[0].start:
+            labels[blocks.pop(0)] = section, ""
+        labels |= {block: (section, f"L{number}") for number, block in enumerate(blocks, 1)}
     return labels
 
 
 def _carried(section: Section) -> Iterable[str]:
     """Return the temporaries of the event graph that a section uses, and that may hold an earlier value."""
-    carried = section.inliner.carried if section.inliner else ()
     names = [copy.operands[0].text for copy in section.copies if copy.op == op.LET_IN_GRAPH]
-    names += (part.operands[0].text for part in section.parts() if part.op == op.LOCAL_VARIABLE)
-    return [name for name in dict.fromkeys(names) if name in carried]
+    names += [part.operands[0].text for part in section.parts() if part.op == op.LOCAL_VARIABLE]
+    return [name for name in dict.fromkeys(names) if name in section.inliner.carried]
 
 
 def _is_temporary(variable: Field) -> bool:

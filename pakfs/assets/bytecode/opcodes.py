@@ -141,11 +141,14 @@ POINTER_SIZE = 8
 NAME_SIZE = 12
 
 
-class Symbol(NamedTuple):
+class Symbol:
     """A property, reference or name."""
 
-    text: str  # the property's name, the object's path or the name; empty for null
-    stored: bytes
+    __slots__ = ("stored", "text")
+
+    def __init__(self, text: str, stored: bytes) -> None:
+        self.text = text  # the property's name, the object's path or the name; empty for null
+        self.stored = stored
 
 
 class Expr:
@@ -174,10 +177,13 @@ class Switch(NamedTuple):
     default: Expr
 
 
-class Statement(NamedTuple):
-    offset: int  # in memory, from the function's start
-    expr: Expr
-    parts: list[Expr]  # every expression in it, in the order in which their evaluation ends; `expr` is last
+class Statement:
+    __slots__ = ("expr", "offset", "parts")
+
+    def __init__(self, offset: int, expr: Expr, parts: list[Expr]) -> None:
+        self.offset = offset  # in memory, from the function's start
+        self.expr = expr
+        self.parts = parts  # every expression in it, in the order in which their evaluation ends
 
 
 def leaf_name(path: str) -> str:

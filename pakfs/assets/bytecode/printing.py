@@ -11,7 +11,7 @@ from pakfs.assets.bytecode.opcodes import Expr, Switch, Text, leaf_name
 from pakfs.assets.bytecode.reading import string_of
 from pakfs.assets.bytecode.spelling import MARK, Temporaries, identifier, member_name, number, quoted
 from pakfs.assets.properties.cursor import DecodeError
-from pakfs.assets.properties.scalars import shown_f32, shown_f64
+from pakfs.assets.properties.floats import shown_f32, shown_f64
 
 INTEGERS = {
     opcode: struct.Struct("<" + code)
@@ -119,7 +119,8 @@ class Printer:
     def _local(self, expr: Expr) -> str:
         if expr in self._values:
             return self.text(self._values[expr])
-        return self._local_name(expr.operands[0].text)
+        name = expr.operands[0].text
+        return self._scope.temporaries.get(name) or self._local_name(name)
 
     def _local_name(self, name: str) -> str:
         is_temporary = name.startswith(TEMPORARY) and name not in self._scope.locals

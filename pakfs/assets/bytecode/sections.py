@@ -1,7 +1,7 @@
 """Divide a package's code into its events, the code that they share, and its functions."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pakfs.assets.bytecode import opcodes as op
@@ -9,7 +9,7 @@ from pakfs.assets.bytecode.blueprint import Blueprint, Entry, Script
 from pakfs.assets.bytecode.flow import RETURN, Block, Budget, Flow
 from pakfs.assets.bytecode.inlining import Inliner
 from pakfs.assets.bytecode.opcodes import Expr
-from pakfs.assets.bytecode.structure import Kind, Region, Step, Structure, walk
+from pakfs.assets.bytecode.structure import Region, Structure
 from pakfs.assets.properties.cursor import DecodeError, LimitError
 from pakfs.unreal.paths import fold
 
@@ -17,6 +17,7 @@ PARAMETER, RETURN_VALUE = 0x80, 0x400  # property flags
 EVENT, SHARED, FUNCTION = "event", "shared", "function"
 
 _COPIES = op.LETS | {op.LET_IN_GRAPH}
+_NO_CODE = Inliner((), ())
 _UNREACHED = "nothing leads here"
 
 
@@ -30,21 +31,17 @@ class Section:
     regions: list[Region] = field(
         default_factory=list
     )  # the first is its start; nothing leads to some others
-    inliner: Inliner | None = None
+    inliner: Inliner = _NO_CODE
     graph: Script | None = None  # if its code is stored there
     copies: Sequence[Expr] = ()  # the statements by which an event hands its parameters to the graph
     callers: Sequence[Expr] = ()  # the numbers by which functions that are no plain events enter it
     remark: str = ""
     error: str = ""
 
-    def steps(self) -> Iterator[Step]:
-        return (step for region in self.regions for step in walk(region.steps))
-
-    def parts(self) -> Iterator[Expr]:
-        """Yield every expression of its code."""
-        for step in self.steps():
-            if step.kind is Kind.LABEL and self.inliner:
-                yield from self.inliner.parts_in(step.block)
+    def parts(self) -> list[Expr]:
+        """Return every expression of its code."""
+        blocks = (block for region in self.regions for block in region.blocks)
+        return [part for block in blocks for part in self.inliner.parts_in(block)]
 
 
 def sections_of(blueprint: Blueprint) -> list[Section]:
@@ -77,7 +74,9 @@ def _as_event(blueprint: Blueprint, script: Script) -> tuple[Section, Entry] | N
     *copies, _, end, _ = body
     if end.op != op.RETURN or end.operands[0].op != op.NOTHING or body[-1].op != op.END_OF_SCRIPT:
         return None
-    if not all(copy.op in _COPIES and copy.operands[-1].op in op.VARIABLES for copy in copies):
+    if not all(copy.op in _COPIES for copy in copies) or (
+        copies and len(list(blueprint.entries(script))) > 1
+    ):
         return None
     return Section(EVENT, script.name, script, copies=copies), entry
 
@@ -142,11 +141,11 @@ def _name_shared(events: list[Section], shared: list[Section]) -> None:
     for event in events if shared else ():
         reached = [event]
         for section in reached:
-            for step in section.steps():
-                if step.kind in (Kind.GOTO, Kind.PUSH) and (target := by_start.get(step.block)):
+            for block in section.regions[0].targets:
+                if target := by_start.get(block):
                     if not target.name:
                         target.name = f"Shared_{event.name}" + (f"_{len(reached)}" if reached[1:] else "")
                         reached.append(target)
-                    sources[step.block][section.name] = None
+                    sources[block][section.name] = None
     for start, section in by_start.items():
         section.remark = "reached from " + ", ".join(name for name in sources[start] if name != section.name)

@@ -2,21 +2,26 @@
 
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from json.encoder import encode_basestring
 
 from pakfs.assets.mappings import PropertyType
 
 MARK = "\x01"  # around the number before each constant, in a text whose constants are collected
 WORD = r"[^\W\d]\w*"
+STRING = r'"(?:[^"\\\n]|\\.)*+"?'  # one with no end is taken too, or the search would start over inside it
+NAME = rf"(?:\${STRING}|{WORD})"
 NOT_FINITE = {"NaN": "NAN", "Infinity": "INFINITY", "-Infinity": "-INFINITY"}
 
 _IS_WORD = re.compile(WORD).fullmatch
+_HEADING = re.compile(rf"class {NAME}|(?<!\w)(?:{NAME}::)?{NAME}(?=\()")
+_LONGEST_HEADING = 4096
 _RESERVED = frozenset(
     """true false nullptr this NAN INFINITY UObject class event shared void if else while goto break continue
     return co_await then push pop""".split()  # noqa: SIM905
 )
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_NO_LETTER = re.compile(r"\W")
 _MEMBER_ID = re.compile(r"_\d+_[0-9A-F]{32}$")
 # The compiler's names, such as `Temp_int_Loop_Counter_Variable_2`, without what says nothing or shifts.
 _TEMPORARY = re.compile(
@@ -86,6 +91,19 @@ def type_name(type_: PropertyType) -> str:
     return name or _PLAIN_TYPES.get(type_.kind) or identifier(type_.kind)
 
 
+def section_names(lines: Sequence[str]) -> list[str]:
+    """Return for each line of a view the name of its function or class. A blank line goes with the next."""
+    names: list[str] = []
+    name = ""
+    for number, line in enumerate(lines):
+        if line[:1] not in " \t\r\n/}" and (heading := _HEADING.search(line, 0, _LONGEST_HEADING)):
+            name = heading[0]
+            if number and not lines[number - 1].strip():
+                names[-1] = name
+        names.append(name)
+    return names
+
+
 class Temporaries(dict[str, str]):
     """Short names for the compiler's temporaries, numbered in the order in which they are first asked for.
 
@@ -114,7 +132,7 @@ class Temporaries(dict[str, str]):
 
 @functools.lru_cache(8192)
 def _stem(stored: str, function: str) -> str:
-    plain, output = (re.sub(r"\W", "_", text) for text in (stored, f"CallFunc_{function}_"))
+    plain, output = _NO_LETTER.sub("_", stored), _NO_LETTER.sub("_", f"CallFunc_{function}_")
     if plain.startswith(output) and not plain.startswith("ReturnValue", len(output)):
         plain = plain.removeprefix(output) or plain
     match = _TEMPORARY.fullmatch(plain)

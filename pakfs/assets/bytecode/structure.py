@@ -17,7 +17,7 @@ MAX_BLOCK_NESTING = 64  # deeper code is reached by `goto`
 
 
 class Kind(enum.Enum):
-    RUN = enum.auto()  # a statement
+    RUN = enum.auto()  # a block's plain statements
     END = enum.auto()  # a statement that does not go on
     LABEL = enum.auto()
     GOTO = enum.auto()  # also to `RETURN` and `POP`
@@ -33,7 +33,7 @@ class Kind(enum.Enum):
 class Step(NamedTuple):
     kind: Kind
     expr: Expr | None = None  # the statement or the condition
-    block: Block = RETURN  # of a label, a goto or a push
+    block: Block = RETURN  # of a run, a label, a goto or a push
     body: Sequence["Step"] = ()
     otherwise: Sequence["Step"] = ()
     negated: bool = False
@@ -44,6 +44,8 @@ class Region(NamedTuple):
 
     start: Block
     steps: list[Step]
+    blocks: list[Block]
+    targets: list[Block]  # of its gotos and pushes
 
 
 class _Place(NamedTuple):
@@ -66,10 +68,10 @@ class Structure:
         self._top = Block(Exit.JUMP, *roots)
         self._order = _reverse_postorder(self._top, placed)
         self._number = {block: number for number, block in enumerate(self._order)}
-        self.sources: dict[Block, list[Block]] = defaultdict(list)  # the blocks that lead to each
+        self._sources: dict[Block, list[Block]] = defaultdict(list)  # the blocks that lead to each
         for block in self._order:
             for target in block.targets:
-                self.sources[target].append(block)
+                self._sources[target].append(block)
         self._dominator = self._dominators()
         self._loop_of: dict[Block, Block] = {}  # the head of the innermost loop around a block
         self._loops: dict[Block, set[Block]] = {}  # the blocks of each loop, by its head
@@ -83,23 +85,27 @@ class Structure:
     def regions(self, end: Block | None) -> Iterator[Region]:
         """Yield the regions. `end` is `RETURN` if a region may return by simply ending."""
         for start in self._followers[self._top]:
-            steps = self._sequence([start], _Place(end))
+            self._region = region = Region(start, [], [], [])
+            steps = region.steps
+            steps += self._sequence([start], _Place(end))
             while self._too_deep:
                 steps += [] if steps[-1].kind in LEAVING else [Step(Kind.GOTO)]
                 steps += self._sequence([self._too_deep.pop(0)], _Place(end))
-            yield Region(start, steps)
+            yield region
 
     def _dominators(self) -> dict[Block, Block]:
         """Return each block's immediate dominator, by the method of Cooper, Harvey and Kennedy."""
         dominator, changed = {self._top: self._top}, True
         while changed:
-            changed = False
+            changed = has_loop = False
             for block in self._order[1:]:
-                *others, common = (source for source in self.sources[block] if source in dominator)
+                *others, common = [source for source in self._sources[block] if source in dominator]
+                has_loop |= self._number[self._sources[block][-1]] >= self._number[block]
                 for other in reversed(others):
                     common = self._common(dominator, common, other)
                 changed |= dominator.get(block) is not common
                 dominator[block] = common
+            changed &= has_loop  # with none, one round is enough
             self._budget.spend(len(self._order))
         return dominator
 
@@ -120,11 +126,11 @@ class Structure:
         for head in self._order[1:]:
             pending = [
                 source
-                for source in self.sources[head]
+                for source in self._sources[head]
                 if self._number[source] >= self._number[head]
                 and self._common(self._dominator, head, source) is head
             ]
-            ways_in[head] += len(self.sources[head]) - len(pending)
+            ways_in[head] += len(self._sources[head]) - len(pending)
             if head.exit is Exit.PUSH:
                 ways_in[head.targets[1]] += 1  # it needs a label
             if pending:
@@ -132,7 +138,7 @@ class Structure:
                 while pending:
                     if (block := pending.pop()) not in body:
                         body.add(block)
-                        pending += self.sources[block]
+                        pending += self._sources[block]
                 self._budget.spend(len(body))
                 self._outer_loop[head] = self._loop_of.get(head)
                 self._loop_of |= dict.fromkeys(body, head)
@@ -158,10 +164,12 @@ class Structure:
         pending = blocks[::-1]
         while pending:
             block = pending.pop()
-            steps += [] if block is entered else [Step(Kind.LABEL, block=block)]
+            if block is not entered:
+                steps.append(Step(Kind.LABEL, None, block))
+                self._region.blocks.append(block)
             is_loop = block in self._loops and block is not entered
             pending += reversed((self._after_loop if is_loop else self._followers).get(block, ()))
-            here = place._replace(next=pending[-1]) if pending else place
+            here = _Place(pending[-1], *place[1:]) if pending else place
             if is_loop:
                 steps.append(self._loop(block, here))
             elif target := self._block(block, here, steps):
@@ -185,10 +193,13 @@ class Structure:
             return []
         if target is place.loop:
             return [Step(Kind.CONTINUE)]
-        return [Step(Kind.BREAK) if target is place.after_loop else Step(Kind.GOTO, block=target)]
+        if target is place.after_loop:
+            return [Step(Kind.BREAK)]
+        self._region.targets.append(target)
+        return [Step(Kind.GOTO, block=target)]
 
     def _arm(self, target: Block, place: _Place) -> list[Step]:
-        place = place._replace(depth=place.depth + 1)
+        place = _Place(*place[:-1], place.depth + 1)
         return (
             self._sequence([target], place) if self._goes_here(target, place) else self._jump(target, place)
         )
@@ -204,13 +215,14 @@ class Structure:
 
     def _block(self, block: Block, place: _Place, steps: list[Step]) -> Block | None:
         """Add a block's steps, and return the block that it goes on with, unless the steps lead there."""
-        steps += [Step(Kind.RUN, statement.expr) for statement in block.statements]
+        if block.plain_statements:
+            steps.append(Step(Kind.RUN, None, block))
         if block.exit is Exit.PUSH:
             steps.append(Step(Kind.PUSH, block=block.targets[1]))
+            self._region.targets.append(block.targets[1])
         if block.exit in (Exit.JUMP, Exit.PUSH):
             return block.targets[0]
-        last = steps.pop().expr
-        assert last
+        last = block.statements[-1].expr
         if block.exit is Exit.END:
             steps.append(Step(Kind.END, last))
             return None

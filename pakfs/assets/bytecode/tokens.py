@@ -2,32 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pakfs.assets.bytecode.spelling import MARK, WORD
+from pakfs.assets.bytecode.spelling import MARK, NAME, STRING, section_names
 from pakfs.assets.source import EditError
 
 Value = (
     bool | int | float | str | tuple[str]
 )  # a tuple holds the path of a reference, which is empty for null
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_NAME = rf"(?:\${_STRING}|{WORD})"
 _NUMBER = (
     r"[-+]?(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[fF]?|(?:INFINITY|NAN)\b)"
 )
 _TOKEN = re.compile(
     rf"""(?P<blank>[\s\ufeff\x1a]++|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z))
     |(?:{MARK}(?P<mark>[0-9]{{1,9}}){MARK})?
-     (?P<literal>UObject\s*+\(\s*+{_STRING}\s*+\)|{_STRING}|{_NUMBER}|(?:true|false|nullptr)\b)
-    |{_NAME}|.""",
+     (?P<literal>UObject\s*+\(\s*+{STRING}\s*+\)|{STRING}|{_NUMBER}|(?:true|false|nullptr)\b)
+    |{NAME}|.""",
     re.VERBOSE,
 )
-_HEADING = re.compile(rf"class {_NAME}|(?<!\w)(?:{_NAME}::)?{_NAME}(?=\()")
 _NUMBERED = re.compile(r"(L)[0-9]+|((?:graph)?_\w+?)(?:_[0-9]+)?")  # labels and temporaries
 _WORDS: dict[str, Value] = {"true": True, "false": False, "nullptr": ("",)}
-_LONGEST_HEADING = 4096
 
 
 class Token(NamedTuple):
@@ -58,19 +54,6 @@ def tokens_of(text: str) -> Iterator[Token]:
         elif not match["blank"]:
             yield Token(match[0], line, False, None)
         line += match[0].count("\n")
-
-
-def section_names(lines: Sequence[str]) -> list[str]:
-    """Return for each line of a view the name of its function or class. A blank line goes with the next."""
-    names: list[str] = []
-    name = ""
-    for number, line in enumerate(lines):
-        if line[:1] not in " \t\r\n/}" and (heading := _HEADING.search(line, 0, _LONGEST_HEADING)):
-            name = heading[0]
-            if number and not lines[number - 1].strip():
-                names[-1] = name
-        names.append(name)
-    return names
 
 
 def sections_in(view: str) -> dict[str, list[Line]]:

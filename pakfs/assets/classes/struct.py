@@ -6,10 +6,18 @@ from typing import NamedTuple
 from pakfs.assets.mappings import INNER_TYPES, MAX_TYPE_DEPTH, Member, PropertyType, Schema, type_at
 from pakfs.assets.properties.cursor import DecodeError, RawCursor
 
-_SIZES_AND_FLAGS = struct.Struct("<i4xQ2x")  # array size, element size, flags, replication index
+_TWO_NAMES = struct.Struct("<2Q")
+# Array size, element size, flags, replication index, the function to notify, and when to replicate.
+_SIZES_AND_FLAGS = struct.Struct("<i4xQ2xQx")
+_PLAIN_TYPES = {
+    kind: PropertyType(kind)
+    for kind in (
+        *("Int8", "Int16", "Int", "Int64", "UInt16", "UInt32", "UInt64", "Float", "Double", "Bool"),
+        *("Name", "Str", "Utf8Str", "AnsiStr", "Text", "FieldPath"),
+    )
+}
 _EXTRA_REFS = {  # how many refs a kind of field ends with; the last is the class or signature of its values
-    **dict.fromkeys(("Int8", "Int16", "Int", "Int64", "UInt16", "UInt32", "UInt64", "Float", "Double"), 0),
-    **dict.fromkeys(("Name", "Str", "Utf8Str", "AnsiStr", "Text", "Array", "Set", "Map", "Optional"), 0),
+    **dict.fromkeys(("Array", "Set", "Map", "Optional"), 0),
     **dict.fromkeys(("Object", "ObjectPtr", "WeakObject", "LazyObject", "SoftObject", "Interface"), 1),
     **dict.fromkeys(("Byte", "Struct", "Enum", "Delegate", "MulticastDelegate"), 1),
     **dict.fromkeys(("MulticastInlineDelegate", "MulticastSparseDelegate"), 1),
@@ -56,19 +64,28 @@ def read_struct(cursor: RawCursor) -> Struct:
 
 
 def _read_field(cursor: RawCursor, depth: int) -> Field:
-    kind, name = cursor.name().removesuffix("Property"), cursor.name()
-    cursor.take(0 if cursor.cooked and cursor.since[5, 8] else 4)
+    stored_kind, stored_name = _TWO_NAMES.unpack_from(cursor.data, cursor.position)
+    kind = cursor.names[stored_kind].removesuffix("Property")
+    cursor.position += _TWO_NAMES.size + (0 if cursor.cooked and cursor.since[5, 8] else 4)  # object flags
     if not cursor.cooked and cursor.b32():
         for _ in range(cursor.count()):
             cursor.name(), cursor.string()
-    array_size, flags = _SIZES_AND_FLAGS.unpack(cursor.take(_SIZES_AND_FLAGS.size))
-    if not 0 < array_size <= _LONGEST_FIXED_ARRAY or depth > MAX_TYPE_DEPTH:
+    array_size, flags, notify = _SIZES_AND_FLAGS.unpack_from(
+        cursor.take(_SIZES_AND_FLAGS.size + _EXTRA_BYTES.get(kind, 0))
+    )
+    if not (0 < array_size <= _LONGEST_FIXED_ARRAY and cursor.names[notify]) or depth > MAX_TYPE_DEPTH:
         raise DecodeError("a property's definition is malformed")
-    cursor.name()  # the function to notify
-    cursor.take(1 + _EXTRA_BYTES.get(kind, 0))
-    if kind not in _EXTRA_REFS and kind not in _EXTRA_BYTES:
+    type_ = _PLAIN_TYPES.get(kind) or _read_type(cursor, kind, depth)
+    return Field(cursor.names[stored_name], type_, array_size, flags)
+
+
+def _read_type(cursor: RawCursor, kind: str, depth: int) -> PropertyType:
+    if kind not in _EXTRA_REFS:
         raise DecodeError(f"it has a {kind}Property, which pakfs does not know")
-    paths = [cursor.ref() for _ in range(_EXTRA_REFS.get(kind, 0))]
-    type_ = type_at(paths[-1], kind) if paths and paths[-1] else PropertyType(kind)
-    inner = tuple(_read_field(cursor, depth + 1).type for _ in range(INNER_TYPES.get(kind, 0)))
-    return Field(name, type_._replace(inner=inner), array_size, flags)
+    path = None
+    for _ in range(_EXTRA_REFS[kind]):
+        path = cursor.ref()
+    type_ = type_at(path, kind) if path else PropertyType(kind)
+    if kind not in INNER_TYPES:
+        return type_
+    return type_._replace(inner=tuple(_read_field(cursor, depth + 1).type for _ in range(INNER_TYPES[kind])))

@@ -6,39 +6,15 @@ import re
 import struct
 
 from pakfs.assets.properties.cursor import DecodeError, Json
+from pakfs.assets.properties.floats import shown_f32, shown_f64
 from pakfs.assets.properties.problems import BadValueError, checked, expected, show
 from pakfs.assets.properties.serializer import Cursor, Editor, Serializer, Stored
 from pakfs.assets.values.comparing import roundings
 from pakfs.unreal.binary import I32, ZERO_GUID, guid_bytes, narrow_text, pack_string, utf8_text
 
-_F32 = struct.Struct("<f")
 _GUID = struct.Struct("<4I")
 _MISREAD = "some numbers look misread, so the mappings may be of another version of the game"
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
-
-
-def shown_f64(value: float) -> float | str:
-    if value - value == 0:
-        return value
-    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-
-
-def shown_f32(value: float) -> float | str:
-    """Return the number with the fewest digits that is stored as the same f32."""
-    return value if -1e7 < value < 1e7 and value.is_integer() else _shortest(value)
-
-
-@functools.lru_cache(4096)
-def _shortest(value: float) -> float | str:
-    if not math.isfinite(value):
-        return shown_f64(value)
-    stored = _F32.pack(value)
-    # Any 6 digits survive an f32 that is not denormal, and `g` drops the zeros at their end.
-    for digits in range(6 if abs(value) > 2e-38 else 1, 9):
-        short = float(f"{value:.{digits}g}")
-        if abs(short) < 3.40282356e38 and _F32.pack(short) == stored:
-            return short
-    return float(f"{value:.9g}")
 
 
 class Scalar(Serializer):

@@ -161,6 +161,11 @@ class Viewer:
         return [""] * (len(lines) + 1)
 
     @staticmethod
+    def heading(changes: Sequence[tuple[slice, slice]], old: Sequence[str], new: Sequence[str]) -> str:
+        """Name a hunk from the `places` of both texts. A change has a range of lines in each."""
+        return new[int(changes[0][1].start)]
+
+    @staticmethod
     def values(data: bytes) -> Any:
         """Return a text view as JSON-like values, by which messages name places. By default, its lines."""
         return decode_text(data, "replace").splitlines()

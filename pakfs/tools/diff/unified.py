@@ -56,7 +56,8 @@ def _view_diff(before: list[str], after: list[str], kind: Kind) -> list[str]:
     lines = []
     for hunk in PatienceMatcher(*keys).get_grouped_opcodes():
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
-        place = next(places[start] for tag, _, _, start, _ in hunk if tag != "equal")
+        changes = [(slice(*change[1:3]), slice(*change[3:])) for change in hunk if change[0] != "equal"]
+        place = kind.viewer.heading(changes, old_places, places)
         head = f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@ {place}"
         lines.append(head.rstrip() + "\n")
         for tag, old_start, old_end, new_start, new_end in hunk:
