@@ -35,10 +35,9 @@ class TableEdit:
         self.warnings: list[str] = []
         self._table = table
         self._problems: list[str] = []
-        columns = table.columns()
-        self._columns = {column.title: column for column in columns}
+        self._columns = {column.title: column for column in table.columns}
         self._sheet = Sheet(data, KEY_TITLES)
-        started = Sheet(table.render(columns) if original is None else original, KEY_TITLES)
+        started = Sheet(table.csv if original is None else original, KEY_TITLES)
         self._old_titles = {cell_text(title): at for at, title in enumerate(started.titles) if at}
         self._old_rows = {cell_text(row[0]): row for _, row in started.rows()}
         self._titles = self._match_titles()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from pakfs.assets.spreadsheets.files import text_cell, write_csv
@@ -111,13 +112,17 @@ class Table:
         has_table = ("Rows" in export or "StringTable" in export for export in document)
         return next((cls(document, index) for index, has_it in enumerate(has_table) if has_it), None)
 
+    @cached_property
     def columns(self) -> list[Column]:
         top = Column((), "Text")
         for row in self.rows.values():
             top.take(row)
         return [top] if self.has_strings else list(top.leaves())
 
-    def render(self, columns: list[Column]) -> bytes:
+    @cached_property
+    def csv(self) -> bytes:
+        columns = self.columns
+
         def lines() -> Iterator[list[str]]:
             yield [NAME, *(text_cell(column.title) for column in columns)]
             for name, row in self.rows.items():

@@ -1,6 +1,7 @@
 """A data, curve or string table, or a translation, as a CSV file for spreadsheets."""
 
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.spreadsheets.editing import KEY_TITLES, TableEdit
@@ -9,6 +10,7 @@ from pakfs.assets.spreadsheets.tables import Rows, Table
 from pakfs.assets.translations.sheets import CSV
 from pakfs.assets.values.comparing import ABSENT
 from pakfs.assets.values.merging import merge_mods
+from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import KINDS
 from pakfs.assets.views.po import TranslationViewer
 from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
@@ -22,13 +24,20 @@ _FAILED_VIEW = f"\ufeff{_ERROR}\n".encode()
 
 
 class TableView(WholeView):
+    table: Table | None = None  # once `matches` has decoded it: a build compiles onto it next
+
     @without_collection()
     def make(self) -> Made:
         document = self.decoder.json.document(self.asset)
         if table := Table.find(document):
-            return Made(table.render(table.columns()))
+            return Made(table.csv)
         error = _no_table(document)
         return Made(b"".join(write_csv([[_ERROR], [text_cell(str(error))]])), error)
+
+    @without_collection()
+    def matches(self, original: bytes) -> bool:
+        self.table = self.table or Table.find(self.decoder.json.document(self.asset))
+        return self.table.csv == original if self.table else super().matches(original)
 
 
 class _TranslationViewer(TranslationViewer):
@@ -38,6 +47,10 @@ class _TranslationViewer(TranslationViewer):
 class CsvViewer(Viewer):
     # A game's own class of table is not known by name, but its package names the property RowStruct.
     classes = (*_ENGINE_TABLES, "MirrorDataTable", "RowStruct")
+
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__(decoder)
+        self._views: WeakValueDictionary[str, TableView] = WeakValueDictionary()  # by path
 
     def prepare(self) -> None:
         self.decoder.viewer(KINDS["json"]).prepare()
@@ -49,7 +62,8 @@ class CsvViewer(Viewer):
         for index, export in enumerate(package.exports):
             name = "" if export.outer_ref or export.is_default_object else package.class_name(index) or ""
             if name in self.classes or ("Table" in name and "RowStruct" in package.names):
-                return [TableView(self.decoder, asset, ".csv")]
+                view = self._views[asset.path] = TableView(self.decoder, asset, ".csv")
+                return [view]
         return []
 
     @without_collection()
@@ -58,7 +72,10 @@ class CsvViewer(Viewer):
             return _TranslationViewer(self.decoder).compile(asset, edit)
         if edit.data == edit.original or edit.data.startswith(_FAILED_VIEW):
             return Compiled({})
-        table = self._table(asset)
+        view = (
+            self._views.get(asset.path) if asset.header is edit.unedited.header and not edit.earlier else None
+        )
+        table = view.table if view and view.table and view.asset is edit.unedited else self._table(asset)
         unedited = self._table(edit.unedited) if edit.earlier else table
         original = None if edit.original and edit.original.startswith(_FAILED_VIEW) else edit.original
         changes = TableEdit(unedited, edit.data, original)
