@@ -1,11 +1,14 @@
 """Fuzz targets for translations and sounds."""
 
 from pakfs.assets.source import Asset, EditError
+from pakfs.assets.spreadsheets.editing import TableEdit
+from pakfs.assets.spreadsheets.tables import Table
 from pakfs.assets.translations.locres import read_locres, write_locres
 from pakfs.support.errors import CorruptError, PakError
 from tests.fuzz.target import Target
-from tests.helpers import makelocres, makesound
+from tests.helpers import json_cases, makelocres, makesound
 from tests.helpers.sounds import find_sound
+from tests.helpers.tables import AWKWARD
 from tests.helpers.translating import compile_po, parse_po, render_po, texts
 
 PART_MARK = b"<part>"  # an input of `sound` has it between the .uasset, the .uexp and the .ubulk
@@ -36,6 +39,25 @@ def po(data):
         return False
     assert all(texts(compiled)[name] == edits.get(name, text) for name, text in texts(_GAME).items())
     return True
+
+
+def table_csv(data):
+    table = Table.find([{"Rows": AWKWARD | json_cases.ROWS}])
+    try:
+        TableEdit(table, data, None).rows()
+    except EditError as error:
+        assert error.problems and all("\n" not in problem for problem in error.problems)
+        return False
+    return True
+
+
+def _csv_seeds():
+    view = Table.find([{"Rows": AWKWARD | json_cases.ROWS}]).csv
+    return [
+        view,
+        view.replace(b"12.5", b"13"),
+        b"Name;Damage;Id;Title\n1;1,5;1.000;x\nNew;1e3;;\n02-Jan;2;3;\n",
+    ]
 
 
 def sound(data):
@@ -80,5 +102,6 @@ def _sound_seeds():
 TARGETS = [
     Target(locres, _locres_seeds),
     Target(po, _po_seeds),
+    Target(table_csv, _csv_seeds),
     Target(sound, _sound_seeds),
 ]

@@ -39,7 +39,7 @@ _MONTHS = [
     "de[cz](?:ember)?",
 ]
 _MONTH = re.compile("|".join(f"({month})" for month in _MONTHS), re.IGNORECASE)
-_LIKE_A_DATE = re.compile(rf"(?:[\d./:,T -]|{_MONTH.pattern}|[AP]M)++", re.IGNORECASE)
+_LIKE_A_DATE = re.compile(rf"(?:[\d./:,T -]|{_MONTH.pattern}|[AP]M)+", re.IGNORECASE)
 _SAVED_DATE = re.compile(
     r"(?:\d\d?/\d\d?/\d{2,4}|\d\d[.-]\d\d[.-]\d{2,4}|\d{4}[/-]\d\d?[/-]\d\d?|\d+:\d\d:\d\d(?: [AP]M)?"
     rf"|\d\d?[ .-]+(?:{_MONTH.pattern})(?:[ .-]+\d+)?|(?:{_MONTH.pattern})[ .-]+\d+)"

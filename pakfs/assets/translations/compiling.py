@@ -138,7 +138,8 @@ class Translation:
         changed = {name: message for name, message in edits.items() if message.text != self._shown[name]}
         for name, message in changed.items():
             source = native.get(name)
-            if is_untranslated(message, source):
+            is_gathered = not source and message.has_references and not message.translation
+            if is_gathered or is_untranslated(message, source):
                 cause = "it is not translated, so its source text replaces the game's translation"
                 self._findings.doubt(message, f"{cause}; fill it in, or remove the entry to keep the game's")
             self._findings.check_text(

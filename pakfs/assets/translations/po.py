@@ -30,11 +30,11 @@ _ESCAPE = re.compile(r"\\([0-7]{1,3}|x[0-9a-fA-F]+|.)")
 _OUTER_NEWLINE = re.compile(r"\A\n|\n\Z")
 
 _ORDER = {"msgctxt": 0, "msgid": 1, "msgstr": 2}
-_STRING = re.compile(r'"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"')
-_FIELD = re.compile(rf"(msgctxt|msgid_plural|msgid|msgstr\[\d+\]|msgstr|)((?:\s*{_STRING.pattern})*+)\s*")
+_STRING = re.compile(r'"([^"\\\n]*(?:\\.[^"\\\n]*)*)"')
+_FIELD = re.compile(rf"(msgctxt|msgid_plural|msgid|msgstr\[\d+\]|msgstr|)((?:\s*{_STRING.pattern})*)\s*")
 # Most entries are three plain lines. Taking those in one match is several times quicker than line by line.
 _PLAIN_ENTRY = re.compile(
-    r'msgctxt "(X)"\nmsgid "(X)"\nmsgstr "(X)"\n\n(?=msgctxt|#)'.replace("X", r'[^"\\\n<]*+')
+    r'msgctxt "(X)"\nmsgid "(X)"\nmsgstr "(X)"\n\n(?=msgctxt|#)'.replace("X", r'[^"\\\n<]*')
 )
 _LINES = re.compile(r"(?s:.+?)(?:\n(?=msgctxt)|\Z)")
 

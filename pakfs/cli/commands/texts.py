@@ -78,6 +78,9 @@ def _report(texts: GameTexts) -> None:
             f"in {', '.join(target.cultures)}; "
             f"{guess}the source texts are those of {target.native}"
         )
+    if not texts.targets:
+        place = "<Project>/Content/Localization/Game/CULTURE/Game.locres.po"
+        messages.notice(f"the game has no .locres; a translation belongs in {place}")
     if len(texts.targets) > 1:
         messages.notice("each entry names its target, and a build puts it there; --target gives one alone")
     in_assets = sum(message.source_hash is not None for message in texts.messages.values())

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,16 @@ from pakfs.assets.views.kinds import KINDS
 from pakfs.assets.views.view import Edit
 from tests.helpers import json_cases, makeprops, maketexture, real_assets
 from tests.helpers.cli import invoke
-from tests.helpers.games import ROWS, TABLE, changed, make_game, rows_of, table_files
+from tests.helpers.games import (
+    PAKS,
+    ROWS,
+    TABLE,
+    changed,
+    make_container_game,
+    make_game,
+    rows_of,
+    table_files,
+)
 from tests.helpers.tables import AWKWARD, AWKWARD_TYPES, CURVES, STRINGS, curve_table, string_table
 from tests.helpers.translating import build
 
@@ -288,6 +298,17 @@ def test_the_json_and_the_csv_both_count_unless_they_clash(tmp_path):
     result, mod = build(game, {f"{TABLE}.csv": csv_view.replace(b"100", b"102")})
     assert not mod
     assert "Rows.Sword.MaxHealth: the JSON and the CSV change it in different ways" in result.err
+
+
+def test_an_extracted_table_of_a_container_game_survives_an_update(tmp_path):
+    game = make_container_game(tmp_path / "game")
+    assert invoke("extract", game, tmp_path / "mod", "--view", "csv").code == 0
+    sheet = tmp_path / "mod" / f"{TABLE}.csv"
+    sheet.write_bytes(sheet.read_text("utf-8-sig").replace(",", ";").replace("12.5", "9,5").encode("utf-16"))
+    shutil.rmtree(game)
+    make_container_game(game, rows=changed(Sword_MaxHealth=7))
+    assert invoke("build", "--patch", tmp_path / "mod", game / PAKS / "Mod_P.pak", "--game", game).code == 0
+    assert rows_of(game) == changed(Sword_Damage=9.5, Sword_MaxHealth=7)
 
 
 def test_real_tables_survive_being_saved_and_edited(corpus):
