@@ -71,7 +71,7 @@ def test_media_in_archives_shows_in_a_mount_as_in_cat(shared, mount):
         folder = mount(archive, *key_of(shared, archive), "--view", "png,audio,po")
         for entry in entries:
             views = list((folder / entry["member"]).parent.glob(entry["member"].rpartition("/")[2] + ".*"))
-            if entry["kind"] == "sound" and not entry["playable"]:
+            if entry["kind"] == "sound" and entry["format"] == "RADA":
                 assert views == []
                 continue
             (view,) = views
@@ -84,7 +84,7 @@ def test_media_in_archives_shows_in_a_mount_as_in_cat(shared, mount):
                 )
             elif entry["kind"] == "locres":
                 assert data.count(b"\nmsgctxt ") == entry["reference"]["count"]
-            elif entry["kind"] == "sound" and view.suffix != ".opus":
+            elif entry["kind"] == "sound" and entry["playable"] in ("ogg", "wav"):
                 assert hashlib.sha256(data).hexdigest() == entry["sha256"]
             seen.add(view.suffix)
         mount.unmount(folder)

@@ -52,6 +52,7 @@ class BinkWav:
     """A `Blob`. Decoded runs of packets are kept in `cache`, and any thread may read it."""
 
     def __init__(self, audio: Blob, cache: Cache[bytes]) -> None:
+        bink.check_installed()
         header = Header.of(audio.read(0, _HEADER.size))
         if (header.version, header.flags) != (1, 1):
             raise UnsupportedError("the sound is of a version of Bink Audio that pakfs does not read")
@@ -64,7 +65,6 @@ class BinkWav:
             and data_size <= wav.MAX_DATA_BYTES
         ):
             raise _damaged("a header that does not fit it")
-        bink.check_installed()
         self._audio, self._header, self._cache = audio, header, cache
         self._wav_header = wav.pcm_header(header.channels, header.rate, data_size)
         self.size = wav.HEADER_SIZE + data_size

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from pakfs.assets.audio import properties, stored, user_audio
+from pakfs.assets.audio import properties, stored, user_audio, wav
 from pakfs.assets.audio.properties import COMPRESSION_TYPE, PCM_TYPE, Shape
 from pakfs.assets.audio.stored import Encoding
 from pakfs.assets.classes.sound_wave import NewAudio, SoundWave, StoredAudio, find_sound
@@ -14,6 +14,7 @@ from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.support.errors import PakError
 
 _KEPT_NAMES = ("OGG", "PCM", "ADPCM")  # the engine itself stores PCM under the last
+_SILENCE = wav.pcm_header(1, 48_000, wav.SAMPLE_SIZE) + bytes(wav.SAMPLE_SIZE)
 _LAYOUTS = {1: "mono", 2: "stereo"}
 
 
@@ -26,6 +27,7 @@ class SoundEdit:
         self._document = documents.document(asset)
         self._properties = _properties_of(self._document, self._sound)
         self._warnings: list[str] = []
+        self._is_new = False
 
     def timed_data(self) -> list[str]:
         """Name what the sound has that goes with its present audio, such as subtitles."""
@@ -34,11 +36,15 @@ class SoundEdit:
         return names or ["cue points"] * ("FramePosition" in package.names)
 
     def is_plain(self) -> bool:
-        return not (self.timed_data() or (self._properties or {}).get("bLooping"))
+        """Tell whether the sound can be a model for a new one. Raises if it cannot be written."""
+        if self.timed_data() or (self._properties or {}).get("bLooping"):
+            return False
+        self.replace(_SILENCE)
+        return True
 
     def replace(self, data: bytes, guid: bytes | None = None) -> Compiled:
-        """Return the files that change. With no `guid` the sound keeps its own. Raises `EditError`."""
-        old_formats = self._sound.formats
+        """Return the files that change. A `guid` is given for a new sound. Raises `EditError`."""
+        old_formats, self._is_new = self._sound.formats, guid is not None
         audio, shapes = zip(*(self._encode(old, data) for old in old_formats), strict=True)
         if guid is None and all(map(self._is_stored, old_formats, audio)):
             return Compiled({})
@@ -120,11 +126,13 @@ class SoundEdit:
         self._note_channels(places.channels(preamble), shape)
         if becomes_pcm:
             self._note_compression_type()
+        if self._is_new:
+            self._warnings.append("it loops if its model does, which only the game's mappings would tell")
         return places.patched(preamble, shape)
 
     def _note_channels(self, old: int | None, shape: Shape) -> None:
         old = old or stored.channel_count(self._sound.formats[0].head(self._asset))
-        if old and old != shape.channels:
+        if old and old != shape.channels and not self._is_new:
             self._warnings.append(
                 f"the game's sound is {_LAYOUTS.get(old, f'of {old} channels')} and yours is "
                 f"{_LAYOUTS[shape.channels]}, which can change how it is placed in space"

@@ -17,7 +17,7 @@ from pakfs.assets.package import Package
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.unreal.engine import Engine
 
-MAX_LODS = 8
+MAX_LODS = 32
 MAX_SECTIONS = MAX_SLOTS = 4096
 MAX_UV_SETS = 8
 MAX_VERTICES = 1 << 24
@@ -30,7 +30,7 @@ _RELEASES: tuple[Engine, ...] = (
 _VARIANTS = ((False, True), (True, False), (True, True))  # of the flags of a `Layout`
 _STEPS_OF_A_FALSE_MATCH = 10
 _MAX_MATCHES = 1000  # real properties have held 106 false ones
-_MAX_STEPS = 2_000_000  # fields read in all trials together
+_MAX_STEPS = 600_000  # fields read in all trials together
 _FIRST_SEARCH = 4096
 _LONGEST_PATTERN = 16
 _PROPERTIES_END = 4  # a pattern begins with the closing zero of the properties

@@ -3,6 +3,7 @@
 A mesh has its own bones, so its `Skeleton` asset is not needed.
 """
 
+import copy
 import math
 import re
 import struct
@@ -198,20 +199,21 @@ def _streamable_lod(reader: MeshReader, level: int) -> Lod | None:
     reader.skip_list(2)  # active bones
     size = reader.i32()
     if is_inline and reader.release < (5, 8):
-        payload = None
-        span: Span | None = reader.span(size)
-    else:
-        payload = reader.payload()
-        span = payload.span(reader.package.asset) if payload else None
-    if span:
-        stream = reader.within(span)
-        stream.strip_flags()
-        indices = _indices(stream)
-        if lod := stream.lod(level, sections.items, _vertices(stream), indices):
+        if lod := _stream(copy.copy(reader), level, sections.items):
             return lod
-    if payload:
+        reader.skip(size)
+    elif payload := reader.payload():
+        span = payload.span(reader.package.asset)
+        if span and (lod := _stream(reader.within(span), level, sections.items)):
+            return lod
         _skip_summary(reader, stripped, sections.has_cloth)
     return None
+
+
+def _stream(reader: MeshReader, level: int, sections: list[Section]) -> Lod | None:
+    reader.strip_flags()
+    indices = _indices(reader)
+    return reader.lod(level, sections, _vertices(reader), indices)
 
 
 def _skip_summary(reader: MeshReader, stripped: int, has_cloth: bool) -> None:

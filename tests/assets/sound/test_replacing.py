@@ -13,6 +13,7 @@ from pakfs.assets.classes.sound_wave import find_sound as find_stored
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, EditError, Resolver
 from tests.helpers import real_assets
+from tests.helpers.judges import judge
 from tests.helpers.makesound import SILENT_OPUS_PACKET, engine_opus, sound, wav
 from tests.helpers.needs import need_program
 from tests.helpers.sounds import audio_file, decoder_of, find_sound, replace_audio, tone
@@ -91,6 +92,8 @@ def test_a_real_sound_given_other_audio_and_then_its_own_is_itself_again(corpus,
         samples, rate = heard(other)
         assert (samples.shape, rate) == ((frames, 2), 43_863)
         assert files(replaced(other, content(asset))) == files(asset)
+        if entry["form"] == "legacy":
+            assert judge("check_package").problems(files(other)[".uasset"], files(other)[".uexp"]) == []
 
 
 def test_a_real_sound_given_another_s_audio_has_that_one_s_bytes(corpus):
@@ -107,6 +110,15 @@ def test_a_real_sound_given_another_s_audio_has_that_one_s_bytes(corpus):
             assert (content(result), chunk_sizes(result)) == (content(new), chunk_sizes(new))
             assert files(result).get(".ubulk") == files(new).get(".ubulk")
             assert len(export_of(result)) == len(export_of(new))
+
+
+@pytest.mark.parametrize("engine", ["5.8", "6.0"])
+def test_with_no_mappings_a_real_sound_becomes_another_but_for_its_guid(corpus, engine):
+    short, long = (fixture(name, engine)[0] for name in ("SW_Inline", "SW_Format_PCM"))
+    for old, new in [(short, long), (long, short)]:
+        result = replaced(old, content(new))
+        assert export_of(result, bytes(16)) == export_of(new, bytes(16))
+        assert files(result)[".ubulk"] == files(new)[".ubulk"]
 
 
 @pytest.mark.parametrize("name", ["BinkAudio", "RADAudio", "Opus"])
