@@ -6,7 +6,7 @@ An edit is compiled onto the game's own asset; onto an installed mod's only if i
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from itertools import dropwhile, product
+from itertools import product, takewhile
 
 from pakfs.assets.references import NOBODY_HAS
 from pakfs.assets.source import Asset, Compiled, EditError
@@ -54,9 +54,8 @@ class CompiledAsset:
 
     def add(self, asset_path: str, edit_path: str, compiled: Compiled) -> None:
         stem = asset_path.rpartition(".")[0]
-        self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()} | dict(
-            compiled.other_files
-        )
+        self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
+        self.files |= compiled.other_files
         self.warnings += ((edit_path, warning) for warning in summed_up(compiled.warnings))
         (self.edited if compiled.parts or compiled.other_files else self.unchanged).append(edit_path)
 
@@ -181,9 +180,10 @@ class Compiler:
         One that has all of them already may be a build that nothing has recorded, as after a fresh clone.
         """
         versions = self._versions(path)
-        games = list(dropwhile(lambda version: version.role is not Role.GAME, versions))
+        games = [version for version in versions if version.role is Role.GAME]
+        mods = [*self._replaced(path), *takewhile(lambda version: version.role is not Role.GAME, versions)]
         for edit in edits:
-            self._note_mod(edit, [*self._replaced(path), *versions[: len(versions) - len(games)]], games)
+            self._note_mod(edit, mods, games)
         result, builds = CompiledAsset(path), []
         for version in versions:
             is_last = version.role is Role.GAME or version is versions[-1]
@@ -276,6 +276,9 @@ class Compiler:
                     result.add(path, edit.path, viewer.compile(asset, _as_edit(edit, None, asset, result)))
                 else:
                     result.add(path, edit.path, viewer.create(path, edit.data))
+                    if edit.original and not edit.original.mod:
+                        cause = "the game no longer has the asset that it started from, so it makes a new one"
+                        result.warnings.append((edit.path, f"{cause}; if that has moved, move this file too"))
         return result
 
     def _compile_onto(

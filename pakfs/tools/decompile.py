@@ -14,7 +14,7 @@ from pakfs.assets.source import Asset, EditError
 from pakfs.assets.values.changes import differences
 from pakfs.assets.values.spelling import spelled_like
 from pakfs.assets.views.kinds import KINDS
-from pakfs.assets.views.view import Edit
+from pakfs.assets.views.view import Edit, Viewer
 from pakfs.formats.archive import DELETED
 from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError, UsageError, log
@@ -155,9 +155,8 @@ class _Decompiler:
         built = game
         edits: list[_EditedView] = []
         done: list[str] = []
-        kinds = [
-            kind for kind in KINDS.values() if kind.suffixes and fold(game.path).endswith(kind.applies_to)
-        ]
+        applying = (kind for kind in KINDS.values() if fold(game.path).endswith(kind.applies_to))
+        kinds = [kind for kind in applying if kind.suffixes and kind.viewer.compile is not Viewer.compile]
         for kind in kinds:
             ours, theirs = view_of(self._decoder, kind, built), view_of(self._decoder, kind, mod)
             original = view_of(self._decoder, kind, game) if edits else ours

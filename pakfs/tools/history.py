@@ -44,21 +44,24 @@ class History:
 
     folder: str | None = None  # which keeps the originals
     prefix: str = ""  # what its paths lack of the game's
-    digests: Mapping[str, str] = field(default_factory=dict)  # of each file while unedited, by folded path
+    digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
     texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
+    unedited: Mapping[str, str] = field(default_factory=dict)  # as `digests`, of other views that builds saw
 
     @classmethod
     def of(cls, folder: NamedFolder, directory: str) -> "History":
         prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
         home = folder.overlay or (directory if os.path.isdir(directory) else None)
         extracted = {fold(path): digest for path, digest in folder.digests.items()}
-        return cls(home, prefix, (read_unedited(home) if home else {}) | extracted, folder.texts)
+        return cls(home, prefix, extracted, folder.texts, read_unedited(home) if home else {})
 
     def own_path(self, path: str) -> str:
         return path[len(self.prefix) :]
 
     def digest(self, path: str) -> str | None:
-        return self.digests.get(fold(self.own_path(path)))
+        """Return a file's digest while unedited. One that a build noted lapses once a new edit starts."""
+        seen = self.unedited.get(key := fold(self.own_path(path)))
+        return self.digests.get(key) or (seen if seen and self.last_seen_ns(path) is None else None)
 
     def is_unedited(self, path: str, content: Content) -> bool:
         """Tell whether a view is as it was extracted, or as a build once found the game's."""

@@ -50,16 +50,13 @@ class Unshown:
         return differing
 
     def _moved_numbers(self, other: "Unshown") -> Iterator[bytes]:
-        """Yield as stored each name and import that stands for another thing in the other version.
+        """Yield as stored each name and import in whose place the other version has put another.
 
-        Equal bytes that hold one of these mean something else, as after an import was renamed in place.
+        Equal bytes that hold one of these mean something else. One that has only moved is in no such bytes.
         """
-        for index, (ours, theirs) in enumerate(zip(self._package.names, other._package.names, strict=False)):
-            if fold(ours) != fold(theirs):
-                yield struct.pack("<ii", index, 0)
-        for index, (ours, theirs) in enumerate(zip(self._imports, other._imports, strict=False)):
-            if ours != theirs:
-                yield struct.pack("<i", -1 - index)
+        names = [list(map(fold, version._package.names)) for version in (self, other)]
+        yield from (struct.pack("<ii", index, 0) for index in _replaced(*names))
+        yield from (struct.pack("<i", -1 - index) for index in _replaced(self._imports, other._imports))
 
     @cached_property
     def _imports(self) -> list[str]:
@@ -70,6 +67,11 @@ class Unshown:
         if ours is theirs or not (ours and theirs and ours.size == theirs.size):
             return ours is theirs or not any(part.size for part in (ours, theirs) if part)
         return all(ours.read(at, _PIECE) == theirs.read(at, _PIECE) for at in range(0, ours.size, _PIECE))
+
+
+def _replaced(old: list[str], new: list[str]) -> list[int]:
+    kept = set(new)
+    return [index for index, text in enumerate(old[: len(new)]) if text not in kept]
 
 
 def _path_of(package: Package, ref: int) -> str:

@@ -173,6 +173,18 @@ def test_an_unedited_copy_of_a_view_does_not_undo_an_update_silently(modder, evi
     assert evidence or ("may set back an update" in said and "Rows.Shield.MaxHealth" in said)
 
 
+def test_a_view_that_once_was_unedited_can_be_restored(modder):
+    write_tree(modder.overlay, {VIEW: modder.present_view(), "Game/Content/new.txt": b"x"})
+    modder.build()
+    text = modder.file.read_bytes()
+    modder.file.unlink()
+    modder.update(UPDATED)
+    with modder.mounted() as tree:
+        write(tree, VIEW, text)
+    modder.build()
+    assert modder.built_rows() == ROWS
+
+
 def test_a_missing_original_is_named_until_the_edit_is_saved_again(modder):
     modder.edit(Sword_Damage=99.5)
     shutil.rmtree(modder.overlay / ".pakfs/bases")

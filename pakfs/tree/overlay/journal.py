@@ -88,7 +88,8 @@ class Journal:
 
     def start_edit(self, path: str, text: bytes | None) -> None:
         """Record the view that an edit starts from, and the mod that it shows, if any."""
-        file = self._game.file(asset_of_view(path) or path)
+        asset = asset_of_view(path) or path
+        file = self._game.file(asset) or self._game.installed.winner(asset)
         is_mods = file and self._game.role(file.archive) is not Role.GAME
         mod = os.path.basename(file.layer.path) if file and is_mods else None
         self._log.keep_original(path, None if text is None else originals.EditOriginal(text, mod))
