@@ -1,13 +1,17 @@
 """New references, objects and constants through merges, game updates and `decompile`."""
 
 import json
+import shutil
 
 import pytest
 
+import pakfs
 from pakfs.assets.values import merging
+from pakfs.formats.iostore.store import StoreEntry
 from tests.helpers import makecode, maketexture
 from tests.helpers.built import build
 from tests.helpers.cli import invoke
+from tests.helpers.containers import container_settings, write_container
 from tests.helpers.games import (
     INI,
     PAKS,
@@ -22,9 +26,12 @@ from tests.helpers.games import (
     rows_of,
     table_files,
 )
+from tests.helpers.makeasset import package_id, script_objects
 from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
 from tests.helpers.makeprops import PropertyMaker, Types
+from tests.helpers.maketoc import make_container
+from tests.helpers.modding import VERSIONS
 from tests.helpers.samples import contents
 
 TYPES = Types(
@@ -38,8 +45,8 @@ GUN, OBJECT = "Game/Content/Gun.uasset", "/Game/Gun.Gun"
 OLD, RED, BLUE = (f"/Game/{name}.{name}" for name in ("T_Old", "T_Red", "T_Blue"))
 
 
-def gun_files(ammo=6, upgrades=("Scope",), icon=OLD, hidden=None):
-    maker = PropertyMaker(TYPES, "/Game/Gun")
+def gun(ammo=6, upgrades=("Scope",), icon=OLD, hidden=False, **form):
+    maker = PropertyMaker(TYPES, "/Game/Gun", **form)
     ref = maker.package.ref(icon, "/Script/Engine.Texture2D")
     values = {"Icon": icon, "Skin": icon, "Upgrades": [2 + n for n in range(len(upgrades))], "Ammo": ammo}
     after = b""
@@ -48,22 +55,53 @@ def gun_files(ammo=6, upgrades=("Scope",), icon=OLD, hidden=None):
     maker.export("Gun", "/Script/Game.Weapon", values, after)
     for name in upgrades:
         maker.export(name, "/Script/Game.Upgrade", {"Cost": 1}, b"\5\0", outer=1, flags=8)
-    return maketexture.files(GUN, maker.parts())
+    return maker
+
+
+def icons(**form):
+    for path in (OLD, RED, BLUE):
+        maker = PropertyMaker(TYPES, path.partition(".")[0], **form)
+        maker.export(path.partition(".")[2], "/Script/Engine.Texture2D", {})
+        yield maker
+
+
+def files_of(*makers):
+    return {path: data for maker in makers for path, data in maker.package.files(maker.parts()).items()}
+
+
+def gun_files(**options):
+    return files_of(gun(**options))
 
 
 def armoury(**options):
-    files = gun_files(**options)
-    for path in (OLD, RED, BLUE):
-        maker = PropertyMaker(TYPES, path.partition(".")[0])
-        maker.export(name := path.partition(".")[2], "/Script/Engine.Texture2D", {})
-        files |= maketexture.files(f"Game/Content/{name}.uasset", maker.parts())
-    return files
+    return files_of(gun(**options), *icons())
 
 
-def objects_of(*sources):
-    return {
-        each["Name"]: each["Properties"] for each in json.loads(invoke("cat", *sources, GUN + ".json").raw)
+def container_armoury(folder, engine):
+    makers = gun(engine=engine, zen=True), *icons(engine=engine, zen=True)
+    paks = make_game(folder, {INI: b""}) / PAKS
+    chunks = {path.removeprefix("Game/Content/"): data for path, data in files_of(*makers).items()}
+    entries = {
+        package_id("/Game/" + package.path.rpartition("/")[2].partition(".")[0]): StoreEntry(
+            tuple(map(package_id, package.imported_packages())),
+            export_count=len(package.exports),
+            export_bundle_count=1,
+        )
+        for package in (maker.package for maker in makers)
     }
+    settings = container_settings(*VERSIONS[engine])
+    write_container(paks / "pakchunk0-Windows.utoc", chunks, entries, settings, "../../../Game/Content/")
+    scripts = [path for maker in makers for path in maker.package.imports if path.startswith("/Script/")]
+    table = make_container(paks / "global.utoc", {}, 5, pathless=[script_objects(scripts)[0]], indexed=False)
+    with table.path.open("r+b") as toc:
+        toc.seek(table.sections["ids"].start)
+        toc.write(bytes(11) + b"\5")  # the id of the script objects
+    return folder
+
+
+def objects_of(*sources, path=GUN):
+    with pakfs.open(sources) as opened:
+        return {each["Name"]: each["Properties"] for each in opened.load(path)}
 
 
 def edited(game, name, view, change):
@@ -104,12 +142,15 @@ def game(tmp_path):
     return make_game(tmp_path / "X", armoury())
 
 
-def test_two_mods_add_objects_and_references(game):
+@pytest.mark.parametrize("engine", [None, "5.1", "5.3"])
+def test_two_mods_add_objects_and_references(game, engine):
+    if engine:
+        container_armoury(game, engine)
     _, low = edited(game, "A", GUN + ".json", with_upgrade("Grip", Icon=RED))
     _, high = edited(game, "B", GUN + ".json", with_upgrade("Stock", Skin=BLUE))
     output, conflicts = merged(game, low, high)
     upgrades = [f"{OBJECT}:{name}" for name in ("Scope", "Grip", "Stock")]
-    assert (conflicts, objects_of(output)) == (
+    assert (conflicts, objects_of(game, output)) == (
         [],
         {
             "Gun": {"Icon": RED, "Skin": BLUE, "Upgrades": upgrades, "Ammo": 6},
@@ -123,7 +164,7 @@ def test_two_mods_add_objects_and_references(game):
 def test_a_removed_object_and_a_changed_value_merge(game, tmp_path):
     low = make_pak(tmp_path / "A_P.pak", gun_files(upgrades=())).path
     output, conflicts = merged(game, low, make_pak(tmp_path / "B_P.pak", gun_files(ammo=9)).path)
-    assert (conflicts, objects_of(output)) == (
+    assert (conflicts, objects_of(game, output)) == (
         [],
         {"Gun": {"Icon": OLD, "Skin": OLD, "Upgrades": [], "Ammo": 9}},
     )
@@ -221,6 +262,19 @@ def test_new_objects_decompile(game):
     port, *report = decompiled(game, mod)
     build(port, game.parent / "Again_P.pak", "--patch")
     assert (report, objects_of(game.parent / "Again_P.pak")) == ([[GUN + ".json"], {}], objects_of(mod))
+
+
+def test_a_kept_package_before_5_3_keeps_its_imports(game):
+    container_armoury(game, "5.1")
+    work, mod = edited(game, "A", GUN + ".json", with_upgrade("Grip", Icon=RED))
+    assert decompiled(game, mod)[1:] == ([GUN + ".json"], {})
+    shutil.rmtree(game.parent / "port")
+    copy = GUN.replace("Gun", "Rifle")
+    (work / copy).write_bytes(invoke("cat", game, GUN).raw)
+    build(work, mod, "--patch", "--game", game, "--force")
+    port, _, kept = decompiled(game, mod)
+    build(port, again := game.parent / "Again_P.pak", "--patch")
+    assert copy in kept and objects_of(game, again, path=copy)["Rifle"]["Icon"] == OLD
 
 
 def test_a_mod_for_paks_is_ported_to_containers(tmp_path):
