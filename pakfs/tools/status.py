@@ -11,6 +11,7 @@ from pakfs.formats.content import BytesContent, Content, FileContent
 from pakfs.keys import KeyRing
 from pakfs.sources.install import open_install
 from pakfs.sources.kinds import NamedFolder, classify
+from pakfs.sources.mappings import check_mappings
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tools.compiling import CompiledAsset
@@ -52,6 +53,8 @@ class Report(NamedTuple):
 def status(request: Request, keys: KeyRing, with_changes: bool = False) -> Report:
     """Report on the `input` of a build: an overlay, the overlay of a live mount, or an extracted folder."""
     folder = _named_folder(request.input)
+    if request.mappings:
+        check_mappings(request.mappings)
     directory = os.path.abspath(folder.overlay or request.input)
     changes, metadata = scan(directory), folder.metadata or Metadata()
     sources = list(map(os.path.abspath, request.game)) or folder.sources
@@ -99,7 +102,7 @@ def _open_game(
         log.warning("%s: it records no game to compare with; %s", request.input, cure)
         return None
     try:
-        return open_install(sources, keys, overlay=request.input, relative=relative, named=True)
+        return open_install(sources, keys, overlay=request.input, relative=relative, named=True, loose=True)
     except (PakError, OSError) as error:
         if request.game:
             raise

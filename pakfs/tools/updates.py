@@ -155,13 +155,20 @@ class Rebasing:
                 yield f"the mod has the game's present values, not this file's, in {some_places(places)}"
         elif is_edited and edit.kind.is_text and self._is_unknown and not (edit.digest or self._is_older):
             yield f"{_UNKNOWN}, so {self._whole()}"
+        if is_edited and edit.kind.is_text and self._games and self.version.role is not Role.GAME:
+            texts = self._games[0].text(edit.kind), self.version.text(edit.kind)
+            if places := edit.differences(*texts):
+                cause = f"it builds on {self.version.name}"
+                yield f"{cause}, which differs from the game's own in {some_places(places)}"
 
     def warnings(self, result: Asset) -> Iterator[str]:
         """Say where the result sets back what the game has changed, or may."""
         edit, record = self.edit, self._record
         if record and self._lacks_its_mod:
             cause = f"it was made from {record.mod}, which is gone, changed or being replaced"
-            yield f"{cause}; that mod's changes to it now count as yours"
+            places = edit.differences(record.game_text or self.version.text(edit.kind), record.text)
+            if places:
+                yield f"{cause}; that mod's changes now count as yours, in {some_places(places)}"
         if self._is_unknown and edit.digest and not record:
             cause = "the game's asset, or the mappings, changed after this file was extracted or copied"
             yield f"{cause}, so it sets back whatever an update changed: {self._whole()}; {_REDO}"

@@ -100,8 +100,11 @@ class Journal:
         If it is one that was removed earlier, it gets that one's original back.
         """
         folder, file = self._directory, os.path.join(self._directory, on_disk)
+        record = os.path.join(folder, METADATA, originals.original_file(path))
         with contextlib.suppress(PakError, OSError):
             has_earlier = originals.has_undone(folder, path)
+            if not (has_earlier or os.path.lexists(record)):
+                return
             digest = originals.digest_of_edit(file) if has_earlier or is_leaving else ""
             for earlier in originals.read_undone(folder, path, digest) if has_earlier else ():
                 kept = originals.read_original(folder, path)
@@ -110,7 +113,7 @@ class Journal:
             if is_leaving:
                 originals.keep_undone(folder, path, digest)
             else:  # which tells a build that the file was not replaced by hand
-                os.utime(os.path.join(folder, METADATA, originals.original_file(path)), follow_symlinks=False)
+                os.utime(record, follow_symlinks=False)
 
     def close(self) -> None:
         self._closed = True

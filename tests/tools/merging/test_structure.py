@@ -82,7 +82,7 @@ def container_armoury(folder, engine):
     paks = make_game(folder, {INI: b""}) / PAKS
     chunks = {path.removeprefix("Game/Content/"): data for path, data in files_of(*makers).items()}
     entries = {
-        package_id("/Game/" + package.path.rpartition("/")[2].partition(".")[0]): StoreEntry(
+        package_id(package.package_name): StoreEntry(
             tuple(map(package_id, package.imported_packages())),
             export_count=len(package.exports),
             export_bundle_count=1,
