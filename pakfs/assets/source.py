@@ -87,6 +87,10 @@ class Resolver:
         """Return the names in a folder of the game, those of folders with a `/` after them."""
         return ()
 
+    def edited_texts(self) -> bytes:
+        """Return the mod's edited text views of packages, joined, to be searched."""
+        return b""
+
     def releases(self) -> Sequence[Engine]:
         """Return the releases that the game's archives suggest, oldest first."""
         return ()

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pakfs.assets.source import Asset
 from pakfs.assets.views.decoder import Decoder
-from pakfs.assets.views.kinds import Kind
+from pakfs.assets.views.kinds import Kind, kind_of_view
 from pakfs.assets.views.view import View
 from pakfs.formats.archive import Archive
 from pakfs.formats.content import BytesContent, Content
@@ -20,7 +20,7 @@ from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import Role
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import split_part
+from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import fold
 
 
@@ -91,6 +91,14 @@ class ModResolver(TreeResolver):
         """Return an asset that has just been made, from its parts by suffix."""
         header = ContentNode(path, BytesContent(parts[fold(path[path.rindex(".") :])]))
         return self.asset_of(header).with_parts(parts)
+
+    def edited_texts(self) -> bytes:
+        edits = (
+            content
+            for path, content in self._files.values()
+            if (kind := kind_of_view(path)) and kind.is_text and is_package(path.rpartition(".")[0])
+        )
+        return b"".join(piece for content in edits for piece in content.pieces())
 
     def listing(self, folder: str) -> Sequence[str]:
         games = {fold(name): name for name in super().listing(folder)}

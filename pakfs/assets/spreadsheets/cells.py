@@ -63,6 +63,13 @@ def readings(cell: str, marks: str = ".,") -> list[Decimal]:
     return list(dict.fromkeys(number for mark in marks if (number := read_number(cell, mark)) is not None))
 
 
+def rough_value(cell: str, mark: str) -> str | float:
+    """Return what a cell holds, such that it mostly stays the same when a spreadsheet saves it."""
+    if numbers := readings(cell, "." if "," not in cell else mark + ","):
+        return float(f"{numbers[0]:.14e}")
+    return BOOLEANS.get(cell.lower(), cell)
+
+
 def is_rounded(exact: Decimal, cell: str, marks: str = ".,") -> bool:
     """Tell whether a cell has a number, but for the last digits that spreadsheets do not save."""
     return any(_is_rounding(exact, saved, "e" in cell.lower()) for saved in readings(cell, marks))

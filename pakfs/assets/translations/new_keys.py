@@ -63,7 +63,9 @@ def _made_up(message: Message, target: Target, has_slashes: bool, findings: Find
             "give its namespace, its source text and a translation",
         )
         return None
-    if not is_gathered:
+    if not is_gathered and not (
+        message.translation and message.source and target.is_mods_text(message.source)
+    ):
         added = "it is added, and shows only if an asset has just this namespace, key and source text"
         cure = added if message.translation else "it has no translation, so it is left out"
         findings.doubt(message, f"no .locres of this target has it; {cure}")

@@ -1,5 +1,6 @@
 """A localization target: the folder `Localization/TARGET`, with a `.locres` in a folder for each culture."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -31,6 +32,7 @@ from pakfs.unreal.paths import fold, join
 
 _EDIT_SUFFIXES = (".po", ".csv")
 _ENGINE_TARGETS = "Engine/Content/Localization"
+_MOST_MOD_SEARCHES = 1000
 _MOST_SEARCHED = 20  # texts for which searching a file's bytes is quicker than reading it
 
 
@@ -54,6 +56,7 @@ class Target:
     def __init__(self, resolver: Resolver, path: str, has_culture: bool = True) -> None:
         self.has_culture = has_culture  # whether that file is there
         self._resolver = resolver
+        self._searches = 0
         culture_folder, _, self.file_name = path.rpartition("/")
         self.folder, _, self.culture = culture_folder.rpartition("/")
         self.meta_path = join(self.folder, self.file_name.rpartition(".")[0] + ".locmeta")
@@ -77,6 +80,19 @@ class Target:
     def is_edited(self, culture: str) -> bool:
         """Tell whether the mod has an edited view for a culture."""
         return any(self._resolver.by_path(self.path_for(culture) + suffix) for suffix in _EDIT_SUFFIXES)
+
+    def is_mods_text(self, source: str) -> bool:
+        """Tell whether an edited asset of the mod has this source text. Past a limit, none is sought."""
+        self._searches += 1
+        spellings = {
+            json.dumps(source, ensure_ascii=escaped)[1:-1].encode(errors="replace")
+            for escaped in (True, False)
+        }
+        return self._searches <= _MOST_MOD_SEARCHES and any(map(self._edited_texts.__contains__, spellings))
+
+    @cached_property
+    def _edited_texts(self) -> bytes:
+        return self._resolver.edited_texts()
 
     @cached_property
     def meta(self) -> Locmeta | None:

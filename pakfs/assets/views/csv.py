@@ -4,6 +4,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.assets.spreadsheets.cells import rough_value
 from pakfs.assets.spreadsheets.editing import KEY_TITLES, TableEdit
 from pakfs.assets.spreadsheets.files import Sheet, text_cell, write_csv
 from pakfs.assets.spreadsheets.tables import Rows, Table
@@ -106,7 +107,20 @@ class CsvViewer(Viewer):
         if data.startswith(_FAILED_VIEW):
             return {}
         sheet = Sheet(data, (*KEY_TITLES, "key"))
-        return {row[sheet.key_column]: dict(zip(sheet.titles, row, strict=True)) for _, row in sheet.rows()}
+        if sheet.titles[sheet.key_column].lower() == "key":
+            return {message.name: message.text for message in CSV.parse(data, {}, [])}
+        titles = [(at, title) for at, title in enumerate(sheet.titles) if title and at != sheet.key_column]
+        mark = "," if sheet.delimiter == ";" else "."
+        return {
+            row[sheet.key_column]: {title: rough_value(row[at], mark) for at, title in titles}
+            for _, row in sheet.rows()
+        }
+
+    @staticmethod
+    def completed(shown: Any, edited: Any) -> Any:
+        if not any(isinstance(row, dict) for row in (*shown.values(), *edited.values())):
+            return shown | edited  # a translation
+        return {name: shown.get(name, {}) | row for name, row in edited.items()}
 
 
 def _no_table(document: list[Any]) -> PakError:

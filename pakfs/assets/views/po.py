@@ -60,5 +60,9 @@ class TranslationViewer(Viewer):
         messages = PO.parse(data, {}, [])
         return {each.name: each.text for each in messages if each.translation or not each.has_references}
 
+    @staticmethod
+    def completed(shown: Any, edited: Any) -> Any:
+        return shown | edited
+
 
 VIEWER = TranslationViewer

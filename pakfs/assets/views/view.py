@@ -171,6 +171,11 @@ class Viewer:
         return decode_text(data, "replace").splitlines()
 
     @staticmethod
+    def completed(shown: Any, edited: Any) -> Any:
+        """Return an edit's `values` with what it may leave out, and so leaves as it was `shown`."""
+        return edited
+
+    @staticmethod
     def first_form(view: bytes) -> bytes:
         """Return a text view less what later releases added. Stored copies and hashes may be of that form."""
         return view

@@ -8,7 +8,7 @@ import pytest
 
 from pakfs.assets.translations.locmeta import Locmeta
 from tests.helpers.cli import invoke
-from tests.helpers.games import PAKS, make_game
+from tests.helpers.games import PAKS, TABLE, make_game, table_files
 from tests.helpers.makelocres import VERSIONS, engine_locres, locmeta, source_hash
 from tests.helpers.makepak import make_pak
 from tests.helpers.translating import (
@@ -135,6 +135,16 @@ def test_warnings(game, entry, text, warning):
     result, mod = build(game, {f"{DE}.po": po_file(entry)})
     assert texts(mod[DE])[entry[0]] == text
     assert warning in result.err if warning else "warning" not in result.err
+
+
+def test_a_text_that_the_mod_adds_is_translated_with_no_doubt(tmp_path):
+    title = {"Namespace": "Items", "Key": "Sword_Title", "SourceString": "A sword"}
+    game = make_game(tmp_path / "game", target_files(de=GERMAN) | table_files({"Sword": {"Title": title}}))
+    edits = {f"{TABLE}.csv": b"Name,Title\nSword,A sword\nAxe,An axe\n"}
+    result, mod = build(game, edits | {f"{DE}.po": po_file(("Items,Axe_Title", "An axe", "Eine Axt"))})
+    assert judged(mod[DE])[-1] == ["Items", "Axe_Title", source_hash("An axe"), "Eine Axt"]
+    assert "warning" not in result.err
+    assert "in 1 place (Items,Axe_Title)" in result.err
 
 
 def test_many_warnings_are_counted(tmp_path):
