@@ -321,6 +321,9 @@ class Compiler:
             result.learnt.originals[own_path] = kept
         elif not (kept or is_edited) and edit.written_ns is not None and version.role is Role.GAME:
             result.learnt.unedited[own_path] = digest_of([edit.data])
+            # Saved in another form, its digest will not tell a later edit which view it started from.
+            if edit.kind.is_text and (text := version.text(edit.kind)) and text != edit.data:
+                result.learnt.originals[own_path] = EditOriginal(text)
 
 
 def _as_edit(edit: EditFile, original: bytes | None, unedited: Asset, result: CompiledAsset) -> Edit:

@@ -70,8 +70,10 @@ class EditFile:
         with suppress(PakError):  # a text that cannot be read has nothing to tell
             if self.kind.is_text and old and new and other:
                 values = self.kind.viewer.values
-                model = values(new)
-                before = spelled_like(model, values(old))
+                shown, model = values(old), values(new)
+                if new is self.data:
+                    model = self.kind.viewer.completed(shown, model)
+                before = spelled_like(model, shown)
                 return missing_changes(
                     before, model, before if other is old else spelled_like(model, values(other))
                 )

@@ -74,7 +74,6 @@ def test_every_text_is_there_with_its_uses(game):
     assert "1 package could not be read" in result.err
 
 
-@pytest.mark.xfail(reason="the build does not do this yet")
 def test_unedited_it_is_no_mod_and_filled_in_it_is_one(game):
     po = invoke("texts", game, "--culture", "de").out
     assert build(game, {f"{DE}.po": po.encode()})[1] == {}
@@ -124,7 +123,6 @@ def test_each_text_goes_to_its_target(tmp_path):
     assert mod[f"{PLUGIN}/Shop.locmeta"] == locmeta("en", ["de", "en", "uk"])
 
 
-@pytest.mark.xfail(reason="the build does not do this yet")
 def test_an_edit_of_another_target_alone_is_a_mod(tmp_path):
     files = target_files(de=GERMAN) | target_files({("Shop", "Buy"): "Buy"}, PLUGIN, de={})
     game = make_game(tmp_path / "game", files)

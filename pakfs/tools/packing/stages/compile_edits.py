@@ -94,8 +94,11 @@ def _whole_asset(compiled: CompiledAsset, mod: ModFiles, game: GameInstall) -> d
     ours = mod.assets.get(asset_key(compiled.path)) or AssetFiles.empty(compiled.path)
     ignored = {game.layers[number].archive for number in compiled.ignored}
     games = find_asset(compiled.path, lambda path: game.tree().winner(path, without=ignored)).parts
+    is_changed = any(asset_key(path) == asset_key(compiled.path) for path in compiled.files)
     files: dict[str, Content] = {
-        ours.path(suffix): EntryContent(entry) for suffix, entry in games.items() if ours.lacks(suffix)
+        ours.path(suffix): EntryContent(entry)
+        for suffix, entry in games.items()
+        if is_changed and ours.lacks(suffix)
     }
     for path, data in compiled.files.items():
         suffix = split_part(path)[1]
