@@ -60,13 +60,15 @@ def make_container_game(folder, others=(), **options):
     }
     utoc = paks / "pakchunk0-Windows.utoc"
     write_container(utoc, chunks, entries, container_settings(5, 3), "../../../Game/Content/")
-    table = make_container(
-        paks / "global.utoc", {}, 5, pathless=[makeprops.table_script_objects()], indexed=False
-    )
+    make_global(paks, makeprops.table_script_objects())
+    return folder
+
+
+def make_global(paks, script_objects):
+    table = make_container(paks / "global.utoc", {}, 5, pathless=[script_objects], indexed=False)
     with table.path.open("r+b") as toc:
         toc.seek(table.sections["ids"].start)
         toc.write(bytes(11) + b"\5")  # the id of the script objects
-    return folder
 
 
 def rows_of(*sources, path=TABLE, **options):

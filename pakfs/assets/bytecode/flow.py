@@ -180,6 +180,17 @@ def _past_jumps(block: Block, short_of: Collection[Block] = ()) -> Block:
     return block
 
 
+def only_block(statements: Sequence[Statement]) -> Block | None:
+    """Return the block of a function that runs straight to its return, as half of them do."""
+    body = [statement for statement in statements if statement.expr.op not in op.IDLE]
+    ends = [statement.expr for statement in body if statement.expr.op in _CONTROL]
+    if [end.op for end in ends] != [op.RETURN, op.END_OF_SCRIPT] or ends[0] is not body[-2].expr:
+        return None
+    block = Block(Exit.JUMP, RETURN)
+    block.statements = body[:-2]
+    return block if ends[0].operands[0].op in _PLAIN_RESULTS else None
+
+
 def resume_offset(statement: Statement) -> int | None:
     """Return where the latent action of a statement goes on, if it has one."""
     offsets: list[int] = [part.operands[0] for part in statement.parts if part.op == op.RESUME_OFFSET]

@@ -103,7 +103,7 @@ class Printer:
         expr = self._shown(expr)
         if expr.op == op.SWITCH_VALUE and _is_choice(expr.operands[0]):
             return f"({self.text(expr)})"
-        is_loose = _PRECEDENCE.get(operator_of(expr), _TIGHTEST) < level
+        is_loose = expr.op in op.FINAL_CALLS and _PRECEDENCE.get(callee_of(expr).operator, level) < level
         return f"({self.text(expr)})" if is_loose else self.text(expr)
 
     def _list(self, expressions: Iterable[Expr]) -> str:

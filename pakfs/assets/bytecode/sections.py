@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from pakfs.assets.bytecode import opcodes as op
 from pakfs.assets.bytecode.blueprint import Blueprint, Entry, Script
-from pakfs.assets.bytecode.flow import RETURN, Block, Budget, Flow
+from pakfs.assets.bytecode.flow import RETURN, Block, Budget, Flow, only_block
 from pakfs.assets.bytecode.inlining import Inliner
 from pakfs.assets.bytecode.opcodes import Expr
-from pakfs.assets.bytecode.structure import Region, Structure
+from pakfs.assets.bytecode.structure import Kind, Region, Step, Structure
 from pakfs.assets.properties.cursor import DecodeError, LimitError
 from pakfs.unreal.paths import fold
 
@@ -87,11 +87,14 @@ def _function(script: Script, budget: Budget) -> Section:
         return section
     fields = script.function.fields
     end = None if any(variable.flags & RETURN_VALUE for variable in fields) else RETURN
+    parameters = {variable.name for variable in fields if variable.flags & PARAMETER}
+    if block := only_block(script.statements):
+        steps = [Step(Kind.RUN, None, block), *([] if end else [Step(Kind.GOTO)])]
+        section.inliner, section.regions = Inliner([block], parameters), [Region(block, steps, [block], [])]
+        return section
     try:
         flow = Flow(script.statements, [0], False, budget)
-        section.inliner = Inliner(
-            flow.blocks, {variable.name for variable in fields if variable.flags & PARAMETER}
-        )
+        section.inliner = Inliner(flow.blocks, parameters)
         placed: set[Block] = set()
         for roots in filter(None, (flow.roots, flow.unreached)):
             section.regions += Structure(roots, placed, budget).regions(end)

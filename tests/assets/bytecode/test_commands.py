@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from pakfs.formats.iostore.store import StoreEntry
 from tests.helpers import games
 from tests.helpers.cli import invoke
+from tests.helpers.containers import container_settings, write_container
 from tests.helpers.corpus import CORPUS
+from tests.helpers.makeasset import package_id, script_objects
 from tests.helpers.makecode import door, say
 from tests.helpers.makepak import make_pak
 from tests.helpers.makeprops import PropertyMaker, Types
@@ -177,3 +180,28 @@ def test_the_recipe_for_changing_code(follow, home):
     games.make_game(home / "Games/X", door_files())
     follow("docs/guide.md", "Change a blueprint's code")
     assert "Delay(0.5)" in view_of(home / "QuickDoor_P.pak")
+
+
+def test_a_container_game_with_no_mappings_takes_and_merges_edits(tmp_path):
+    maker, paks = door(engine="5.3", zen=True, unversioned=True), tmp_path / "X" / games.PAKS
+    game = games.make_game(tmp_path / "X", {games.INI: b""})
+    chunks, entries = (
+        {"BP_Door.uasset": maker.parts()[".uasset"]},
+        {package_id("/Game/BP_Door"): StoreEntry()},
+    )
+    settings = container_settings(5, 3)
+    write_container(paks / "pakchunk0-Windows.utoc", chunks, entries, settings, "../../../Game/Content/")
+    games.make_global(paks, script_objects(maker.package.imports))
+    mods = []
+    for name, old, new in [("A", "5.0", "0.5"), ("B", "is locked", "is shut for good")]:
+        succeeds("extract", game, tmp_path / name, "--view", "code")
+        replace(tmp_path / name / VIEW, old, new)
+        mods.append(built(game, tmp_path / name)[0].with_suffix(".utoc"))
+    succeeds("merge", *mods, tmp_path / "Both_P.utoc", "--game", game)
+    wanted = view_of(game).replace("5.0", "0.5").replace("is locked", "is shut for good")
+    assert "co_await Delay(0.5);" in wanted and view_of(game, tmp_path / "Both_P.utoc") == wanted
+
+
+def test_cat_ends_with_3_if_a_function_does_not_decode(tmp_path):
+    result = invoke("cat", games.make_game(tmp_path, door_files(knock=[("raw", b"\x6e")])), VIEW)
+    assert result.code == 3 and "Delay(5.0)" in result.out and "Knock cannot be decoded" in result.err
