@@ -11,6 +11,7 @@ from benchmark.library_work import library_rows
 from benchmark.meshes import mesh_row
 from benchmark.processes import Command
 from benchmark.table import Figures, Line, Row, mebibytes
+from benchmark.textures import texture_row
 from benchmark.work import on_mount
 from tests.helpers import real_assets
 
@@ -47,6 +48,7 @@ def asset_rows(store: Store) -> Iterator[Row]:
             partial(asset_work.cat_pngs, textures, number),
             partial(asset_work.pillow_pngs, textures, number),
         )
+    yield texture_row(store)
     yield mesh_row(store)
     listed = assets.packages(store, 2000)
     line = Line("`ls` of 2,000 packages with `--decode`", "reading them through a plain mount", 1.0)
