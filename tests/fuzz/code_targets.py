@@ -84,5 +84,5 @@ def _view_seeds():
 TARGETS = [
     Target(code_view, _view_seeds, rounds=60),
     Target(bytecode, lambda: [_door().blueprint().scripts[0].function.code], rounds=60),
-    Target(code_edit, lambda: [_door().text.replace("5.0", "0.5").encode()], rounds=60),
+    Target(code_edit, lambda: [_door().text.replace("5.0", "0.5").encode()], rounds=150),
 ]

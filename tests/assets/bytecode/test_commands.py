@@ -191,15 +191,15 @@ def test_a_container_game_with_no_mappings_takes_and_merges_edits(tmp_path):
     )
     settings = container_settings(5, 3)
     write_container(paks / "pakchunk0-Windows.utoc", chunks, entries, settings, "../../../Game/Content/")
-    games.make_global(paks, script_objects(maker.package.imports))
+    games.make_global(paks, script_objects(maker.package.imports)[0])
     mods = []
     for name, old, new in [("A", "5.0", "0.5"), ("B", "is locked", "is shut for good")]:
         succeeds("extract", game, tmp_path / name, "--view", "code")
         replace(tmp_path / name / VIEW, old, new)
         mods.append(built(game, tmp_path / name)[0].with_suffix(".utoc"))
-    succeeds("merge", *mods, tmp_path / "Both_P.utoc", "--game", game)
+    succeeds("merge", *mods, both := paks / "Both_P.utoc", "--game", game)
     wanted = view_of(game).replace("5.0", "0.5").replace("is locked", "is shut for good")
-    assert "co_await Delay(0.5);" in wanted and view_of(game, tmp_path / "Both_P.utoc") == wanted
+    assert "co_await Delay(0.5);" in wanted and view_of(both) == wanted
 
 
 def test_cat_ends_with_3_if_a_function_does_not_decode(tmp_path):
