@@ -169,9 +169,12 @@ class NextFiles:
         self._batches: deque[_Batch] = deque()
         self._runs: dict[Folder, tuple[int, int]] = {}  # the last position, and the steps that led there
         self._prefetcher = Prefetcher(layers)
+        self._owner = os.getpid()
 
     def take(self, entry: Entry, offset: int, size: int) -> bytes | None:
         """Note a read, and return its bytes if the file is decoded."""
+        if os.getpid() != self._owner:  # a forked worker shares the window, but not what its slots hold now
+            return None
         planned = self._planned.get(entry)
         if planned is None:
             if not offset:

@@ -177,3 +177,21 @@ def test_a_stuck_prefetcher_does_not_keep_a_killed_mount_hanging(mount, pak):
         with suppress(ProcessLookupError):
             os.kill(child, signal.SIGCONT)
     assert wait_until(lambda: not processes_with(mounted))
+
+
+def test_a_forked_worker_does_not_read_slots_that_its_parent_has_filled_again(view, ahead):
+    for path in PATHS[:8]:
+        read(view, path)
+    planned = ahead[-1]
+    waiting, go = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.read(waiting, 1)
+            os._exit(read(view, planned) != FILES[planned])
+        finally:
+            os._exit(2)
+    view._reader._next_files._prefetcher._window[:] = bytes(SLOTS * 2 * LARGEST_FILE)
+    os.write(go, b"!")
+    os.close(go)
+    os.close(waiting)
+    assert os.waitpid(child, 0)[1] == 0
