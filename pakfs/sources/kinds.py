@@ -101,6 +101,7 @@ class NamedFolder:
     digests: Mapping[str, str] = field(default_factory=dict)  # of its files, if extracted with views
     texts: Mapping[str, str] = field(default_factory=dict)  # see `Sidecar`
     extracted_from: Sequence[str] = ()
+    mods: Mapping[str, str] = field(default_factory=dict)  # see `Sidecar`
     mappings: str | None = None  # as given when its views were made, if that file is still there
     engine: Engine | None = None
 
@@ -144,6 +145,7 @@ def classify(directory: str) -> NamedFolder:
             digests=sidecar.digests,
             texts=sidecar.texts,
             extracted_from=sidecar.sources,
+            mods=sidecar.mods,
             mappings=_if_there(sidecar.mappings),
             engine=parse_engine(sidecar.engine) if sidecar.engine else None,
         )

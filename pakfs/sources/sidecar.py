@@ -33,6 +33,7 @@ _OPTIONAL: dict[str, type] = {
     "digests": dict,
     "texts": dict,
     "sources": list,
+    "mods": dict,
 }
 _VERSION_LABEL = re.compile(r"([0-9]{1,4})([A-Z]?)")
 
@@ -51,6 +52,7 @@ class Sidecar:
     # By digest, the `pack_text` of the JSON and PO views, so that an edit can be told from a game update.
     texts: Mapping[str, str] = field(default_factory=dict)
     sources: Sequence[str] = ()  # with views: absolute paths, so that `status` can try the edits
+    mods: Mapping[str, str] = field(default_factory=dict)  # by path: the mod that a view was made from
 
     def encode(self, indent: int | None = 2) -> bytes:
         optional = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}

@@ -47,13 +47,15 @@ class History:
     digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
     texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
     unedited: Mapping[str, str] = field(default_factory=dict)  # as `digests`, of other views that builds saw
+    mods: Mapping[str, str] = field(default_factory=dict)  # the mod that an extracted view showed, if any
 
     @classmethod
     def of(cls, folder: NamedFolder, directory: str) -> "History":
         prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
         home = folder.overlay or (directory if os.path.isdir(directory) else None)
         extracted = {fold(path): digest for path, digest in folder.digests.items()}
-        return cls(home, prefix, extracted, folder.texts, read_unedited(home) if home else {})
+        mods = {fold(path): name for path, name in folder.mods.items()}
+        return cls(home, prefix, extracted, folder.texts, read_unedited(home) if home else {}, mods)
 
     def own_path(self, path: str) -> str:
         return path[len(self.prefix) :]
@@ -63,6 +65,9 @@ class History:
         seen = self.unedited.get(key := fold(self.own_path(path)))
         return self.digests.get(key) or (seen if seen and self.last_seen_ns(path) is None else None)
 
+    def mod(self, path: str) -> str | None:
+        return self.mods.get(fold(self.own_path(path)))
+
     def is_unedited(self, path: str, content: Content) -> bool:
         """Tell whether a view is as it was extracted, or as a build once found the game's."""
         digest = self.digest(path) if content.size <= MOST_EDIT_BYTES else None
@@ -71,7 +76,7 @@ class History:
     def original(self, path: str) -> EditOriginal | None:
         kept = read_original(self.folder, self.own_path(path)) if self.folder else None
         text = None if kept else unpack_text(self.texts, self.digest(path))
-        return kept if text is None else EditOriginal(text)
+        return kept if text is None else EditOriginal(text, self.mod(path))
 
     def undone(self, path: str, data: bytes | None = None) -> list[EditOriginal]:
         """Return the originals of a path's earlier edits: of all, or of the one that had these bytes."""

@@ -21,6 +21,7 @@ from tests.helpers.games import (
     rows_of,
     table_files,
 )
+from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
 from tests.helpers.modders import VIEW, Modder, tick, with_values
 from tests.helpers.overlays import write
@@ -80,6 +81,17 @@ def test_an_extracted_edit_on_top_of_a_mod_does_too(tmp_path):
     make_game(game, table_files(UPDATED))
     build(work, mod, "--patch", "--game", game, "--force")
     assert rows_of(mod) == changed(BOTH, Sword_Title="v1")
+
+
+def test_an_extracted_folder_knows_which_views_showed_a_mod(tmp_path):
+    game, work, mod = make_game(tmp_path / "X"), tmp_path / "work", tmp_path / "My_v2_P.pak"
+    texts = {TRANSLATION: locres(TEXTS | {("UI", "Greeting"): "Servus"})}
+    first = make_pak(game / PAKS / "My_v1_P.pak", table_files(changed(Sword_Title="v1")) | texts).path
+    invoke("extract", game, work, "--view", "json,po")
+    (work / VIEW).write_bytes(with_values((work / VIEW).read_bytes(), Sword_Damage=99.5))
+    first.unlink()
+    assert f"{TRANSLATION}.po: it shows My_v1_P.pak" in build(work, mod, "--patch", "--game", game).err
+    assert rows_of(mod) == changed(Sword_Title="v1", Sword_Damage=99.5)
 
 
 def test_a_mod_that_an_edit_builds_on_hides_no_update_silently(modder):

@@ -4,12 +4,12 @@ import errno
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 
-from pakfs.assets.views.kinds import kind_of_view
+from pakfs.assets.views.kinds import asset_of_view, kind_of_view
 from pakfs.formats.blocks import Data
 from pakfs.formats.content import FileContent
 from pakfs.sources.discovery import file_on_disk
@@ -29,8 +29,10 @@ from pakfs.support.processes import Advance, no_progress
 from pakfs.tools.conflicts import find_conflicts
 from pakfs.tools.extract.destination import BlockedFolderError, Destination
 from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.layers import is_mod
 from pakfs.tree.merged.tree import MergedTree
+from pakfs.tree.overlay.metadata import read_builds
 from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.originals import write_original
 from pakfs.unreal.globs import PathTest
@@ -98,6 +100,7 @@ def extract(
                 total.add(outcome)
     finally:
         if total.digests:  # so that a build can tell which files were edited, even after a game update
+            sidecar = _with_mods(sidecar, total.digests, session.merged, directory)
             _write_sidecar(directory, _with_files(sidecar, total.digests, {**sidecar.texts, **total.texts}))
     for path in total.digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
         write_original(directory, path, None)  # an earlier build kept it for the file that was just replaced
@@ -139,6 +142,17 @@ class _Total(_Outcome):
             others = f" and {len(views) - _MOST_NAMED:,} more" if len(views) > _MOST_NAMED else ""
             names = ", ".join(path for path, _ in views[:_MOST_NAMED]) + others
             self._report(about(names, kind(cause) if len(views) > 1 else views[0][1]))
+
+
+def _with_mods(sidecar: Sidecar, paths: Collection[str], merged: MergedTree, directory: str) -> Sidecar:
+    """Note which of the views that were just written show a mod's asset, and not the game's."""
+    game = GameInstall(merged, read_builds(directory).is_own_build)
+    mods = {path: name for path, name in sidecar.mods.items() if path not in paths}
+    for path in paths if game.archives(Role.GAME) and game.archives(Role.MOD, Role.IN_DOUBT) else ():
+        entry = game.file(asset) if (asset := asset_of_view(path)) else None
+        if entry and game.role(entry.archive) is not Role.GAME:
+            mods[path] = os.path.basename(entry.layer.path)
+    return replace(sidecar, mods=mods)
 
 
 def _with_files(sidecar: Sidecar, digests: dict[str, str], texts: dict[str, str]) -> Sidecar:
@@ -190,6 +204,7 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
         mappings=options.mappings or known.mappings,
         engine=str(options.engine) if options.engine else known.engine,
         digests=known.digests,
+        mods=known.mods,
         texts=known.texts,
         sources=session.folders if session.kinds else known.sources,
     )

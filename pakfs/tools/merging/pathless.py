@@ -15,7 +15,7 @@ from pakfs.tree.merged.chunks import Chunk, is_package_data
 
 def choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple[str, Conflict]]]:
     """Of each id take the highest mod's chunk. A package's chunks go together."""
-    with_paths = {_group(one.chunk_id): mod for mod in mods for one in mod.entries if one.chunk_id}
+    with_paths = {_group(file.chunk_id): mod for mod in mods for file in mod.entries if file.chunk_id}
     groups: dict[bytes, dict[str, dict[bytes, Chunk]]] = defaultdict(lambda: defaultdict(dict))
     for mod in mods:
         for raw, chunk in mod.pathless.items():
@@ -28,7 +28,9 @@ def choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple
     for versions in groups.values():
         *others, winner = versions
         chosen |= versions[winner]
-        if losers := [one for one in reversed(others) if _hashes(versions[one]) != _hashes(versions[winner])]:
+        if losers := [
+            name for name in reversed(others) if _hashes(versions[name]) != _hashes(versions[winner])
+        ]:
             conflicts.append((f"chunk {min(versions[winner]).hex()}", Conflict("", winner, tuple(losers))))
     return chosen, conflicts
 

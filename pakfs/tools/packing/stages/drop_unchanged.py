@@ -1,6 +1,7 @@
 """Leave out of a patch what was not edited. An asset's parts are all left out, or all packed."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -15,7 +16,7 @@ from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.packing.stages.complete_assets import LegacyViews
 from pakfs.tree.asset_files import AssetFiles, asset_key
 from pakfs.tree.base import Node
-from pakfs.tree.merged.install import GameInstall, Role
+from pakfs.tree.merged.install import GameInstall, Role, archive_name
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.overlay.scan import is_unchanged
 from pakfs.unreal.packages import split_part
@@ -48,7 +49,24 @@ def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
         log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(outdated), cause)
     mod = mod.without(dropped, "unchanged")
     _warn_of_undone_updates(mod, game)
+    _warn_of_lost_mods(mod, game, history)
     return mod
+
+
+def _warn_of_lost_mods(mod: ModFiles, game: GameInstall, history: History) -> None:
+    """Warn of the unedited views that show a mod which is gone, since its changes go with it."""
+    installed = {archive_name(archive.path) for archive in game.archives()}
+    by_mod = defaultdict(list)
+    for path, content in mod.files.items() if history.mods else ():
+        if (
+            (name := history.mod(path))
+            and archive_name(name) not in installed
+            and history.is_unedited(path, content)
+        ):
+            by_mod[name].append(path)
+    for name, paths in by_mod.items():
+        cause = f"it shows {name}, which is gone or being replaced, but is not edited, so it is left out"
+        log.warning("%s: %s; to keep that mod's changes, merge it with yours", first_of(sorted(paths)), cause)
 
 
 def _warn_of_undone_updates(mod: ModFiles, game: GameInstall) -> None:
