@@ -268,7 +268,7 @@ class Compiler:
     def _create(self, path: str, edits: list[EditFile]) -> CompiledAsset:
         """Make an asset that the game lacks from one edit, and compile the others onto it."""
         result, (resolver, decoder) = CompiledAsset(path), self._tools_for(frozenset())
-        for edit in sorted(edits, key=lambda edit: edit.kind.name == "json"):
+        for edit in sorted(edits, key=lambda edit: edit.kind.is_text):
             with result.noting_problems(edit.path):
                 viewer = decoder.viewer(edit.kind)
                 if parts := result.parts(path):
