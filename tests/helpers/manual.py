@@ -37,7 +37,7 @@ def shell_lines(page, *headings):
 def type_lines(mount, page, *headings):
     lines = shell_lines(page, *headings)
     assert lines
-    for line in lines:
+    for line in (line.replace(" /mnt/", " ~/mnt/") for line in lines):
         if line.startswith("pakfs mount "):  # through the fixture, which always unmounts
             source, folder, *flags = map(os.path.expanduser, shlex.split(line, comments=True)[2:])
             mount(source, *flags, at=folder)
