@@ -41,7 +41,8 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
     old_class = _leaf(edit.class_of(replaces) or "") if replaces else ""
     if not path.startswith(("/", "#")):
         raise EditError(f'expected an object\'s path such as "/Game/UI/T_Icon.T_Icon", got "{typed[:200]}"')
-    if "." not in path and "#" not in path:  # a package stands for its asset, or for a blueprint's class
+    # A package stands for its asset, or for a blueprint's class. One of C++ has neither.
+    if "." not in path and "#" not in path and not path.startswith("/Script/") and old_class != "Package":
         path = f"{path}.{path.rpartition('/')[2]}" + "_C" * old_class.endswith("Class")
     earlier = len(edit.warnings)
     try:
@@ -89,13 +90,16 @@ def _stem(name: str) -> str:
 
 
 def _nearest(package: Package, name: str) -> list[str]:
-    """Return the game's packages that are most like `name`: by their last part first, then by all of it."""
     _searches[package] = _searches.get(package, 0) + 1
-    if _searches[package] > _MOST_SEARCHES:
-        return []
+    is_allowed = _searches[package] <= _MOST_SEARCHES
+    return nearest_packages(package.loader.resolver, name) if is_allowed else []
+
+
+def nearest_packages(resolver: Resolver, name: str) -> list[str]:
+    """Return the game's packages that are most like `name`: by their last part first, then by all of it."""
     wanted = fold(name[:300])
     by_stem: dict[str, list[str]] = {}
-    for path in packages_near(package.loader.resolver, package.asset.path):
+    for path in packages_near(resolver, "/"):
         if other := package_name(path):
             by_stem.setdefault(fold(_stem(other)), []).append(other)
     stems = sorted(by_stem, key=lambda stem: abs(len(stem) - len(_stem(wanted))))[:_MOST_COMPARED]

@@ -95,6 +95,7 @@ def with_suggestion(session: Session, path: str) -> FileNotFoundError:
     cure = _relative_hint(session, "/".join(names))
     if not cure:
         guess = _by_ending(session.tree, names) or _by_spelling(session.tree, names)
+        guess = guess or _by_package_name(session, path)
         cure = f"did you mean {guess}?" if guess else "`pakfs list` shows the paths"
     return FileNotFoundError(errno.ENOENT, f"no such file in the archives; {cure}", path)
 
@@ -108,6 +109,13 @@ def _relative_hint(session: Session, path: str) -> str | None:
     if not tree.get(other):
         return None
     return f"did you mean {tree.find(other)[0]}? {switch} --relative, the path is right as it is"
+
+
+def _by_package_name(session: Session, path: str) -> str | None:
+    from pakfs.assets.references import nearest_packages
+
+    names = nearest_packages(session.resolver, path.partition(".")[0]) if path.startswith("/") else []
+    return names[0] if names else None
 
 
 def _by_spelling(tree: Tree, names: list[str]) -> str | None:

@@ -38,6 +38,10 @@ def refs(*arguments):
     return [(ref["package"], ref["kind"], ref["path"]) for ref in json.loads(done.out)["refs"]]
 
 
+def test_a_mistyped_package_name_gets_an_offer(game):
+    assert "did you mean /Game/Soft?" in invoke("refs", game, "/Game/Sofft").err
+
+
 def test_users_are_found_by_name_or_path_and_numbers_count(game):
     for name in (
         "/Game/Sword",

@@ -39,6 +39,13 @@ def _row_struct(export: Json) -> Json:
     return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
 
 
+def _unedited_rows(old: Json, new: Json) -> set[int]:
+    """Return the `id` of each of a table's rows that an edit leaves as it is."""
+    rows = new.get("Rows")
+    olds = old["Rows"] if isinstance(rows, dict) else {}
+    return {id(row) for name, row in olds.items() if same(row, rows.get(name))}
+
+
 def _is_of(shown: Json, new: Json, old: Json) -> bool:
     """Tell whether an object has the class that the edit names, or keeps one that the edit renamed."""
     name = bare_class(new["Type"]).lower()
@@ -176,6 +183,8 @@ class _Compiler:
         # Data that is not as we would write it means that we have misread it.
         prover = self._prover
         prover.problems.clear()
+        # Tags prove where a row ends, so one that is copied as it is needs no more proof.
+        prover.spared = _unedited_rows(self._shown[index], new) if editor.cursor.tagged else set()
         if prover.encode(position, index, self._shown[index])[0] != data or prover.problems:
             cause = "it does not encode back to its own bytes"
             hint = (

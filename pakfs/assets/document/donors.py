@@ -79,6 +79,7 @@ class Donors:
     def _of_struct(self, name: str, key: str, filled: bool) -> Borrowed | None:
         # The struct of a map has no name in the package, only the map has.
         word = name.removesuffix(".Key").rpartition(".")[2] if name.startswith(UNNAMED) else name
+        strangers: list[Package] = []
         for package in self._tagged_packages(key):
             is_likely = package.is_zen or _needle(word).decode(errors="ignore") in map(
                 str.lower, package.names
@@ -86,7 +87,9 @@ class Donors:
             for decoded in self._decode(package) if is_likely or not word.isascii() else ():
                 if tag := self._tag_in(decoded, name, key, filled):
                     return Borrowed(tag, package.names)
-        return None
+            if name.startswith(UNNAMED) and len(strangers) < _MOST_STRANGERS:
+                strangers.append(package)
+        return _nearest(self._of_likely_structs(name, strangers, key, filled))
 
     def _of_class(self, class_path: str, key: str, filled: bool) -> Borrowed | None:
         lineage = self._own.schemas.ancestors(class_path)
@@ -97,37 +100,38 @@ class Donors:
                     return Borrowed(tag, decoded.package.names)
             if len(strangers) < _MOST_STRANGERS:
                 strangers.append(package)
-        return self._of_likely_relative(lineage, strangers, key, filled)
+        return _nearest(self._of_likely_relatives(lineage, strangers, key, filled))
 
-    def _of_likely_relative(
+    def _of_likely_relatives(
         self, lineage: list[str], packages: list[Package], key: str, filled: bool
-    ) -> Borrowed | None:
-        """Find a property on C++ classes that look related, if they agree on its type.
+    ) -> Iterator[tuple[int, Borrowed]]:
+        """Yield a property of each C++ class that looks related, after the number of signs for that.
 
         Without mappings nothing tells a C++ class's parent. Another property in common is a sign, and so is
         the last word of the names, such as `Component`.
         """
-        ours = {
-            (name, tag.type.type.kind)
-            for path in self._relatives(self._own.package, lineage)
-            for name, tag in self._own.siblings.get(type_at(path).name, {}).items()
-        }
+        relatives = self._relatives(self._own.package, lineage)
+        ours = {member for path in relatives for member in _members(self._own, type_at(path).name)}
         # Where a parent blueprint is not at hand, any blueprint may be an ancestor.
         is_whole = lineage[-1].startswith("/Script/")
-        finds: dict[object, Borrowed] = {}
         for package in packages:
             for decoded, path, tag in self._class_tags(package, _classes(package), key, filled, is_whole):
                 root = type_at(decoded.schemas.ancestors(path)[-1]).name
-                theirs = {
-                    (name, each.type.type.kind) for name, each in decoded.siblings[type_at(path).name].items()
-                }
-                if ours & theirs or _last_word(root) == _last_word(type_at(lineage[-1]).name):
-                    warning = (
-                        f"its type is taken from a {root} in {package.name}, which only looks related; "
-                        "if it is not, the game ignores the property. --mappings would tell"
-                    )
-                    finds.setdefault(_signature(tag.type.type), Borrowed(tag, package.names, warning))
-        return next(iter(finds.values())) if len(finds) == 1 else None
+                signs = len(ours & _members(decoded, type_at(path).name))
+                if signs := signs + (_last_word(root) == _last_word(type_at(lineage[-1]).name)):
+                    yield signs, _doubtful(tag, root, package)
+
+    def _of_likely_structs(
+        self, name: str, packages: list[Package], key: str, filled: bool
+    ) -> Iterator[tuple[int, Borrowed]]:
+        """Yield the same for a map's struct. A sign is another member in common, or the map's name."""
+        ours = _members(self._own, name)
+        for decoded in itertools.chain.from_iterable(map(self._decode, packages)):
+            for other in decoded.siblings:
+                signs = len(ours & _members(decoded, other))
+                signs += other.startswith(UNNAMED) and other.partition(".")[2] == name.partition(".")[2]
+                if signs and (tag := self._tag_in(decoded, other, key, filled)):
+                    yield signs, _doubtful(tag, other.removeprefix(UNNAMED), decoded.package)
 
     def _class_tags(
         self, package: Package, class_paths: Iterable[str], key: str, filled: bool, only_inherited: bool
@@ -215,6 +219,26 @@ def class_of_import(package: Package, ref: int) -> str | None:
     with contextlib.suppress(PakError):
         return join_chain(chain) if (chain := stored_class(package, ref)) else None
     return None
+
+
+def _members(decoded: DecodedPackage, owner: str) -> set[tuple[str, str]]:
+    return {(name, tag.type.type.kind) for name, tag in decoded.siblings.get(owner, {}).items()}
+
+
+def _doubtful(tag: Tag, owner: str, package: Package) -> Borrowed:
+    warning = (
+        f"its type is taken from a {owner} in {package.name}, which only looks related; "
+        "if it is not, the game ignores the property. --mappings would tell"
+    )
+    return Borrowed(tag, package.names, warning)
+
+
+def _nearest(candidates: Iterable[tuple[int, Borrowed]]) -> Borrowed | None:
+    """Return the tag with the most signs of being a relative's, unless as many speak for another type."""
+    ranked = list(candidates)
+    most = max((signs for signs, _ in ranked), default=0)
+    best = [borrowed for signs, borrowed in ranked if signs == most]
+    return best[0] if len({_signature(borrowed.tag.type.type) for borrowed in best}) == 1 else None
 
 
 def _needle(name: str) -> bytes:

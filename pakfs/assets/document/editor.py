@@ -30,6 +30,7 @@ class PackageEditor(Editor):
         self.decoded = decoded
         self.donors = donors
         self.rebuild = rebuild
+        self.spared: set[int] = set()  # the `id` of each value that even a rebuild copies
         self.renamed: Mapping[str, str] = {}  # the new paths of objects, by the `path_key` of the old
         self.imports: dict[Place, int] = {}  # the references to other packages that were written
         self._user = 0  # the export that is being written
@@ -76,7 +77,7 @@ class PackageEditor(Editor):
         # Each reference of a new object needs a dependency, so none may be copied unseen.
         if self._is_new and (old.serializer is REF or not old.serializer.is_leaf):
             return False
-        return super().keeps(old, new)
+        return id(new) in self.spared or super().keeps(old, new)
 
     def check_name(self, text: str) -> None:
         if not text:

@@ -89,6 +89,8 @@ class Pairing:
         self._match(olds, news, lambda each: (each["Name"].lower(), bare_class(each["Type"]).lower()))
         self._match(olds, news, lambda each: each["Name"].lower())
         self._match(olds, news, lambda each: bare_class(each["Type"]).lower(), only_lone=True)
+        # The defaults of a renamed class have another type as well as another name.
+        self._match(olds, news, lambda each: _is_defaults(each) or id(each), only_lone=True)
         valid = []
         for position in news:
             name, index = self._document[position]["Name"], self.indexes.get(position)
@@ -122,6 +124,10 @@ class Pairing:
         for indexes, positions in groups.values():
             if not only_lone or len(indexes) == len(positions) == 1:
                 self.indexes.update(zip(positions, indexes, strict=False))
+
+
+def _is_defaults(each: Json) -> bool:
+    return bool(each["Name"].lower().startswith("default__"))
 
 
 def _same_identity(old: Json, new: Json) -> bool:

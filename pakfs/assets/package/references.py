@@ -66,7 +66,7 @@ class References:
         return ref
 
     def find_or_import(self, path: str, stated_class: str | None, replaces: int) -> int:
-        if ("." in path or "#" in path) and (ref := self._refs.get(fold(path))):
+        if ref := self._refs.get(fold(path)):
             return ref
         chain = tuple(re.split("[.:]", path))
         if not _PATH.fullmatch(path) or len(path) > MAX_OBJECT_PATH or len(chain) > MAX_OUTERS:

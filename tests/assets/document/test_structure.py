@@ -96,6 +96,11 @@ def test_a_reference_may_point_at_any_asset(form, typed):
     assert built(case, with_values(case, Icon=typed), with_values(case, Icon=NEW)) == []
 
 
+def test_a_module_of_cpp_stands_for_itself():
+    case = gun()
+    assert case.patched(document := with_values(case, Icon="/Script/Game")).document() == document
+
+
 def test_a_missing_target_is_an_error_with_offers_or_with_its_class_a_warning():
     case = gun()
     for typed in ("/Game/UI/T_Nwe.T_Nwe", "/Game/Icons/T_New.T_New", "/Game/UI/T_New.T_Nwe"):
@@ -271,6 +276,26 @@ def test_a_class_that_only_looks_related_gets_a_warning_and_a_stranger_is_refuse
     assert "its type is unknown" in case.problems(with_values(case, Wheels=3))[0]
 
 
+def test_of_classes_that_look_related_the_one_with_most_in_common_counts():
+    types = Types(TYPES.structs | {"Cart": {"Ammo": "Float", "Icon": "Object", "Sound": "SoftObject"}})
+    cart = PropertyMaker(types, "/Game/Cart")
+    cart.export("Cart", "/Script/Game.Cart", {"Ammo": 0.5, "Icon": None})
+    case = gun(cart, asset("/Game/Pump.Pump", "Shotgun", {"Ammo": 2, "Sound": HIT, "Icon": None}))
+    assert "taken from a Shotgun" in built(case, with_values(case, Ammo=8))[0]
+    case = gun(cart, asset("/Game/Pump.Pump", "Shotgun", {"Ammo": 2, "Sound": HIT}))
+    assert "its type is unknown" in case.problems(with_values(case, Ammo=8))[0]
+
+
+@pytest.mark.parametrize(
+    "values", [{"Stats": [{"Power": 2.0, "Note": "a"}]}, {"Tints": [{"Key": "Day", "Value": {"Note": "a"}}]}]
+)
+def test_a_maps_unnamed_struct_gains_a_member_that_a_like_struct_has(values):
+    tints = [{"Key": "Day", "Value": {"Power": 1.0}}]
+    case = gun(asset("/Game/Pump.Pump", "Shotgun", values), values={"Tints": tints})
+    tints[0]["Value"]["Note"] = "b"
+    assert any("only looks related" in warning for warning in built(case, with_values(case, Tints=tints)))
+
+
 def blueprint(name, defaults, variables=None):
     types = copy.deepcopy(TYPES)
     types.structs |= {f"{name}_C": variables or {}}
@@ -294,6 +319,8 @@ def test_a_blueprint_inherits_from_its_cpp_parent_but_not_from_its_siblings():
     document = case.document()
     document[0]["Name"] = "Off_C"
     assert case.patched(document).document()[1]["Type"] == "Off_C"
+    document[1] |= {"Type": "Off_C", "Name": "Default__Off_C"}
+    assert case.patched(document).document() == document
 
 
 def test_before_4_25_a_blueprints_variables_tell_the_types_of_its_defaults():

@@ -67,6 +67,12 @@ def test_a_swap_takes_no_part_of_the_asset_that_it_replaces(paks, mod, pak, is_e
     assert names(paks, pak, path=B) == ["B"]
 
 
+def test_a_copy_is_renamed_in_a_folder_that_lies_at_a_mount_point(paks, mod, pak):
+    write_tree(mod, {"C.uasset": pak_game(paks)[A + ".uasset"]})
+    build(mod, pak, "--game", paks, "--mount-point", "../../../Game/Content/")
+    assert names(pak, path=C) == ["C"]
+
+
 def test_a_copy_whose_original_an_update_took_away(paks, mod, pak):
     files = pak_game(paks)
     pak_game(paks, data=b"newer, longer data")

@@ -15,7 +15,7 @@ from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import PakError, about, log
 from pakfs.support.processes import map_files
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, NoContent, PatchedContent
-from pakfs.tools.packing.mod_files import ModFiles
+from pakfs.tools.packing.mod_files import Input, ModFiles
 from pakfs.tree.asset_files import AssetFiles
 from pakfs.tree.decoded.copies import Copies, Copy
 from pakfs.tree.decoded.resolver import TreeResolver
@@ -32,8 +32,7 @@ class _Change(NamedTuple):
 
 
 def rename_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
-    # Under another mount point the paths are not yet those of the game.
-    if mod.input.keeps_names or not game.installed.layers or prefix_of(mod.input.request.mount_point):
+    if mod.input.keeps_names or not game.installed.layers or _is_moved(mod.input):
         return mod
     renamer = _Renamer(mod, game)
     assets = [asset for asset in mod.packages if asset.header and not _is_games_file(asset, game)]
@@ -48,6 +47,12 @@ def rename_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
     mod = mod.without({path for change in changes for path in change.removed})
     mod = mod.with_files({path: file for change in changes for path, file in change.files.items()})
     return replace(mod, notes=[*mod.notes, *sorted(change.note for change in changes)])
+
+
+def _is_moved(input: Input) -> bool:
+    """Tell whether `--mount-point` replaces the input's own, so that its paths are not yet the game's."""
+    own = input.subfolder or prefix_of(input.origin.mount_point if input.origin else None)
+    return input.request.mount_point is not None and fold(prefix_of(input.request.mount_point)) != fold(own)
 
 
 def _is_games_file(asset: AssetFiles[Content], game: GameInstall) -> bool:
