@@ -35,7 +35,7 @@ def _replace(store: Store) -> Figures:
     inputs = _inputs(store)
     with store.scratch() as scratch:
         overlay, mod = scratch / "overlay", scratch / "Mod_P.pak"
-        with mounts.pakfs_on(inputs / "game", flags=("--decode", "--overlay", overlay)) as mount:
+        with mounts.pakfs_on(inputs / "game" / games.PAKS, flags=("--decode", "--overlay", overlay)) as mount:
             shutil.copyfile(inputs / "new.png", mount.path / _VIEW)
             daemon = peak_bytes(mount.pid)
         done = run_with_memory([PAKFS_BUILD, "--patch", overlay, mod])
