@@ -81,4 +81,5 @@ def test_an_edit_reads_back_or_is_refused_by_name(entry):
             compile_png(asset, png)
     else:
         after = shown(edited(asset, compile_png(asset, png).parts))
-        assert mean_error(after, wanted) < (8 if "ASTC" in entry["pixel_format"] else 3)
+        edge = find_texture(asset).picture.form.edge  # every ASTC block has 16 bytes, however large
+        assert mean_error(after, wanted) < max(3, edge if "ASTC" in entry["pixel_format"] else 0)
