@@ -35,6 +35,11 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
+def collect_now() -> None:
+    """Free what only cycles hold, such as a saved package's copies of its data (`edit-json`'s memory)."""
+    gc.collect()
+
+
 def after_fork() -> None:
     """Freeze the parent's objects: a collection would touch, and so copy, all their pages (`extract`)."""
     gc.freeze()

@@ -154,6 +154,13 @@ def test_a_file_in_another_encoding_than_it_declares_is_refused():
     assert problems(PO.encode("cp1252")) == ("line 12: the text is not valid UTF-8; save the file as UTF-8",)
 
 
+def test_a_large_file_is_counted_through(monkeypatch):
+    monkeypatch.setattr("pakfs.assets.translations.po._PIECE_BYTES", 20)
+    assert parse_po(PO.replace("\n", "\r\n").encode()) == texts(GAME)
+    assert problems(PO.encode("cp1252"))[0].startswith("line 12: ")
+    assert problems(PO.replace(",Empty", ",Full"))[0].startswith("line 15: ")
+
+
 def test_all_problems_come_at_once():
     assert [problem.split(":")[0] for problem in problems(PO.replace("Menu", "M"))] == ["line 7", "line 11"]
     assert len(problems(PO.replace('msgstr ""', 'msgstr "'))) == 4

@@ -17,6 +17,7 @@ from pakfs.assets.package import Package, PackageEdit
 from pakfs.assets.properties.cursor import Json
 from pakfs.assets.properties.serializer import RowHook
 from pakfs.assets.source import Asset, Compiled, EditError
+from pakfs.support.tuning import collect_now
 from pakfs.unreal.binary import I32
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import sha1
@@ -72,6 +73,7 @@ class Excerpt:
         rows = [_read(package, *index.starts[at : at + 2]) for at in self._places.values()]
         self._parts = _with_rows(package, index, len(rows), chain.from_iterable(rows)).parts
         self.asset = asset.with_parts(self._parts)
+        collect_now()
 
     def reads_alike(self) -> bool:
         """Tell whether the excerpt is taken for the same release as the whole."""
@@ -90,6 +92,7 @@ class Excerpt:
         edited = {name: _read(package, *index.starts[at : at + 2]) for at, name in enumerate(index.names)}
         count = len(self._index.names) - len(self.names) + len(edited)
         saved = _with_rows(package, index, count, self._with_other_rows(edited))
+        collect_now()
         return Compiled(self._parts | compiled.parts | saved.parts, [*compiled.warnings, *saved.warnings])
 
     def _with_other_rows(self, edited: dict[str, Iterator[bytes]]) -> Iterator[bytes]:
@@ -124,6 +127,7 @@ def data_digest(package: Package) -> bytes:
 
 def _with_rows(package: Package, index: RowIndex, count: int, rows: Iterable[bytes]) -> Compiled:
     """Save a table with other rows, given as pieces of their data."""
+    collect_now()
     edit, data = PackageEdit(package), io.BytesIO()
     head, tail = _read(package, 0, index.starts[0]), _read(package, index.starts[-1], package.exports[0].size)
     data.writelines(chain(head, rows, tail))

@@ -1,12 +1,13 @@
 """Read and write a `.locres` (`FTextLocalizationResource`), versions 0 to 3."""
 
+import io
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pakfs.support.errors import CorruptError, UnsupportedError
-from pakfs.unreal.binary import I32, I64, U32, Reader, Writer, pack_string
+from pakfs.unreal.binary import I32, U32, Reader, pack_string
 from pakfs.unreal.hashes import city_hash64, text_crc32
 
 MAGIC = bytes.fromhex("0e147475674a03fc4a15909dc3377f1b")
@@ -190,26 +191,26 @@ def write_locres(locres: Locres) -> bytes:
     hashed = locres.version >= OPTIMIZED
     rows: dict[str | bytes, int] = {}  # by the text, or by the bytes of one that is stored oddly
     uses: list[int] = []
-    out = Writer()
+    out = io.BytesIO()  # which hands its bytes over with no copy
     if locres.version != LEGACY:
-        out.pack(_HEADER, MAGIC, locres.version, _NO_TABLE)
+        out.seek(_HEADER.size)
     if hashed:
-        out.u32(sum(len(space.entries) for space in locres.namespaces))
-    out.u32(len(locres.namespaces))
+        out.write(U32.pack(sum(len(space.entries) for space in locres.namespaces)))
+    out.write(U32.pack(len(locres.namespaces)))
     for name, name_hash, entries in locres.namespaces:
-        out += U32.pack(name_hash) * hashed + _packed(name) + U32.pack(len(entries))
+        out.write(U32.pack(name_hash) * hashed + _packed(name) + U32.pack(len(entries)))
         for key, key_hash, source_hash, text in entries:
-            out += U32.pack(key_hash) * hashed + _packed(key)
             if locres.version == LEGACY:
-                out += U32.pack(source_hash) + _packed(text)
+                tail = U32.pack(source_hash) + _packed(text)
             else:
-                uses.append(
-                    row := rows.setdefault(text.stored if type(text) is _OddString else text, len(rows))
-                )
-                out += _HASH_AND_ROW.pack(source_hash, row)
+                uses.append(rows.setdefault(text.stored if type(text) is _OddString else text, len(rows)))
+                tail = _HASH_AND_ROW.pack(source_hash, uses[-1])
+            out.write(U32.pack(key_hash) * hashed + _packed(key) + tail)
     if locres.version != LEGACY:
-        I64.pack_into(out, _HEADER.size - I64.size, len(out))
-        out.i32(len(rows))
+        header = _HEADER.pack(MAGIC, locres.version, out.tell())
+        out.write(I32.pack(len(rows)))
         for each, count in zip(rows, Counter(uses).values(), strict=True):
-            out += (pack_string(each) if isinstance(each, str) else each) + I32.pack(count) * hashed
-    return bytes(out)
+            out.write((pack_string(each) if isinstance(each, str) else each) + I32.pack(count) * hashed)
+        out.seek(0)
+        out.write(header)
+    return out.getvalue()

@@ -21,6 +21,7 @@ msgstr ""
 "Content-Transfer-Encoding: 8bit\n"
 """
 _ENTRIES_A_PIECE = 16  # few, so that most pieces have nothing to escape
+_PIECE_BYTES = 1 << 20
 _MOST_PROBLEMS = 100  # past that, the file is no PO at all
 _CHARSET = re.compile(rb'(?i:charset)=(?!CHARSET)([\w.:-]+)[^"\r\n]*"')  # a template has CHARSET
 _LETTERS = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
@@ -95,15 +96,14 @@ def _framed(text: str) -> str:
 
 def parse_po(data: bytes) -> Iterator[Message]:
     """Yield the entries, and then raise EditError if any was malformed. Obsolete entries are comments."""
-    text, charset = _decode(data)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    parser, at = _Parser(charset), 0
-    while at < len(text):
-        if _PLAIN_ENTRY.match(text, at):
-            at = yield from parser.take_plain(text, at)
-        elif match := _LINES.match(text, at):
-            yield from parser.take_lines(match[0].removesuffix("\n"))
-            at = match.end()
+    header_end = data.find(b"msgctxt") % (len(data) + 1)
+    declared = None if data.startswith(codecs.BOM_UTF8) else _CHARSET.search(data, 0, header_end)
+    charset = declared[1].decode() if declared else None  # a byte order mark beats the header
+    parser, start = _Parser(charset or "UTF-8"), 0
+    while start < len(data):  # in pieces, as the text of a large file would take as much memory again
+        end = data.find(b"\nmsgctxt", start + _PIECE_BYTES) + 1 or len(data)
+        yield from parser.take(_decode(data[start:end], charset, parser.line))
+        start = end
     yield from parser.finish_entry()
     if parser.problems:
         raise EditError(*parser.problems)
@@ -111,24 +111,20 @@ def parse_po(data: bytes) -> Iterator[Message]:
         raise EditError("line 1: the file has no entries; remove it to get the game's texts back")
 
 
-def _decode(data: bytes) -> tuple[str, str]:
-    """Return the file's text, and its charset: the one that the header names, unless a BOM says otherwise."""
-    header_end = data.find(b"msgctxt") % (len(data) + 1)
-    declared = None if data.startswith(codecs.BOM_UTF8) else _CHARSET.search(data, 0, header_end)
-    charset = declared[1].decode() if declared else "UTF-8"
+def _decode(data: bytes, declared: str | None, lines_before: int) -> str:
+    """Return a text in the charset that its header declares, or else in Unicode, with plain line ends."""
     try:
-        text = data.decode(charset) if declared else decode_text(data)
+        text = data.decode(declared) if declared else decode_text(data)
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise EditError(f"line {line}: the text is not valid {charset}; save the file as UTF-8") from None
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        raise EditError(
+            f"line {line}: the text is not valid {declared or 'UTF-8'}; save the file as UTF-8"
+        ) from None
     except (LookupError, UnicodeError):
-        raise EditError(f"line 1: the file cannot be read as {charset}; save it as UTF-8") from None
-    if (
-        codecs.lookup(charset).name != "utf-8"
-        and text.encode() != data == data.decode(errors="ignore").encode()
-    ):
-        raise EditError(f"line 1: the header says {charset}, but the file is UTF-8; write charset=UTF-8")
-    return text, charset
+        raise EditError(f"line 1: the file cannot be read as {declared}; save it as UTF-8") from None
+    if declared and text.encode(errors="replace") != data == data.decode(errors="ignore").encode():
+        raise EditError(f"line 1: the header says {declared}, but the file is UTF-8; write charset=UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Parser:
@@ -136,7 +132,7 @@ class _Parser:
         self.problems: list[str] = []
         self.is_empty = True
         self._charset = charset
-        self._line = 0
+        self.line = 0
         self._comments: list[str] = []  # since the last entry began
         # The entry that is being read.
         self._start = 0
@@ -144,34 +140,44 @@ class _Parser:
         self._fields: dict[str, list[str]] = {}
         self._keyword = ""  # which further strings go on; empty after a comment
 
-    def take_plain(self, text: str, at: int) -> Generator[Message, None, int]:
+    def take(self, text: str) -> Iterator[Message]:
+        """Take some whole lines, and yield the entries that they complete."""
+        at = 0
+        while at < len(text):
+            if _PLAIN_ENTRY.match(text, at):
+                at = yield from self._take_plain(text, at)
+            elif match := _LINES.match(text, at):
+                yield from self._take_lines(match[0].removesuffix("\n"))
+                at = match.end()
+
+    def _take_plain(self, text: str, at: int) -> Generator[Message, None, int]:
         """Yield the plain entries that follow each other from `at`, and return where they end."""
         yield from self.finish_entry()
-        self.is_empty, line, make = False, self._line, tuple.__new__
+        self.is_empty, line, make = False, self.line, tuple.__new__
         while match := _PLAIN_ENTRY.match(text, at):
             context, source, translation = match.groups()
             message = make(Message, (line + 1, context, source, translation, False, False, None, ""))
             yield _noted(message, self._take_comments()) if self._comments else message
             at, line = match.end(), line + 4
-        self._line = line
+        self.line = line
         return at
 
-    def take_lines(self, text: str) -> Iterator[Message]:
+    def _take_lines(self, text: str) -> Iterator[Message]:
         """Take any lines, and yield the entries that they complete."""
         for line in split_lines(text):
-            self._line += 1
+            self.line += 1
             if line.startswith("#"):
                 self._keyword = ""
                 self._comments.append(line)
                 if line.startswith("#~ msg"):  # the comments were those of an obsolete entry
                     self._comments.clear()
             elif line and len(self.problems) >= _MOST_PROBLEMS:
-                raise EditError(*self.problems, f"line {self._line}: too many problems to go on")
+                raise EditError(*self.problems, f"line {self.line}: too many problems to go on")
             elif line:
                 try:
                     yield from self._take_fields(line)
                 except EditError as error:
-                    self.problems.append(f"line {self._line}: {error}")
+                    self.problems.append(f"line {self.line}: {error}")
                     self._fields.get(self._keyword, []).append(
                         line
                     )  # so that it is neither empty nor a header
@@ -202,7 +208,7 @@ class _Parser:
         if any(_ORDER[keyword] <= _ORDER[earlier] for earlier in self._fields):
             yield from self.finish_entry()
         if not self._fields:
-            self._start, self._notes = self._line, self._take_comments()
+            self._start, self._notes = self.line, self._take_comments()
         self._keyword, self._fields[keyword] = keyword, []
 
     def _take_comments(self) -> str:
