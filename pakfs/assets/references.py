@@ -41,10 +41,17 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
     old_class = _leaf(edit.class_of(replaces) or "") if replaces else ""
     if not path.startswith(("/", "#")):
         raise EditError(f'expected an object\'s path such as "/Game/UI/T_Icon.T_Icon", got "{typed[:200]}"')
-    # A package stands for its asset, or for a blueprint's class. One of C++ has neither.
-    if "." not in path and "#" not in path and not path.startswith("/Script/") and old_class != "Package":
-        path = f"{path}.{path.rpartition('/')[2]}" + "_C" * old_class.endswith("Class")
     earlier = len(edit.warnings)
+    if "." not in path and "#" not in path:
+        # A package stands for its asset or class, unless a view could show this very path.
+        whole = f"{path}.{_stem(path)}" + "_C" * old_class.endswith("Class")
+        package = edit.package
+        if path not in map(package.object_path, range(-package.import_count, 0)):
+            path = whole
+        elif old_class != "Package":
+            edit.warnings.append(
+                f'the path names a package and no object in it; the asset would be "{whole}"'
+            )
     try:
         ref = edit.ref(path, class_name, user=user, replaces=replaces)
     except MissingObjectError as error:
@@ -52,7 +59,7 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
     warnings = edit.warnings[earlier:]
     del edit.warnings[earlier:]
     new_class = _leaf(edit.class_of(ref) or "")
-    if _are_unlike(old_class, new_class):
+    if _are_unlike(old_class, new_class) and new_class != "Package":
         warnings.append(f"{_leaf(path)} is of the class {new_class}, but the old value was of {old_class}")
     return Resolved(ref, edit.object_path(ref) or path, warnings)
 

@@ -3,13 +3,14 @@
 import errno
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from pakfs.assets.package import to_legacy
+from pakfs.assets.package.copies import is_misnamed
 from pakfs.assets.source import Asset, EditError
 from pakfs.assets.values.changes import differences
 from pakfs.assets.values.spelling import spelled_like
@@ -99,10 +100,23 @@ def decompile(request: Request, keys: KeyRing) -> Decompiled:
     outcomes = _Decompiler(opened).outcomes(assets)
     opened.warn_of_doubt(next(iter(asset.paths.values())) for asset in assets.values())
     _write(request, opened, assets, outcomes, result)
+    if copies := _copies(opened, (assets[outcome.key] for outcome in outcomes if outcome.reason)):
+        cause = "the mod has it under a name that is not its own, and a build renames it"
+        log.warning("%s: %s; to keep it as it is, remove it and merge the mod", first_of(copies), cause)
     if unfit:
         cure = "to keep all of the mod, merge it with the one that you build"
         log.warning("%s: left out, as %s; %s", first_of(sorted(unfit)), unfit[min(unfit)], cure)
     return result
+
+
+def _copies(opened: ModsAndGame, assets: Iterable[AssetFiles[Entry]]) -> list[str]:
+    """Return the packages that were saved under another name. Some mods remove an asset in that way."""
+    paths = []
+    for files in assets:
+        with suppress(PakError):
+            if files.header and is_misnamed(opened.decoder.loader.parse(opened.asset(files.parts))):
+                paths.append(files.header.path)
+    return paths
 
 
 def _check_folder(directory: str, force: bool) -> None:

@@ -64,6 +64,12 @@ def test_load_gives_the_json_view_whatever_shows(folder, views):
                 game.load(name)
 
 
+def test_a_changed_fact_gets_a_warning(game, pak):
+    with game.mod(pak) as mod:
+        mod.edit(TEXTURE)[0]["$width"] = 1
+    assert "T_Sword.$width: it only describes" in mod.warnings[0]
+
+
 @pytest.mark.parametrize("make", [make_game, make_container_game])
 def test_it_builds_the_bytes_that_the_command_builds(tmp_path, pak, make):
     folder, png = make(tmp_path / "Y"), maketexture.png_of(maketexture.picture(128, 128, 9))

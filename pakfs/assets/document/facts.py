@@ -59,6 +59,11 @@ def take_facts(document: list[Any]) -> dict[str, Any]:
     }
 
 
+def may_have_facts(view: bytes) -> bool:
+    """Tell quickly whether JSON in any layout has a fact's key."""
+    return any(f'"{key}"'.encode() in view for key in _KEYS)
+
+
 def without_facts(view: bytes) -> bytes:
     """Return the text of a view as the first releases printed it."""
     return _LINE.sub(b"", view)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pakfs.assets.document.facts import take_facts, without_facts
+from pakfs.assets.document.facts import may_have_facts, take_facts, without_facts
 from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.members import export_members, is_view
@@ -56,7 +56,7 @@ class JsonViewer(Viewer):
 
     def _changed_facts(self, edit: Edit) -> Iterator[str]:
         """Warn of each edited fact, such as `$width`, which only a new picture or the like can change."""
-        if without_facts(edit.original or edit.data) != (edit.original or edit.data):
+        if may_have_facts(edit.original or edit.data):
             shown = edit.original or self.decoder.json.render(edit.unedited).data
             before, after = (take_facts(parse_document(data, keep_facts=True)) for data in (shown, edit.data))
             for place, value in after.items():

@@ -46,8 +46,11 @@ class Copies:
                 return copy.package.asset.with_parts(rename_for_path(copy.package, asset.path).parts)
         return asset
 
-    def find(self, path: str, asset: Asset) -> Copy | None:
-        """Return None for a package that has its own name, and raise for a copy that cannot be completed."""
+    def find(self, path: str, asset: Asset, holds_game: bool = False) -> Copy | None:
+        """Return None for a package that has its own name, and raise for a copy that cannot be completed.
+
+        `holds_game` says that the asset lies among the game's own files, as in an extracted folder.
+        """
         try:
             package = self._loader.parse(asset)
             if not is_misnamed(package):
@@ -62,7 +65,11 @@ class Copies:
         @cache
         def is_copied(suffix: str) -> bool:
             own = asset.part(suffix)
-            return own is not None and not self._is_left_over(path, suffix, own, original is not None)
+            if own is None or isinstance(own, Entry):
+                return False
+            # With no original, a part like the game's may as well be a twin's, cooked under another name.
+            may_be_left = bool(original) or holds_game
+            return not (may_be_left and self.is_left_over(path, suffix, own, bool(original)))
 
         def part(suffix: str) -> Blob | None:
             return asset.part(suffix) if is_copied(suffix) else parts.get(suffix)
@@ -79,13 +86,11 @@ class Copies:
             raise EditError(fault)
         return Copy(package, original, replaces, is_copied)
 
-    def _is_left_over(self, path: str, suffix: str, part: Blob, has_original: bool) -> bool:
+    def is_left_over(self, path: str, suffix: str, part: Blob, has_original: bool = False) -> bool:
         """Tell whether a part beside a copy is that of the asset which it replaces.
 
         An unrecorded earlier build has the copy's own parts, so mods count only if the original has them too.
         """
-        if isinstance(part, Entry):
-            return True
         files = self._game.asset(path)
         olds: list[Blob] = [*self._game.claims(files.path(suffix), *[Role.GAME] * (not has_original))]
         if suffix == ".uexp" and files.header and files.header.chunk_id and has_original:

@@ -96,9 +96,10 @@ def test_a_reference_may_point_at_any_asset(form, typed):
     assert built(case, with_values(case, Icon=typed), with_values(case, Icon=NEW)) == []
 
 
-def test_a_module_of_cpp_stands_for_itself():
+def test_a_package_that_is_imported_stands_for_itself_with_a_warning():
     case = gun()
-    assert case.patched(document := with_values(case, Icon="/Script/Game")).document() == document
+    (warning,) = built(case, with_values(case, Icon="/Game/UI/T_Old"))
+    assert warning.endswith(f'the asset would be "{OLD}"')
 
 
 def test_a_missing_target_is_an_error_with_offers_or_with_its_class_a_warning():

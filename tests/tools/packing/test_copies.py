@@ -84,6 +84,17 @@ def test_a_copy_whose_original_an_update_took_away(paks, mod, pak):
         assert contents(pak)[path + ".uexp"] == files[A + ".uexp"]
 
 
+def test_data_like_the_games_is_a_twins_unless_it_was_extracted_there(paks, mod, pak, tmp_path):
+    pak_game(paks)
+    twin = legacy("/Game/Other", "4.27", b"DATA OF B")
+    twin = {path.replace("Other", "B"): data for path, data in twin.items()}
+    assert "its .uexp equals the one" in build(write_tree(mod, twin), pak, "--patch", "--game", paks).err
+    assert names(pak, path=B) == ["B"]
+    assert invoke("extract", paks, tmp_path / "all").code == 0
+    swapped = write_tree(tmp_path / "all", {B + ".uasset": twin[B + ".uasset"]})
+    assert "without its .uexp" in refused(swapped, pak, "--patch", "--game", paks, "--force", code=5)
+
+
 def test_what_the_game_has_under_another_name_keeps_it(paks, mod, pak):
     files = {path.replace("/A.", "/C."): data for path, data in legacy("/Game/A", "4.27").items()}
     make_pak(paks / "pakchunk0.pak", files)
@@ -98,6 +109,7 @@ def test_a_merge_leaves_a_published_copy_as_it_is(paks, pak, tmp_path):
     mods = [make_pak(tmp_path / "One_P.pak", blanked), make_pak(tmp_path / "Two_P.pak", {"Game/x.ini": b"x"})]
     assert invoke("merge", *mods, pak, "--game", paks).code == 0
     assert blanked.items() <= contents(pak).items()
+    assert "a build renames it" in invoke("decompile", mods[0], tmp_path / "edits", "--game", paks).err
 
 
 def test_with_no_game_a_container_refuses_a_copy(mod, pak):

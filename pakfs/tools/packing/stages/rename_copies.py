@@ -69,7 +69,8 @@ def _asset_of(files: AssetFiles[Content]) -> Asset:
 
 class _Renamer:
     def __init__(self, mod: ModFiles, game: GameInstall) -> None:
-        self._game = game
+        self._game, input = game, mod.input
+        self._holds_game = bool(input.folder.sidecar or (input.origin and not input.overlay))
         tree = game.installed
         self._resolver = TreeResolver(tree, tree, None, mod.input.request.engine, keys=mod.input.keys)
         self._loader = PackageLoader(self._resolver)
@@ -85,7 +86,7 @@ class _Renamer:
         try:
             if moved := self._with_games_path(files, self._loader.parse(asset).name):
                 return moved
-            copy = self._copies.find(asset.path, asset)
+            copy = self._copies.find(asset.path, asset, self._holds_game)
             return self._renamed(files, copy) if copy else None
         except PakError as error:
             raise about(asset.path, error) from None
@@ -126,7 +127,7 @@ class _Renamer:
             if copy.replaces
             else []
         )
-        for warning in (*compiled.warnings, *swap):
+        for warning in (*compiled.warnings, *swap, *self._doubts(copy)):
             log.warning("%s: %s", path, warning)
 
         # The parts of the asset that it replaces are held off until the edits are compiled.
@@ -140,6 +141,12 @@ class _Renamer:
         new = {files.path(suffix): part for suffix, part in parts.items() if suffix not in unwanted}
         note = f"{path}: renamed from {old_name} to {name_at(path, package)}"
         return _Change(list(files.paths.values()), new, note)
+
+    def _doubts(self, copy: Copy) -> Iterator[str]:
+        asset = copy.package.asset
+        data = None if copy.original else asset.part(".uexp")
+        if data and self._copies.is_left_over(asset.path, ".uexp", data):
+            yield "its .uexp equals the one that it replaces; if you did not copy that, copy all parts"
 
 
 def _path_beside(stem: str, name: str) -> str | None:
