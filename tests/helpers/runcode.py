@@ -197,7 +197,7 @@ class FromText:
     def __init__(self, view):
         self.program = [("unless", ("const", False), None), ("return",)]
         self.labels, self._open = {"pop": 0, "return": 1}, []
-        for line in view.splitlines():
+        for line in view.replace("  for (;;) {\n", "  while (true) {\n").splitlines():
             self.tokens = [token for token in _TOKEN.findall(line) if not token.startswith("//")]
             if line.startswith(("class ", "};")):
                 self.section = None

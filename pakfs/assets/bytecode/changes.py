@@ -95,6 +95,9 @@ class Locator:
 
     def find(self, change: Change) -> Token:
         """Return the literal that a change is to, or raise EditError."""
+        return self.line_of(change).literals[change.literal]
+
+    def line_of(self, change: Change) -> Line:
         if change.section not in self.sections:
             raise EditError(f"the change of {change} no longer fits, as {change.section} is gone")
         if id(change.lines) not in self._pairings:
@@ -104,7 +107,7 @@ class Locator:
             raise EditError(
                 f"the change of {change} no longer fits, as its line is gone or cannot be told from others"
             )
-        return line.literals[change.literal]
+        return line
 
 
 class _Pairing:

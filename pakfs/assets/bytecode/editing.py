@@ -55,7 +55,8 @@ class CodeEditor:
 
     def change(self, change: Change) -> list[str]:
         """Make one change, and return its warnings."""
-        present = self.locator.find(change)
+        line = self.locator.line_of(change)
+        present = line.literals[change.literal]
         if present.constant is None:
             raise EditError(f"{shown(change.old.text)} is not a constant that can be changed; undo this")
         if same_value(present.text, change.new.text):
@@ -64,11 +65,11 @@ class CodeEditor:
         constant = self._constants[present.constant]
         self._open(self._script_of[constant.expr])
         self._set(constant, value_of(change.new.text), change.new.text)
-        if present.text != change.old.text:
-            self._warnings.append(
-                f"the game changed {shown(change.old.text)} to {shown(present.text)}; "
-                f"your {shown(change.new.text)} replaces it"
-            )
+        yours = f"your {shown(change.new.text)}"
+        for old, now in zip(change.lines[change.line].literals, line.literals, strict=True):
+            if old.text != now.text:  # another value can give the line another meaning
+                outcome = f"{yours} replaces it" if now is present else f"check that {yours} still fits there"
+                self._warnings.append(f"the game changed {shown(old.text)} to {shown(now.text)}; {outcome}")
         return self._warnings
 
     def _open(self, script: Script) -> None:

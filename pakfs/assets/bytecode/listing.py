@@ -70,7 +70,7 @@ class _Lister:
         kept: dict[int, Temporaries] = defaultdict(lambda: Temporaries("graph_", self._taken))
         for owner, name in (use for use, count in uses.items() if count > 1):
             kept[owner].name(name, "")
-        return kept
+        return dict(kept)  # its lambda would tie all the code into a cycle, which is slow to collect
 
     def _class(self, index: int) -> Iterator[str]:
         export, definition = self._package.exports[index], self._blueprint.classes[index]
@@ -191,9 +191,11 @@ class _Body:
                 self._lines.append(margin + self._line(step))
 
     def _opening(self, step: Step) -> str:
-        if step.expr and step.kind is Kind.LATER:
+        if not step.expr:
+            return "for (;;)"  # the `true` of a `while` would look like a constant that can be changed
+        if step.kind is Kind.LATER:
             return f"{self._printer.statement(step.expr)} then"
-        return f"while ({self._printer.condition(step.expr, step.negated) if step.expr else 'true'})"
+        return f"while ({self._printer.condition(step.expr, step.negated)})"
 
     def _line(self, step: Step) -> str:
         if step.expr:

@@ -9,7 +9,7 @@ from pakfs.assets.classes.variables import fields_of
 from pakfs.assets.properties.cursor import DECODE_ERRORS, DecodeError, RawCursor
 from pakfs.unreal.binary import I32
 
-_MOST_PLACES = 64
+_MOST_PLACES = 64  # from each end
 
 
 class GeneratedClass(NamedTuple):
@@ -40,14 +40,17 @@ def find_class_refs(cursor: RawCursor, index: int) -> tuple[list[int], range]:
 
 
 def _places(cursor: RawCursor, parent: int) -> Iterator[int]:
-    """Yield each place after a false flag where the parent's ref is. Before 4.18, a null comes between."""
-    needle = bytes(4 if cursor.since[4, 18] else 8) + I32.pack(parent)
-    position = len(cursor.data)
+    """Yield the places after a false flag where the parent's ref is. Before 4.18, a null comes between.
+
+    Both ends are searched, since properties can look so, as does each variable of the parent's type.
+    """
+    data, needle = cursor.data, bytes(4 if cursor.since[4, 18] else 8) + I32.pack(parent)
+    first, last = data.find(needle), data.rfind(needle)
     for _ in range(_MOST_PLACES):
-        position = cursor.data.rfind(needle, 0, position + len(needle) - 1)
-        if position < 0:
+        if not 0 <= first <= last:
             return
-        yield position + 4
+        yield from dict.fromkeys((first + 4, last + 4))
+        first, last = data.find(needle, first + 1), data.rfind(needle, 0, last + len(needle) - 1)
 
 
 def _read_rest(cursor: RawCursor, index: int) -> tuple[str, ...]:

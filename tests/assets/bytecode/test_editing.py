@@ -171,6 +171,19 @@ def test_an_edit_replaces_a_value_that_the_update_changed_and_says_so():
     assert game.edited(text.text, original.text).body("F")[1] == "PrintString(this, 9);"
 
 
+def test_an_edit_of_a_line_whose_other_value_changed_gets_a_warning():
+    original, text, game = (function(("call", "Give", *it)) for it in [("Hp", 1), ("Hp", 9), ("Ammo", 1)])
+    assert game.compile(text.text, original.text).warnings == [
+        'F, line 5: the game changed "Hp" to "Ammo"; check that your 9 still fits there'
+    ]
+
+
+def test_an_endless_loop_has_no_constant_of_its_own():
+    code = function("again", say(True), ("goto", "again"))
+    edited = code.edited(code.text.replace("true", "false"))
+    assert edited.body("F") == ["for (;;) {", "    PrintString(this, false);", "}"]
+
+
 @pytest.mark.parametrize(
     ("before", "edited", "update"),
     [

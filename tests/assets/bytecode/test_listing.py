@@ -80,6 +80,11 @@ def test_a_class_has_its_parent_interfaces_and_typed_variables(engine):
     ]
 
 
+def test_a_class_may_have_many_variables_of_its_parents_type():
+    code = made(BlueprintMaker(variables={f"A{n}": ("Object", "/Script/Engine.Actor") for n in range(200)}))
+    assert code.text.count("    Actor* A") == 200
+
+
 def test_each_kind_of_constant_has_its_own_look():
     constants = [
         *('a "b"\n\u2028é', ("name", "N"), ("text", "T", "K"), ("text",), ("table_text", "/Game/S.S", "K")),
