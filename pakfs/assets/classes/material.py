@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from pakfs.assets.classes.texture.formats import PixelFormat
 from pakfs.assets.classes.texture.platform_data import PlatformData
 from pakfs.assets.package import Located
 from pakfs.support.errors import PakError
@@ -27,8 +28,6 @@ _WORDS = {
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _SECONDARY = frozenset({"detail", "macro", "noise"})
 _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_NORMAL_FORMAT = "PF_BC5"
-_GREY_FORMATS = ("PF_G8", "PF_G16", "PF_BC4")
 
 
 class UsedTexture(NamedTuple):
@@ -113,29 +112,29 @@ def _candidate(place: Located, parameter: str) -> _Candidate:
     return _Candidate(place, by_name, by_parameter, not _SECONDARY.isdisjoint(words))
 
 
-def _colour_rank(candidate: _Candidate, pixel_format: str) -> int | None:
-    if pixel_format == _NORMAL_FORMAT:
+def _colour_rank(candidate: _Candidate, form: PixelFormat) -> int | None:
+    if form.normal_map:
         return None
     if _COLOUR in (candidate.by_parameter, candidate.by_name):
         return 0 if candidate.by_parameter == _COLOUR else 1
     is_unlabelled = candidate.by_name is None and candidate.by_parameter is None
-    return 2 if is_unlabelled and pixel_format not in _GREY_FORMATS else None
+    return 2 if is_unlabelled and form.channels != "L" else None
 
 
-def _normal_rank(candidate: _Candidate, pixel_format: str) -> int | None:
+def _normal_rank(candidate: _Candidate, form: PixelFormat) -> int | None:
     if _NORMAL in (candidate.by_parameter, candidate.by_name):
         return 0 if candidate.by_parameter == _NORMAL else 1
-    return 2 if pixel_format == _NORMAL_FORMAT else None
+    return 2 if form.normal_map else None
 
 
 def _best(
-    opened: list[tuple[_Candidate, PlatformData]], rank_of: Callable[[_Candidate, str], int | None]
+    opened: list[tuple[_Candidate, PlatformData]], rank_of: Callable[[_Candidate, PixelFormat], int | None]
 ) -> UsedTexture | None:
     """Return the first texture of the lowest rank. Within a rank, detail and noise come last."""
     ranked = [
         (rank, candidate.is_secondary, position)
         for position, (candidate, data) in enumerate(opened)
-        if (rank := rank_of(candidate, data.form.name)) is not None
+        if (rank := rank_of(candidate, data.form)) is not None
     ]
     if not ranked:
         return None

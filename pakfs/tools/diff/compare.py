@@ -1,8 +1,8 @@
 """Sort the paths of two sides into added, removed and changed."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -18,7 +18,7 @@ from pakfs.tree.base import FileAtPath, Node
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.unreal import globs
 from pakfs.unreal.globs import PathTest
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import fold, join
 
 Verdict = Literal["same", "changed", "unshown"]
 
@@ -36,7 +36,7 @@ class Comparison:
         self, old: Side, new: Side, filters: Iterable[str], report: Callable[[ReadError], None]
     ) -> None:
         self.unshown: list[str] = []  # the packages that changed only in what no view shows
-        self._report = report
+        self._report, self._recorded = report, old.recorded or new.recorded
         self._ambiguous: set[str] = set()
         wanted = globs.matcher(filters)
         self._old, self._new = (
@@ -75,6 +75,7 @@ class Comparison:
         old, new = self._old, self._new
         changes = [Change("added", file[0], None, file) for key, file in new.items() if key not in old]
         changes += [Change("removed", file[0], file, None) for key, file in old.items() if key not in new]
+        changes = [change for change in changes if not _is_newly_shown(change, self._recorded, deep)]
         judge, unshown = partial(self._judge_batch, deep, with_unshown), []
         judged = map_files(
             judge, self._pairs, lambda pair: pair[1][1].weight, advance, forked_or_threaded_map
@@ -117,6 +118,17 @@ class Comparison:
             except (PakError, OSError) as error:
                 verdicts.append(error)
         yield verdicts
+
+
+def _is_newly_shown(change: Change, recorded: Mapping[str, Node], deep: bool) -> bool:
+    """Tell a view that a snapshot lacks though it has the very asset, as one made with no Bink decoder."""
+    path, view = change.new or change.old or ("", None)
+    if not isinstance(view, ViewNode):
+        return False
+    with suppress(KeyError, PakError, OSError):
+        parts = [recorded[fold(join(path.rpartition("/")[0], part.name))] for part in view.parts]
+        return _same_files(parts, view.parts, deep)
+    return False
 
 
 def _differ(old: Node, new: Node, kind: Kind | None, deep: bool) -> bool:

@@ -1,9 +1,10 @@
 """The things that can be compared. Each gives file nodes."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from pakfs.assets.views.kinds import AS_STORED, kind_of_view, shows_stored
@@ -35,6 +36,7 @@ class Side(NamedTuple):
     session: Session | None = None
     is_one_file: bool = False
     is_readable: bool = True  # a snapshot has only hashes of packages
+    recorded: Mapping[str, Node] = MappingProxyType({})  # all of a snapshot's files, by folded path
 
 
 def open_side(
@@ -106,6 +108,7 @@ def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
         lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files),
         None if deleted is None else list(map(respell, deleted)),
         is_readable=False,
+        recorded={paths.fold(respell(file.path)): file for file in snapshot.files},
     )
 
 

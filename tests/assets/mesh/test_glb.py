@@ -266,6 +266,20 @@ def test_textures_are_chosen_by_their_names(names, expected):
     assert glb.textures() == expected and len(glb.json["images"]) == len(set(expected) - {None})
 
 
+@pytest.mark.parametrize(
+    ("name", "is_normal_map"), [("T_ASTC_6x6", False), ("T_EAC_RG11", True), ("T_Virtual", False)]
+)
+def test_phone_formats_and_virtual_textures_are_embedded(corpus, name, is_normal_map):
+    entry = next(entry for entry in real_assets.MEDIA if name in (entry["member"] or ""))
+    asset, files = real_assets.open_media(entry)[1], {}
+    for suffix in ".uasset", ".uexp", ".ubulk":
+        if part := asset.header if suffix == ".uasset" else asset.part(suffix):
+            files[f"Game/Content/{name}{suffix}"] = part.read(0, part.size)
+    files |= maketexture.files("Game/Content/M_0.uasset", material("/Game/M_0", [f"/Game/{name}"]))
+    glb = Glb(view_of(static_mesh("/Game/M", materials=["/Game/M_0.M_0"] * 2), files))
+    assert glb.textures() == ((None, name) if is_normal_map else (name, None))
+
+
 def test_an_instance_goes_by_its_parameters_and_then_by_its_parent():
     textures = dict.fromkeys(["/Game/T_Glow", "/Game/T_Dirt_D", "/Game/T_Skin", "/Game/T_Base_N"], "PF_DXT1")
     parent = {"textures": ["/Game/T_Dirt_D", "/Game/T_Base_N"], "parent": "/Game/M_0"}  # in a circle

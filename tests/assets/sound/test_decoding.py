@@ -114,6 +114,50 @@ def test_any_range_of_bink_is_that_of_the_whole_sound(corpus, vgmstream):
     assert pieces == [whole[offset : offset + size] for offset, size in ranges]
 
 
+def channel_bits(packet):
+    """The bits of a real packet's one channel, as a number, and how many they are."""
+    bits, at, done = (
+        int.from_bytes(packet[4:], "little") >> 2,
+        2 * 29 + 25 * 7,
+        2,
+    )  # past two floats, 25 bands
+
+    def take(count):
+        nonlocal at
+        at += count
+        return bits >> at - count & (1 << count) - 1
+
+    while done < 2048:
+        run = min(2048 - done, 8 * (2, 3, 4, 5, 6, *range(8, 17), 32, 64)[take(4)] if take(1) else 8)
+        width, done = take(4), done + run
+        take(sum(bool(take(width)) for _ in range(run if width else 0)))  # the values, then their signs
+    return bits & (1 << at) - 1, at
+
+
+def test_stereo_bink_has_each_channel_as_it_sounds_alone(corpus, vgmstream):
+    header, packets = real_packets()
+    channels, stereo = list(map(channel_bits, packets)), header[:5] + b"\2" + header[6:]
+    for (left, shift), (right, length) in zip(channels, channels[::-1], strict=True):
+        data = ((left | right << shift) << 2).to_bytes(-(-(2 + shift + length) // 32) * 4, "little")
+        stereo += b"\x99\x99" + struct.pack("<H", len(data)) + data
+    alone = [samples(view_of(header + b"".join(order))) for order in (packets, packets[::-1])]
+    assert np.array_equal(samples(view_of(stereo, chunk_size=9000)).T, alone)
+
+
+def test_a_snapshot_made_with_no_decoder_shows_only_what_changed(corpus, vgmstream, tmp_path, monkeypatch):
+    def game(frames):
+        parts = sound("/Game/Audio/S_Hit", long_bink(1, frames), "5.3", chunk_size=9000)
+        return games.make_game(tmp_path / str(frames), maketexture.files(games.SOUND, parts))
+
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "pyvgmstream", None)
+        invoke("snapshot", game(96_000), snapshot := tmp_path / "s", "--decode")
+    for sides in (snapshot, tmp_path / "96000"), (tmp_path / "96000", snapshot):
+        result = invoke("diff", *sides, "--decode")
+        assert (result.code, result.out) == (0, "")
+    assert invoke("diff", snapshot, game(95_000), "--view", "audio").out == f"added   {games.SOUND}.wav\n"
+
+
 def test_the_start_of_a_long_bink_sound_costs_little(corpus, vgmstream, monkeypatch):
     sizes = []
     monkeypatch.setattr(bink, "decode", lambda sound, size: sizes.append(size) or bytes(size))
