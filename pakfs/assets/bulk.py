@@ -53,13 +53,16 @@ def open_only_export(loader: PackageLoader, asset: Asset, classes: Collection[st
     if not may_have_class(asset, classes):
         return None
     package = loader.load(asset)
-    if not package.cooked:
-        return None
+    indexes = exports_of(package, classes) if package.cooked else []
+    return ExportReader(package, indexes[0]) if len(indexes) == 1 else None
+
+
+def exports_of(package: Package, classes: Collection[str]) -> list[int]:
+    """Return the indexes of a package's exports of these engine classes."""
     # One export for each class will do, since a map has thousands of few classes.
     samples = {export.class_ref: index for index, export in enumerate(package.exports)}
     wanted = {ref for ref, index in samples.items() if package.class_name(index) in classes}
-    indexes = [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
-    return ExportReader(package, indexes[0]) if len(indexes) == 1 else None
+    return [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
 
 
 class ExportReader:

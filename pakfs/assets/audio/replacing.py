@@ -14,6 +14,8 @@ from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.support.errors import PakError
 
 _KEPT_NAMES = ("OGG", "PCM", "ADPCM")  # the engine itself stores PCM under the last
+# These can lie in a package of UE4 too: 5.0 Early Access has its header.
+_UE5_ENCODINGS = (Encoding.BINK, Encoding.RAD, Encoding.OPUS)
 _SILENCE = wav.pcm_header(1, 48_000, wav.SAMPLE_SIZE) + bytes(wav.SAMPLE_SIZE)
 _LAYOUTS = {1: "mono", 2: "stereo"}
 
@@ -28,6 +30,7 @@ class SoundEdit:
         self._properties = _properties_of(self._document, self._sound)
         self._warnings: list[str] = []
         self._is_new = False
+        self._is_ue4 = self._sound.package.fits[-1] < (5, 0)
 
     def timed_data(self) -> list[str]:
         """Name what the sound has that goes with its present audio, such as subtitles."""
@@ -51,10 +54,11 @@ class SoundEdit:
         if timed := self.timed_data():
             self._warnings.append(f"the sound keeps its {' and '.join(timed)}, timed for the old audio")
         is_renamed = any(old.name != new.name for old, new in zip(old_formats, audio, strict=True))
+        sets_type = is_renamed and not self._is_ue4  # which has no such property
         if self._properties is None:
-            parts, sound, preamble = {}, self._sound, self._patch_bytes(shapes[0], is_renamed)
+            parts, sound, preamble = {}, self._sound, self._patch_bytes(shapes[0], sets_type)
         else:
-            parts = self._set_properties(self._properties, shapes[0], is_renamed)
+            parts = self._set_properties(self._properties, shapes[0], sets_type)
             sound = self._open(self._asset.with_parts(parts))
             preamble = sound.preamble()
         edit = PackageEdit(sound.package)
@@ -72,10 +76,14 @@ class SoundEdit:
 
     def _encode(self, old: StoredAudio, data: bytes) -> tuple[NewAudio, Shape]:
         encoding = stored.encoding_of(old.head(self._asset))
-        if old.format not in _KEPT_NAMES and self._sound.package.fits[-1] < (5, 0):
-            raise EditError(
-                f"the game's sound is {old.format}, which pakfs cannot write, and a UE4 game takes no other "
-                "format for it; cook the sound in the Unreal editor"
+        if old.format not in _KEPT_NAMES and self._is_ue4:
+            if encoding not in _UE5_ENCODINGS:
+                raise EditError(
+                    f"the game's sound is {old.format}, which pakfs cannot write, and a UE4 game takes no "
+                    "other format for it; cook the sound in the Unreal editor"
+                )
+            self._warnings.append(
+                "a UE4 game may not play PCM in place of the format that it was cooked with"
             )
         if old.format == "OGG":
             encoded = user_audio.as_vorbis(data)

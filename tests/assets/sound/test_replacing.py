@@ -231,6 +231,14 @@ def test_adpcm_becomes_pcm_under_its_own_name():
     )
 
 
+@pytest.mark.parametrize("unversioned", [False, True])
+def test_bink_in_a_package_of_ue4_becomes_pcm_with_a_warning(unversioned):
+    parts = sound("/Game/S", b"ABEU\1\1" + bytes(50), shape=(1, 48000, 9000), unversioned=unversioned)
+    compiled = replace_audio(asset := Asset.of("Game/Content/S.uasset", parts), wav(90))
+    assert content(asset.with_parts(compiled.parts)) == wav(90)
+    assert len(compiled.warnings) == 2 and "a UE4 game may not play PCM" in compiled.warnings[0]
+
+
 def test_a_sound_whose_ubulk_is_absent_can_be_replaced():
     parts = sound("/Game/S", VORBIS, chunk_size=1 << 18, shape=(1, 48000, 9000), unversioned=True)
     del parts[".ubulk"]

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from pakfs.assets.bulk import ExportReader, Payload
+from pakfs.assets.bulk import ExportReader, Payload, exports_of
 from pakfs.assets.classes.texture.formats import FORMATS, MAX_MIPS, MAX_SLICES, PixelFormat, within_limits
 from pakfs.assets.classes.texture.picture import MipPicture, Picture
 from pakfs.assets.classes.texture.virtual import Tiles, read_tiles
@@ -117,10 +117,7 @@ def find_platform_data(loader: PackageLoader, asset: Asset) -> PlatformData | No
     if not may_have_class(asset, CLASSES):
         return None
     package = loader.load(asset)
-    # One export for each class will do, since a map has thousands of few classes.
-    samples = {export.class_ref: index for index, export in enumerate(package.exports)}
-    wanted = {ref for ref, index in samples.items() if package.class_name(index) in CLASSES}
-    indices = [index for index, export in enumerate(package.exports) if export.class_ref in wanted]
+    indices = exports_of(package, CLASSES)
     if len(indices) > 1:
         raise UnsupportedError("the package holds several textures, as a map's lighting does")
     return _read_export(package, indices[0]) if indices else None
