@@ -9,6 +9,7 @@ from tests.helpers import makeprops, makesound, maketexture
 from tests.helpers.containers import container_settings, write_container
 from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
+from tests.helpers.makeprops import PropertyMaker, Types
 from tests.helpers.maketoc import make_container
 
 TABLE = "Game/Content/Items/DT_Items.uasset"
@@ -83,3 +84,17 @@ def changed(rows=ROWS, **values):
         row, member = place.split("_")
         rows[row][member] = value
     return rows
+
+
+def blueprint_game(member):
+    """Unversioned assets, whose member's name is known only from the class that they import."""
+    types = Types({"BP_C": {member: "Int"}, "BlueprintGeneratedClass": {}, "Object": {}})
+    maker = PropertyMaker(types, "/Game/BP", "4.27", unversioned=True)
+    definition = maker.definition("BP_C", maker.package.ref("/Script/CoreUObject.Object"))
+    maker.export("BP_C", "/Script/Engine.BlueprintGeneratedClass", {}, definition)
+    files = maker.package.files(maker.parts())
+    for number in range(40):
+        maker = PropertyMaker(types, f"/Game/Uses/DA_{number:02}", "4.27", unversioned=True)
+        maker.export(f"DA_{number:02}", "/Game/BP.BP_C", {member: 1})
+        files |= maker.package.files(maker.parts())
+    return files, Types({"BlueprintGeneratedClass": {}, "Object": {}}).usmap()

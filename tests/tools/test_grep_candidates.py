@@ -13,6 +13,7 @@ from pakfs.tools.grep.pattern import Pattern
 from tests.helpers import games, real_assets
 from tests.helpers.cli import invoke
 from tests.helpers.makepak import make_pak
+from tests.helpers.trees import write_tree
 
 REAL = {
     "zen": ("ue5.8/iostore", "ue5.8/usmap/CUE4ParseFixtures-Uncompressed.usmap"),
@@ -90,3 +91,26 @@ def test_the_command_gives_the_same_with_few_views_made(tmp_path, monkeypatch):
     assert made == ["Game/Content/DT_0.uasset", "Game/Content/DT_5.uasset"]
     counts = invoke("grep", "-c", "Zweihander", pak, "--view", "json").out
     assert [line[-1] for line in counts.splitlines()] == list("0000010000")
+
+
+def test_a_copied_header_matches_by_the_data_that_it_borrows(tmp_path):
+    make_pak(pak := tmp_path / "game.pak", files := tables(["plain"] * 5 + ["a Zweihander"]))
+    write_tree(tmp_path / "mod", {"Game/Content/DT_New.uasset": files["Game/Content/DT_5.uasset"]})
+    result = invoke("grep", "-l", "Zweihander", pak, "--view", "json", "--overlay", tmp_path / "mod")
+    assert result.out.split() == ["Game/Content/DT_5.uasset.json", "Game/Content/DT_New.uasset.json"]
+
+
+def test_a_loose_folder_matches_by_what_it_imports_from_beside_it(tmp_path):
+    files, usmap = games.blueprint_game("Zweihander")
+    write_tree(tmp_path, files | {"m.usmap": usmap})
+    result = invoke(
+        "grep",
+        "-l",
+        "Zweihander",
+        tmp_path / "Game/Content/Uses",
+        "--view",
+        "json",
+        "--mappings",
+        tmp_path / "m.usmap",
+    )
+    assert len(result.out.split()) == 40

@@ -17,11 +17,13 @@ from pakfs.assets.mappings import parse_mappings
 from pakfs.assets.package import PackageLoader
 from pakfs.assets.package.header_bytes import read_header_bytes
 from pakfs.assets.package.zen import ZenPackage
+from pakfs.assets.source import Blob
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.sources.session import Session
 from pakfs.support.errors import PakError
 from pakfs.tools.grep.pattern import Pattern
 from pakfs.tree.base import FileAtPath, Node
+from pakfs.tree.decoded.neighbours import content_above
 from pakfs.tree.merged.chunks import package_chunks
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import split_number
@@ -80,6 +82,8 @@ def _common_text(session: Session) -> bytes | None:
     resolver, layers = session.resolver, session.merged.layers
     if any(not layer.archive.listings and any(package_chunks(layer)) for layer in layers):
         return None  # they can be imported, and have no path to be searched under
+    if any(layer.archive.is_loose and content_above(layer.archive.path) for layer in layers):
+        return None  # so can the packages beside a loose source, which are not searched
     # Our own spelling is whatever the source of the layers that make views has, so no list can fall behind.
     top = Path(__file__).parents[2]
     sources = [file for layer in ("assets", "unreal", "support") for file in (top / layer).rglob("*.py")]
@@ -89,8 +93,9 @@ def _common_text(session: Session) -> bytes | None:
         texts = [file.read_bytes() for file in sources]
     except (PakError, OSError):
         return None
-    names = str((mappings, [layer.path for layer in layers])).encode(errors="replace")
-    return b"\n".join([*texts, names, *filter(None, script_objects or ())]) if texts else None
+    names = str((mappings, resolver.likely_modules(), [layer.path for layer in layers]))
+    others = [names.encode(errors="replace"), *filter(None, script_objects or ())]
+    return b"\n".join([*texts, *others]) if texts else None
 
 
 @functools.lru_cache(maxsize=1)
@@ -134,14 +139,14 @@ def _scan_batch(
     resolver, loader = session.resolver, PackageLoader(session.resolver)
     find, overlap = _finder(words), 4 * max(map(len, words))
 
-    def has_words(file: Node) -> bool:
+    def has_words(file: Blob) -> bool:
         return any(find(file.read(start, _PIECE + overlap)) for start in range(0, file.size, _PIECE))
 
     def scan(path: str, file: Node) -> _Scanned:
         asset = resolver.asset_of(file)
-        header = read_header_bytes(file)
+        header = read_header_bytes(asset.header)
         in_names = find(header + asset.path.encode(errors="replace"))
-        data = resolver.file(split_part(path)[0] + ".uexp") if file.size == len(header) else file
+        data = asset.part(".uexp") if asset.header.size == len(header) else asset.header
         in_data = not in_names and data is not None and has_words(data)
         if header.startswith(MAGIC) or not isinstance(package := loader.parse(asset), ZenPackage):
             leaves = {leaf.decode("latin-1").partition(".")[0] for leaf in _LEAF.findall(header)}

@@ -22,7 +22,7 @@ class LooseNeighbours(Resolver):
 
     def __init__(self, archives: list[Archive], game: Resolver) -> None:
         self._archives, self._game = archives, game
-        self._contents = list(filter(None, (_content_above(archive.path) for archive in archives)))
+        self._contents = list(filter(None, (content_above(archive.path) for archive in archives)))
 
     def by_name(self, name: str) -> Asset | None:
         root, *folders = name.removeprefix("/").split("/")
@@ -59,7 +59,8 @@ def _is_plain(name: str) -> bool:
     return safe_name(name) == name and ":" not in name
 
 
-def _content_above(path: str) -> str | None:
+def content_above(path: str) -> str | None:
+    """Return the nearest folder called `Content` that is or holds a path on disk."""
     folder = os.path.abspath(path)
     while (name := os.path.basename(folder)) and fold(name) != "content":
         folder = os.path.dirname(folder)
