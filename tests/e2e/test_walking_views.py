@@ -8,7 +8,6 @@ import pytest
 
 import pakfs
 from tests.helpers import games
-from tests.helpers.makeprops import PropertyMaker, Types
 from tests.helpers.mounts import processes_with, wait_until
 from tests.helpers.needs import need_program
 from tests.helpers.trees import read_tree, write_tree
@@ -19,20 +18,6 @@ PATHS = [f"Game/Content/Set{number // 12}/DT_{number:02}.uasset" for number in r
 def tables(value, paths=PATHS):
     files = (games.table_files({"Row": {"Value": value + PATHS.index(path)}}, path) for path in paths)
     return {path: data for parts in files for path, data in parts.items()}
-
-
-def blueprint_game(member):
-    """Unversioned assets, whose member's name is known only from the class that they import."""
-    types = Types({"BP_C": {member: "Int"}, "BlueprintGeneratedClass": {}, "Object": {}})
-    maker = PropertyMaker(types, "/Game/BP", "4.27", unversioned=True)
-    definition = maker.definition("BP_C", maker.package.ref("/Script/CoreUObject.Object"))
-    maker.export("BP_C", "/Script/Engine.BlueprintGeneratedClass", {}, definition)
-    files = maker.package.files(maker.parts())
-    for number in range(40):
-        maker = PropertyMaker(types, f"/Game/Uses/DA_{number:02}", "4.27", unversioned=True)
-        maker.export(f"DA_{number:02}", "/Game/BP.BP_C", {member: 1})
-        files |= maker.package.files(maker.parts())
-    return files, Types({"BlueprintGeneratedClass": {}, "Object": {}}).usmap()
 
 
 def views_of(game, **options):
@@ -75,12 +60,14 @@ def test_a_walk_shows_what_the_overlay_replaces_then_and_later(mount, tmp_path):
 
 
 def test_a_replaced_import_reaches_the_views_that_workers_and_the_kernel_have(mount, tmp_path):
-    files, usmap = blueprint_game("Speed")
+    files, usmap = games.blueprint_game("Speed")
     game, overlay = games.make_game(tmp_path / "X", files), tmp_path / "overlay"
     (game / "m.usmap").write_bytes(usmap)
     root = mount(game, "--view", "json", "--overlay", overlay)
     assert grep(root / "Game/Content/Uses", "Speed") == grep(root / "Game/Content/Uses", "Speed") == 40
-    write_tree(overlay, {path: data for path, data in blueprint_game("Power")[0].items() if "/BP." in path})
+    write_tree(
+        overlay, {path: data for path, data in games.blueprint_game("Power")[0].items() if "/BP." in path}
+    )
     time.sleep(1)
     assert grep(root / "Game/Content/Uses", "Power") == 40
 
@@ -100,3 +87,18 @@ def test_the_kernel_keeps_a_view_until_something_else_was_read_under_its_name(tm
         is_kept()
         os.remove(overlay / view)
         assert [is_kept(), is_kept()] == [False, True]
+
+
+def test_a_walk_does_not_list_the_whole_game_in_search_of_its_next_view(tmp_path, monkeypatch):
+    from pakfs.tree.decoded import next_views
+
+    others = {f"Game/Content/Tail{number:02}/a.txt": b"a" for number in range(60)}
+    monkeypatch.setattr(next_views, "_LONGEST_GAP", 10)
+    with pakfs.open(games.make_game(tmp_path / "X", tables(1, PATHS[:6]) | others), views="json") as game:
+        tree, listed = game._session.tree, []
+        children = tree.children
+        monkeypatch.setattr(tree, "children", lambda folder: listed.append(folder.name) or children(folder))
+        views = next_views._views_to_make(next_views._walk_on(tree, PATHS[3] + ".json", False))
+        assert [view.path for view in views] == [path + ".json" for path in PATHS[4:6]]
+    assert "Tail00" in listed
+    assert "Tail10" not in listed

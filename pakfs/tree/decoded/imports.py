@@ -17,7 +17,7 @@ class WatchedImports:
     def __init__(self, resolver: TreeResolver) -> None:
         self._resolver = resolver
         self._stamps: dict[str, Hashable] = {}  # by package name
-        self.generation = 0  # how often they have changed
+        self.generation = 0  # counted up by the caller, once it has dropped the views that a change outdates
         self._due = 0.0
         self._looking = threading.Lock()
         resolver.watchers.append(self._watch)
@@ -34,7 +34,6 @@ class WatchedImports:
             )
             if changed:
                 self._stamps.clear()
-                self.generation += 1
             return changed
         finally:
             now = time.monotonic()

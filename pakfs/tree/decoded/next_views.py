@@ -20,7 +20,7 @@ from itertools import islice
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeGuard
 
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import kind_of_view
@@ -38,6 +38,7 @@ _GAP_SECONDS = 0.25
 _LARGEST_BATCH = 16  # views
 _BATCHES_A_WORKER = 2  # that a walk is ahead by
 _MOST_WALKS = 4
+_LONGEST_GAP = 500  # names with no view to make; then a walk ends, or a reader would wait for the whole game
 _LARGEST_VIEW = 4 << 20
 _IDLE_SECONDS = 20  # then a worker ends, and gives its memory back
 _STUCK_SECONDS = 60
@@ -72,7 +73,8 @@ class NextViews:
 
     def make(self, view: WholeView) -> Made:
         """Return a view's bytes, from a worker if one has made them."""
-        with self._lock, suppress(OSError):  # the folder may be gone, or no process can be started
+        # A folder may be gone or damaged, the workers stopped meanwhile, or no process or thread to be had.
+        with self._lock, suppress(OSError, PakError, RuntimeError):
             if planned := self._planned.pop(view, None):
                 if not (batch := planned[0]).is_begun:
                     batch.is_begun = True
@@ -97,18 +99,18 @@ class NextViews:
     def _note_miss(self, path: str) -> None:
         self._streak = self._streak + 1 if time.monotonic() < self._last_time + _GAP_SECONDS else 1
         backwards, self._last_path = path < self._last_path, path  # `rg` takes a listing from its end
-        if self._streak < _STARTS_AFTER or not kind_of_view(path):
+        if self._streak < _STARTS_AFTER or not _is_text(path):
             return
         self._streak = 0
         if self._workers and time.monotonic() > self._workers.last_used + _IDLE_SECONDS / 2:
             self.stop()
         self._workers = self._workers or _Workers(self._resolver, self._decoder)
-        walk = (node for node in _walk_on(self._tree, path, backwards) if _is_worth_it(node))
+        walk = _views_to_make(_walk_on(self._tree, path, backwards))
         for _ in range(_BATCHES_A_WORKER * threads.pool_size()):
             self._submit(walk, 2)
 
     def _submit(self, walk: Iterator[ViewNode], count: int) -> None:
-        if not ((workers := self._workers) and workers.agree):
+        if not ((workers := self._workers) and workers.are_usable):
             return
         nodes = list(islice(walk, count))
         # A walk ends where it meets another. Listing may also have shown that an import has changed.
@@ -121,24 +123,34 @@ class NextViews:
         self._planned |= {node.view: (batch, node) for node in nodes}
 
 
-def _is_worth_it(node: ViewNode) -> bool:
-    kind = kind_of_view(node.path)
-    return bool(kind and kind.is_text and not node.has_size and all(_files(node.parts)))
+def _is_text(path: str) -> bool:
+    return bool((kind := kind_of_view(path)) and kind.is_text)
+
+
+def _views_to_make(nodes: Iterator[Node]) -> Iterator[ViewNode]:
+    """Yield the text views of packed assets that nobody has made yet, for as long as they lie close."""
+    while view := next(filter(_is_to_make, islice(nodes, _LONGEST_GAP)), None):
+        yield view
+
+
+def _is_to_make(node: Node) -> TypeGuard[ViewNode]:
+    return (
+        isinstance(node, ViewNode) and not node.has_size and _is_text(node.path) and all(_files(node.parts))
+    )
 
 
 def _files(parts: Sequence[Node]) -> _Files:
     return [part.inode if part.archive else 0 for part in parts]
 
 
-def _walk_on(tree: Tree, path: str, backwards: bool) -> Iterator[ViewNode]:
-    """Yield the views in the order in which a walk would meet them after the one at `path`."""
+def _walk_on(tree: Tree, path: str, backwards: bool) -> Iterator[Node]:
+    """Yield files and folders in the order in which a walk would meet them after the file at `path`."""
 
-    def below(nodes: Sequence[Node]) -> Iterator[ViewNode]:
+    def below(nodes: Sequence[Node]) -> Iterator[Node]:
         for node in nodes:
+            yield node
             if node.is_dir:
                 yield from below(listing(node))
-            elif isinstance(node, ViewNode):
-                yield node
 
     def listing(folder: Node) -> list[Node]:
         return list(tree.children(folder).values())[:: -1 if backwards else 1]
@@ -153,7 +165,9 @@ class _Workers:
     """A process for each core, and a thread to wait for each."""
 
     def __init__(self, resolver: TreeResolver, decoder: Decoder) -> None:
-        self.agree = True  # whether the packages that they have imported are those that the mount shows
+        self.are_usable = (
+            True  # until one ends, or imports a package that is not the one that the mount shows
+        )
         self.last_used = time.monotonic()
         self._resolver = resolver
         self._pids: list[int] = []
@@ -180,17 +194,18 @@ class _Workers:
             channel.send(paths)
             reply: _Reply = channel.recv()
             for name, files in reply.imports.items() if self._resolver.watchers else ():
-                self.agree &= files == _files_of(self._resolver, name)
+                self.are_usable &= files == _files_of(self._resolver, name)
         except (OSError, EOFError):
+            self.are_usable = False
             return {}
         finally:
             self._idle.put(channel)
         for notice in reply.notices:
             log.warning("%s", notice)
-        return reply.views if self.agree else {}
+        return reply.views if self.are_usable else {}
 
     def close(self) -> None:
-        self.agree = False
+        self.are_usable = False
         for pid in self._pids:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)

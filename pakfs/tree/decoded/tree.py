@@ -45,7 +45,7 @@ class DecodedTree(Tree):
         self._imports = WatchedImports(resolver) if lower.changes else None
         self.decoder = decoder
         self._nodes: Cache[Sequence[ViewNode]] = Cache(_NODE_BYTES)
-        # A quick way to the views of folders that nothing lies over, which is most of a game.
+        # A short cut to the views of folders that nothing lies over, which is most of a game.
         self._packed: WeakValueDictionary[tuple[str, int], Node] = WeakValueDictionary()
         self._lock = threading.Lock()
         self.kernel = KernelCache()
@@ -158,6 +158,7 @@ class DecodedTree(Tree):
                 self._next_views.stop()
             self.decoder.forget()
             self._nodes.clear()
+            self._imports.generation += 1  # last, or another thread could file a dropped node under it
 
     def _shown(self, name: str, beside: Beside) -> Node | None:
         """Return the view, file or folder that shows under a name."""
