@@ -74,18 +74,18 @@ def _early_options() -> list[click.Parameter]:
 
     def keep(ctx: click.Context, option: click.Parameter, value: Any) -> None:
         flag = option.opts[-1]
-        words = [flag] if value is True else [word for one in value or () for word in (flag, one)]
+        words = [flag] if value is True else [word for item in value or () for word in (flag, item)]
         if words:
             ctx.meta.setdefault(_EARLY, {})[flag] = words
 
     shared = click.command("shared")(filter_option(json_option(view_options(lambda: None)))).params
     settings: dict[str, Any] = {"expose_value": False, "callback": keep}
     return [
-        click.Option(one.opts, is_flag=True, help=one.help, **settings)
-        if one.is_flag
-        else click.Option(one.opts, multiple=True, metavar=one.metavar, help=one.help, **settings)
-        for one in shared
-        if isinstance(one, click.Option)
+        click.Option(param.opts, is_flag=True, help=param.help, **settings)
+        if param.is_flag
+        else click.Option(param.opts, multiple=True, metavar=param.metavar, help=param.help, **settings)
+        for param in shared
+        if isinstance(param, click.Option)
     ]
 
 

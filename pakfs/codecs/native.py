@@ -12,7 +12,10 @@ from pakfs.support.threads import pool_size
 
 
 class NativeDecoder:
-    """`extra` installs it, and names its loader in `worker_script`. `undecodable` may take a reason."""
+    """A decoder that runs in worker processes.
+
+    `extra` installs it, and names its loader in `worker_script`. `undecodable` may take a reason.
+    """
 
     def __init__(self, extra: str, needs_extra: str, undecodable: Callable[..., CorruptError]) -> None:
         self._extra, self._undecodable = extra, undecodable

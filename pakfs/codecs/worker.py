@@ -17,7 +17,7 @@ from pakfs.codecs.worker_script import HEADER, READY, SIZES
 from pakfs.support.tuning import WORKER_ENVIRONMENT
 
 START_SECONDS = 30.0
-BASE_SECONDS = 5.0
+LEAST_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 4 << 20
 WINDOW_BYTES = 8 << 20  # takes memory only as far as it is used
 
@@ -96,7 +96,7 @@ class Worker:
             self.has_started = True
         stored_blocks = [stored for stored, _ in batch]
         total = sum(size for _, size in batch)
-        seconds = BASE_SECONDS + total / SLOWEST_BYTES_PER_SECOND
+        seconds = LEAST_SECONDS + total / SLOWEST_BYTES_PER_SECOND
         window = self._window if max(total, sum(map(len, stored_blocks))) <= WINDOW_BYTES else None
         request = HEADER.pack(len(batch), seconds, window is not None)
         request += b"".join([SIZES.pack(len(stored), size) for stored, size in batch])
@@ -160,7 +160,7 @@ class Worker:
 
     def _death(self) -> Exception:
         try:
-            return WorkerDiedError(self._process.wait(BASE_SECONDS))
+            return WorkerDiedError(self._process.wait(LEAST_SECONDS))
         except subprocess.TimeoutExpired:
             return WorkerStuckError()
 

@@ -32,7 +32,7 @@ class LooseFile(NamedTuple):
 
 
 class LooseArchive(Archive):
-    """`path` is the folder or file that the user named."""
+    """Loose cooked files, read as an archive. `path` is the folder or file that the user named."""
 
     facts = Facts("loose", "", "", (), False, "", None, None, None, False)
     engines = ()

@@ -59,7 +59,7 @@ def fuse_main(
 
 
 class _Loop:
-    """The main thread only watches the serving threads, and sleeps while they are idle."""
+    """Starts and ends the serving threads. The main thread only watches them, and sleeps while they idle."""
 
     def __init__(self, library: ctypes.CDLL, session: c_void_p) -> None:
         self._library = library

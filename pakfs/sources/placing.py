@@ -76,10 +76,10 @@ def _find_home(candidates: Sequence[Candidate]) -> _Home | None:
     homes: Counter[_Home] = Counter()
     for candidate in candidates:
         if match := _PROJECT.match(path := _unpacked(candidate)):
-            is_base = "/" not in match[2] and not patch_bonus(path)
-            if is_base or not candidate.member:
+            is_games = "/" not in match[2] and not patch_bonus(path)
+            if is_games or not candidate.member:
                 source = candidate.member.source if candidate.member else None
-                homes[_Home(path[: match.start(2) - 1], match[1], source)] += is_base
+                homes[_Home(path[: match.start(2) - 1], match[1], source)] += is_games
     if homes:
         return max(homes, key=lambda home: (homes[home] > 0, home.source is None, homes[home]))
     folders = [

@@ -43,7 +43,10 @@ class _ChunkBlob(NamedTuple):
 
 
 def check_container_header(container: Container) -> Iterator[Finding]:
-    """A header may list packages that lie elsewhere, and a patch may have none: the engine's own do both."""
+    """Yield what is wrong with a container's header and its packages.
+
+    A header may list packages that lie elsewhere, and a patch may have none: the engine's own do both.
+    """
     ue4 = has_ue4_types(container)
     ids = list(map(ChunkId.unpack, container.chunk_ids()))
     try:
@@ -55,16 +58,16 @@ def check_container_header(container: Container) -> Iterator[Finding]:
         yield None, Unchecked(f"the container header against the packages: {error}")
         return
     if header is None:
-        if any(one.type(ue4) is ChunkType.CONTAINER_HEADER for one in ids):
+        if any(chunk.type(ue4) is ChunkType.CONTAINER_HEADER for chunk in ids):
             yield None, CorruptError(f"its header chunk has another container's id; {_WAY_OUT}")
         return
     if header.container_id != container.container_id:
         yield None, CorruptError(f"the container header holds another container's id; {_WAY_OUT}")
     # Editor-only packages, which have a sub-index, are listed apart and never loaded by a game.
     packages = [
-        (ref, one.owner)
-        for ref, one in enumerate(ids)
-        if one.type(ue4) is ChunkType.PACKAGE and not any(one.sub_index)
+        (ref, chunk.owner)
+        for ref, chunk in enumerate(ids)
+        if chunk.type(ue4) is ChunkType.PACKAGE and not any(chunk.sub_index)
     ]
     if packages and not header.entries:
         yield None, Unchecked("the packages' store entries, which the container leaves to the game's header")

@@ -129,7 +129,7 @@ class Handle(ABC):
         """Put what was written on disk."""
 
     def close(self) -> None:  # noqa: B027
-        """Called once, when the last user is gone."""
+        """Release the file. This is called once, when the last user is gone."""
 
 
 class _NodeHandle(Handle):
@@ -144,7 +144,7 @@ class _NodeHandle(Handle):
 
 
 class Tree(ABC):
-    """Safe to use from many threads. The methods that change it are refused unless overridden."""
+    """Folders and files, for use from many threads. Changes are refused unless a subclass takes them."""
 
     changes = False  # whether its contents can ever change
     writable = False

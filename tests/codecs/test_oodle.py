@@ -168,7 +168,7 @@ def test_bad_block_fails_alone(decode, transport, capfd, order, cause):
 
 
 def test_hung_worker_is_ended(decode, tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "BASE_SECONDS", 0.5)
+    monkeypatch.setattr(worker, "LEAST_SECONDS", 0.5)
     with pytest.raises(CorruptError, match="hung"):
         decode([(b"hang " + bytes(tmp_path / "pid"), 4)])
     assert has_ended(hung_worker(tmp_path / "pid"))
@@ -177,7 +177,7 @@ def test_hung_worker_is_ended(decode, tmp_path, monkeypatch):
 
 def test_stopped_worker_does_not_block_a_large_request(decode, transport, monkeypatch):
     os.kill(facts(decode)["pid"], signal.SIGSTOP)
-    monkeypatch.setattr(worker, "BASE_SECONDS", 0.2)
+    monkeypatch.setattr(worker, "LEAST_SECONDS", 0.2)
     with pytest.raises(CorruptError, match="hung"):
         decode([(bytes(1 << 20), 1)])
 

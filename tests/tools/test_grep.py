@@ -199,7 +199,7 @@ def test_the_prefilter_loses_no_match(pattern, text, ignore_case, codec):
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
 def test_every_place_in_a_long_line(monkeypatch, codec):
-    sizes = {"CHUNK_BYTES": 50, "LONGEST_LINE": 120, "LONGEST_MATCH": 20, "_CONTEXT": 4, "_CONTEXT_BYTES": 32}
+    sizes = {"PIECE_BYTES": 50, "LONGEST_LINE": 120, "LONGEST_MATCH": 20, "_CONTEXT": 4, "_CONTEXT_BYTES": 32}
     for name, size in sizes.items():
         monkeypatch.setattr(lines, name, size)
     for place in range(1, 400):

@@ -33,7 +33,7 @@ PATTERNS = [
 ]
 
 
-@pytest.mark.parametrize("chunk", [lines.CHUNK_BYTES, 16])
+@pytest.mark.parametrize("chunk", [lines.PIECE_BYTES, 16])
 @pytest.mark.parametrize(
     "flags",
     [
@@ -56,7 +56,7 @@ PATTERNS = [
 )
 @pytest.mark.linux
 def test_it_agrees_with_grep(tmp_path, monkeypatch, flags, chunk):
-    monkeypatch.setattr(lines, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr(lines, "PIECE_BYTES", chunk)
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     pak, tree = make_pak(tmp_path / "a.pak", TEXTS), write_tree(tmp_path / "tree", TEXTS)
     for pattern in PATTERNS:
@@ -90,7 +90,7 @@ def test_context_in_utf16_text_and_none_in_binary_data(grep):
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
 def test_o_gives_each_match_of_a_huge_line_once(grep, monkeypatch, codec):
-    sizes = {"CHUNK_BYTES": 50, "LONGEST_LINE": 120, "LONGEST_MATCH": 20, "_CONTEXT": 4, "_CONTEXT_BYTES": 32}
+    sizes = {"PIECE_BYTES": 50, "LONGEST_LINE": 120, "LONGEST_MATCH": 20, "_CONTEXT": 4, "_CONTEXT_BYTES": 32}
     for name, size in sizes.items():
         monkeypatch.setattr(lines, name, size)
     line = "".join(f"n{number}{'é' * (300 if number % 50 == 0 else number % 7)}" for number in range(400))

@@ -56,7 +56,10 @@ class StereoAdpcm:
         return self._header[offset:] + woven[start - first * pair_size : stop - first * pair_size]
 
     def _seems_to_alternate(self, is_streamed: bool) -> bool:
-        """A channel's last block ends in silence. If that does not tell, a stream must have both at once."""
+        """Guess whether the channels' blocks take turns.
+
+        A channel's last block ends in silence. If that does not tell, a stream must have both at once.
+        """
         middle, second_last = (self._ends_quietly(n) for n in (self._pairs - 1, 2 * self._pairs - 2))
         return is_streamed if middle == second_last else second_last
 

@@ -44,7 +44,10 @@ class _Index(NamedTuple):
 
 
 def rewrap_opus(payload: Blob, head: bytes) -> "OggOpus | None":
-    """`head` is the start of the payload. The order of more than two channels is not known."""
+    """Return the engine's Opus as Ogg; None past two channels, whose order is not known.
+
+    `head` is the start of the payload.
+    """
     if len(head) < HEADER.size or payload.size > MAX_BYTES:
         return None
     _, channels, rate, frames, codec_delay, silence = HEADER.unpack_from(head)
@@ -95,11 +98,11 @@ class OggOpus:
         first, last = (
             bisect_right(pages, at, key=lambda page: page.position) - 1 for at in (offset, end - 1)
         )
-        base = pages[first].start
-        stored = self._payload.read(base, pages[last].end - base)
+        begin = pages[first].start
+        stored = self._payload.read(begin, pages[last].end - begin)
         parts = []
         for n, page in enumerate(pages[first : last + 1], first):
-            packets = [packet for packet, _ in _packets(stored[page.start - base : page.end - base], 0)]
+            packets = [packet for packet, _ in _packets(stored[page.start - begin : page.end - begin], 0)]
             segments = b"".join(ogg.lacing(len(packet)) for packet in packets)
             flags = ogg.LAST if n == len(pages) - 1 else 0
             parts.append(ogg.page(index.first_number + n, flags, page.granule, segments, b"".join(packets)))

@@ -116,7 +116,7 @@ class Slot(NamedTuple):
 
 
 class Bone(NamedTuple):
-    """Its pose is relative to its parent."""
+    """A bone of a skeleton, with its pose relative to its parent."""
 
     name: str
     parent: int  # -1 for the root

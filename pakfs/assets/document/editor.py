@@ -38,7 +38,7 @@ class PackageEditor(Editor):
 
     @functools.cached_property
     def edit(self) -> PackageEdit:
-        """Opened on first need, since it reads all of the package's data."""
+        """The edit of the package. It is opened on first need, since it reads all of the package's data."""
         return PackageEdit(self.decoded.package)
 
     def encode(self, position: int, index: int, new: Json) -> tuple[bytes, int]:
@@ -63,8 +63,8 @@ class PackageEditor(Editor):
         if donor.has_wave(model.export) and isinstance(values, dict):
             data = sound_node.with_wave(self, data, values)
         elif len(own_data) >= 4 and any(own_data):
-            source = donor.package.object_path(model.export + 1)
-            self.warn(f"{len(own_data)} bytes that the JSON does not show are copied from {source}")
+            model_path = donor.package.object_path(model.export + 1)
+            self.warn(f"{len(own_data)} bytes that the JSON does not show are copied from {model_path}")
         return data, end
 
     def _start(self, position: int, index: int, data: bytes, is_new: bool) -> None:

@@ -176,9 +176,9 @@ def _likeness(model: Model, new: Json) -> tuple[bool, bool, int, bool]:
     )
 
 
-def _means_the_same(data: bytes, source: DecodedPackage, target: DecodedPackage) -> bool:
+def _means_the_same(data: bytes, donor: DecodedPackage, target: DecodedPackage) -> bool:
     """Tell whether all that could be a name or a reference in undecoded data is the same in two packages."""
-    refs, names = source.cursor.refs, source.package.names
+    refs, names = donor.cursor.refs, donor.package.names
     for at in range(len(data) - 3):
         (number,) = I32.unpack_from(data, at)
         if number in refs.valid and (

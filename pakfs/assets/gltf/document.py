@@ -35,7 +35,7 @@ class Image(NamedTuple):
 
 
 class GlbLayout:
-    """`materials` has one for each slot that the mesh draws with."""
+    """Where each part of a GLB file lies. `materials` has one for each slot that the mesh draws with."""
 
     def __init__(
         self, name: str, mesh: Mesh, materials: Mapping[int, Material], images: Sequence[Image]
@@ -135,7 +135,7 @@ class GlbLayout:
                 yield {"attributes": attributes, "indices": indices, "material": numbers[section.slot]}
 
     def _skeleton(self, name: str) -> dict[str, Any]:
-        """A bone's node has the bone's number. The mesh's node comes last, and stands beside the root."""
+        """Return the skeleton's part of the document. Bones keep their numbers, and the mesh comes last."""
         nodes: list[dict[str, Any]] = []
         for number, bone in enumerate(self._poses):
             nodes.append({key: getattr(bone, key) for key in ("name", "translation", "rotation", "scale")})

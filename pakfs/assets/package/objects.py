@@ -53,16 +53,16 @@ def add_export(references: References, name: str, outer: int, class_ref: int, mo
 
 def _copy_entry(tables: Tables, model: int, row: Row, in_template: bool) -> None:
     """Give a new export the flags of its model, if that is in a like place, and its other fields."""
-    source = tables.rows[model]
+    model_row = tables.rows[model]
     if bulk_owners(tables, [model]):
-        raise EditError(f"{source.export.name} has bulk data, so pakfs cannot make a new object from it")
-    outer, source_outer = row.export.outer_ref, source.export.outer_ref
-    if bool(outer) == bool(source_outer) and in_template == _is_in_template(tables, source_outer):
-        row.export = row.export._replace(flags=source.export.flags & ~DEFAULT_OBJECT)
-    row.zen = source.zen
-    row.legacy = source.legacy and source.legacy._replace(
+        raise EditError(f"{model_row.export.name} has bulk data, so pakfs cannot make a new object from it")
+    outer, model_outer = row.export.outer_ref, model_row.export.outer_ref
+    if bool(outer) == bool(model_outer) and in_template == _is_in_template(tables, model_outer):
+        row.export = row.export._replace(flags=model_row.export.flags & ~DEFAULT_OBJECT)
+    row.zen = model_row.zen
+    row.legacy = model_row.legacy and model_row.legacy._replace(
         guid_or_inherited=b"",
-        is_asset=source.legacy.is_asset and not outer,
+        is_asset=model_row.legacy.is_asset and not outer,
         property_bounds=bytes(PROPERTY_BOUNDS.size),
     )
 

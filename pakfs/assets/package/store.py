@@ -22,9 +22,9 @@ class StoreFacts(NamedTuple):
     fits: tuple[Engine, ...]  # the releases that read its layout
 
 
-def store_facts(source: Asset | bytes) -> StoreFacts:
+def store_facts(given: Asset | bytes) -> StoreFacts:
     """Return what a Zen package says of its store entry. The bytes may stop after the header."""
-    asset = source if isinstance(source, Asset) else Asset.of("package.uasset", {".uasset": source})
+    asset = given if isinstance(given, Asset) else Asset.of("package.uasset", {".uasset": given})
     return facts_of(PackageLoader().parse(asset))
 
 

@@ -29,7 +29,7 @@ _MOST_UNCHANGED_LISTED = 20
 
 class _BuildCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Other packers take `--version 6`, and printing ours instead would pass for a build."""
+        """Refuse `--version 6`, which other packers take: printing our version would pass for a build."""
         options = args[: args.index("--")] if "--" in args else args
         if len(args) > 1 or "=" in "".join(args):
             for name in {option.partition("=")[0] for option in options} & {"--version", "-V"}:
@@ -59,7 +59,13 @@ class _BuildCommand(Command):
 @click.option(
     "--pak-version", metavar="V", help="3 to 12, with 8A and 8B. Default: 11, or the game's if older."
 )
-@click.option("--like", metavar="SOURCE", type=PATH, help="Take versions, codec and encryption from a game.")
+@click.option(
+    "--like",
+    "settings_from",
+    metavar="SOURCE",
+    type=PATH,
+    help="Take versions, codec and encryption from a game.",
+)
 @click.option("--encrypt", type=_PARTS, help="Encrypt these parts with the key.")
 @click.option("--key-guid", metavar="GUID", help="Encrypt with the key file's key of this GUID.")
 @click.option("--sign", is_flag=True, help="Sign with the RSA key of --key-file.")
@@ -68,6 +74,7 @@ class _BuildCommand(Command):
 )
 @click.option(
     "--base",
+    "old_release",
     metavar="OLD",
     type=PATH,
     multiple=True,

@@ -62,7 +62,7 @@ def command(
 
 def _print(result: "MergeResult") -> None:
     output.lines(f"merged   {path}" for path in result.merged)
-    names = short_names({mod for _, one in result.conflicts for mod in (one.winner, *one.losers)})
+    names = short_names({mod for _, clash in result.conflicts for mod in (clash.winner, *clash.losers)})
     for path, (where, winner, losers) in result.conflicts:
         verdict = f"{names[winner]} wins over {', '.join(names[loser] for loser in losers)}"
         output.line(f"conflict {path}: {where or 'the whole file'}: {verdict}", Style.YELLOW)

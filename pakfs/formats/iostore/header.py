@@ -109,8 +109,8 @@ class ContainerHeader:
         writer.i32(len(self.cultures))
         for name, packages in self.cultures:
             writer.string(name)
-            _write_rows(writer, _PAIR, [(one.source_id, one.target_id) for one in packages])
-        _write_rows(writer, _PAIR, [(one.source_id, one.target_id) for one in self.redirects])
+            _write_rows(writer, _PAIR, [(row.source_id, row.target_id) for row in packages])
+        _write_rows(writer, _PAIR, [(row.source_id, row.target_id) for row in self.redirects])
 
     def _read_ue5_end(self, reader: Reader) -> None:
         if self.version >= HeaderVersion.OPTIONAL_SEGMENTS:

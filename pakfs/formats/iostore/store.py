@@ -81,7 +81,7 @@ class StoreEntries(Mapping[int, StoreEntry]):
     """The entries by package id. Each stays packed until it is asked for."""
 
     def __init__(self, reader: Reader, version: HeaderVersion) -> None:
-        """For UE4, `self.version` is the form in which records and lists add up."""
+        """Read the entries. For UE4, `self.version` is the form in which records and lists add up."""
         self._ids = array("Q", reader.take(U64.size * reader.count(U64.size, MAX_ENTRIES)))
         self._table = reader.take(reader.count(1))
         self._what = reader.what

@@ -87,8 +87,8 @@ class PlainForm:
             elif method:
                 _check_block_count(count := reader.count(16), size)
                 bounds = list(_BOUNDS.iter_unpack(reader.take(16 * count)))
-                base = record.offset if self._absolute_blocks else 0
-                record.starts = [start - base for start, _ in bounds]
+                origin = record.offset if self._absolute_blocks else 0
+                record.starts = [start - origin for start, _ in bounds]
                 record.lengths = [end - start for start, end in bounds]
             flags, record.block_size = reader.unpack(_TAIL)
             record.encrypted = bool(flags & ENCRYPTED_FLAG)
@@ -122,10 +122,12 @@ class PlainForm:
         offset = 0 if local else record.offset
         data = self.head.pack(offset, record.stored_size, record.size, record.method, record.digest)
         if record.method:
-            base = record.offset if self._absolute_blocks else 0
+            origin = record.offset if self._absolute_blocks else 0
             bounds = zip(record.starts, record.lengths, strict=True)
             data += U32.pack(len(record.lengths))
-            data += b"".join([_BOUNDS.pack(base + start, base + start + length) for start, length in bounds])
+            data += b"".join(
+                [_BOUNDS.pack(origin + start, origin + start + length) for start, length in bounds]
+            )
         flags = ENCRYPTED_FLAG * record.encrypted | DELETE_FLAG * record.deleted
         return data + _TAIL.pack(flags, record.block_size)
 

@@ -20,8 +20,9 @@ SWAPPED = (
 
 
 class SwapFinder:
-    """`resolver` stands for the game: its classes, mappings and engine release.
+    """Finds packages whose data belongs to another header.
 
+    `resolver` stands for the game: its classes, mappings and engine release.
     `compiled` has the keys of the assets that a build has just compiled, and so has decoded already.
     """
 

@@ -16,7 +16,7 @@ _OTHER_FORMATS = {".tga": ".png", ".dds": ".png"}
 
 
 def uncompiled_problems(pair: Pairing, unmatched: list[Entry]) -> Iterator[Problem]:
-    """`unmatched` are the mod's files at paths that the game does not have."""
+    """Yield the views and exports that were packed as they are, among files that the game lacks."""
     paths = [entry.path for entry in unmatched if entry.size != DELETED]
     if views := [path for path in paths if (asset := asset_of_view(path)) and _games_asset(pair, asset)]:
         cause = "a view that was packed as it is, which the game does not read"

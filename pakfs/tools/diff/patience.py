@@ -33,13 +33,13 @@ def _equal_lines(old: _Lines, new: _Lines, rounds: int) -> Iterator[_Pair]:
     head = _common_start(old, new)
     tail = _common_start(old[head:][::-1], new[head:][::-1])
     yield from ((at, at) for at in range(head))
-    for one, other in _in_middle(old[head : len(old) - tail], new[head : len(new) - tail], rounds):
-        yield head + one, head + other
+    for at, to in _in_middle(old[head : len(old) - tail], new[head : len(new) - tail], rounds):
+        yield head + at, head + to
     yield from ((len(old) - left, len(new) - left) for left in range(tail, 0, -1))
 
 
 def _common_start(old: _Lines, new: _Lines) -> int:
-    unequal = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    unequal = (at for at, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
     return next(unequal, min(len(old), len(new)))
 
 
@@ -53,7 +53,7 @@ def _in_middle(old: _Lines, new: _Lines, rounds: int) -> Iterator[_Pair]:
         for (old_at, new_at), (old_end, new_end) in pairwise([(-1, -1), *anchors, (len(old), len(new))]):
             if old_end > old_at + 1 and new_end > new_at + 1:
                 between = _equal_lines(old[old_at + 1 : old_end], new[new_at + 1 : new_end], rounds - 1)
-                yield from ((old_at + 1 + one, new_at + 1 + other) for one, other in between)
+                yield from ((old_at + 1 + at, new_at + 1 + to) for at, to in between)
             if old_end < len(old):
                 yield old_end, new_end
 

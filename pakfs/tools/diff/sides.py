@@ -42,7 +42,7 @@ class Side(NamedTuple):
 def open_side(
     source: str, options: OpenOptions, open_game: Callable[[str], Session], stack: ExitStack
 ) -> Side:
-    """A folder is loose if it is a mount or an overlay, was extracted into, or holds no archive."""
+    """Open OLD or NEW. A mount, an overlay, an extraction and a folder with no archive count as loose."""
     if os.path.isfile(source) and is_snapshot(source):
         return _snapshot_side(Snapshot(stack.enter_context(open(source, "rb")), source), options)
     if os.path.isdir(source) and (folder := classify(source)).origin and not folder.subfolder:
@@ -105,7 +105,7 @@ def _snapshot_side(snapshot: Snapshot, options: OpenOptions) -> Side:
     deleted = snapshot.header.deleted
     return Side(
         lambda *_: files,
-        lambda path: any(f"{one}/".startswith(f"{path}/") for one, _ in files),
+        lambda path: any(f"{listed}/".startswith(f"{path}/") for listed, _ in files),
         None if deleted is None else list(map(respell, deleted)),
         is_readable=False,
         recorded={paths.fold(respell(file.path)): file for file in snapshot.files},
@@ -127,14 +127,14 @@ def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> S
     def files(other: Side, wanted: PathTest) -> Iterable[FileAtPath]:
         excluder = Excluder()
         excluder.game_has = lambda path: path not in NOTES and other.has(respell(path))
-        found: dict[str, Node] = {}
+        nodes: dict[str, Node] = {}
         for path, file, status in excluder.list_folder(directory):
             if shows_stored(path, options.views) and (not is_other_view(path) or other.has(respell(path))):
                 parent, name = os.path.split(os.path.realpath(file) if os.path.islink(file) else file)
-                found[path] = LooseNode(name, parent, name, 0, status)
+                nodes[path] = LooseNode(name, parent, name, 0, status)
         if options.views != AS_STORED:
-            found |= _views_in(directory, folder, options, other.session, lambda path: wanted(respell(path)))
-        return [(respell(path), file) for path, file in found.items()]
+            nodes |= _views_in(directory, folder, options, other.session, lambda path: wanted(respell(path)))
+        return [(respell(path), file) for path, file in nodes.items()]
 
     deleted = folder.deleted if folder.sidecar else None
     if folder.metadata and not folder.live:
@@ -145,7 +145,7 @@ def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> S
 def _views_in(
     directory: str, folder: NamedFolder, options: OpenOptions, game: Session | None, wanted: PathTest
 ) -> dict[str, Node]:
-    """Loose packages need their game's classes, blueprints and mappings, or each would seem changed."""
+    """Return the views of loose packages, made with the other side's classes, blueprints and mappings."""
     mappings = (
         options.mappings or folder.mappings or find_mappings([directory]) or (game.mappings if game else None)
     )

@@ -1,1 +1,1 @@
-"""`pakfs grep`."""
+"""`pakfs grep`: search the files of a tree."""

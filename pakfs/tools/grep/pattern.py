@@ -11,7 +11,7 @@ from typing import Any
 
 from pakfs.support.errors import UsageError
 
-CODECS = ("utf-8", "utf-16-le", "utf-16-be")
+_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
 _END_OF_CASED_LETTERS = 0x20000
 # A string to find in the bytes and, if that is only a part of what is needed, an expression for the whole.
 _Needle = tuple[bytes, re.Pattern[bytes] | None]
@@ -42,8 +42,8 @@ class Pattern:
         self.strings = strings = [string for own, _ in required for string in own] if self.has_strings else []
         spellings = _spellings(set("".join(strings)), self._lowers)
         self._needles = {
-            codec: [self._needle([spellings[letter] for letter in string], codec) for string in strings]
-            for codec in CODECS
+            encoding: [self._needle([spellings[letter] for letter in string], encoding) for string in strings]
+            for encoding in _ENCODINGS
         }
 
     def _search_all(self, line: str) -> bool:
@@ -61,8 +61,10 @@ class Pattern:
             later = (match if match.start() >= start else match.re.search(line, start) for match in ahead)
             ahead = list(filter(None, later))
 
-    def _needle(self, letters: list[list[str]], codec: str) -> _Needle:
-        forms = [sorted({self.haystack(spelling.encode(codec)) for spelling in letter}) for letter in letters]
+    def _needle(self, letters: list[list[str]], encoding: str) -> _Needle:
+        forms = [
+            sorted({self.haystack(spelling.encode(encoding)) for spelling in letter}) for letter in letters
+        ]
         runs = [
             b"".join(form[0] for form in run)
             for certain, run in groupby(forms, lambda form: len(form) == 1)
@@ -77,8 +79,8 @@ class Pattern:
         """Return data in the form that `may_match` takes."""
         return data.lower() if self._lowers else data
 
-    def may_match(self, haystack: bytes, codec: str) -> bool:
-        needles = self._needles[codec]
+    def may_match(self, haystack: bytes, encoding: str) -> bool:
+        needles = self._needles[encoding]
         for needle, whole in needles:
             if needle in haystack and (whole is None or whole.search(haystack)):
                 return True

@@ -11,7 +11,7 @@ _Entries = dict[str, tuple[Namespace, LocEntry]]
 
 
 def merge_locres(original: bytes | None, mods: Sequence[tuple[str, bytes]]) -> tuple[bytes, list[Conflict]]:
-    """As `merge_mods`, on whole files. `original` is None if the game lacks the file."""
+    """Merge `.locres` files as `merge_mods` does values. `original` is None if the game lacks the file."""
     files = [Locres(COMPACT, []) if original is None else read_locres(original)]
     files += [read_locres(data) for _, data in mods]
     entries = list(map(_entries, files))

@@ -37,7 +37,9 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         yield f"{first.path}: the pak is empty, as there was nothing to pack"
     compares = bool(game.shipped) and not plan.request.dry_run
     # A whole game is no mod, so ranks do not matter to it.
-    is_mod = input.is_patch or bool(plan.request.game and not (plan.request.chunk or plan.request.base))
+    is_mod = input.is_patch or bool(
+        plan.request.game and not (plan.request.chunk or plan.request.old_release)
+    )
     if not fold(first.path).endswith(".pak") and not (compares and is_mod):
         yield f"{first.path}: a game loads only files whose names end in .pak"
     if odd := sorted(

@@ -37,13 +37,13 @@ class Request:
     level: int | None = None
     patch: bool = False
     pak_version: str | None = None
-    like: str | None = None
+    settings_from: str | None = None  # --like
     encrypt: str | None = None
     exclude: Sequence[str] = ()
     force: bool = False
     key_guid: str | None = None
     block_size: int | None = None
-    base: Sequence[str] = ()
+    old_release: Sequence[str] = ()  # --base
     chunk: Sequence[str] = ()
     sign: bool = False
     dry_run: bool = False

@@ -50,7 +50,10 @@ class _Fault(NamedTuple):
 
 
 class PackagePreparer:
-    """`game` has the packages that these replace. `engines` are the releases that it may be of."""
+    """Checks packages for a container, and converts legacy ones.
+
+    `game` has the packages that these replace. `engines` are the releases that it may be of.
+    """
 
     def __init__(self, input: Input, game: GameInstall, engines: Sequence[Engine], grafts: bool) -> None:
         self._game = game

@@ -46,7 +46,7 @@ def plan_build(request: Request, keys: KeyRing) -> Plan:
 def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
     """Run the stages that follow the reading of the input."""
     _check_request(files.input)
-    old_release = OldRelease(files) if files.input.request.base else None
+    old_release = OldRelease(files) if files.input.request.old_release else None
     settings = choose_settings(files, game, old_release)
 
     files = drop_unchanged(files, game)
@@ -68,7 +68,7 @@ def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
 
 def _check_request(input: Input) -> None:
     request = input.request
-    if request.base and input.is_patch:
+    if request.old_release and input.is_patch:
         raise UsageError("--base takes a whole release as INPUT, and a patch holds only changes; drop one")
     if fold(request.output).endswith(".sig"):
         raise UsageError(f"{request.output}: that is the name of a signature; name the .pak, and pass --sign")
@@ -87,7 +87,7 @@ def _check_targets(
 ) -> None:
     """Raise if an output may not be written, above all in the place of an archive that the build reads."""
     request = input.request
-    read = [*request.base, request.input]
+    read = [*request.old_release, request.input]
     for install in {game, input.archives, template}:
         # An earlier build may be replaced, unless its files are being packed or it may hold another's edits.
         spared = install.archives(Role.EARLIER_BUILD) if install is not input.archives else []

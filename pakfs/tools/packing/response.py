@@ -75,7 +75,9 @@ def read_response_file(input: Input, excluder: Excluder) -> ModFiles:
 def _switched(content: Content, switches: frozenset[str], request: Request) -> Content:
     """Apply a line's switches. As with UnrealPak, an option of the command holds for every line."""
     compress = "-compress" in switches or request.compression is not None or request.level is not None
-    encrypt = "-encrypt" in switches or request.encrypt in ("data", "all") or request.like is not None
+    encrypt = (
+        "-encrypt" in switches or request.encrypt in ("data", "all") or request.settings_from is not None
+    )
     return (
         content
         if compress and encrypt

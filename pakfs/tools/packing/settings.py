@@ -151,7 +151,7 @@ def _only_key(keys: KeyRing, asker: str) -> Key:
 
 
 def _read_template(request: Request, keys: KeyRing) -> _Template:
-    path = request.like
+    path = request.settings_from
     if path is None:
         return _Template()
     os.stat(file_on_disk(path))

@@ -92,8 +92,8 @@ def _remember(mod: ModFiles, has_game: bool, written: list[Written]) -> None:
 
 def _under_outputs_name(request: Request) -> list[str]:
     """Return the files that have the outputs' name, but for those of the old release."""
-    endings = "_p" if request.base and not patch_bonus(request.output) else ""
-    old_release = [Path(source).resolve() for source in request.base]
+    endings = "_p" if request.old_release and not patch_bonus(request.output) else ""
+    old_release = [Path(source).resolve() for source in request.old_release]
     existing = files_named_like(request.output, bool(request.chunk), endings)
     return [path for path in existing if not any(map(Path(path).resolve().is_relative_to, old_release))]
 

@@ -30,7 +30,7 @@ class Copy(NamedTuple):
 
 
 class Copies:
-    """`loader` and `path_of` find the game's packages by name, without the mod's files."""
+    """Recognises and completes copied packages. `loader` and `path_of` see the game without the mod."""
 
     def __init__(
         self, game: GameInstall, loader: PackageLoader, path_of: Callable[[str], str | None]

@@ -1,4 +1,4 @@
-"""Archives in the engine's load order: a base rank by location, a bonus for patches, and ties by path."""
+"""Archives in the engine's load order: a rank by location, a bonus for patches, and ties by path."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from pakfs.support.limits import MAX_FOLDERS, most_file_text, most_folder_text
 from pakfs.unreal import paths
 from pakfs.unreal.paths import fold
 
-DEFAULT_BASE = 3
+_DEFAULT_PLACE = 3
 PATCH_STEP = 100
 _PATCH_NUMBER = re.compile(r"_([0-9]+)(?:\.[0-9]*)?_p$")
 _PAKS_FOLDER = re.compile(r"(.*)/(?:content|saved)/paks/")
@@ -27,12 +27,12 @@ class Rank(NamedTuple):
 
     value: int
     tie: tuple[str, str]
-    base: int
+    by_place: int
     reason: str
 
     @property
     def is_patch(self) -> bool:
-        return self.value > self.base
+        return self.value > self.by_place
 
 
 def patch_bonus(path: str) -> int:
@@ -68,27 +68,27 @@ class LoadOrder:
     def rank(self, path: str, searched: str | None = None) -> Rank:
         """Rank one of the archives. `searched` is the source folder in which it was found."""
         full = self._places[path]
-        base, reason = self._base(full, searched and _comparable(searched))
-        reason = f"{base} {reason}"
+        by_place, reason = self._place(full, searched and _comparable(searched))
+        reason = f"{by_place} {reason}"
         if bonus := patch_bonus(path):
             ending = "_P" if bonus == PATCH_STEP else f"_{bonus // PATCH_STEP - 1}_P"
             reason += f", +{bonus} for {ending}"
-        return Rank(base + bonus, (full, os.path.abspath(path)), base, reason)
+        return Rank(by_place + bonus, (full, os.path.abspath(path)), by_place, reason)
 
-    def _base(self, full: str, searched: str | None) -> tuple[int, str]:
+    def _place(self, full: str, searched: str | None) -> tuple[int, str]:
         if "/engine/programs/" in full:  # the crash reporter has a layout like a project's
             return 0, "as another program's pak"
         for project in self._projects:
             if full.startswith(project + "/"):
-                return _base_in_project(project.rpartition("/")[2], full[len(project) + 1 :])
+                return _place_in_project(project.rpartition("/")[2], full[len(project) + 1 :])
         if "/engine/content/" in full:
-            return _base_in_project("engine", "content/")
+            return _place_in_project("engine", "content/")
         if any(project.rpartition("/")[0] == searched for project in self._projects):
-            return _base_in_project("", "")
-        return DEFAULT_BASE, "outside a game's layout"
+            return _place_in_project("", "")
+        return _DEFAULT_PLACE, "outside a game's layout"
 
 
-def _base_in_project(name: str, rest: str) -> tuple[int, str]:
+def _place_in_project(name: str, rest: str) -> tuple[int, str]:
     if name == "engine":
         if rest.startswith("content/"):
             return 2, "under Engine/Content"

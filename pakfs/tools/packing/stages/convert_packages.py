@@ -85,7 +85,7 @@ def _choose_form(
     request = mod.input.request
     if form := _known_form(mod.input, [settings.template, settings.game]):
         return form
-    if request.base and not settings.game.shipped:
+    if request.old_release and not settings.game.shipped:
         cause = "its packages go into a container, whose versions a snapshot does not record"
         raise UsageError(f"{request.output}: {cause}; pass --engine, or the release's archives with --like")
     if is_asked or mod.pathless:

@@ -59,7 +59,7 @@ def split(
     return [
         _output(
             replace(mod, files=files[number], deleted=deleted[number], pathless=pathless.get(number, {})),
-            pak_chunk_path(output, number, bool(request.base)),
+            pak_chunk_path(output, number, bool(request.old_release)),
             settings,
         )
         for number in sorted({*files, *deleted, *pathless}) or [0]
@@ -102,7 +102,7 @@ def _output(mod: ModFiles, path: str, settings: BuildSettings) -> Output:
     container = None
     has_chunks = len(files) < len(mod.files) or mod.pathless
     if mod.container and (
-        has_chunks or not (request.chunk or request.base) or names_container(request.output)
+        has_chunks or not (request.chunk or request.old_release) or names_container(request.output)
     ):
         container = new_container(mod, mod.container, settings.game)
     return Output(path, mod.mount_point, settings.pak, files, deleted, container, settings.signing_key)

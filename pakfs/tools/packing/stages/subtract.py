@@ -47,7 +47,7 @@ def subtract(mod: ModFiles, game: GameInstall, old_release: "OldRelease | None")
 
 class OldRelease:
     def __init__(self, mod: ModFiles) -> None:
-        self._request, sources = mod.input.request, mod.input.request.base
+        self._request, sources = mod.input.request, mod.input.request.old_release
         snapshots = [source for source in sources if os.path.isfile(source) and is_snapshot(source)]
         if snapshots and len(sources) > 1:
             raise UsageError(f"{snapshots[0]}: a snapshot stands for a whole release; give no other --base")
