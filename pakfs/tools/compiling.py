@@ -317,9 +317,12 @@ class Compiler:
         result.notes += ((edit.path, note) for note in rebasing.notes(is_edited))
         if is_edited:
             result.warnings += ((edit.path, warning) for warning in rebasing.warnings(result.built(version)))
-        if (kept := rebasing.to_keep(is_edited)) and kept != edit.kept:
-            result.learnt.originals[own_path] = kept
-        elif not (kept or is_edited) and edit.written_ns is not None and version.role is Role.GAME:
+        if kept := rebasing.to_keep(is_edited):
+            if kept != edit.kept:
+                result.learnt.originals[own_path] = kept
+            if edit.kind.is_text and (kept != edit.kept or (edit.last_seen_ns and not edit.is_known)):
+                result.learnt.edits[own_path] = digest_of([edit.data]), kept.digest
+        elif not is_edited and edit.written_ns is not None and version.role is Role.GAME:
             result.learnt.unedited[own_path] = digest_of([edit.data])
             # Saved in another form, its digest will not tell a later edit which view it started from.
             if edit.kind.is_text and (text := version.text(edit.kind)) and text != edit.data:

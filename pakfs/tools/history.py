@@ -12,6 +12,7 @@ from pakfs.tree.overlay.names import METADATA
 from pakfs.tree.overlay.originals import (
     EditOriginal,
     has_undone,
+    note_edit,
     original_file,
     read_original,
     read_undone,
@@ -30,10 +31,18 @@ class Learnt:
 
     originals: dict[str, EditOriginal] = field(default_factory=dict)
     unedited: dict[str, str] = field(default_factory=dict)  # digests of the views that have no original
+    edits: dict[str, tuple[str, str]] = field(default_factory=dict)  # the others', and their originals'
+
+    def add(self, other: "Learnt") -> None:
+        self.originals |= other.originals
+        self.unedited |= other.unedited
+        self.edits |= other.edits
 
     def save(self, folder: str) -> None:
         for path, original in self.originals.items():
             write_original(folder, path, original)
+        for path, digests in self.edits.items():
+            note_edit(folder, path, *digests)
         if self.unedited:
             record_unedited(folder, self.unedited)
 
@@ -78,17 +87,20 @@ class History:
         text = None if kept else unpack_text(self.texts, self.digest(path))
         return kept if text is None else EditOriginal(text, self.mod(path))
 
-    def undone(self, path: str, data: bytes | None = None) -> list[EditOriginal]:
+    def undone(self, path: str, kept: EditOriginal | None, data: bytes | None = None) -> list[EditOriginal]:
         """Return the originals of a path's earlier edits: of all, or of the one that had these bytes."""
         if not (self.folder and has_undone(self.folder, self.own_path(path))):
             return []
-        return read_undone(self.folder, self.own_path(path), None if data is None else digest_of([data]))
+        digest = None if data is None else digest_of([data])
+        return read_undone(self.folder, self.own_path(path), kept, digest)
+
+    def record_of(self, path: str) -> str:
+        """Return the file that keeps an edit's original, from the folder."""
+        return f"{METADATA}/{original_file(self.own_path(path))}"
 
     def last_seen_ns(self, path: str) -> int | None:
         """Return when a mount or build last knew that the file at a path goes with its kept original."""
         with suppress(OSError):
             if self.folder:
-                return os.lstat(
-                    os.path.join(self.folder, METADATA, original_file(self.own_path(path)))
-                ).st_mtime_ns
+                return os.lstat(os.path.join(self.folder, self.record_of(path))).st_mtime_ns
         return None

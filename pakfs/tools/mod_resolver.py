@@ -159,12 +159,15 @@ class AssetVersion:
 
     @cached_property
     def arrived_ns(self) -> int | None:
-        """When the archive came to be where it is, as far as the disk tells."""
-        with suppress(OSError):
-            if self.header.archive:
-                status = os.stat(file_on_disk(self.header.archive.path))
-                return max(status.st_mtime_ns, status.st_ctime_ns)
-        return None
+        return arrival_of(self.header.archive) if self.header.archive else None
+
+
+def arrival_of(archive: Archive) -> int | None:
+    """Return when an archive came to be where it is, as far as the disk tells."""
+    with suppress(OSError):
+        status = os.stat(file_on_disk(archive.path))
+        return max(status.st_mtime_ns, status.st_ctime_ns)
+    return None
 
 
 def view_of(decoder: Decoder, kind: Kind, asset: Asset) -> View | None:

@@ -41,17 +41,20 @@ class EditFile:
     earlier: list[bytes]  # what the game showed at this path for other edits
     written_ns: int | None  # None if it is no file, but comes from a program
     last_seen_ns: int | None
+    is_known: bool  # a mount or build has seen these very bytes with this original
+    record: str  # the file that keeps the original
 
     @classmethod
     def read(cls, path: str, kind: Kind, content: Content, history: History) -> "EditFile":
         data, kept = b"".join(content.pieces()), history.original(path)
-        returned = history.undone(path, data) if not kept or kept.text != data else []
-        original = returned[0] if returned and not (kept and kept.text == returned[0].text) else kept
-        records = [*history.undone(path), *filter(None, [kept])]
+        own = next(iter(history.undone(path, kept, data)), None) if kept else None
+        original = own if own and kept and kept.text not in (own.text, data) else kept
+        is_known = bool(own and original and own.text == original.text)
+        records = [*history.undone(path, kept), *filter(None, [kept])]
         earlier = [text for each in records if (text := each.game_text if each.mod else each.text)]
         written = os.stat(content.path).st_mtime_ns if isinstance(content, FileContent) else None
-        seen = None if returned else history.last_seen_ns(path)
-        return cls(path, kind, data, kept, original, history.digest(path), earlier, written, seen)
+        digest, seen, record = history.digest(path), history.last_seen_ns(path), history.record_of(path)
+        return cls(path, kind, data, kept, original, digest, earlier, written, seen, is_known, record)
 
     def started_from(self, version: AssetVersion) -> bool:
         if self.original:
@@ -106,23 +109,32 @@ class Rebasing:
             self.version
         )
 
-    def _is_new_edit(self) -> bool:
-        """Tell whether an edit of the updated game was put by hand where an older one's original is kept.
-
-        It must have been written after the update, unseen by any mount; and either be as near to the game's
-        view as to that original, or have no other purpose than to restore it.
-        """
+    @cached_property
+    def _may_be_new(self) -> bool:
+        """Whether the file was written by hand after an update, where an older edit's original is kept."""
         edit, version = self.edit, self.version
         times = [
             time for time in (edit.last_seen_ns, version.arrived_ns, edit.written_ns) if time is not None
         ]
         if not (edit.kind.is_text and edit.original and version.role is Role.GAME):
             return False
-        if len(times) < 3 or times != sorted(times) or edit.started_from(version):
+        return (
+            len(times) == 3 and times == sorted(times) and not (edit.is_known or edit.started_from(version))
+        )
+
+    def _is_new_edit(self) -> bool:
+        """Guess whether such a file started from the updated game's view.
+
+        It must be as near to that as to the original, or have no other purpose than to restore the original.
+        """
+        edit = self.edit
+        if not (self._may_be_new and edit.original):
             return False
-        to_game = len(edit.differences(version.text(edit.kind), edit.data))
-        to_original = len(edit.differences(edit.original.text, edit.data))
-        return to_game > 0 and (to_game <= to_original or not to_original)
+        to_game = set(edit.differences(self.version.text(edit.kind), edit.data))
+        to_original = set(edit.differences(edit.original.text, edit.data))
+        return (
+            to_game != to_original and bool(to_game) and (len(to_game) <= len(to_original) or not to_original)
+        )
 
     def unedited_copy_of(self) -> AssetVersion | None:
         """Return the version under an update of which a file with no original is the very view."""
@@ -154,7 +166,9 @@ class Rebasing:
         edit = self.edit
         if self.original and edit.kind.is_text and not self.is_current:
             if places := edit.reverted(self.original, self.version.text(edit.kind), edit.data):
-                yield f"the mod has the game's present values, not this file's, in {some_places(places)}"
+                note = f"the mod has the game's present values, not this file's, in {some_places(places)}"
+                cure = f"if you made this file from the present view, remove {edit.record}"
+                yield f"{note}; {cure}" if self._may_be_new else note
         elif is_edited and edit.kind.is_text and self._is_unknown and not (edit.digest or self._is_older):
             yield f"{_UNKNOWN}, so {self._whole()}"
         if is_edited and edit.kind.is_text and self._games and self.version.role is not Role.GAME:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -135,8 +136,87 @@ def test_an_old_text_that_is_not_recognised_sets_nothing_back_silently(modder):
     modder.file.unlink()
     modder.update(UPDATED)
     with modder.mounted() as tree:
-        write(tree, VIEW, text)
+        write(tree, VIEW, text + b"\n")
     assert "sets back what the game has changed in 1 place (Rows.Shield.MaxHealth)" in modder.build()
+
+
+@pytest.mark.parametrize(
+    ("seen_by", "values"),
+    [("mount", {"Sword_Damage": 99.5}), ("mount", {}), ("build", {"Sword_Damage": 99.5})],
+)
+def test_an_edit_that_git_puts_back_is_no_new_one_however_near_the_update_is(modder, seen_by, values):
+    modder.edit(**values if seen_by == "mount" else {})
+    if seen_by == "build":
+        modder.edit_by_hand(**values)
+        modder.build()
+    text = modder.file.read_bytes()
+    modder.update(changed(UPDATED, **values))
+    modder.file.write_bytes(text)
+    assert "sets back" not in modder.build()
+    assert modder.built_rows() == changed(UPDATED, **values)
+
+
+def test_an_edit_that_git_puts_back_over_a_later_one_has_its_original(modder):
+    modder.edit(Sword_Damage=99.5)
+    text = modder.file.read_bytes()
+    modder.file.unlink()
+    modder.update(UPDATED)
+    modder.edit(Sword_Title="later")
+    modder.file.write_bytes(text)
+    modder.build()
+    assert modder.built_rows() == BOTH
+
+
+def test_going_on_by_hand_still_names_a_value_that_the_game_changed_too(modder):
+    modder.edit(Sword_Damage=99.5)
+    modder.update(changed(Sword_Damage=20.0))
+    modder.edit_by_hand(Sword_Damage=50.0)
+    assert "Rows.Sword.Damage: the game has changed this too" in modder.build()
+
+
+def test_a_new_edit_by_hand_that_is_taken_for_the_old_one_has_a_cure(modder):
+    modder.edit(Sword_Damage=99.5)
+    modder.file.unlink()
+    modder.update(UPDATED)
+    modder.edit_by_hand(Shield_MaxHealth=300, Sword_Title="x")
+    (modder.overlay / re.search(r"present view, remove (\S+)", modder.build())[1]).unlink()
+    for _ in range(2):
+        modder.build()
+        assert modder.built_rows() == changed(Sword_Title="x")
+
+
+def test_an_edit_that_is_put_back_after_a_new_extraction_is_said_to_undo_the_update(work, tmp_path):
+    game, mod = tmp_path / "X", tmp_path / "Mod_P.pak"
+    (work / VIEW).write_bytes(text := with_values((work / VIEW).read_bytes(), Sword_Damage=99.5))
+    build(work, mod, "--patch", "--game", game)
+    invoke("extract", make_game(game, rows=UPDATED), work, "--view", "json,po", "--force")
+    (work / VIEW).write_bytes(text)
+    said = build(work, mod, "--patch", "--game", game, "--force").err
+    assert "sets back what the game has changed in 1 place (Rows.Shield.MaxHealth)" in said
+
+
+@pytest.mark.parametrize("taken", ["extracted", "copied with its view"])
+def test_a_raw_file_from_before_an_update_is_said_to_undo_it(tmp_path, taken):
+    game, work = make_game(tmp_path / "X", table_files()), tmp_path / "work"
+
+    def said():
+        return build(work, tmp_path / "Mod_P.pak", "--patch", "--game", game, "--force").err
+
+    def take(*flags):
+        tick()
+        invoke("extract", game, work, "--force", *flags)
+        replace_in(work / DATA, b"A sword", b"A spear")
+        if flags:
+            (work / SIDECAR_NAME).unlink()
+        tick()
+
+    flags = [] if taken == "extracted" else ["--view", "raw,json"]
+    take(*flags)
+    assert f"{DATA}: it was taken" not in said()
+    make_game(game, table_files(UPDATED))
+    assert f"{DATA}: it was taken from the game before its present archive came" in said()
+    take(*flags)
+    assert f"{DATA}: it was taken" not in said()
 
 
 @pytest.mark.parametrize("edit", [Modder.edit, Modder.edit_by_hand])

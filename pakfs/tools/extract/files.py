@@ -23,6 +23,7 @@ from pakfs.sources.sidecar import (
     join_origins,
     pack_text,
     read_sidecar,
+    unpack_text,
 )
 from pakfs.support.errors import CorruptError, HashMismatchError, PakError, ReadError, about, log, root_cause
 from pakfs.support.processes import Advance, no_progress
@@ -34,7 +35,7 @@ from pakfs.tree.merged.layers import is_mod
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.overlay.metadata import read_builds
 from pakfs.tree.overlay.names import METADATA
-from pakfs.tree.overlay.originals import write_original
+from pakfs.tree.overlay.originals import EditOriginal, retire_original
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import first_of, fold
 
@@ -100,10 +101,10 @@ def extract(
                 total.add(outcome)
     finally:
         if total.digests:  # so that a build can tell which files were edited, even after a game update
-            sidecar = _with_mods(sidecar, total.digests, session.merged, directory)
-            _write_sidecar(directory, _with_files(sidecar, total.digests, {**sidecar.texts, **total.texts}))
-    for path in total.digests if os.path.isdir(os.path.join(directory, METADATA)) else ():
-        write_original(directory, path, None)  # an earlier build kept it for the file that was just replaced
+            noted = _with_mods(sidecar, total.digests, session.merged, directory)
+            _write_sidecar(directory, _with_files(noted, total.digests, {**sidecar.texts, **total.texts}))
+    if os.path.isdir(os.path.join(directory, METADATA)):  # mods are built from this folder
+        _retire_originals(directory, sidecar, total.digests)
     total.report_incomplete()
     return total
 
@@ -142,6 +143,14 @@ class _Total(_Outcome):
             others = f" and {len(views) - _MOST_NAMED:,} more" if len(views) > _MOST_NAMED else ""
             names = ", ".join(path for path, _ in views[:_MOST_NAMED]) + others
             self._report(about(names, kind(cause) if len(views) > 1 else views[0][1]))
+
+
+def _retire_originals(directory: str, earlier: Sidecar, digests: dict[str, str]) -> None:
+    """Set aside the originals of the views that were just replaced, in case an old edit is put back."""
+    for path in filter(kind_of_view, digests):
+        old = earlier.digests.get(path)
+        text = None if old == digests[path] else unpack_text(earlier.texts, old)
+        retire_original(directory, path, EditOriginal(text, earlier.mods.get(path)) if text else None)
 
 
 def _with_mods(sidecar: Sidecar, paths: Collection[str], merged: MergedTree, directory: str) -> Sidecar:
@@ -215,6 +224,8 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
     if sidecar != earlier:
         os.makedirs(directory, exist_ok=True)
         _write_sidecar(directory, sidecar)
+    else:  # a build compares its time with that of the game's archives
+        os.utime(os.path.join(directory, SIDECAR_NAME))
     return sidecar
 
 

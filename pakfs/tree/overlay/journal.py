@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from pakfs.assets.views.kinds import asset_of_view
+from pakfs.assets.views.kinds import asset_of_view, kind_of_view
 from pakfs.support.errors import PakError
 from pakfs.tree.base import Node
 from pakfs.tree.merged.install import GameInstall, Role
@@ -17,6 +17,7 @@ from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.unreal.paths import fold
 
 _HASHED_AT_ONCE = 4 << 20  # a larger file is hashed in the background
+_MOST_NOTED_BYTES = 64 << 20  # a larger edit would hold up the unmount, so only a build notes it
 
 
 class Journal:
@@ -25,6 +26,7 @@ class Journal:
         self._log = log
         self._game = game
         self._hasher = ThreadPoolExecutor(1)
+        self._edits: dict[str, str] = {}  # the file of each view that this mount has edited, by path
         self._closed = False
 
     def knows(self, path: str) -> bool:
@@ -102,19 +104,31 @@ class Journal:
         folder, file = self._directory, os.path.join(self._directory, on_disk)
         record = os.path.join(folder, METADATA, originals.original_file(path))
         with contextlib.suppress(PakError, OSError):
-            has_earlier = originals.has_undone(folder, path)
-            if not (has_earlier or os.path.lexists(record)):
+            if not os.path.lexists(record):
                 return
+            has_earlier = originals.has_undone(folder, path)
             digest = originals.digest_of_edit(file) if has_earlier or is_leaving else ""
-            for earlier in originals.read_undone(folder, path, digest) if has_earlier else ():
+            for earlier in originals.read_undone(folder, path, None, digest) if has_earlier else ():
                 kept = originals.read_original(folder, path)
-                if not kept or not (kept.text == earlier.text or originals.is_of(kept, digest)):
+                if kept and kept.text != earlier.text and kept.digest != digest:
                     self._log.keep_original(path, earlier)
             if is_leaving:
                 originals.keep_undone(folder, path, digest)
             else:  # which tells a build that the file was not replaced by hand
                 os.utime(record, follow_symlinks=False)
+                self._edits[path] = file
+
+    def _note_edit(self, path: str, file: str) -> None:
+        """Note an edit as the mount leaves it, so that it is known if git or the user puts it back."""
+        with contextlib.suppress(PakError, OSError):
+            if (kind := kind_of_view(path)) and kind.is_text and os.path.getsize(file) <= _MOST_NOTED_BYTES:
+                folder, digest = self._directory, originals.digest_of_edit(file)
+                kept = originals.read_original(folder, path)
+                if kept and not originals.read_undone(folder, path, kept, digest):
+                    originals.note_edit(folder, path, digest, kept.digest)
 
     def close(self) -> None:
         self._closed = True
+        for path, file in list(self._edits.items()):
+            self._note_edit(path, file)
         self._hasher.shutdown(cancel_futures=True)

@@ -1,7 +1,7 @@
 """The view that each edit started from, which a folder keeps in `.pakfs/` for merging after an update.
 
-An original outlives the removal of its edit, and is replaced only when a new edit starts. An edit that was
-removed through a mount gets its own original back if it returns.
+An original outlives the removal of its edit, and is replaced only when a new edit starts. An edit that a
+mount or build has seen gets its own original back if it returns.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import os
 import shutil
 from typing import NamedTuple
 
+from pakfs.support.atomic import replace_file, temporary_name
 from pakfs.support.errors import CorruptError
 from pakfs.tree.overlay import records
 from pakfs.tree.overlay.metadata import BASES, own_folder, replace_note, update_gitignore
@@ -18,6 +19,7 @@ from pakfs.tree.overlay.records import FORMAT_VERSION, JsonRecord
 from pakfs.unreal.paths import fold
 
 _UNDONE = "undone"  # has a folder for each path, with earlier originals by the digest of their edits
+_REPLACED = "replaced"  # in place of the digest of an edit that was not seen
 _UNEDITED = "unedited.jsonl"
 Folder = str | os.PathLike[str]
 
@@ -27,6 +29,11 @@ class EditOriginal(NamedTuple):
     mod: str | None = None  # the file name of the archive that it came from, unless that is the game's
     game_text: bytes | None = None  # the game's own view under that archive's, once a build has seen it
     is_assumed: bool = False  # a build took the game's view for it, though the edit was older than that
+
+    @property
+    def digest(self) -> str:
+        """That of a file which is the very text."""
+        return hashlib.sha256(self.text).hexdigest()[:16]
 
     def encode(self, path: str) -> bytes:
         """Return the record. In a JSON string, a text is safe from git's line-ending conversion."""
@@ -70,22 +77,36 @@ def _read(file: str) -> EditOriginal | None:
     return next(iter(originals.values()), None)
 
 
-def write_original(folder: Folder, path: str, original: EditOriginal | None) -> None:
-    """Keep an original with no mount. None forgets it, with the path's earlier ones."""
-    if original:
-        own_folder(folder, BASES, make=True)
-        update_gitignore(folder)
-        keep_undone(folder, path, unless=original.text)
-        replace_note(folder, original_file(path), original.encode(path))
-        return
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(os.path.join(own_folder(folder, BASES), f"{_hash_of(path)}.json"))
-    shutil.rmtree(own_folder(folder, _UNDONE, _hash_of(path)), ignore_errors=True)
+def write_original(folder: Folder, path: str, original: EditOriginal) -> None:
+    """Keep an original with no mount."""
+    own_folder(folder, BASES, make=True)
+    update_gitignore(folder)
+    keep_undone(folder, path, unless=original.text)
+    replace_note(folder, original_file(path), original.encode(path))
 
 
-def keep_undone(
-    folder: Folder, path: str, edit_digest: str = "replaced", unless: bytes | None = None
-) -> None:
+def retire_original(folder: Folder, path: str, extracted: EditOriginal | None) -> None:
+    """Set aside what a path's file started from, as it has been replaced: the kept one, or else this."""
+    if os.path.lexists(file := os.path.join(own_folder(folder, BASES), f"{_hash_of(path)}.json")):
+        keep_undone(folder, path)
+        os.unlink(file)
+    elif extracted:
+        inner = own_folder(folder, _UNDONE, _hash_of(path), make=True)
+        file, temporary = (os.path.join(inner, name) for name in (f"{_REPLACED}.json", temporary_name()))
+        replace_file(file, [extracted.encode(path)], temporary)
+
+
+def note_edit(folder: Folder, path: str, edit_digest: str, unedited_digest: str) -> None:
+    """Note that the file with this digest goes with the kept original, whatever comes between.
+
+    The unedited view stops counting as that file, since a later edit may restore all of its values.
+    """
+    with contextlib.suppress(OSError, CorruptError):
+        os.unlink(os.path.join(own_folder(folder, _UNDONE, _hash_of(path)), f"{unedited_digest}.json"))
+    keep_undone(folder, path, edit_digest)
+
+
+def keep_undone(folder: Folder, path: str, edit_digest: str = _REPLACED, unless: bytes | None = None) -> None:
     """Set a path's original aside for an edit that is going, unless its text is this one.
 
     A failure must not stop the removal, as on a full disk. The copy is a link, as Vim removes at each save.
@@ -106,14 +127,22 @@ def has_undone(folder: Folder, path: str) -> bool:
     return os.path.isdir(os.path.join(folder, METADATA, _UNDONE, _hash_of(path)))
 
 
-def read_undone(folder: Folder, path: str, edit_digest: str | None = None) -> list[EditOriginal]:
-    """Return the earlier originals of a path: all of them, or the one of the edit that has this digest."""
+def read_undone(
+    folder: Folder, path: str, kept: EditOriginal | None, edit_digest: str | None = None
+) -> list[EditOriginal]:
+    """Return the earlier originals of a path: all of them, or the one of the edit that has this digest.
+
+    Most are links to the `kept` one, which is not read again.
+    """
     inner = os.path.join(folder, METADATA, _UNDONE, _hash_of(path))
     originals: list[EditOriginal] = []
     with contextlib.suppress(OSError, CorruptError):
         names = [f"{edit_digest}.json"] if edit_digest else sorted(os.listdir(inner))
         by_inode = {os.lstat(file := os.path.join(inner, name)).st_ino: file for name in names}
-        originals += filter(None, map(_read, by_inode.values()))
+        record = os.path.join(folder, METADATA, original_file(path))
+        kept_inode = os.lstat(record).st_ino if kept and os.path.lexists(record) else None
+        each = (kept if inode == kept_inode else _read(file) for inode, file in by_inode.items())
+        originals += filter(None, each)
     return originals
 
 
@@ -138,8 +167,3 @@ def record_unedited(folder: Folder, digests: dict[str, str]) -> None:
 def digest_of_edit(file: str) -> str:
     with open(file, "rb") as data:
         return hashlib.file_digest(data, "sha256").hexdigest()[:16]
-
-
-def is_of(original: EditOriginal, edit_digest: str) -> bool:
-    """Tell whether the file that has this digest is the original's very text."""
-    return hashlib.sha256(original.text).hexdigest().startswith(edit_digest)

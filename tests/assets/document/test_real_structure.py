@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import pytest
 
@@ -79,7 +80,7 @@ def test_a_sound_cue_of_a_container_gains_a_node_with_another_sound(tmp_path):
 
 
 def test_the_case_of_a_reference_to_another_asset(tmp_path):
-    folder = shared("asset-cases/reference-to-another-asset")
+    folder = shutil.copytree(shared("asset-cases/reference-to-another-asset"), tmp_path / "case")
     case = json.loads((folder / "case.json").read_bytes())
     assert invoke("build", folder / "mod", tmp_path / "M_P.pak", "--game", folder / "game").code == 0
     assert games.rows_of(tmp_path / "M_P.pak", path=case["path"]) == case["rows"]

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import shutil
 import struct
 
 import numpy as np
@@ -207,7 +208,7 @@ def picture_in(path, *sources):
 
 @pytest.mark.parametrize("name", ["texture-of-another-size", "virtual-texture-edit"])
 def test_the_reported_cases(tmp_path, name):
-    folder = shared(f"asset-cases/{name}")
+    folder = shutil.copytree(shared(f"asset-cases/{name}"), tmp_path / "case")
     case = json.loads((folder / "case.json").read_text())
     assert invoke("build", folder / "mod", tmp_path / "M_P.pak", "--game", folder / "game").code == 0
     image = Image.open(io.BytesIO(invoke("cat", tmp_path / "M_P.pak", case["path"] + ".png").raw))

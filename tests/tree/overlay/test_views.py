@@ -5,7 +5,7 @@ import os
 import pytest
 
 from pakfs.tree.overlay.metadata import read_metadata
-from pakfs.tree.overlay.originals import EditOriginal, read_original, write_original
+from pakfs.tree.overlay.originals import EditOriginal, read_original, retire_original, write_original
 from tests.helpers.overlays import GAME, editing, loose_files, make_game, seen
 
 VIEW = "Game/Content/Big.bin.json"
@@ -46,5 +46,5 @@ def test_an_original_comes_back_exactly_in_any_case_and_line_ending(tmp_path, te
 def test_an_original_needs_no_mount_and_makes_no_overlay_of_a_folder(tmp_path):
     write_original(tmp_path, VIEW, EditOriginal(b"text"))
     assert (read_original(tmp_path, VIEW).text, read_metadata(tmp_path)) == (b"text", None)
-    write_original(tmp_path, VIEW, None)
+    retire_original(tmp_path, VIEW, None)
     assert read_original(tmp_path, VIEW) is None

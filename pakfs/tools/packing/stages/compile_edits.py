@@ -43,8 +43,7 @@ def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
             files[path] = content
             if not content.size and split_part(path)[1]:  # a part that the edit has emptied
                 del files[path]
-        learnt.originals |= asset.learnt.originals
-        learnt.unedited |= asset.learnt.unedited
+        learnt.add(asset.learnt)
     return replace(
         others,
         files=files,

@@ -1,9 +1,11 @@
 """Leave out of a patch what was not edited. An asset's parts are all left out, or all packed."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 
 from pakfs.formats.content import Content, FileContent
@@ -11,6 +13,7 @@ from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, log
 from pakfs.support.processes import map_files
 from pakfs.tools.history import History
+from pakfs.tools.mod_resolver import arrival_of
 from pakfs.tools.packing.contents import ContentBlob
 from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.packing.stages.complete_assets import LegacyViews
@@ -49,6 +52,7 @@ def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
         log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(outdated), cause)
     mod = mod.without(dropped, "unchanged")
     _warn_of_undone_updates(mod, game)
+    _warn_of_older_files(mod, game)
     _warn_of_lost_mods(mod, game, history)
     return mod
 
@@ -82,6 +86,27 @@ def _warn_of_undone_updates(mod: ModFiles, game: GameInstall) -> None:
                 ", ".join(outdated),
                 cause,
             )
+
+
+def _warn_of_older_files(mod: ModFiles, game: GameInstall) -> None:
+    """Warn of files that were taken from the game before its archive came, with no record of their bytes.
+
+    A sidecar, or a view beside a file, shows that it was taken from the game and not cooked.
+    """
+    input, older = mod.input, []
+    sidecar = input.folder.sidecar and os.path.join(input.request.input, input.folder.sidecar)
+    arrival = cache(arrival_of)
+    for asset in mod.assets.values():
+        for path in asset.paths.values() if sidecar or asset.edits else ():
+            content, entry = mod.files[path], game.file(path, Role.GAME)
+            is_recorded = input.original(path) or path.removeprefix(input.prefix) in input.folder.digests
+            if entry and isinstance(content, FileContent) and not is_recorded:
+                taken = min(os.stat(file).st_mtime_ns for file in (content.path, sidecar) if file)
+                if taken < (arrival(entry.archive) or 0) and not equal_files(mod.files, {path: [entry]}):
+                    older.append(path)
+    if older:
+        cause = "it was taken from the game before its present archive came, so it may set back an update"
+        log.warning("%s: %s; if so, redo your edit on the game's new file", first_of(sorted(older)), cause)
 
 
 def _is_outdated(
