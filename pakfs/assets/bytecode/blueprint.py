@@ -87,16 +87,15 @@ class Blueprint:
         self._reader = CodeReader(self._cursor)
         self._engines = list(package.engines)
         self._has_other_floats = False  # than its header suggests, as in the early access of UE 5.0
+        # Each by its export, or why it does not decode. They go first, as their variables tell the release.
+        self.classes: dict[int, GeneratedClass | str] = {
+            index: self._try(index, partial(read_class, self._cursor, index))
+            for index in class_exports(package)
+        }
         self.scripts = [self._script(index) for index in function_exports(package)]
         if self._has_other_floats:  # a short function could have passed with the wrong ones
             self.scripts = [self._script(script.export) for script in self.scripts]
         self.graphs = {fold(script.name): script for script in self.scripts if script.is_graph}
-
-    @cached_property
-    def classes(self) -> dict[int, GeneratedClass | str]:
-        """Each class by its export, or why it does not decode."""
-        read = partial(read_class, self._cursor)
-        return {index: self._try(index, partial(read, index)) for index in class_exports(self.package)}
 
     def entry(self, call: Expr) -> Entry | None:
         """Return what an expression enters, if it is a call to an event graph."""

@@ -85,6 +85,12 @@ def test_a_class_may_have_many_variables_of_its_parents_type():
     assert code.text.count("    Actor* A") == 200
 
 
+def test_a_text_takes_no_more_strings_than_in_its_own_release():
+    maker = BlueprintMaker(engine="5.7", zen=True, variables={"Flag": "Bool"})  # with the header of 5.8
+    maker.function("Test", [("call", "Take", ("text", "T"), "a", "b", "c")])
+    assert made(maker).body("Test") == ['Take(FText("T"), "a", "b", "c");']
+
+
 def test_each_kind_of_constant_has_its_own_look():
     constants = [
         *('a "b"\n\u2028é', ("name", "N"), ("text", "T", "K"), ("text",), ("table_text", "/Game/S.S", "K")),
