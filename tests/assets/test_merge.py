@@ -342,3 +342,14 @@ def test_spelling_that_the_engine_ignores_is_taken_out():
     wanted = {"Min": 1, "Mode": "Fast", "Kind": "B", "KeysToEntries": {"OK": "OK"}}
     assert spelled_like(model, other) == [wanted]
     assert spelled_like(model, other, enums_too=True) == [wanted | {"Mode": "EMode::Fast"}]
+
+
+def test_structs_that_repeat_keep_their_positions():
+    def switches(*states):
+        return {"L": [{"On": state} for state in states]}
+
+    mods = [("a", switches(0, 0, 0, 1)), ("b", switches(1, 0, 1, 1))]
+    merged = merge_mods(switches(1, 0, 0, 0), mods)
+    assert (merged.document, merged.conflicts) == (switches(0, 0, 1, 1), [])
+    mods = [("a", switches(0, 0, 1)), ("b", switches(1, 0, 0, 1, 0))]
+    assert merge_mods(switches(1, 0, 0), mods).document == switches(0, 0, 1, 1, 0)

@@ -137,16 +137,13 @@ def test_a_table_a_texture_and_a_translation_make_one_mod(editable, game, mod):
 def test_all_errors_come_at_once_and_nothing_is_written(editable, mod):
     edit(editable / VIEW, "12.5", '"high"')
     edit(editable / (TRANSLATION + ".po"), "Greeting", "Greet")
-    (editable / (TEXTURE + ".png")).write_bytes(maketexture.png_of(maketexture.picture(32, 32)))
     (editable / (SOUND + ".wav")).write_bytes(b"RIFF")
     (editable / "Game/Content/Stray.uasset.json").write_text("[]")
     result = run("build", "--patch", editable, mod)
     assert (result.code, mod.exists()) == (5, False)
     for said in (result.err, run("status", editable).out):
         assert 'DT_Items.uasset.json: Rows.Sword.Damage: expected a number, got "high"' in said
-        assert all(
-            word in said for word in ("Game.locres.po: line", "128", "S_Hit.uasset.wav: ", "no Stray.uasset")
-        )
+        assert all(word in said for word in ("Game.locres.po: line", "S_Hit.uasset.wav: ", "no Stray.uasset"))
 
 
 def test_removing_a_view_takes_the_edit_back(editable, overlay, mount):

@@ -33,7 +33,8 @@ def match_elements(old: list[Any], new: list[Any]) -> Pairing:
     old_counts, new_counts = Counter(old_prints), Counter(new_prints)
     old_names, new_names = _names(old), _names(new)
     named = {before for after, before in origins.items() if old_names[before] & new_names[after]}
-    if len(old) == len(new) and old_counts != new_counts and all(origins.get(at) == at for at in named):
+    is_reordered = old_counts == new_counts and len(old_counts) == len(old)  # equal elements show no move
+    if len(old) == len(new) and not is_reordered and all(origins.get(at) == at for at in named):
         replaced = {
             at for at in in_place if old_names[at] and at not in named and not _alike(old[at], new[at])
         }

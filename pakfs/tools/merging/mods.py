@@ -18,11 +18,12 @@ from pakfs.support.errors import CorruptError, UsageError, log
 from pakfs.tools.mod_resolver import ModResolver
 from pakfs.tools.packing.contents import EntryContent
 from pakfs.tools.packing.mod_files import Input, Request
-from pakfs.tree.merged.chunks import Chunk, is_package_data
+from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.layers import Layer, patch_bonus
 from pakfs.tree.merged.merge import in_place_of
 from pakfs.tree.merged.nodes import Entry
+from pakfs.tree.merged.search import replaced_by_id
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.packages import HEADER_SUFFIXES
 from pakfs.unreal.paths import first_of, fold
@@ -128,22 +129,15 @@ def _list_mods(named: GameInstall, game: MergedTree) -> list[Mod]:
 
 def _add_layer(mod: Mod, layer: Layer, alone: MergedTree, game: MergedTree) -> None:
     """Add a layer's files to `mod`. Chunks are matched to the game's paths by id, as the engine does."""
-    entries = list(alone.entries())
-    unplaced = {chunk_id: ref for ref, chunk_id in enumerate(layer.archive.chunk_ids())}
-    for entry in entries:
-        in_game = game.winner(entry.path)
-        is_games = entry.chunk_id and any(
-            each.find_chunk(entry.chunk_id) is not None for each in game.archives
-        )
-        if not is_games or (in_game and in_game.chunk_id == entry.chunk_id):
-            unplaced.pop(entry.chunk_id or b"", None)
-    unplaced = {key: ref for key, ref in unplaced.items() if not _is_header(key, layer)}
-    entries = [entry for entry in entries if entry.chunk_id not in unplaced]
-    for theirs in game.entries() if any(map(is_package_data, unplaced)) else ():
-        if (ref := unplaced.pop(theirs.chunk_id or b"", None)) is not None:
+    replaced = replaced_by_id(game, set(game.layers), alone, set(alone.layers))
+    entries = [entry for entry in alone.entries() if entry.chunk_id not in replaced]
+    named = {entry.chunk_id for entry in entries}
+    for ref, chunk_id in enumerate(layer.archive.chunk_ids()):
+        if theirs := replaced.get(chunk_id):
             entries.append(in_place_of(theirs, Chunk(layer, ref)))
+        elif chunk_id not in named and not _is_header(chunk_id, layer):
+            mod.pathless[chunk_id] = Chunk(layer, ref)
     mod.entries.extend(entries)
-    mod.pathless.update((key, Chunk(layer, ref)) for key, ref in unplaced.items())
 
 
 def _is_header(raw: bytes, layer: Layer) -> bool:

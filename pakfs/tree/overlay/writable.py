@@ -26,6 +26,7 @@ from pakfs.tree.overlay.metadata import Metadata, Mounted
 from pakfs.tree.overlay.record_log import RecordLog
 from pakfs.tree.overlay.tree import Overlay, ReadHandle
 from pakfs.tree.overlay.watcher import Watcher
+from pakfs.tree.overlay.write_handle import WriteHandle
 from pakfs.unreal.paths import join
 
 
@@ -67,7 +68,7 @@ class WritableOverlay(Overlay):
         with self._lock:
             if not opened.users:
                 raise os_error(errno.ENOENT, path)
-            handle = WriteHandle(self, opened, file) if file else ReadHandle(self, opened)
+            handle = WriteHandle(self, opened, file, self.before_write) if file else ReadHandle(self, opened)
         handle.keeps_cache = False
         return handle
 
@@ -85,7 +86,7 @@ class WritableOverlay(Overlay):
             raise os_error(errno.EEXIST, path)
         return self.open(path, flags)  # put there by hand since the kernel last looked
 
-    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> "WriteHandle":
+    def _writer(self, entry: DirEntry, file: LooseFile, flags: int) -> WriteHandle:
         assert entry.loose
         node = LooseNode(entry.name, self.directory, entry.loose.path, self._inodes.of(entry), file.status)
         opened = self._open_name(entry, node)
@@ -93,7 +94,7 @@ class WritableOverlay(Overlay):
             opened.backing_file = file
         elif opened.backing_file:
             self.follow(opened)
-        handle = WriteHandle(self, opened, file)
+        handle = WriteHandle(self, opened, file, self.before_write)
         handle.was_resized = not flags & os.O_TRUNC and self._was_resized(entry, node.size)
         entry.directory.cached[entry.key] = None
         return handle
@@ -354,55 +355,3 @@ class WritableOverlay(Overlay):
             if entry.packed and entry.packed.inode == original.inode and not entry.loose:
                 return entry
         return None
-
-
-class WriteHandle(ReadHandle):
-    """Writes to the file that shows. If that is replaced, an append follows; other writes would damage it."""
-
-    keeps_cache = False
-    _tree: WritableOverlay
-
-    def __init__(self, tree: WritableOverlay, name: OpenName, file: LooseFile) -> None:
-        super().__init__(tree, name)
-        self._file: LooseFile | None = file
-        self._writing = threading.Lock()
-
-    def node(self) -> Node:
-        return super().node() if self._name.backing_file else self._name.describe(self._file)
-
-    def write(self, offset: int, data: bytes) -> int:
-        return self._write(self._still_shown(), offset, data, appends=False)
-
-    def append(self, offset: int, data: bytes) -> int:
-        return self._write(self._still_shown(or_reopen=True), offset, data, appends=True)
-
-    def _write(self, file: LooseFile, offset: int, data: bytes, appends: bool) -> int:
-        """Write all of the data.
-
-        The kernel writes mapped pages back through any handle, and takes a short write for a whole one.
-        """
-        with self._writing:
-            file.set_appending(appends)
-            done = os.pwrite(file.number, data, offset)
-            while done < len(data):
-                done += os.pwrite(file.number, data[done:], offset + done)
-        return done
-
-    def truncate(self, size: int) -> None:
-        file = self._still_shown()
-        os.ftruncate(file.number, size)
-
-    def sync(self) -> None:
-        if file := self._file:
-            os.fsync(file.number)
-            self._tree.sync_folder("")
-
-    def close(self) -> None:
-        self._file = None
-        super().close()
-
-    def _still_shown(self, or_reopen: bool = False) -> LooseFile:
-        if (file := self._file) is None:
-            raise os_error(errno.EBADF)
-        self._file = file = self._tree.before_write(self._name, file, or_reopen)
-        return file
