@@ -97,7 +97,7 @@ def game_rows(store: Store) -> Iterator[Row]:
         ("rg", "`rg`", ["rg", "--no-config", "--no-ignore", "-l", _RARE_WORD, "Game"]),
     ]:
         line = Line(f"{label} with `--decode --overlay`", "`grep -r` with `--view json,po`", 2.0)
-        yield Row(f"game-{name}", [line], partial(_search, game, Job(command)), text_only)
+        yield Row(f"game-{name}", [line], partial(_search, game, Job([*command])), text_only)
     line = Line("a second `grep -r` there", "the first", 0.2, "again", "time")
     yield Row("game-again", [line], partial(_search, game, _GREP))
     with_overlay = partial(work.on_mount, mounts.pakfs_overlay, small, work.GREP)
