@@ -3,6 +3,7 @@
 import difflib
 import random
 
+from pakfs.assets.views.kinds import KINDS
 from pakfs.tools.diff.patience import PatienceMatcher
 from pakfs.tools.diff.unified import _view_diff
 
@@ -30,4 +31,4 @@ def test_lines_that_are_never_unique_still_match():
 def test_hunks_are_spelled_as_difflib_spells_them():
     text = [f"{number}\n" for number in range(30)]
     for old, new in [(text, text[1:20] + text[21:]), ([], text[:1]), (text[:2], []), (text, text), ([], [])]:
-        assert _view_diff(old, new, with_places=False) == list(difflib.unified_diff(old, new))[2:]
+        assert _view_diff(old, new, KINDS["po"]) == list(difflib.unified_diff(old, new))[2:]

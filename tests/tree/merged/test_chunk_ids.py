@@ -72,7 +72,7 @@ def test_each_claim_has_an_inode_of_its_own_that_stays(paks):
 def test_opening_reads_no_name_and_tables_no_id_of_the_game(paks, monkeypatch):
     make_mod(paks / "X_P.utoc", pathless={A: b"x"})
     asked = []
-    for method in ("files", "chunk_ids"):
+    for method in ("columns", "chunk_ids"):
 
         def spy(self, *arguments, method=method, real=getattr(Container, method)):  # noqa: B008
             asked.append((method, os.path.basename(self.path)))
@@ -82,7 +82,7 @@ def test_opening_reads_no_name_and_tables_no_id_of_the_game(paks, monkeypatch):
     with closing(open_archives([paks], OpenOptions())) as merged:
         assert asked == []
         assert merged.lookup(A).read(0, 9) == b"x"
-    assert asked == [("files", "pakchunk0.utoc"), ("chunk_ids", "X_P.utoc")]
+    assert asked == [("columns", "pakchunk0.utoc"), ("chunk_ids", "X_P.utoc")]
 
 
 @pytest.mark.parametrize(
