@@ -84,7 +84,7 @@ class CompiledAsset:
 
 
 class Compiler:
-    """`files` are all files of the mod, and `deleted` the paths that it deletes."""
+    """Compiles edits onto the game. `files` are all files of the mod, and `deleted` its deletions."""
 
     keeps_views = False  # whether to return each text view as it was and as the mod has it
 

@@ -49,7 +49,7 @@ class Learnt:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """Its methods take the game's paths."""
+    """The originals that a mod's edits started from. Its methods take the game's paths."""
 
     folder: str | None = None  # which keeps the originals
     prefix: str = ""  # what its paths lack of the game's

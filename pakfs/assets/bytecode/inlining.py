@@ -39,7 +39,7 @@ def assignment(expr: Expr) -> tuple[Expr, Expr] | None:
 class _Line:
     """A statement, with what has been inlined into it so far."""
 
-    __slots__ = ("parts", "readers", "sources", "statement", "target", "value")
+    __slots__ = ("parts", "readers", "statement", "target", "value", "writers")
 
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
@@ -47,7 +47,7 @@ class _Line:
         self.target = ""  # the temporary that it assigns
         self.value = statement.expr
         self.readers: list[Expr] = []  # the expressions that read that value
-        self.sources: list[_Line] = []  # the lines that assign what it reads
+        self.writers: list[_Line] = []  # the lines that assign what it reads
 
 
 class _Effects:
@@ -86,7 +86,7 @@ class Inliner:
         for block, lines in linked:
             kept: list[_Line] = []
             for line in lines:
-                if line.sources:
+                if line.writers:
                     self._take_in(line, kept)
                 kept.append(line)
             self._stored[block], block.statements = block.statements, [line.statement for line in kept]
@@ -115,9 +115,9 @@ class Inliner:
                     line.parts.remove(assigned[0])
             for part in line.parts:
                 if part.op == op.LOCAL_VARIABLE:
-                    if source := latest.get(part.operands[0].text):
-                        source.readers.append(part)
-                        line.sources.append(source)
+                    if writer := latest.get(part.operands[0].text):
+                        writer.readers.append(part)
+                        line.writers.append(writer)
                     elif part.operands[0].text.startswith(TEMPORARY):
                         self.carried.add(part.operands[0].text)
             if line.target:
@@ -126,35 +126,35 @@ class Inliner:
 
     def _take_in(self, line: _Line, kept: list[_Line]) -> None:
         """Inline those of the earlier lines that can be, the latest first."""
-        sources = {
-            source
-            for source in line.sources
-            if len(source.readers) == 1 and source.target not in self.carried
+        writers = {
+            writer
+            for writer in line.writers
+            if len(writer.readers) == 1 and writer.target not in self.carried
         }
         at, first = len(kept), max(len(kept) - _FARTHEST, 0)
-        while sources and at > first:
+        while writers and at > first:
             at -= 1
-            if (source := kept[at]) in sources:
-                sources.remove(source)
-                if self._can_move(source, kept[at + 1 :], line):
-                    position = line.parts.index(source.readers[0])
-                    line.parts[position : position + 1] = source.parts or [source.value]
-                    self.values[source.readers[0]] = source.value
+            if (writer := kept[at]) in writers:
+                writers.remove(writer)
+                if self._can_move(writer, kept[at + 1 :], line):
+                    position = line.parts.index(writer.readers[0])
+                    line.parts[position : position + 1] = writer.parts or [writer.value]
+                    self.values[writer.readers[0]] = writer.value
                     del kept[at]
 
-    def _can_move(self, source: _Line, between: list[_Line], line: _Line) -> bool:
-        reader = source.readers[0]
-        if len(line.parts) + len(source.parts) > _LARGEST:
+    def _can_move(self, writer: _Line, between: list[_Line], line: _Line) -> bool:
+        reader = writer.readers[0]
+        if len(line.parts) + len(writer.parts) > _LARGEST:
             return False
         if not line.target and reader is _changed_by(line.statement.expr):
             return False
-        if source.value.op in _PLACES and self._is_lent(source.value, reader, line):
+        if writer.value.op in _PLACES and self._is_lent(writer.value, reader, line):
             return False
         position = line.parts.index(reader)
         if not (position or between):
             return True
         earlier = [part for other in between for part in other.parts] + line.parts[:position]
-        moved = _Effects(source.parts)
+        moved = _Effects(writer.parts)
         if not (moved.calls or moved.reads):
             return True
         if between and not all(other.target and other.target not in moved.reads for other in between):

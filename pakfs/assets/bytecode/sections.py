@@ -140,7 +140,7 @@ def _divide(graph: Script, callers: list[tuple[Section, Entry]], budget: Budget)
 def _name_shared(events: list[Section], shared: list[Section]) -> None:
     """Name each piece of shared code after the first event that leads to it, and say which jump to it."""
     by_start = {section.regions[0].start: section for section in shared}
-    sources: dict[Block, dict[str, None]] = defaultdict(dict)
+    callers: dict[Block, dict[str, None]] = defaultdict(dict)
     for event in events if shared else ():
         reached = [event]
         for section in reached:
@@ -149,6 +149,6 @@ def _name_shared(events: list[Section], shared: list[Section]) -> None:
                     if not target.name:
                         target.name = f"Shared_{event.name}" + (f"_{len(reached)}" if reached[1:] else "")
                         reached.append(target)
-                    sources[block][section.name] = None
+                    callers[block][section.name] = None
     for start, section in by_start.items():
-        section.remark = "reached from " + ", ".join(name for name in sources[start] if name != section.name)
+        section.remark = "reached from " + ", ".join(name for name in callers[start] if name != section.name)

@@ -121,10 +121,10 @@ class Temporaries(dict[str, str]):
 
     def name(self, stored: str, function: str) -> str:
         """Name a temporary. If it is an output of `function`, it is named after the parameter."""
-        base = name = self._prefix + _stem(stored, function)
+        plain = name = self._prefix + _stem(stored, function)
         while name in self._given or name in self._taken:
-            self._last[base] = self._last.get(base, 1) + 1
-            name = f"{base}_{self._last[base]}"
+            self._last[plain] = self._last.get(plain, 1) + 1
+            name = f"{plain}_{self._last[plain]}"
         self._given.add(name)
         self[stored] = name
         return name

@@ -68,10 +68,10 @@ class Structure:
         self._top = Block(Exit.JUMP, *roots)
         self._order = _reverse_postorder(self._top, placed)
         self._number = {block: number for number, block in enumerate(self._order)}
-        self._sources: dict[Block, list[Block]] = defaultdict(list)  # the blocks that lead to each
+        self._predecessors: dict[Block, list[Block]] = defaultdict(list)  # the blocks that lead to each
         for block in self._order:
             for target in block.targets:
-                self._sources[target].append(block)
+                self._predecessors[target].append(block)
         self._dominator = self._dominators()
         self._loop_of: dict[Block, Block] = {}  # the head of the innermost loop around a block
         self._loops: dict[Block, set[Block]] = {}  # the blocks of each loop, by its head
@@ -99,8 +99,8 @@ class Structure:
         while changed:
             changed = has_loop = False
             for block in self._order[1:]:
-                *others, common = [source for source in self._sources[block] if source in dominator]
-                has_loop |= self._number[self._sources[block][-1]] >= self._number[block]
+                *others, common = [before for before in self._predecessors[block] if before in dominator]
+                has_loop |= self._number[self._predecessors[block][-1]] >= self._number[block]
                 for other in reversed(others):
                     common = self._common(dominator, common, other)
                 changed |= dominator.get(block) is not common
@@ -125,12 +125,12 @@ class Structure:
         ways_in: Counter[Block] = Counter()
         for head in self._order[1:]:
             pending = [
-                source
-                for source in self._sources[head]
-                if self._number[source] >= self._number[head]
-                and self._common(self._dominator, head, source) is head
+                before
+                for before in self._predecessors[head]
+                if self._number[before] >= self._number[head]
+                and self._common(self._dominator, head, before) is head
             ]
-            ways_in[head] += len(self._sources[head]) - len(pending)
+            ways_in[head] += len(self._predecessors[head]) - len(pending)
             if head.exit is Exit.PUSH:
                 ways_in[head.targets[1]] += 1  # it needs a label
             if pending:
@@ -138,7 +138,7 @@ class Structure:
                 while pending:
                     if (block := pending.pop()) not in body:
                         body.add(block)
-                        pending += self._sources[block]
+                        pending += self._predecessors[block]
                 self._budget.spend(len(body))
                 self._outer_loop[head] = self._loop_of.get(head)
                 self._loop_of |= dict.fromkeys(body, head)
