@@ -109,6 +109,14 @@ class Rebasing:
             self.version
         )
 
+    @property
+    def _left_its_mod(self) -> bool:
+        """Whether the edit started from a mod that differed from the game only in what the view lacks."""
+        record, edit = self._record, self.edit
+        is_games = self.version.role is Role.GAME and edit.kind.is_text and not self._lacks_its_mod
+        is_gone = record and record.mod and archive_name(record.mod) != archive_name(self.version.name)
+        return bool(is_games and is_gone and record and edit.data != record.text)
+
     @cached_property
     def _may_be_new(self) -> bool:
         """Whether the file was written by hand after an update, where an older edit's original is kept."""
@@ -180,8 +188,10 @@ class Rebasing:
     def warnings(self, result: Asset) -> Iterator[str]:
         """Say where the result sets back what the game has changed, or may."""
         edit, record = self.edit, self._record
-        if record and self._lacks_its_mod:
-            cause = f"it was made from {record.mod}, which is gone, changed or being replaced"
+        cause = f"it was made from {record and record.mod}, which is gone, changed or being replaced"
+        if self._left_its_mod:
+            yield f"{cause}; what that mod changed outside this view, such as pixels, is no longer in yours"
+        elif record and self._lacks_its_mod:
             places = edit.differences(record.game_text or self.version.text(edit.kind), record.text)
             if places:
                 yield f"{cause}; that mod's changes now count as yours, in {some_places(places)}"
@@ -214,6 +224,8 @@ class Rebasing:
     def to_keep(self, is_edited: bool) -> EditOriginal | None:
         """Return what the folder is to keep as the edit's original from now on."""
         record, edit = self._record, self.edit
+        if record and is_edited and self._left_its_mod:
+            return EditOriginal(record.text)
         if self.original or not is_edited or edit.written_ns is None:
             return record
         if not (text := self.version.text(edit.kind)) or (edit.digest and self._is_unknown and not record):

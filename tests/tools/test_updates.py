@@ -7,23 +7,32 @@ import shutil
 
 import pytest
 
+from pakfs.formats.iostore.store import StoreEntry
 from pakfs.sources.sidecar import SIDECAR_NAME
+from tests.helpers import makecode
 from tests.helpers.built import build
 from tests.helpers.cli import invoke
+from tests.helpers.containers import container_settings, write_container
 from tests.helpers.games import (
+    INI,
     PAKS,
     ROWS,
     TABLE,
     TEXTS,
+    TEXTURE,
     TRANSLATION,
     changed,
+    game_files,
     make_container_game,
     make_game,
+    make_global,
     rows_of,
     table_files,
 )
+from tests.helpers.makeasset import package_id, script_objects
 from tests.helpers.makelocres import locres
 from tests.helpers.makepak import make_pak
+from tests.helpers.makeprops import PropertyMaker, Types
 from tests.helpers.modders import VIEW, Modder, tick, with_values
 from tests.helpers.overlays import write
 from tests.helpers.samples import contents
@@ -93,6 +102,52 @@ def test_an_extracted_folder_knows_which_views_showed_a_mod(tmp_path):
     first.unlink()
     assert f"{TRANSLATION}.po: it shows My_v1_P.pak" in build(work, mod, "--patch", "--game", game).err
     assert rows_of(mod) == changed(Sword_Title="v1", Sword_Damage=99.5)
+
+
+def test_an_edit_on_top_of_a_mods_pixels_says_once_that_they_are_gone(modder):
+    make_game(modder.game)
+    painted = {path: data for path, data in game_files(seed=5).items() if "T_Sword" in path}
+    first = make_pak(modder.paks / "My_v1_P.pak", painted).path
+    with modder.mounted() as tree:
+        text = b"".join(tree.lookup(f"{TEXTURE}.json").stream())
+        write(tree, f"{TEXTURE}.json", text.replace(b'"X": 128', b'"X": 256'))
+    assert "is gone" not in modder.build()
+    first.unlink()
+    assert "made from My_v1_P.pak, which is gone" in modder.build()
+    assert "warning" not in modder.build()
+
+
+def test_a_build_says_where_an_update_changed_a_function_that_was_edited(modder):
+    files = makecode.door().files()
+    view = next(path for path in files if path.endswith(".uasset")) + ".cpp"
+    make_game(modder.game, files)
+    with modder.mounted(["code"]) as tree:
+        write(tree, view, b"".join(tree.lookup(view).stream()).replace(b"5.0", b"7.0"))
+    make_game(modder.game, {path: data.replace(b"The door", b"The gate") for path, data in files.items()})
+    assert "not this file's, in 1 place (Use.constant 1)" in modder.build()
+
+
+def test_a_game_of_one_patch_is_not_said_to_have_changed(tmp_path):
+    game, work = make_pak(tmp_path / "Paks/Content_P.pak", game_files()).path.parent, tmp_path / "work"
+    invoke("extract", game, work, "--view", "json")
+    assert "now differs" not in build(work, tmp_path / "Mod_P.pak", "--patch", "--game", game).err
+
+
+def test_a_soft_path_for_a_5_1_game_whose_only_container_is_a_patch(tmp_path):
+    paks, work, view = tmp_path / "X" / PAKS, tmp_path / "work", "Game/Content/I.uasset.json"
+    maker = PropertyMaker(Types({"Item": {"Icon": "SoftObject"}}), "/Game/I", engine="5.1")
+    maker.export("I", "/Script/Game.Item", {"Icon": "/Game/I.I"})
+    make_pak(paks / "Content_P.pak", {INI: b"x"})
+    chunks = {"I.uasset": maker.package.zen("5.1")[".uasset"]}
+    entries = {package_id("/Game/I"): StoreEntry(export_count=1, export_bundle_count=1)}
+    write_container(
+        paks / "Content_P.utoc", chunks, entries, container_settings(5, 2), "../../../Game/Content/"
+    )
+    make_global(paks, script_objects(["/Script/Game.Item", "/Script/Game.Default__Item"])[0])
+    invoke("extract", paks, work, "--view", "json")
+    replace_in(work / view, b'I.I"', b'I.Other"')
+    build(work, paks / "Mod_9_P.pak", "--patch", "--game", paks)
+    assert json.loads(invoke("cat", paks, view).out)[0]["Properties"] == {"Icon": "/Game/I.Other"}
 
 
 def test_a_mod_that_an_edit_builds_on_hides_no_update_silently(modder):

@@ -103,11 +103,15 @@ class CodeViewer(Viewer):
 
     @staticmethod
     def values(data: bytes) -> Any:
-        lines = decode_text(data, "replace").splitlines()
-        sections: dict[str, list[str]] = {}
-        for name, line in zip(section_names(lines), lines, strict=True):
-            sections.setdefault(name, []).extend(filter(None, [line.strip()]))
-        return {name: "\n".join(section) for name, section in sections.items()}
+        """Return each section's constants apart, since an edit and an update may change one each."""
+        from pakfs.assets.bytecode.tokens import sections_in
+
+        values = {}
+        for name, lines in sections_in(decode_text(data, "replace")).items():
+            constants = enumerate((literal.text for line in lines for literal in line.literals), 1)
+            statements = " ".join(token for line in lines for token in line.shape)
+            values[name] = {"statements": statements, **{f"constant {n}": text for n, text in constants}}
+        return values
 
 
 VIEWER = CodeViewer

@@ -16,6 +16,7 @@ from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.support.text import decode_text
 from pakfs.tools.merging.mods import ModsAndGame, Parts
 from pakfs.tools.merging.packages import merge_packages
+from pakfs.tools.merging.set_back import warn_of_set_back
 from pakfs.tools.merging.translations import merge_locmeta, merge_locres
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tree.asset_files import group_assets
@@ -76,6 +77,8 @@ class _Merger:
         whole = in_game | top.parts
         path = next((whole[suffix].path for suffix in HEADER_SUFFIXES if suffix in whole), path)
         self.contested.append(path)
+        kept = {each.mod: each.parts for each in (*others, top) if not each.deletes}
+        warn_of_set_back(self._opened, path, in_game, kept)
         # Nothing can be merged with a deletion, so only the versions above the last one count.
         rivals = list(reversed(list(takewhile(lambda each: not each.deletes, [top, *reversed(others)]))))
         if len(rivals) > 1 and self._merge(path, in_game, rivals):

@@ -217,6 +217,20 @@ def test_an_earlier_merge_among_the_games_archives_is_no_original(tmp_path):
     assert rows_of(output, path=new).keys() == {"A", "B"}
 
 
+@pytest.mark.parametrize("name", ["pakchunk0-Windows_9_P.pak", "zBoth.pak"])
+def test_an_earlier_merge_that_passes_for_the_games_is_not_set_back_silently(tmp_path, name):
+    game, texts = make_game(tmp_path / "X"), TEXTS | {("UI", "Greeting"): "Servus"}
+    files = {
+        "A": table_files(changed(Sword_Damage=20.0)) | {TRANSLATION: locres(texts)},
+        "B": table_files(changed(Shield_MaxHealth=5)) | {TRANSLATION: locres(TEXTS | {("UI", "New"): "Neu"})},
+    }
+    mods = [make_pak(tmp_path / f"{mod}_P.pak", files[mod]).path for mod in files]
+    merged(game, *mods)[0].rename(game / PAKS / name)
+    said = invoke("merge", *mods, tmp_path / "New_P.pak", "--game", game).err
+    assert f"sets back what {name} has changed in 2 places (Rows.Shield.MaxHealth, Rows.Sword.Damage)" in said
+    assert "UI,Greeting" in said
+
+
 def test_a_numbered_bulk_file_is_merged_like_any_other(tmp_path):
     bulk = TABLE.replace(".uasset", ".001.ubulk")
     game = make_game(tmp_path / "X", table_files() | {bulk: b"old"})

@@ -43,9 +43,10 @@ def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
     dropped = whole_assets(mod, unchanged | as_extracted)
     history = History.of(mod.input.folder, mod.input.request.input)
     # An asset with an edited view is packed after all, compiled onto the game's.
+    shown = {path: [entry] for path in as_extracted if not versions[path] and (entry := game.file(path))}
     if outdated := [
         path
-        for path in sorted(as_extracted & dropped)
+        for path in sorted((as_extracted & dropped) - equal_files(mod.files, shown))
         if all(history.is_unedited(*edit) for edit in mod.assets[asset_key(path)].edits.items())
     ]:
         cause = "not edited since it was extracted, so it is left out, though the game's now differs"
