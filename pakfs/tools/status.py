@@ -22,7 +22,6 @@ from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.stages.compile_edits import try_edits, warn_of
 from pakfs.tools.packing.stages.complete_assets import complete_assets
 from pakfs.tree.base import Node
-from pakfs.tree.merged import merge
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.overlay.metadata import Metadata, Original
@@ -188,9 +187,8 @@ def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstal
 
 def _games_file(game: GameInstall, path: str, file: str | None, original: Original | None) -> Entry | None:
     """Return the game's file at a path. A patch that has the very edit in `file` is taken for the user's."""
-    claims = game.claims(path)
-    while file and claims and (top := claims[-1]).layer.rank.is_patch and equals_packed(file, top):
-        if original and not original.is_outdated(top):
-            break
-        claims.pop()
-    return merge.winner(claims)
+
+    def is_users(entry: Entry) -> bool:
+        return bool(file and equals_packed(file, entry) and (not original or original.is_outdated(entry)))
+
+    return game.file_below(path, is_users)

@@ -140,6 +140,13 @@ class GameInstall:
     def file(self, path: str, *roles: Role) -> Entry | None:
         return merge.winner(self.claims(path, *roles))
 
+    def file_below(self, path: str, is_users: Callable[[Entry], bool]) -> Entry | None:
+        """Return the file at a path, passing over the patches on top whose file is the user's own edit."""
+        claims = self.claims(path)
+        while claims and claims[-1].layer.rank.is_patch and is_users(claims[-1]):
+            claims.pop()
+        return merge.winner(claims)
+
     def asset(self, path: str, *roles: Role) -> AssetFiles[Entry]:
         """Return the asset that a path belongs to. It has no parts if these archives lack it."""
         key = fold(path.rpartition("/")[0]), roles
