@@ -1,6 +1,7 @@
 """All tuning of the garbage collector and of malloc. Each names the benchmark row that it helps."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,6 +39,15 @@ def without_collection() -> Iterator[None]:
 def collect_now() -> None:
     """Free what only cycles hold, such as a saved package's copies of its data (`edit-json`'s memory)."""
     gc.collect()
+    trim_malloc()
+
+
+def trim_malloc() -> None:
+    """Make glibc hand freed blocks back: Python's small objects would not reuse them (`edit-po`'s memory)."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def after_fork() -> None:

@@ -122,7 +122,7 @@ msgstr ""
         ('msgid "New', 'msgxx "New', "line 8: expected msgctxt"),
         ('game"', 'game"\nmsgid_plural "games"', "line 9: a .locres has no plural"),
         ("Menu,Long", "Menu,Start", 'line 11: "Menu,Start" has another text on line 7'),
-        ("Start", "Begin", 'line 7: the game has no text with the context "Menu,Begin"'),
+        ("Menu,Start", "Begin", 'line 7: the game has no text with the context "Begin"'),
         ("UTF-8", "ISO-8859-1", "line 1: the header says ISO-8859-1, but the file is UTF-8"),
         ("UTF-8", "klingon", "line 1: the file cannot be read as klingon"),
         ("UTF-8", "unicode_escape", "line 1: the header says unicode_escape, but the file is UTF-8"),
@@ -158,11 +158,11 @@ def test_a_large_file_is_counted_through(monkeypatch):
     monkeypatch.setattr("pakfs.assets.translations.po._PIECE_BYTES", 20)
     assert parse_po(PO.replace("\n", "\r\n").encode()) == texts(GAME)
     assert problems(PO.encode("cp1252"))[0].startswith("line 12: ")
-    assert problems(PO.replace(",Empty", ",Full"))[0].startswith("line 15: ")
+    assert problems(PO.replace(",Empty", "Full"))[0].startswith("line 15: ")
 
 
 def test_all_problems_come_at_once():
-    assert [problem.split(":")[0] for problem in problems(PO.replace("Menu", "M"))] == ["line 7", "line 11"]
+    assert [problem.split(":")[0] for problem in problems(PO.replace("Menu,", "M"))] == ["line 7", "line 11"]
     assert len(problems(PO.replace('msgstr ""', 'msgstr "'))) == 4
     assert problems("no PO\n" * 1000)[100:] == ("line 101: too many problems to go on",)
 

@@ -47,7 +47,7 @@ _SAVED_DATE = re.compile(
     re.IGNORECASE,
 )
 _FIRST_DAY = date(1899, 12, 30)
-_FORMULA_ERROR = re.compile(r"#(?:NAME\?|[A-Z/0]{3,6}!|N/A|NV)|(?:Err|Fehler):\d+|##+")
+FORMULA_ERROR = re.compile(r"#(?:NAME\?|[A-Z/0]{3,6}!|N/A|NV)|(?:Err|Fehler):\d+|##+")
 
 
 def read_number(cell: str, mark: str) -> Decimal | None:
@@ -134,7 +134,7 @@ def _in_wrong_encodings(text: str) -> tuple[str, str]:
 
 
 def _damage_to_any(original: str, cell: str) -> str:
-    if _FORMULA_ERROR.fullmatch(cell):
+    if FORMULA_ERROR.fullmatch(cell):
         return "a formula's error"
     with suppress(ValueError):  # a date in a cell with no format shows as a count of days
         if cell == str((date.fromisoformat(original) - _FIRST_DAY).days) and "-" in original:

@@ -110,6 +110,12 @@ def _lines(text: str) -> Iterator[str]:
         at = end
 
 
+def formula_warning(place: str, cell: str, outcome: str) -> str:
+    """Return the warning for a new text that a spreadsheet took for a formula."""
+    where = one_line(f"{place}, {cell}").replace(": ", ":")
+    return f"{where}: it seems to be a formula's error, and {outcome}; type an apostrophe before =, +, - or @"
+
+
 def damage_warning(place: str, original: str, cell: str, damage: str, other_place: str) -> str:
     """Return the warning for a cell that a spreadsheet has destroyed."""
     where = one_line(f'{place}, "{original[:40]}" to "{cell[:40]}"').replace(": ", ":")

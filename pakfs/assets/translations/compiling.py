@@ -14,6 +14,7 @@ from pakfs.assets.translations.new_keys import add_entries, is_untranslated, new
 from pakfs.assets.translations.po import quote
 from pakfs.assets.translations.targets import KnownText, Target, stored_bytes, target_in
 from pakfs.assets.values.merging import rebase
+from pakfs.support.tuning import trim_malloc
 from pakfs.unreal.paths import fold
 
 _CONFLICT_MARKER = "#-#-#-#-#"  # what `msgcat` puts between translations that differ
@@ -29,9 +30,10 @@ class Translation:
         self._path = path
         self._form = form
         self._is_new = unedited is None
-        self._target = Target(resolver, path, has_culture=unedited is not None)
+        self._target = Target(resolver, path)
         self._findings = Findings()
         self._locres = Locres(LEGACY, []) if unedited is None else read_locres(stored_bytes(unedited))
+        trim_malloc()
         self._shown = texts_of(self._locres, form.has_slashes)
         self._before = self._shown  # the texts that the edit started from
 
@@ -112,6 +114,7 @@ class Translation:
             self._locres = Locres(self._target.version(), [])
         self._patch(changed, entries)
         self._shown.clear()  # these two are large, and the result is about to be read
+        trim_malloc()
         data, digest = write_locres(self._locres), _digest(self._locres)
         self._locres.namespaces.clear()
         if _digest(read_locres(data)) != digest:

@@ -2,7 +2,6 @@
 
 import io
 import struct
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -190,12 +189,13 @@ def write_locres(locres: Locres) -> bytes:
     """Encode a `.locres`. A string that was read from one keeps its bytes."""
     hashed = locres.version >= OPTIMIZED
     rows: dict[str | bytes, int] = {}  # by the text, or by the bytes of one that is stored oddly
-    uses: list[int] = []
+    total = sum(len(space.entries) for space in locres.namespaces)
+    uses = [0] * total  # of each row
     out = io.BytesIO()  # which hands its bytes over with no copy
     if locres.version != LEGACY:
         out.seek(_HEADER.size)
     if hashed:
-        out.write(U32.pack(sum(len(space.entries) for space in locres.namespaces)))
+        out.write(U32.pack(total))
     out.write(U32.pack(len(locres.namespaces)))
     for name, name_hash, entries in locres.namespaces:
         out.write(U32.pack(name_hash) * hashed + _packed(name) + U32.pack(len(entries)))
@@ -203,13 +203,14 @@ def write_locres(locres: Locres) -> bytes:
             if locres.version == LEGACY:
                 tail = U32.pack(source_hash) + _packed(text)
             else:
-                uses.append(rows.setdefault(text.stored if type(text) is _OddString else text, len(rows)))
-                tail = _HASH_AND_ROW.pack(source_hash, uses[-1])
+                row = rows.setdefault(text.stored if type(text) is _OddString else text, len(rows))
+                uses[row] += 1
+                tail = _HASH_AND_ROW.pack(source_hash, row)
             out.write(U32.pack(key_hash) * hashed + _packed(key) + tail)
     if locres.version != LEGACY:
         header = _HEADER.pack(MAGIC, locres.version, out.tell())
         out.write(I32.pack(len(rows)))
-        for each, count in zip(rows, Counter(uses).values(), strict=True):
+        for each, count in zip(rows, uses, strict=False):
             out.write((pack_string(each) if isinstance(each, str) else each) + I32.pack(count) * hashed)
         out.seek(0)
         out.write(header)

@@ -55,12 +55,11 @@ def _made_up(message: Message, target: Target, has_slashes: bool, findings: Find
     """Return the entry for a key that no culture's file has, or None if it is not to be added."""
     namespace, key = split_name(message.name, has_slashes) or ("", "")
     is_gathered = message.source_hash is not None  # by `pakfs texts`, from a package
-    # In a view, an unknown name with no translation is more likely mistyped than new.
-    if not key or not (is_gathered or message.translation or not target.has_culture):
+    if not key:
         findings.refuse(
             message,
-            f"the game has no text with the context {quote(message.name)}; restore that, or to add a key, "
-            "give its namespace, its source text and a translation",
+            f"the game has no text with the context {quote(message.name)}; restore that, "
+            "or write a new key as namespace/key",
         )
         return None
     if not is_gathered and not (

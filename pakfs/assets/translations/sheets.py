@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from pakfs.assets.source import EditError
-from pakfs.assets.spreadsheets.cells import damage_to_text, with_line_ends_of
-from pakfs.assets.spreadsheets.files import Sheet, cell_text, damage_warning, text_cell, write_csv
+from pakfs.assets.spreadsheets.cells import FORMULA_ERROR, damage_to_text, with_line_ends_of
+from pakfs.assets.spreadsheets.files import (
+    Sheet,
+    cell_text,
+    damage_warning,
+    formula_warning,
+    text_cell,
+    write_csv,
+)
 from pakfs.assets.translations.messages import Form, Message
 
 _TITLES = ("key", "source", "target")
@@ -35,6 +42,9 @@ def parse_csv(data: bytes, shown: Mapping[str, str], warnings: list[str]) -> Ite
                     damage_warning(f"line {line}, {name}", original, source, damage, "the target column")
                 )
                 source = original
+        if FORMULA_ERROR.fullmatch(target) and target not in (source, original):
+            warnings.append(formula_warning(f"line {line}, {name}, target", target, "the row is left out"))
+            continue
         if target and (model := original or source):
             target = with_line_ends_of(model, target) if "\n" in model else target
         yield Message(line, name, source, target)

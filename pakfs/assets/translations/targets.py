@@ -25,6 +25,7 @@ from pakfs.assets.translations.locres import (
 )
 from pakfs.assets.translations.messages import named_entries
 from pakfs.support.errors import PakError, about
+from pakfs.support.tuning import trim_malloc
 from pakfs.unreal.binary import pack_string
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import text_crc32
@@ -47,14 +48,15 @@ class KnownText(NamedTuple):
 
 
 def stored_bytes(asset: Asset) -> bytes:
-    return asset.header.read(0, min(asset.header.size, MAX_BYTES + 1))
+    data = asset.header.read(0, min(asset.header.size, MAX_BYTES + 1))
+    trim_malloc()  # its blocks took as much again
+    return data
 
 
 class Target:
     """The target that a `.locres` at `path` belongs to, or would."""
 
-    def __init__(self, resolver: Resolver, path: str, has_culture: bool = True) -> None:
-        self.has_culture = has_culture  # whether that file is there
+    def __init__(self, resolver: Resolver, path: str) -> None:
         self._resolver = resolver
         self._searches = 0
         culture_folder, _, self.file_name = path.rpartition("/")

@@ -239,3 +239,17 @@ def test_a_locres_with_no_view_says_why(tmp_path, data, cause):
     )
     assert cause in invoke("extract", game, tmp_path / "out", "--view", "po").err
     assert cause in invoke("cat", game, f"{DE}.po").err
+
+
+def test_an_unknown_key_with_no_translation_is_left_out(game):
+    edit = po_file(("Items,Axe", "An axe", ""), ("UI,Go", "Go", "Auf"))
+    result, mod = build(game, {f"{path_of('de')}.po": edit})
+    assert [text for *_, text in judged(mod[path_of("de")])] == ["Auf", "Hallo, {Name}!"]
+    assert '"Items,Axe": no .locres of this target has it' in result.err
+
+
+def test_a_formulas_error_is_no_translation(game):
+    edit = b"key,source,target\nUI/Go,Go,#NAME?\n/Stop,Stop,Halt\n"
+    result, mod = build(game, {f"{path_of('de')}.csv": edit})
+    assert [text for *_, text in judged(mod[path_of("de")])] == ["Los", "Hallo, {Name}!", "Halt"]
+    assert "line 2, UI/Go, target, #NAME?: it seems to be a formula's error" in result.err
