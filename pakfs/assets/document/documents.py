@@ -1,7 +1,7 @@
 """Turn a package into a JSON document of its objects, their properties and its tables, and back."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,10 +47,10 @@ class Documents:
             return Rendered(print_json(_failed(error)), error)
         return Rendered(with_rows(data), decoded.error(), decoded.notes)
 
-    def document(self, asset: Asset) -> list[Any]:
-        """Return the view as Python values, less its facts."""
+    def document(self, asset: Asset, condense: Callable[[Any], Any] = lambda row: row) -> list[Any]:
+        """Return the view as Python values, less its facts. A large table's rows go through `condense`."""
         try:
-            return self.large_tables.decode(self._library.loader.load(asset)).document()
+            return self.large_tables.decode(self._library.loader.load(asset), condense).document()
         except PakError as error:
             return _failed(error)
 
@@ -79,22 +79,15 @@ class Documents:
             hasher.update(f"{path}\0{len(data)}\0".encode(errors="replace") + data)
         return hasher.digest()
 
-    def compile(
-        self,
-        asset: Asset,
-        document: list[Any],
-        donors: Sequence[Asset] = (),
-        rows: Collection[str] | None = None,
-    ) -> Compiled:
+    def compile(self, asset: Asset, document: list[Any], donors: Sequence[Asset] = ()) -> Compiled:
         """Patch the asset so that its view is `document`, or raise EditError with every problem.
 
         `donors` are other versions of the package, in which new objects and properties are looked up first.
-        `rows` names the rows of a table that differ, if the caller knows them.
         """
         if len(document) == 1 and isinstance(document[0], dict) and document[0].keys() == {"$error"}:
             return Compiled({})  # the view of a package that did not decode, which has nothing to edit
         compile = partial(compile_document, self._library, versions=donors)
-        return self.large_tables.compile_document(asset, document, rows, compile) or compile(asset, document)
+        return self.large_tables.compile_document(asset, document, compile) or compile(asset, document)
 
     def _decode(self, asset: Asset) -> DecodedPackage:
         return DecodedPackage(self._library, self._library.loader.load(asset))

@@ -17,7 +17,7 @@ from pakfs.assets.package import Package, PackageEdit
 from pakfs.assets.properties.cursor import Json
 from pakfs.assets.properties.serializer import RowHook
 from pakfs.assets.source import Asset, Compiled, EditError
-from pakfs.support.tuning import collect_now
+from pakfs.support.tuning import collect_now, trim_malloc
 from pakfs.unreal.binary import I32
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import sha1
@@ -134,4 +134,5 @@ def _with_rows(package: Package, index: RowIndex, count: int, rows: Iterable[byt
     data.seek(index.count_at)
     data.write(I32.pack(count))
     edit.set_data(0, data.getvalue(), index.properties_end)
+    trim_malloc()
     return edit.save()

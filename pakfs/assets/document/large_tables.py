@@ -41,8 +41,8 @@ class LargeTables:
         self._library = library
         self._last: _Known | None = None  # a build looks at a view, and then compiles it
 
-    def decode(self, package: Package) -> DecodedPackage:
-        decoded, index = decode_rows(self._library, package, lambda name, row: row)
+    def decode(self, package: Package, condense: Callable[[Json], Json]) -> DecodedPackage:
+        decoded, index = decode_rows(self._library, package, lambda name, row: condense(row))
         if index:
             self._last = _Known(data_digest(package), index)
         return decoded
@@ -83,7 +83,8 @@ class LargeTables:
         """Tell whether an asset is a large table with this very view. False is not certain."""
         with suppress(PakError):
             if (
-                (layout := _layout(view))
+                _is_large(view)
+                and (layout := Layout.of(view))
                 and layout.data is view
                 and (known := self._known(asset, with_texts=True))
             ):
@@ -97,23 +98,27 @@ class LargeTables:
         return excerpt if excerpt and excerpt.reads_alike() else None
 
     @without_collection()
-    def compile_document(
-        self,
-        asset: Asset,
-        document: Json,
-        touched: Collection[str] | None,
-        compile: Callable[[Asset, Json], Compiled],
+    def compile_rows(
+        self, asset: Asset, touched: Collection[str], compile: Callable[[Asset], Compiled]
     ) -> Compiled | None:
-        """Compile a document on an excerpt. `touched` names the rows that differ, if that is known."""
+        """Compile an edit of the rows of these names on an excerpt."""
+        with suppress(PakError):
+            known = self._known(asset, with_texts=False)
+            if known and (excerpt := self._excerpt(asset, known.rows, touched)):
+                return excerpt.whole(compile(excerpt.asset))
+        return None
+
+    @without_collection()
+    def compile_document(
+        self, asset: Asset, document: Json, compile: Callable[[Asset, Json], Compiled]
+    ) -> Compiled | None:
+        """Compile a document on an excerpt."""
         export = document[0] if isinstance(document, list) and len(document) == 1 else None
         rows = export.get(ROWS) if isinstance(export, dict) else None
         if not (export and isinstance(rows, dict) and 2 * len(rows) >= MANY_ROWS):
             return None
         with suppress(PakError):
-            if touched is None:
-                index, touched = self._compared(asset, rows)
-            else:
-                index = known.rows if (known := self._known(asset, with_texts=False)) else None
+            index, touched = self._compared(asset, rows)
             if index and (excerpt := self._excerpt(asset, index, touched)):
                 few = {name: row for name, row in rows.items() if name in excerpt.names or name in touched}
                 return excerpt.whole(compile(excerpt.asset, [export | {ROWS: few}]))
@@ -135,28 +140,34 @@ class LargeTables:
         compile: Callable[[Asset, bytes, bytes | None], Compiled],
     ) -> Compiled | None:
         """Compile an edited view on an excerpt, parsing only the rows whose text is not the original's."""
-        edited = _layout(data)
-        before = Layout.of(original) if edited and original else None
-        if not edited or (original is not None and not before):
-            return None
         with suppress(PakError, ValueError):
-            if not (known := self._known(asset, with_texts=before is None)):
-                return None
-            names = {hash(row): name_of(row) for row in before.rows()} if before else known.by_text or {}
-            touched = touched_rows(edited, names)
-            if touched is None or not (excerpt := self._excerpt(asset, known.rows, touched)):
-                return None
-            left_out = {
-                text for text, name in names.items() if name not in excerpt.names and name not in touched
-            }
-
-            def narrowed(view: Layout) -> bytes:
-                return view.with_rows(row for row in view.rows() if hash(row) not in left_out)
-
-            if len(parse_document(few := narrowed(edited))) == 1:
-                return excerpt.whole(compile(excerpt.asset, few, narrowed(before) if before else None))
+            if _is_large(data) and (narrowed := self._narrowed(asset, data, original)):
+                excerpt, edited, before = narrowed
+                if len(parse_document(edited)) == 1:
+                    return excerpt.whole(compile(excerpt.asset, edited, before))
         return None
 
+    def _narrowed(
+        self, asset: Asset, data: bytes, original: bytes | None
+    ) -> tuple[Excerpt, bytes, bytes | None] | None:
+        """Return an excerpt for an edit, and the edit and its original with only the excerpt's rows."""
+        before = Layout.of(original) if original else None
+        if original is not None and not before:
+            return None
+        edited = Layout.of(data) or Layout.reprinted(data)
+        if not (edited and (known := self._known(asset, with_texts=before is None))):
+            return None
+        names = {hash(row): name_of(row) for row in before.rows()} if before else known.by_text or {}
+        touched = touched_rows(edited, names)
+        if touched is None or not (excerpt := self._excerpt(asset, known.rows, touched)):
+            return None
+        left_out = {text for text, name in names.items() if name not in excerpt.names and name not in touched}
 
-def _layout(view: bytes) -> Layout | None:
-    return Layout.of(view) if len(view) >= _SHORTEST_ROW * MANY_ROWS else None
+        def narrowed(view: Layout) -> bytes:
+            return view.with_rows(row for row in view.rows() if hash(row) not in left_out)
+
+        return excerpt, narrowed(edited), narrowed(before) if before else None
+
+
+def _is_large(view: bytes) -> bool:
+    return len(view) >= _SHORTEST_ROW * MANY_ROWS

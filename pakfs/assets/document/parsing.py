@@ -12,7 +12,7 @@ from pakfs.support.text import decode_text
 _TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}]')
 
 
-class _RepeatedKeyError(Exception):
+class _RepeatedKeyError(ValueError):
     pass
 
 
@@ -20,8 +20,7 @@ def parse_document(data: bytes, keep_facts: bool = False) -> list[Any]:
     """Return the list of exports in a JSON file, less their facts, or raise EditError with the line."""
     try:
         text = decode_text(data)
-        # Python writes NaN bare; the view has it as a string.
-        document = json.loads(text, object_pairs_hook=_object, parse_constant=str)
+        document = DECODER.decode(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise EditError(f"line {line}: not {error.encoding.upper()} text; save the file as UTF-8") from None
@@ -43,6 +42,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) != len(pairs):
         raise _RepeatedKeyError
     return members
+
+
+# Python writes NaN bare; the view has it as a string.
+DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=str)
 
 
 def _syntax_problem(error: json.JSONDecodeError) -> str:

@@ -1,16 +1,23 @@
 """Handle the rows of a large table's JSON view as pieces of text, so that few need to be held as values."""
 
+import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from pakfs.assets.document.printing import print_json, too_large
+from pakfs.assets.document.parsing import DECODER, parse_document
+from pakfs.assets.document.printing import MAX_JSON_BYTES, print_json, too_large
 from pakfs.assets.properties.cursor import Json
+from pakfs.support.errors import PakError
+from pakfs.support.text import decode_text
 
 _ROWS_START = b'\n    "Rows": {'
 _ROWS_END = b"\n    }"
 _ROW_START = b'\n      "'
-_DECODER = json.JSONDecoder()
+_ANY_ROWS_START = re.compile(r'"Rows"\s*:\s*(?=\{)', re.ASCII)
+_ANY_ROW_START = re.compile(r'\s*([{,])\s*("(?:[^"\\]|\\.)*+")\s*:\s*', re.ASCII)
 
 
 class RowPrinter:
@@ -52,6 +59,24 @@ class Layout(NamedTuple):
         start, end = data.find(_ROWS_START + _ROW_START), data.rfind(_ROWS_END)
         return cls(data, start + len(_ROWS_START), end) if 0 <= start < end else None
 
+    @classmethod
+    def reprinted(cls, data: bytes) -> "Layout | None":
+        """Print a file of another layout, such as `jq -c` gives, as a view. It parses a row at a time."""
+        with suppress(PakError, ValueError, RecursionError):
+            if not (start := _ANY_ROWS_START.search(text := decode_text(data))):
+                return None
+            rows, at, print_row = io.BytesIO(), start.end(), RowPrinter(MAX_JSON_BYTES)
+            while (name := _ANY_ROW_START.match(text, at)) and name[1] == ("," if rows.tell() else "{"):
+                row, at = DECODER.raw_decode(text, name.end())
+                rows.write(b"," * bool(rows.tell()) + print_row(DECODER.decode(name[2]), row))
+            # A stand-in for the rows shows that they were the table's, and no property of that name.
+            frame = parse_document(f'{text[: start.end()]}{{"": 0{text[at:]}'.encode(), keep_facts=True)
+            del text
+            if frame and isinstance(frame[0], dict) and frame[0].get("Rows") == {"": 0}:
+                view = with_printed_rows(print_json([frame[0] | {"Rows": {}}, *frame[1:]]), [rows.getvalue()])
+                return None if b"\\ufffd" in view else cls.of(view)  # which may stand for half a character
+        return None
+
     def rows(self) -> Iterator[bytes]:
         """Yield the text of each row, from the line break before its name."""
         data, at, separator = self.data, self.start, b"," + _ROW_START
@@ -66,7 +91,7 @@ class Layout(NamedTuple):
 
 def name_of(row: bytes) -> str:
     """Return a row's name, or raise ValueError."""
-    name, _ = _DECODER.raw_decode(row[: row.find(b"\n", 1) % (len(row) + 1)].decode().lstrip())
+    name, _ = DECODER.raw_decode(row[: row.find(b"\n", 1) % (len(row) + 1)].decode().lstrip())
     return str(name)
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pakfs.assets.source import EditError
 from pakfs.assets.spreadsheets import cells
-from pakfs.assets.spreadsheets.files import Sheet, cell_text, damage_warning
-from pakfs.assets.spreadsheets.tables import NAME, Column, Rows, Table, cell_of
+from pakfs.assets.spreadsheets.files import Sheet, cell_text, damage_warning, formula_warning
+from pakfs.assets.spreadsheets.tables import NAME, Column, PackedRows, Rows, Table, cell_of
 from pakfs.assets.spreadsheets.values import CellError, CellReader
 from pakfs.assets.values.comparing import ABSENT
 from pakfs.assets.values.merging import rebase
@@ -39,8 +39,11 @@ class TableEdit:
         self._sheet = Sheet(data, KEY_TITLES)
         started = Sheet(table.csv if original is None else original, KEY_TITLES)
         self._old_titles = {cell_text(title): at for at, title in enumerate(started.titles) if at}
-        self._old_rows = {cell_text(row[0]): row for _, row in started.rows()}
+        self._old_rows = PackedRows({cell_text(row[0]): PackedRows.pack(row) for _, row in started.rows()})
         self._titles = self._match_titles()
+        self.new_titles = [
+            title for title in self._titles if title not in self._columns and title not in self._old_titles
+        ]
         self._readers: dict[tuple[str, str], CellReader] = {}
 
     def _match_titles(self) -> dict[str, int]:
@@ -62,7 +65,7 @@ class TableEdit:
         """The decimal mark of the edited file."""
         if self._sheet.delimiter == ";":
             return ","
-        floats = {title for title, column in self._columns.items() if float in map(type, column.values[:99])}
+        floats = {title for title, column in self._columns.items() if float in column.types}
         places = [at for title, at in self._titles.items() if title in floats]
         numbers = (row[at] for _, row in self._sheet.rows() for at in places)
         return "," if any(map(_DECIMAL_COMMA.fullmatch, numbers)) else "."
@@ -95,6 +98,10 @@ class TableEdit:
 
     def _new_row(self, row: _Row) -> Any:
         value = self._with_cells("" if self._table.has_strings else {}, row, list(self._titles))
+        for title, at in self._titles.items():
+            if cells.FORMULA_ERROR.fullmatch(cell := row.cells[at]):
+                place = f"line {row.line}, {row.name}, {title}"
+                self.warnings.append(formula_warning(place, cell, "is built as it is"))
         readers = (self._reader(title, self._mark) for title in self._titles)
         if any(reader.is_needed and reader.column.get(value) is ABSENT for reader in readers):
             cause = "the new row has empty cells that no other row has, and gets the game's defaults there"

@@ -1,8 +1,10 @@
 """Lay the rows of a data, curve or string table out in columns."""
 
+import io
 import json
+import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +34,10 @@ def is_text(value: Any) -> bool:
     return bool(words_key(value)) or "$history" in value or value.keys() == {"TableId", "Key"}
 
 
+def _is_blank(value: Any) -> bool:
+    return value is None or value == "" or ((key := words_key(value)) is not None and not value[key])
+
+
 def _is_struct(value: dict[str, Any]) -> bool:
     return _MARKS.isdisjoint(value) or not (is_text(value) or "$undecoded" in value or "$struct" in value)
 
@@ -59,18 +65,26 @@ class Column:
         self.path = path
         self.title = title or ("." if path == (NAME,) else "") + ".".join(path)  # Name is the row's
         self.members: dict[str, Column] = {}  # of a struct, each of which is a column in its place
-        self.values: list[Any] = []  # of the rows that have it
+        self.count = 0  # of the rows that have it
+        self.types: set[type] = set()
+        self.sample: Any = ABSENT  # the first value whose cell is not empty
+        self.blank: Any = ABSENT  # the first whose cell is
 
     def take(self, value: Any) -> None:
         if type(value) is not dict or not _is_struct(value):
-            self.values.append(value)
+            self.count += 1
+            self.types.add(type(value))
+            if _is_blank(value):
+                self.blank = value if self.blank is ABSENT else self.blank
+            elif self.sample is ABSENT:
+                self.sample = value
             return
         for key, member in value.items():
             column = self.members.get(key) or self.members.setdefault(key, Column((*self.path, key)))
             column.take(member)
 
     def leaves(self) -> Iterator["Column"]:
-        if self.values and not (self.members and all(value is None for value in self.values)):
+        if self.count and not (self.members and self.types == {type(None)}):
             yield self
         for member in self.members.values():
             yield from member.leaves()
@@ -96,6 +110,30 @@ def _put(parent: Any, path: tuple[str, ...], value: Any) -> Any:
     return members
 
 
+class PackedRows(Mapping[str, Any]):
+    """Rows by name. Those of a large table are held as `pack` gave them, in a fifth of the memory."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    @staticmethod
+    def pack(row: Any) -> bytes:
+        return pickle.dumps(row)
+
+    def __getitem__(self, name: str) -> Any:
+        row = self._rows[name]
+        return pickle.loads(row) if type(row) is bytes else row
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
 class Table:
     """The table in a package's document."""
 
@@ -104,7 +142,7 @@ class Table:
         self._index = index
         self.has_strings = "StringTable" in document[index]
         self.path = ("StringTable", "KeysToEntries") if self.has_strings else ("Rows",)
-        self.rows = self.rows_in(document[index])
+        self.rows = PackedRows(self.rows_in(document[index]))
 
     @classmethod
     def find(cls, document: list[Any]) -> "Table | None":
@@ -128,7 +166,9 @@ class Table:
             for name, row in self.rows.items():
                 yield [text_cell(name), *[cell_of(column.get(row)) for column in columns]]
 
-        return b"".join(write_csv(lines()))
+        data = io.BytesIO()  # a join would hold all the lines too
+        data.writelines(write_csv(lines()))
+        return data.getvalue()
 
     def in_place(self, rows: Rows) -> Any:
         """Return some rows under their keys in the JSON, so that a merge names their places alike."""
@@ -139,8 +179,9 @@ class Table:
         rows: Rows = Column(self.path).get(parent)
         return rows
 
-    def with_rows(self, rows: Rows) -> list[Any]:
-        """Return the document with these rows. A string that is gone loses its notes too."""
+    def with_rows(self, touched: Rows) -> list[Any]:
+        """Return the document with these rows set, or removed if ABSENT. A string's notes go with it."""
+        rows = {name: row for name, row in {**self.rows, **touched}.items() if row is not ABSENT}
         export = _put(self._document[self._index], self.path, rows)
         if self.has_strings and (notes := export["StringTable"].get("KeysToMetaData")):
             gone = self.rows.keys() - rows.keys()

@@ -25,10 +25,8 @@ class CellReader:
         self.column = column
         self.doubts: list[str] = []  # about the cells read since the caller last cleared them
         self._mark = mark
-        self._types = set(map(type, column.values))
-        self.is_needed = len(column.values) == row_count > 0  # every row has it
-        self._sample = next((value for value in column.values if not _is_blank(value)), ABSENT)
-        self._blank = next(filter(_is_blank, column.values), ABSENT)
+        self.is_needed = column.count == row_count > 0  # every row has it
+        self._types, self._sample, self._blank = column.types, column.sample, column.blank
 
     def _model(self, old: Any) -> Any:
         """Return a value of the type that a cell is to have, or ABSENT if nothing tells."""
@@ -123,10 +121,6 @@ class CellReader:
             raise CellError(f"{text} could be {large} or {small}; write one of those")
         self.doubts.append("its point is taken for a decimal mark, though the file's is a comma")
         return small
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or value == "" or ((key := words_key(value)) is not None and not value[key])
 
 
 def _truth(cell: str) -> bool | None:

@@ -1,5 +1,6 @@
 """A data, curve or string table, or a translation, as a CSV file for spreadsheets."""
 
+from collections.abc import Mapping
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -7,7 +8,7 @@ from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.spreadsheets.cells import rough_value
 from pakfs.assets.spreadsheets.editing import KEY_TITLES, TableEdit
 from pakfs.assets.spreadsheets.files import Sheet, text_cell, write_csv
-from pakfs.assets.spreadsheets.tables import Rows, Table
+from pakfs.assets.spreadsheets.tables import PackedRows, Rows, Table
 from pakfs.assets.translations.sheets import CSV
 from pakfs.assets.values.comparing import ABSENT
 from pakfs.assets.values.merging import merge_mods
@@ -29,7 +30,7 @@ class TableView(WholeView):
 
     @without_collection()
     def make(self) -> Made:
-        document = self.decoder.json.document(self.asset)
+        document = self.decoder.json.document(self.asset, PackedRows.pack)
         if table := Table.find(document):
             return Made(table.csv)
         error = _no_table(document)
@@ -37,7 +38,7 @@ class TableView(WholeView):
 
     @without_collection()
     def matches(self, original: bytes) -> bool:
-        self.table = self.table or Table.find(self.decoder.json.document(self.asset))
+        self.table = self.table or Table.find(self.decoder.json.document(self.asset, PackedRows.pack))
         return self.table.csv == original if self.table else super().matches(original)
 
 
@@ -80,17 +81,23 @@ class CsvViewer(Viewer):
         unedited = self._table(edit.unedited) if edit.earlier else table
         original = None if edit.original and edit.original.startswith(_FAILED_VIEW) else edit.original
         changes = TableEdit(unedited, edit.data, original)
-        touched = changes.rows()
+        touched, warnings, new_titles = changes.rows(), changes.warnings, changes.new_titles
+        del changes  # it holds both files
         if edit.earlier:
             touched = _with_json_edits(unedited, table, touched)
         if not touched:
-            return Compiled({}, changes.warnings)
-        rows = {name: row for name, row in (table.rows | touched).items() if row is not ABSENT}
-        compiled = self.decoder.json.compile(asset, table.with_rows(rows), rows=touched)
-        return compiled._replace(warnings=[*changes.warnings, *compiled.warnings])
+            return Compiled({}, warnings)
+        json = self.decoder.json
+        try:
+            compiled = json.large_tables.compile_rows(
+                asset, touched, lambda excerpt: json.compile(excerpt, self._table(excerpt).with_rows(touched))
+            ) or json.compile(asset, table.with_rows(touched))
+        except EditError as error:
+            raise EditError(*(_with_column_cure(problem, new_titles) for problem in error.problems)) from None
+        return compiled._replace(warnings=[*warnings, *compiled.warnings])
 
     def _table(self, asset: Asset) -> Table:
-        document = self.decoder.json.document(asset)
+        document = self.decoder.json.document(asset, PackedRows.pack)
         if (table := Table.find(document)) is None:
             raise EditError(f"the asset cannot be edited: {_no_table(document)}")
         return table
@@ -128,10 +135,16 @@ def _no_table(document: list[Any]) -> PakError:
     return UnsupportedError(next(errors, "it is no data, curve or string table; edit its JSON view"))
 
 
+def _with_column_cure(problem: str, new_titles: list[str]) -> str:
+    """Add the likely cure to a problem in a column that the view does not have."""
+    is_new = problem.partition(": ")[0].endswith(tuple(f".{title}" for title in new_titles))
+    return f"{problem}. If the column only holds notes, clear its title" if is_new else problem
+
+
 def _with_json_edits(unedited: Table, edited: Table, touched: Rows) -> Rows:
     """Return the rows that the CSV touches with the JSON's edits of them too, or raise if the two clash."""
 
-    def part(rows: Rows) -> Any:
+    def part(rows: Mapping[str, Any]) -> Any:
         return unedited.in_place(
             {name: rows[name] for name in touched if rows.get(name, ABSENT) is not ABSENT}
         )

@@ -65,6 +65,29 @@ def test_an_excerpt_gives_the_same_bytes(form, edit, joins, monkeypatch):
     assert bool(results[0].parts) == (edit != "nothing")
 
 
+@pytest.mark.parametrize(
+    "layout", [{"separators": (",", ":")}, {"indent": 4}, {"indent": "\t", "sort_keys": True}], ids=str
+)
+def test_another_layout_is_not_parsed_whole(layout, monkeypatch):
+    decoder, asset = opened()
+    document = decoder.json.document(asset)
+    document[0]["Rows"]["Row500"]["Note"] = '"Rows": {🗡'
+    monkeypatch.setattr(large_tables.LargeTables, "_compared", None)
+    result = compiled(decoder, asset, json.dumps(document, **layout).encode("utf-16"))
+    assert decoder.json.document(asset.with_parts(result.parts)) == document
+
+
+def test_a_csv_edit_goes_through_an_excerpt(joins):
+    decoder, asset = opened()
+    viewer = decoder.viewer(KINDS["csv"])
+    view = viewer.find(asset)[0].original()
+    data = view.replace(b"Row500,500,", b"Row500,5,").replace(b"Row999,999,", b"New,1,")
+    result = viewer.compile(asset, Edit(data, ".csv", view, asset))
+    rows = copy.deepcopy(ROWS)
+    rows["Row500"]["Count"], rows["New"] = 5, rows.pop("Row999") | {"Count": 1}
+    assert (decoder.json.document(asset.with_parts(result.parts))[0]["Rows"], len(joins)) == (rows, 1)
+
+
 def test_an_excerpt_merges_with_an_update(joins):
     decoder, asset = opened()
     original = decoder.json.render(asset).data
@@ -96,3 +119,17 @@ def test_problems_are_those_of_the_whole(old, new, problem):
     with pytest.raises(EditError) as caught:
         compiled(decoder, asset, decoder.json.render(asset).data.replace(old, new))
     assert problem in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ('"Row700"', '"Row701"', 'the key "Row701" is already'),
+        (": 700,", ': 700, "Count": 1,', 'the key "Count" is already'),
+        (', "Row700"', ' {"Row700"', "not valid JSON"),
+    ],
+)
+def test_problems_in_another_layout(old, new, problem):
+    decoder, asset = opened()
+    with pytest.raises(EditError, match=problem):
+        compiled(decoder, asset, json.dumps(decoder.json.document(asset)).replace(old, new).encode())

@@ -332,3 +332,13 @@ def test_real_tables_survive_being_saved_and_edited(corpus):
         after = viewer.find(asset.with_parts(compiled(more)))[0].original()
         assert list(csv.reader(io.StringIO(after.decode("utf-8-sig"), newline=""))) == [header, *more], name
     assert len(seen) > 10
+
+
+def test_a_column_of_notes_is_refused_with_its_cure(items):
+    with pytest.raises(EditError, match=r"Sword\.Notes: .* clear its title"):
+        items.compiled(items.with_cells("Sword", {"Notes": "too strong"}))
+
+
+def test_a_formulas_error_in_a_new_row_warns(items):
+    _, (warning,) = items.edited(items.with_cells("Axe", {"Title": "#NAME?"}))
+    assert warning.startswith("line 4, Axe, Title, #NAME?: it seems to be a formula's error")
