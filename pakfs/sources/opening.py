@@ -23,6 +23,7 @@ from pakfs.sources.discovery import (
 )
 from pakfs.sources.placing import Candidate, in_load_order
 from pakfs.support.errors import NotAnArchiveError, PakError, UsageError, about, describe, log
+from pakfs.support.journal import warn_if_halfway
 from pakfs.support.storage import FileStorage, Storage, StreamStorage
 from pakfs.tree.merged.layers import FailedArchive, Layer, Rank, listed_folders
 from pakfs.unreal import paths
@@ -110,6 +111,8 @@ def _open(rank: Rank, candidate: Candidate, keys: KeyRing, relative: bool) -> La
     try:
         if candidate.error:
             raise candidate.error
+        if not candidate.member and paths.fold(candidate.path).endswith(".utoc"):
+            warn_if_halfway(candidate.path)
         archive = _read_header(candidate.storage or FileStorage(candidate.path))
         archive.load(keys)
         mount_point = "" if relative else archive.mount_point or ""

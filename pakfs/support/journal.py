@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pakfs.support.errors import check_format_version, log
+from pakfs.support.errors import PakError, check_format_version, log
 from pakfs.support.processes import ENDING_SIGNALS
 
 _FORMAT_VERSION = 1
@@ -71,6 +71,15 @@ def mend(output: str) -> None:
         if not is_done:
             log.warning("%s: the last build was killed halfway, so what it had replaced is put back", output)
     os.unlink(journal)
+
+
+def warn_if_halfway(path: str) -> None:
+    """Warn if a file is among outputs of which only some have appeared. Only a build mends that."""
+    with contextlib.suppress(OSError, PakError):
+        renames = _read(journal) if os.path.isfile(journal := journal_of(path)) else []
+        if renames and not _has_appeared(os.path.dirname(journal), renames[-1]):
+            cause = "its last build stopped halfway, so its files may not fit each other"
+            log.warning("%s: %s; build it again", path, cause)
 
 
 def _read(journal: str) -> list[Rename]:

@@ -132,6 +132,7 @@ def test_the_next_build_mends_what_a_kill_left(boxed, count):
     assert boxed(1.0, output).code == 0
     old = read_tree(output.parent)
     assert stop_at_rename(count, signal.SIGKILL, lambda: boxed(2.0, output, "--force")) == -9
+    assert count < RENAMES or "stopped halfway" in invoke("check", output, boxed.game).err
     result = boxed(3.0, output.with_suffix(".utoc"))
     assert (result.code, "killed halfway" in result.err) == (7, True)
     assert read_tree(output.parent) == old
