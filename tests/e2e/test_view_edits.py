@@ -136,7 +136,7 @@ def test_a_table_a_texture_and_a_translation_make_one_mod(editable, game, mod):
 
 def test_all_errors_come_at_once_and_nothing_is_written(editable, mod):
     edit(editable / VIEW, "12.5", '"high"')
-    edit(editable / (TRANSLATION + ".po"), "Greeting", "Greet")
+    edit(editable / (TRANSLATION + ".po"), "Greeting", 'Gree"ting')
     (editable / (SOUND + ".wav")).write_bytes(b"RIFF")
     (editable / "Game/Content/Stray.uasset.json").write_text("[]")
     result = run("build", "--patch", editable, mod)
