@@ -47,6 +47,7 @@ missing_packages() {
     elif [[ $job == bench ]]; then
         have squashfuse_ll || echo squashfuse
         have mksquashfs || echo squashfs-tools
+        have fuse-overlayfs || echo fuse-overlayfs
         [[ -x /usr/bin/time ]] || echo time
     fi
 }

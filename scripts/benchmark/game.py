@@ -100,6 +100,10 @@ def game_rows(store: Store) -> Iterator[Row]:
         yield Row(f"game-{name}", [line], partial(_search, game, Job([*command])), text_only)
     line = Line("a second `grep -r` there", "the first", 0.2, "again", "time")
     yield Row("game-again", [line], partial(_search, game, _GREP))
+    # Some kernels drop pages that went unread for seconds, which is less than the whole search takes.
+    line = Line("the same in a part with 20 of the textures", "the first", 0.2, "again", "time")
+    part = Job(["grep", "-r", "--exclude-dir=Set??", *_SEARCH])
+    yield Row("game-again-part", [line], partial(_search, game, part))
     with_overlay = partial(work.on_mount, mounts.pakfs_overlay, small, work.GREP)
     label = "first `grep -r` of 20,000 raw files with an overlay"
     plain, stacked = (partial(work.on_mount, peer, small, work.GREP) for peer in (mounts.pakfs, _overlayfs))
