@@ -1,7 +1,6 @@
 """The answers for real assets hold through a mount and `cat`, with no option but --mappings."""
 
 import hashlib
-import importlib.util
 import io
 import json
 from collections import defaultdict
@@ -10,6 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.helpers.cli import invoke
+from tests.helpers.judges import judge
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +18,8 @@ def shared(corpus):
 
 
 @pytest.fixture(scope="module")
-def mismatches(shared):
-    spec = importlib.util.spec_from_file_location("compare_json", shared / "tools/compare_json.py")
-    spec.loader.exec_module(judge := importlib.util.module_from_spec(spec))
-    return judge.mismatches
+def mismatches():
+    return judge("compare_json").mismatches
 
 
 def key_of(shared, archive):

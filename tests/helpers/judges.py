@@ -7,6 +7,8 @@ Without ../shared each of these skips the test, so call it after the checks that
 
 import functools
 import importlib.util
+import sys
+from unittest import mock
 
 from tests.helpers.corpus import CORPUS
 from tests.helpers.needs import missing
@@ -24,7 +26,8 @@ def judge(name):
     spec = importlib.util.spec_from_file_location(name, shared(f"tools/{name}.py"))
     module = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        with mock.patch.object(sys, "dont_write_bytecode", True):  # ../shared is only read
+            spec.loader.exec_module(module)
     except ModuleNotFoundError as error:
         missing(f"the package {error.name}")
     return module
