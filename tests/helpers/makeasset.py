@@ -67,9 +67,7 @@ def _split(text):
 
 def _name(names, text):
     text, number = _split(text)
-    if text not in names:
-        names.append(text)
-    return _ints(names.index(text), number)
+    return _ints(names.setdefault(text, len(names)), number)
 
 
 def _outer_and_name(path):
@@ -101,7 +99,7 @@ def _ue4_names(names):
 
 def script_objects(paths, ue4=False):
     """Return `global.utoc`'s table of these paths and their outers, and UE4's names chunk or None."""
-    names, entries = [], {}
+    names, entries = {}, {}
     for path in paths:
         while path:
             outer, name = _outer_and_name(path)
@@ -131,7 +129,7 @@ class PackageMaker:
 
     def __init__(self, package_name="/Game/Asset", names=(), unversioned=False, suffix=".uasset"):
         self.package_name = package_name
-        self.names = list(names)
+        self.names = {name: index for index, name in enumerate(names)}
         self.flags = 0x80000000 | 0x2000 * unversioned | 0x20000 * (suffix == ".umap")
         self.suffix = suffix
         self.imports = {}  # path: the path of its class
@@ -190,7 +188,7 @@ class PackageMaker:
     def legacy(self, engine="4.27", versioned=False, end=b"", split=True):
         """`end` is bulk data after the last export; without `split` there is no `.uexp`."""
         release, v4, v5 = _release(engine)
-        names = list(self.names)
+        names = dict(self.names)
         imports = b""
         for path, class_path in self.imports.items():
             outer, name = _outer_and_name(path)
@@ -261,7 +259,7 @@ class PackageMaker:
         """`order` is that in which the exports are serialized; before 5.3 their data lies in it."""
         release, v4, v5 = _release(engine)
         order = list(range(len(self.exports)) if order is None else order)
-        names, packages, hashes, ids = list(self.names), self.imported_packages(), [], []
+        names, packages, hashes, ids = dict(self.names), self.imported_packages(), [], []
         if not v5:
             parts = (
                 part for item in self.imports.items() for path in item for part in re.split("[.:]", path)
