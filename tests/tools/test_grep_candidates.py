@@ -93,6 +93,17 @@ def test_the_command_gives_the_same_with_few_views_made(tmp_path, monkeypatch):
     assert [line[-1] for line in counts.splitlines()] == list("0000010000")
 
 
+def test_a_header_with_a_slash_before_a_dot_is_not_taken_for_an_importer(tmp_path):
+    files = tables(["plain"] * 3) | games.table_files({"Zweihander": {}}, "Game/Content/DT_Rare.uasset")
+    files |= games.table_files({"A/.B": {}}, "Game/Content/DT_Other.uasset")
+    make_pak(pak := tmp_path / "game.pak", files)
+    with pakfs.open(pak) as game:
+        packages = list(game._session.files(["*.uasset"]))
+        assert candidates.packages_with(game._session, packages, ["zweihander"]) == {
+            "game/content/dt_rare.uasset"
+        }
+
+
 def test_a_copied_header_matches_by_the_data_that_it_borrows(tmp_path):
     make_pak(pak := tmp_path / "game.pak", files := tables(["plain"] * 5 + ["a Zweihander"]))
     write_tree(tmp_path / "mod", {"Game/Content/DT_New.uasset": files["Game/Content/DT_5.uasset"]})

@@ -125,7 +125,7 @@ def packages_with(session: Session, packages: Sequence[FileAtPath], words: Seque
         path, _, _, name, _ = pending.pop()
         if not path.isascii():  # its importers spell it in UTF-16, which `_LEAF` does not see
             return {fold(package.path) for package in scanned}
-        names = {name, package_name(path) or split_part(path)[0]}
+        names = {name, package_name(path) or split_part(path)[0]} - {""}
         keys: list[_Key] = [*map(_leaf_key, names), *map(name_id, names)]
         for key in keys:
             pending += (package for package in importers.get(key, ()) if package.path not in reached)
