@@ -5,19 +5,19 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
 
 from pakfs.assets.views.kinds import ALL, DECODE, NAMES, parse_views, split_names
 from pakfs.cli import outcome, windows
-from pakfs.keys import load_keys
+from pakfs.keys import KeyRing, load_keys
 from pakfs.sources.session import OpenOptions, Session, open_archives, open_session
 from pakfs.support.errors import UsageError, log
 from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.tree import MergedTree
-from pakfs.unreal.engine import Engine, parse_engine
+from pakfs.unreal.engine import parse_engine
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -90,18 +90,12 @@ def byte_size(text: str) -> int:
 class Opener:
     """Opens sources with the keys, overlay and paths that the options ask for."""
 
-    keys: Sequence[str]
-    key_files: Sequence[str]
-    overlay: str | None
-    relative: bool
-    decoding: dict[str, Any] = field(default_factory=dict)  # the views, mappings and engine of `OpenOptions`
-    all_views: bool = False  # whether the user wrote `all`
+    read_keys: Callable[[], KeyRing]  # on first need, and only once, as a key file may be a pipe
+    settings: OpenOptions  # all but the keys
+    all_views: bool  # whether the user wrote `all`
 
     def options(self, **changes: Any) -> OpenOptions:
-        return replace(
-            OpenOptions(load_keys(self.keys, self.key_files), self.overlay, self.relative),
-            **self.decoding | changes,
-        )
+        return replace(self.settings, keys=self.read_keys(), **changes)
 
     def open(self, sources: Sequence[str], **changes: Any) -> Session:
         """Open until the command ends. Whatever is skipped on the way sets the exit code."""
@@ -135,16 +129,26 @@ def key_options(function: Function) -> Function:
 
 
 def source_options(function: Function) -> Function:
-    """Add the options of a command that reads a SOURCE, and pass them as `opener`."""
+    """Add the options of a command that reads a SOURCE, and pass them as `opener`.
+
+    It also takes in those of `asset_options` and `view_options`, if the command has them.
+    """
 
     @key_options
     @click.option("--overlay", metavar="DIR", type=PATH, help="Loose files in DIR override packed ones.")
     @click.option("--relative", is_flag=True, help="Leave the mount point out of paths (one archive only).")
     @functools.wraps(function)
-    def with_opener(
-        keys: Sequence[str], key_files: Sequence[str], overlay: str | None, relative: bool, **others: Any
-    ) -> Any:
-        return function(opener=Opener(keys, key_files, overlay, relative), **others)
+    def with_opener(keys: Sequence[str], key_files: Sequence[str], **given: Any) -> Any:
+        views, decode = given.pop("views", ()), given.pop("decode", False)
+        settings = OpenOptions(
+            overlay=given.pop("overlay"),
+            relative=given.pop("relative"),
+            views=parse_views([*views, *(DECODE if decode else ())]),
+            mappings=given.pop("mappings", None),
+            engine=given.pop("engine", None),
+        )
+        read_keys = functools.cache(lambda: load_keys(keys, key_files))
+        return function(opener=Opener(read_keys, settings, ALL in split_names(views)), **given)
 
     return with_opener
 
@@ -162,32 +166,11 @@ def asset_options(function: Function) -> Function:
 
 def view_options(function: Function) -> Function:
     """Like `source_options`, with the options that choose views."""
-
-    @source_options
-    @click.option(
+    view = click.option(
         "--view", "views", metavar="KIND[,KIND...]", multiple=True, help=f"What to show: {', '.join(NAMES)}."
     )
-    @click.option("--decode", is_flag=True, help="Short for --view raw,json,png,audio,po.")
-    @asset_options
-    @functools.wraps(function)
-    def with_views(
-        opener: Opener,
-        views: Sequence[str],
-        decode: bool,
-        mappings: str | None,
-        engine: Engine | None,
-        **others: Any,
-    ) -> Any:
-        decoding = {
-            "views": parse_views([*views, *(DECODE if decode else ())]),
-            "mappings": mappings,
-            "engine": engine,
-        }
-        return function(
-            opener=replace(opener, decoding=decoding, all_views=ALL in split_names(views)), **others
-        )
-
-    return with_views
+    decode = click.option("--decode", is_flag=True, help="Short for --view raw,json,png,audio,po.")
+    return source_options(view(decode(asset_options(function))))
 
 
 sources_argument = click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)

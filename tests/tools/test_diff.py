@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -77,6 +78,17 @@ def test_an_entry_without_its_key_is_an_error(tmp_path):
     new = make_pak(tmp_path / "new.pak", NEW, key=KEY, encrypt={"G/same"})
     result = invoke("diff", write_tree(tmp_path / "old", OLD), new, "--json")
     assert (result.code, json.loads(result.out)) == (4, CHANGES)
+
+
+@pytest.mark.linux
+def test_the_key_file_may_be_a_pipe(tmp_path):
+    pak = make_pak(tmp_path / "a.pak", {"a": b"a"}, key=KEY, encrypt_index=True)
+    reading, writing = os.pipe()
+    os.write(writing, KEY.hex().encode())
+    os.close(writing)
+    result = invoke("diff", pak, pak, "--key-file", f"/dev/fd/{reading}")
+    os.close(reading)
+    assert (result.code, result.err) == (0, "")
 
 
 def test_an_archive_that_will_not_open_stops_it(tmp_path):

@@ -49,8 +49,8 @@ def _only_path(source: str, opener: Opener) -> str:
     """Return what to print of one loose asset: the file if only `raw` was asked for, or else a view."""
     if not is_loose_asset(source):
         raise click.MissingParameter(param_hint="'PATH...'", param_type="argument")
-    name, views = os.path.basename(source), opener.decoding["views"]
+    name, views = os.path.basename(source), opener.settings.views
     if views == AS_STORED and not click.get_current_context().params["views"]:
-        views = {"json", "po"}
+        views = frozenset({"json", "po"})
     kinds = [kind for kind in KINDS.values() if kind.name in views and fold(name).endswith(kind.applies_to)]
     return name + kinds[0].suffixes[0] if kinds and len(kinds[0].suffixes) == 1 else name

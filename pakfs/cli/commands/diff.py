@@ -2,7 +2,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from functools import partial
 
 import click
 
@@ -43,19 +43,21 @@ def command(
       pakfs diff old/ new/ --view json --text
     """
     stack = click.get_current_context().with_resource(ExitStack())
-    if opener.all_views and (kinds := kinds_in_snapshots([old, new])):
-        opener = replace(opener, decoding=opener.decoding | {"views": kinds})
-    settings = opener.options(overlay=None)
-    before = open_side(old, settings, lambda path: opener.open([path], strict=True, overlay=None), stack)
-    after = open_side(new, settings, lambda path: opener.open([path], strict=True), stack)
-    if opener.overlay is not None and not after.session:
+    views = opener.settings.views
+    if opener.all_views:
+        views = kinds_in_snapshots([old, new]) or views
+    settings = opener.options(views=views, overlay=None)
+    open_game = partial(opener.open, views=views, strict=True)
+    before = open_side(old, settings, partial(open_game, overlay=None), stack)
+    after = open_side(new, settings, open_game, stack)
+    if opener.settings.overlay is not None and not after.session:
         raise UsageError(f"{new}: --overlay lies over NEW, which must then be archives")
     pair_up(before, after)
     comparison = Comparison(before, after, filters, outcome.fail)
     if comparison.is_empty:
         warn_of_no_match(filters)
     with progress("comparing", comparison.size) as advance:
-        changes = comparison.changes(deep, advance, with_unshown=not shows_packages(settings.views))
+        changes = comparison.changes(deep, advance, with_unshown=not shows_packages(views))
     shown = _with_diffs(changes) if text else ((change, []) for change in changes)
     if as_json:
         _print_json(changes, comparison.unshown, shown if text else None)

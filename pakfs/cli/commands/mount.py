@@ -64,11 +64,11 @@ def command(
     if isinstance(forked, int):
         return forked
 
-    on_terminal = sys.stderr.isatty()
+    on_terminal, overlay = sys.stderr.isatty(), opener.settings.overlay or None
 
     def ready() -> None:
         what = f"{first_of(sources)} is mounted on {directory}"
-        what += f" (edits go to {opener.overlay})" if writable and opener.overlay else " (read-only)"
+        what += f" (edits go to {overlay})" if writable and overlay else " (read-only)"
         if forked:
             level = messages.NOTICE if on_terminal else logging.INFO
             log.log(level, "%s; `pakfs unmount %s` ends it", what, shlex.quote(directory))
@@ -79,6 +79,6 @@ def command(
 
     major = int(others.pop("libfuse") or 0) or None
     writable = not others.pop("read_only") and "ro" not in ",".join(options).split(",")
-    opening = opener.options(overlay=opener.overlay or None, writable=writable, prefetch=True, **others)
+    opening = opener.options(overlay=overlay, writable=writable, prefetch=True, **others)
     life_cycle.run(life_cycle.MountRequest(sources, directory, opening, options, major), ready)
     return 0

@@ -6,7 +6,6 @@ from pakfs.cli import options, outcome, output
 from pakfs.cli.options import Command, Opener
 from pakfs.cli.progress import progress
 from pakfs.tools.refs import find_refs
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import is_package
 
 
@@ -17,15 +16,7 @@ from pakfs.unreal.packages import is_package
 @options.json_option
 @options.source_options
 @options.asset_options
-def command(
-    sources: Sequence[str],
-    path: str,
-    uses: bool,
-    as_json: bool,
-    opener: Opener,
-    mappings: str | None,
-    engine: Engine | None,
-) -> int:
+def command(sources: Sequence[str], path: str, uses: bool, as_json: bool, opener: Opener) -> int:
     """Print the packages that refer to a package.
 
     Hard and soft references both count. The exit code is 1 if there is none.
@@ -35,7 +26,7 @@ def command(
       pakfs refs ~/Games/X /Game/UI/T_Sword
       pakfs refs ~/Games/X Game/Content/Items/DT_Items.uasset --uses --json
     """
-    session = opener.open(sources, mappings=mappings, engine=engine)
+    session = opener.open(sources)
 
     def total() -> int:
         return sum(node.weight for name, node in session.stored.files() if is_package(name))

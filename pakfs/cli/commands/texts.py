@@ -10,7 +10,6 @@ from pakfs.cli.progress import progress
 from pakfs.support import atomic
 from pakfs.support.errors import log
 from pakfs.tools.texts import GameTexts, gather_texts
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import first_of
 
@@ -36,8 +35,6 @@ def command(
     file: str | None,
     force: bool,
     opener: Opener,
-    mappings: str | None,
-    engine: Engine | None,
 ) -> None:
     """Print every text of a game as a PO file, to translate.
 
@@ -50,7 +47,7 @@ def command(
         if os.path.isdir(file) or file.endswith(("/", os.sep)):
             raise click.UsageError(f"{file} is a folder; name the file to write, such as Game.locres.po")
         atomic.check_target(file, force)
-    session = opener.open(sources, mappings=mappings, engine=engine)
+    session = opener.open(sources)
 
     def total() -> int:
         return sum(node.weight for name, node in session.stored.files() if is_package(name))

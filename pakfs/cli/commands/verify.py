@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,6 @@ from pakfs.cli.options import Command, Opener, json_option, source_options, sour
 from pakfs.cli.progress import progress
 from pakfs.formats.archive import Archive
 from pakfs.keys import KeyRing
-from pakfs.sources.session import open_archives
 from pakfs.support.errors import PakError, about, describe
 from pakfs.tools.verify import VerifyReport, total_size, verify
 from pakfs.tree.merged.layers import FailedArchive
@@ -32,13 +30,11 @@ def command(sources: Sequence[str], as_json: bool, opener: Opener) -> None:
       pakfs verify ~/Games/X --key-file Crypto.json
     """
     results = []
-    options = opener.options()  # only once, as a key file may be a pipe
-    merged = click.get_current_context().with_resource(closing(open_archives(sources, options)))
-    for item in merged.ranked:
+    for item in opener.open_archives(sources).ranked:
         if isinstance(item, FailedArchive):
             result = _fail(item.path, item.error)
         else:
-            result = _check(item.archive, options.keys, opener.relative)
+            result = _check(item.archive, opener.read_keys(), opener.settings.relative)
         results.append(result)
         if not as_json:
             _print(result)

@@ -40,7 +40,7 @@ class Side(NamedTuple):
 
 
 def open_side(
-    source: str, options: OpenOptions, open_game: Callable[[str], Session], stack: ExitStack
+    source: str, options: OpenOptions, open_game: Callable[[list[str]], Session], stack: ExitStack
 ) -> Side:
     """Open OLD or NEW. A mount, an overlay, an extraction and a folder with no archive count as loose."""
     if os.path.isfile(source) and is_snapshot(source):
@@ -48,7 +48,7 @@ def open_side(
     if os.path.isdir(source) and (folder := classify(source)).origin and not folder.subfolder:
         return _folder_side(source, folder, options)
     try:
-        session = open_game(source)
+        session = open_game([source])
     except FileNotFoundError as error:
         if error.filename != source or not os.path.isdir(source):
             raise
