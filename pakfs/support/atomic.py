@@ -76,8 +76,8 @@ class Target:
         with self._named_errors():
             descriptor = self._open_unnamed()
             self._unnamed = descriptor is not None
-            mode = "r+b" if descriptor else "x+b"
-            self._file: IO[bytes] = open(descriptor or self._temporary, mode, _BUFFER)  # noqa: SIM115
+            place, mode = (self._temporary, "x+b") if descriptor is None else (descriptor, "r+b")
+            self._file: IO[bytes] = open(place, mode, _BUFFER)  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self

@@ -12,6 +12,7 @@ from tests.helpers.cli import PAKFS, invoke, run
 from tests.helpers.makepak import KEY, make_pak
 from tests.helpers.maketoc import make_container
 from tests.helpers.samples import FILES
+from tests.helpers.trees import write_tree
 
 
 @pytest.fixture
@@ -155,6 +156,12 @@ def test_a_usage_error_does_not_echo_a_key():
 @pytest.mark.linux
 def test_it_runs_with_a_closed_stream(pak, closed):
     assert run("cat", pak, "root.txt", "missing", preexec_fn=lambda: os.close(closed)).code == 6
+
+
+@pytest.mark.linux
+def test_it_writes_an_output_with_stdin_closed(tmp_path):
+    folder = write_tree(tmp_path / "mod", {"G/Content/a": b"a"})
+    assert run("build", folder, tmp_path / "a.pak", preexec_fn=lambda: os.close(0)).code == 0
 
 
 @pytest.mark.parametrize(
