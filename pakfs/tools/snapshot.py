@@ -217,7 +217,7 @@ def _parse_record(line: bytes, end: int) -> SnapshotEntry | None:
         if type(fields) is not list or [type(field) for field in fields] != [str, int, str, str, bool]:
             return None
         path, size, sha256, stored_hash, has_text = fields
-        path.encode()  # refuses lone surrogates, which no path in a tree has
+        path.encode(errors="surrogateescape")  # refuses the surrogates that not even a name on disk has
         record = SnapshotEntry(
             path, size, bytes.fromhex(sha256), bytes.fromhex(stored_hash), end if has_text else None
         )

@@ -32,6 +32,15 @@ def parse(data):
     return Snapshot(io.BytesIO(data), "x")
 
 
+@pytest.mark.linux
+def test_an_overlay_may_have_a_name_that_is_not_utf8(tmp_path):
+    pak, saved = make_pak(tmp_path / "a.pak", FILES), tmp_path / "saved"
+    overlay = write_tree(tmp_path / "overlay", {"G/\udcff.txt": b"x"})
+    assert invoke("snapshot", pak, saved, "--overlay", overlay).code == 0
+    assert invoke("diff", saved, pak, "--overlay", overlay).code == 0
+    assert invoke("diff", saved, pak).raw == b"removed G/\xff.txt\n"
+
+
 def test_version_1_stays_readable(tmp_path):
     (tmp_path / "saved").write_bytes(packed(VERSION_1))
     result = invoke(
