@@ -90,7 +90,8 @@ def _read(journal: str) -> list[Rename]:
         renames = [Rename(*rename) for rename in fields["renames"]]
         # It may have come with a download, so it must lead to nothing but its own folder's files.
         for final, temporary, backup, _, _ in renames:
-            if os.path.basename(final) != final or not all(map(_TEMPORARY.fullmatch, (temporary, backup))):
+            is_name = os.path.basename(final) == final and b"\0" not in os.fsencode(final)
+            if not is_name or not all(map(_TEMPORARY.fullmatch, (temporary, backup))):
                 return []
         return renames
     return []

@@ -1,7 +1,9 @@
+import json
 import os
 
 import pytest
 
+from pakfs.support import journal
 from pakfs.support.atomic import Target, commit
 
 
@@ -14,6 +16,16 @@ def filled(folder, names, force):
 
 def listing(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("final", ["a\0", "\ud800"])
+def test_a_journal_with_an_impossible_name_is_passed_over(tmp_path, final):
+    output = str(tmp_path / "a.utoc")
+    with open(journal.journal_of(output), "w") as file:
+        json.dump({"format_version": 1, "renames": [[final, ".pakfs-0.part", ".pakfs-1.part", 0, 0]]}, file)
+    journal.warn_if_halfway(output)
+    journal.mend(output)
+    assert not listing(tmp_path)
 
 
 def test_outputs_appear_together(tmp_path):
