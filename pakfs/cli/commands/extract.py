@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import chain
 
 import click
 
@@ -45,8 +46,9 @@ def command(
     matches, excluded = globs.matcher(filters), path_or_folder_matcher(exclude)
     chosen = selected(session, filters)
     files = [file for file in chosen if not excluded(file[0])]
-    for glob in exclude:
-        _warn_if_idle(session, glob)
+    for glob in _without_match(session, exclude) if exclude else ():
+        hint = filter_hint(session, glob, with_views=False, flag="--exclude")
+        log.warning("--exclude %s matches no file; %s", glob, hint or "`pakfs list` shows the paths")
     if chosen and not files:
         log.warning("--exclude leaves out every file")
     if filters and not files:
@@ -57,23 +59,18 @@ def command(
         return matches(path) and not excluded(path)
 
     with progress("extracting", lambda: total_size(files)) as advance:
-        done = extract(
-            session,
-            files,
-            directory,
-            outcome.fail,
-            force=force,
-            verify=not no_verify,
-            advance=advance,
-            wanted=wanted,
-        )
+        done = extract(session, files, directory, outcome.fail, advance, wanted, force, verify=not no_verify)
     messages.notice(f"extracted {count_text(done.written, 'file')} ({size_text(done.size)}) to {directory}")
     if done.kept:
         messages.notice(f"kept {count_text(done.kept, 'existing file')}; --force replaces what exists")
 
 
-def _warn_if_idle(session: Session, glob: str) -> None:
-    matches = path_or_folder_matcher([glob])
-    if not (any(session.files_where(matches)) or any(map(matches, session.deletions()))):
-        hint = filter_hint(session, glob, with_views=False, flag="--exclude")
-        log.warning("--exclude %s matches no file; %s", glob, hint or "`pakfs list` shows the paths")
+def _without_match(session: Session, exclude: Sequence[str]) -> list[str]:
+    """Return the globs that match no file and no delete record. One walk serves them all."""
+    unmatched = {glob: path_or_folder_matcher([glob]) for glob in exclude}
+    files = session.files_where(lambda path: any(matches(path) for matches in unmatched.values()))
+    for path in chain((path for path, _ in files), session.deletions()):
+        unmatched = {glob: matches for glob, matches in unmatched.items() if not matches(path)}
+        if not unmatched:
+            break
+    return list(unmatched)

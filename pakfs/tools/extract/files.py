@@ -48,13 +48,11 @@ _FATAL = {errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC), errno.EROFS}
 
 @dataclass(slots=True)
 class Tally:
+    """What came of extracting some files."""
+
     written: int = 0
     size: int = 0  # of the files written
     kept: int = 0
-
-
-@dataclass(slots=True)
-class _Outcome(Tally):
     failures: list[ReadError] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)  # of the files that were written
     texts: dict[str, str] = field(default_factory=dict)  # of the views among them, packed, by digest
@@ -72,11 +70,10 @@ def extract(
     files: Sequence[FileAtPath],
     directory: str,
     report: Callable[[ReadError], None],
-    *,
-    force: bool = False,
-    verify: bool = True,
-    advance: Advance = no_progress,
-    wanted: PathTest = lambda path: True,
+    advance: Advance,
+    wanted: PathTest,
+    force: bool,
+    verify: bool,
 ) -> Tally:
     """Write files and the sidecar. A file that fails goes to `report`; a full disk is raised.
 
@@ -84,20 +81,14 @@ def extract(
     """
     files = [file for file in files if not _shadows_sidecar(file[0])]
     sidecar = _start_folder(session, directory, force, wanted)
-    writer = _Writer(
-        directory,
-        force,
-        verify,
-        _identities(session),
-        bool(session.kinds or sidecar.digests),
-        sidecar.digests,
-    )
+    with_digests = bool(session.kinds or sidecar.digests)
+    writer = _Writer(directory, force, verify, _identities(session), with_digests, sidecar.digests)
     total = _Total(report)
     small = (file for file in files if file[1].weight < _LARGE)
     large = (writer.write([file], advance) for file in files if file[1].weight >= _LARGE)
     try:
-        with closing(session.map_files(writer.batch, small, advance)) as done:
-            for outcome in chain(done, large):
+        with closing(session.map_files(writer.write, small, advance)) as done:
+            for outcome in chain(done, chain.from_iterable(large)):
                 total.add(outcome)
     finally:
         if total.digests:  # so that a build can tell which files were edited, even after a game update
@@ -109,7 +100,7 @@ def extract(
     return total
 
 
-class _Total(_Outcome):
+class _Total(Tally):
     """The sum of all batches. It reports their failures as they come."""
 
     def __init__(self, report: Callable[[ReadError], None]) -> None:
@@ -118,7 +109,7 @@ class _Total(_Outcome):
         self._room = MOST_TEXT_BYTES
         self._blocked: set[str] = set()
 
-    def add(self, outcome: _Outcome) -> None:
+    def add(self, outcome: Tally) -> None:
         self.written += outcome.written
         self.size += outcome.size
         self.kept += outcome.kept
@@ -165,7 +156,7 @@ def _with_mods(sidecar: Sidecar, paths: Collection[str], merged: MergedTree, dir
 
 
 def _with_files(sidecar: Sidecar, digests: dict[str, str], texts: dict[str, str]) -> Sidecar:
-    """Keep the texts that a file still stands for; past the limit, those of the earlier extractions."""
+    """Add files' digests to a sidecar, with the texts that those name. Past the limit, earlier texts stay."""
     digests = {**sidecar.digests, **digests}
     used = [digest for digest in dict.fromkeys(digests.values()) if digest in texts]
     totals = accumulate(len(texts[digest]) for digest in used)
@@ -207,14 +198,12 @@ def _start_folder(session: Session, directory: str, force: bool, wanted: PathTes
     options, known = session.options, earlier or Sidecar(session.origin)
     deleted = {path for path in known.deleted or () if not session.stored.get(path)}
     deleted.update(path for path in session.deletions() if wanted(path))
-    sidecar = Sidecar(
-        join_origins(known.origin, session.origin, directory),
+    sidecar = replace(
+        known,
+        origin=join_origins(known.origin, session.origin, directory),
         deleted=sorted(deleted) or None,
         mappings=options.mappings or known.mappings,
         engine=str(options.engine) if options.engine else known.engine,
-        digests=known.digests,
-        mods=known.mods,
-        texts=known.texts,
         sources=session.folders if session.kinds else known.sources,
     )
     if os.path.lexists(directory) and not os.path.isdir(directory):
@@ -264,11 +253,9 @@ class _Writer:
     with_digests: bool
     known: Container[str]  # the paths that have a digest already
 
-    def batch(self, files: Sequence[FileAtPath]) -> list[_Outcome]:
-        return [self.write(files)]
-
-    def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> _Outcome:
-        outcome = _Outcome()
+    def write(self, files: Sequence[FileAtPath], advance: Advance = no_progress) -> Iterator[Tally]:
+        """Write a batch of files, and yield one tally for all of them."""
+        outcome = Tally()
         with Destination(self.directory) as destination:
             for path, node in files:
                 try:
@@ -285,10 +272,10 @@ class _Writer:
                     if failure.errno in _FATAL:
                         raise failure from None
                     outcome.failures.append(failure)
-        return outcome
+        yield outcome
 
     def _write_one(
-        self, destination: Destination, path: str, file: Node, outcome: _Outcome, advance: Advance
+        self, destination: Destination, path: str, file: Node, outcome: Tally, advance: Advance
     ) -> None:
         pieces = self._pieces(file, outcome, advance)
         # Reading starts first, so that a file which cannot be read leaves no folder either.
@@ -303,7 +290,7 @@ class _Writer:
         if problem := file.problem():
             outcome.incomplete.append((path, problem))
 
-    def _note_kept(self, destination: Destination, path: str, file: Node, outcome: _Outcome) -> None:
+    def _note_kept(self, destination: Destination, path: str, file: Node, outcome: Tally) -> None:
         """Note a file that an interrupted run wrote but did not record, if it is still as the game has it."""
         status, full_path = destination.status(path), destination.full_path(path)
         with suppress(PakError):
@@ -323,7 +310,7 @@ class _Writer:
             raise OSError(errno.EEXIST, "is an archive that is being read; extract into another folder")
         return not self.force
 
-    def _pieces(self, node: Node, outcome: _Outcome, advance: Advance) -> Iterator[Data]:
+    def _pieces(self, node: Node, outcome: Tally, advance: Advance) -> Iterator[Data]:
         """Yield a file in one or more pieces that are worth a system call each."""
         waiting: list[Data] = []
         size = 0
