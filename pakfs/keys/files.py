@@ -81,7 +81,7 @@ def scan_key_file(data: bytes) -> Iterator[Key | Fault]:
 
 def _decode(data: bytes) -> tuple[str, bool]:
     """Return a file's text, and whether it is JSON."""
-    text = "\n".join(split_lines(decode_text(data, "replace")))  # keys are ASCII; only labels can suffer
+    text = "\n".join(split_lines(decode_text(data, "replace")))  # keys are ASCII, so none is lost
     as_json = _NOT_JSON.sub("", text)
     return (as_json, True) if _JSON_START.match(as_json) else (text, False)
 

@@ -4,8 +4,8 @@ import errno
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
+from pakfs.sources.placing import Candidate
 from pakfs.sources.walk import walk
 from pakfs.support.storage import sibling_path
 from pakfs.unreal.packages import HEADER_SUFFIXES
@@ -17,30 +17,28 @@ OTHER_PACKERS = (".rar", ".7z")
 _MOST_ZIPS_NAMED = 5
 
 
-class Discovered(NamedTuple):
-    path: str
-    searched: str | None  # the folder whose search found it; None if it was named
-
-
-def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Discovered]:
+def discover(sources: Iterable[str], report: Callable[[OSError], None]) -> list[Candidate]:
     """Return each archive once, whatever the order of the sources or of a folder's listing."""
-    archives: list[Discovered] = []
+    archives: list[Candidate] = []
     for source in sorted(sources, key=os.path.abspath):
         if os.path.isdir(source):
-            archives += [Discovered(path, os.path.abspath(source)) for path in _search(source, report)]
+            files = (entry.path for _, entry in walk(source, on_error=report, once=True))
+            archives += [Candidate(path, os.path.abspath(source)) for path in files if is_archive(path)]
         elif os.path.exists(source):
-            archives += [Discovered(path, None) for path in _with_companion(source)]
+            archives += [Candidate(path) for path in _with_companion(source)]
         else:
             _raise_missing(source)
-    unique: dict[object, Discovered] = {}
+    unique: dict[object, Candidate] = {}
     for archive in archives:
-        known = unique.setdefault(key := _identity(archive.path), archive)
+        # A link under another name counts as another archive, since it can have another rank.
+        key = os.path.realpath(archive.path), os.path.basename(archive.path)
+        known = unique.setdefault(key, archive)
         if archive.searched is None:
             unique[key] = known._replace(searched=None)
     return list(unique.values())
 
 
-def outside_of(overlay: str, archives: list[Discovered]) -> list[Discovered]:
+def outside_of(overlay: str, archives: list[Candidate]) -> list[Candidate]:
     """Leave out the archives that a search from outside found in an overlay: there they are only files."""
     inside = os.path.join(os.path.realpath(overlay), "")
 
@@ -105,12 +103,8 @@ def _is_source(entry: os.DirEntry[str]) -> bool:
     return is_archive(entry.name) or is_zip(entry.name) or entry.is_dir()
 
 
-def _identity(path: str) -> object:
-    """Return what makes two paths one archive. A link under another name can have another rank."""
-    return os.path.realpath(path), os.path.basename(path)
-
-
 def _with_companion(path: str) -> list[str]:
+    """Return the archives that a file stands for: a pak brings its container, and a `.ucas` its `.utoc`."""
     suffix = fold(os.path.splitext(path)[1])
     container = sibling_path(path, ".utoc")
     if suffix == ".pak" and os.path.exists(container):
@@ -122,10 +116,6 @@ def _with_companion(path: str) -> list[str]:
             )
         return [container]
     return [path]
-
-
-def _search(top: str, report: Callable[[OSError], None]) -> list[str]:
-    return [entry.path for _, entry in walk(top, on_error=report, once=True) if is_archive(entry.name)]
 
 
 def file_on_disk(path: str) -> str:

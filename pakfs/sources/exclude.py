@@ -68,9 +68,8 @@ class Excluder:
         # A file of the game's is packed whatever its name.
         self.game_has: Callable[[str], bool] = lambda path: False
         self.by_user = path_or_folder_matcher(patterns)  # whether `--exclude` names a path
-        self.earlier_outputs: Collection[
-            tuple[str, int]
-        ] = ()  # digest and size of those that lie in an input
+        # The digest and size of each earlier output that may lie in an input.
+        self.earlier_outputs: Collection[tuple[str, int]] = ()
         self._outputs: list[tuple[str, os.stat_result]] = []
         for output in outputs:
             self.add_output(output)

@@ -39,13 +39,12 @@ class LiveMount:
             "pid": self.pid,
             "sources": self.sources,
             "overlay": self.overlay,
-        }
-        decoding = {
+            **asdict(self.origin),
             "views": self.views,
             "mappings": self.mappings,
             "engine": self.engine and str(self.engine),
         }
-        text = json.dumps(fields | asdict(self.origin) | decoding).encode()
+        text = json.dumps(fields).encode()
         return text if len(text) <= _LARGEST_ATTRIBUTE else zlib.compress(text, 9)
 
 
@@ -116,6 +115,7 @@ def _if_there(path: str | None) -> str | None:
 
 
 def classify(directory: str) -> NamedFolder:
+    """Tell whether a folder is in a mount, an overlay, an extraction or none of them, and read its notes."""
     if mount := find_mount(directory):
         live, root, subfolder = mount
         metadata = read_metadata(live.overlay) if live.overlay else None

@@ -23,12 +23,11 @@ def check_mappings(path: str) -> str:
     return os.path.abspath(path)
 
 
-def find_mappings(sources: Iterable[object]) -> str | None:
+def find_mappings(sources: Iterable[str]) -> str | None:
     """Return the only `.usmap` in the folders among the sources; one at their top beats those below."""
-    named = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
     candidates = {
         os.path.realpath(entry): "/" in path
-        for folder in filter(os.path.isdir, named)
+        for folder in filter(os.path.isdir, sources)
         for path, entry in walk(folder, on_error=lambda error: None, once=True)
         if fold(entry.name).endswith(".usmap") and entry.is_file()
     }

@@ -44,10 +44,9 @@ def open_layers(
     assets = [path for path in named if loose and is_loose_asset(path) and os.path.isfile(path)]
     named = [path for path in named if path not in assets]
     on_disk = [holder if is_zip(holder := file_on_disk(path)) else path for path in named]
-    discovered = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
+    files = discover(on_disk, lambda error: log.warning("%s (not searched)", describe(error)))
     if overlay:
-        discovered = outside_of(overlay, discovered)
-    files = [Candidate(item.path, item.searched) for item in discovered]
+        files = outside_of(overlay, files)
     archives = [item for file in files for item in _archives_of(file)]
     if on_disk != named:
         from pakfs.sources.zipped import only_named

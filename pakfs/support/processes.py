@@ -29,9 +29,8 @@ ENDING_SIGNALS = {
 _BATCH_BYTES = 2 << 20
 _FILE_COST = 8 << 10  # what opening one file is worth in bytes
 Advance = Callable[[int], None]  # is told of each amount of bytes done
-Spread = Callable[
-    [Callable[[Any], Iterable[Any]], Sequence[Any]], Generator[Any, None, None]
-]  # as `forked_map`
+# A function that spreads jobs over the cores, such as `forked_map`.
+Spread = Callable[[Callable[[Any], Iterable[Any]], Sequence[Any]], Generator[Any, None, None]]
 
 
 def no_progress(size: int) -> None:
@@ -60,7 +59,10 @@ def map_files(
     advance: Advance = no_progress,
     spread: Spread | None = None,
 ) -> Generator[Result, None, None]:
-    """Hand files to `work` in batches, on all cores, and yield its results in order. None is no result."""
+    """Hand files to `work` in batches, on all cores, and yield its results in order.
+
+    `work` must not yield None, which marks the end of a batch.
+    """
     batches = in_batches(files, size_of)
     sizes = (sum(map(size_of, batch)) for batch in batches)
     with closing((spread or forked_map)(partial(_with_end, work), batches)) as results:
