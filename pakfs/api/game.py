@@ -4,8 +4,7 @@ import errno
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -105,8 +104,7 @@ class Game:
 
     def open(self, path: StrPath) -> io.BufferedReader:
         """Return a seekable binary file. It reads only what is asked for, so it checks no hash."""
-        path, node = self._file(path)
-        return open_file(path, node.size, lambda offset, size: self._read(node, offset, size))
+        return io.BufferedReader(_RawFile(self, *self._file(path)), _BUFFER)
 
     def load(self, path: StrPath) -> Any:
         """Return a package's JSON view as lists and dicts, whatever `views` is; or a `.json` file's value."""
@@ -141,10 +139,6 @@ class Game:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read(self, file: Node, offset: int, size: int) -> bytes:
-        self._open_session  # noqa: B018 - a file object can outlive the game
-        return file.read(offset, size)
-
     def _folder(self, path: StrPath) -> FileAtPath:
         path, node = self._tree.find(os.fspath(path))
         if not node.is_dir:
@@ -173,10 +167,12 @@ def open(
     An archive that will not open is logged, put in `Game.errors` and skipped, unless `strict` is set
     or no archive opens. `views` names the kinds of view to show, such as `["raw", "json"]`.
     """
-    ring = load_keys(_several(keys), _several(key_files))
-    options = OpenOptions(ring, None if overlay is None else os.fspath(overlay), relative, strict, cache_size)
-    options = replace(
-        options,
+    options = OpenOptions(
+        keys=load_keys(_several(keys), _several(key_files)),
+        overlay=None if overlay is None else os.fspath(overlay),
+        relative=relative,
+        strict=strict,
+        cache_size=cache_size,
         views=parse_views(views),
         mappings=None if mappings is None else os.fspath(mappings),
         engine=None if engine is None else parse_engine(str(engine)),
@@ -193,10 +189,11 @@ def _several(value: Any) -> list[Any]:
 class _RawFile(io.RawIOBase):
     mode = "rb"
 
-    def __init__(self, name: str, size: int, read: Callable[[int, int], bytes]) -> None:
+    def __init__(self, game: Game, name: str, node: Node) -> None:
         self.name = name
-        self._size = size
-        self._read = read
+        self._game = game
+        self._node = node
+        self._size = node.size
         self._position = 0
 
     def readable(self) -> bool:
@@ -218,7 +215,8 @@ class _RawFile(io.RawIOBase):
         return self._position
 
     def _take(self, size: int) -> bytes:
-        data = self._read(self._position, size)
+        self._game._open_session  # noqa: B018 - raises if the file object has outlived the game
+        data = self._node.read(self._position, size)
         self._position += len(data)
         return data
 
@@ -232,7 +230,3 @@ class _RawFile(io.RawIOBase):
 
     def readall(self) -> bytes:
         return self._take(max(0, self._size - self._position))
-
-
-def open_file(name: str, size: int, read: Callable[[int, int], bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_RawFile(name, size, read), _BUFFER)
