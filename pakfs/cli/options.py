@@ -18,6 +18,7 @@ from pakfs.support.errors import UsageError, log
 from pakfs.tree.base import FileAtPath
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import parse_engine
+from pakfs.unreal.packages import is_package
 
 Function = Callable[..., Any]
 PATH = click.Path(readable=False)  # for completion only: our own errors have the right exit codes
@@ -190,6 +191,10 @@ def selected(session: Session, filters: Sequence[str]) -> list[FileAtPath]:
 
 def total_size(files: Sequence[FileAtPath]) -> int:
     return sum(node.weight for _, node in files)
+
+
+def size_of_packages(session: Session) -> int:
+    return sum(node.weight for path, node in session.stored.files() if is_package(path))
 
 
 def warn_of_no_match(filters: Sequence[str], with_views: bool = True) -> None:

@@ -22,7 +22,7 @@ from pakfs.sources.sidecar import Sidecar, parse_sidecar
 from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import CorruptError, PakError, ReadError, check_format_version, describe
 from pakfs.support.limits import MAX_ENTRIES, MAX_INDEX_BYTES
-from pakfs.support.processes import Advance, no_progress
+from pakfs.support.processes import Advance
 from pakfs.support.text import as_text
 from pakfs.tree.base import FileAtPath, Node
 
@@ -41,11 +41,10 @@ def save_snapshot(
     files: Sequence[FileAtPath],
     path: str,
     report: Callable[[ReadError], None],
-    *,
-    with_text: bool = False,
-    advance: Advance = no_progress,
+    with_text: bool,
+    advance: Advance,
 ) -> int:
-    """Return the snapshot's size. An unreadable file goes to `report`, and is saved without a hash."""
+    """Write a snapshot, and return its size. An unreadable file goes to `report`, and gets no hash."""
     replaces = os.path.exists(path)
     if replaces and not (os.path.isfile(path) and is_snapshot(path)):
         raise FileExistsError(errno.EEXIST, "exists and is not a snapshot; name a new file last", path)

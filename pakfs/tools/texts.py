@@ -1,7 +1,7 @@
 """Gather every text of a game into one PO file for translators."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -82,10 +82,9 @@ def gather_texts(
 ) -> GameTexts:
     """Gather the native texts of every target, then those of packages that no target has."""
     files, asset_at = list(session.stored.files()), session.resolver.asset
-    decoder = Decoder(session.resolver)
     texts = GameTexts(culture)
     paths = (asset.path for path, _ in files if fold(path).endswith(".locres") and (asset := asset_at(path)))
-    targets = _targets(decoder.loader.resolver, paths)
+    targets = _targets(session.resolver, paths)
     chosen = [target for target in targets if only_target is None or _is_named(target, only_target)]
     if not chosen and only_target is not None:
         names = ", ".join(target.folder.rpartition("/")[2] for target in targets) or "none"
@@ -96,7 +95,7 @@ def gather_texts(
         except PakError as error:
             texts.failures.append(error)
     packages = [(path, node.weight) for path, node in files if is_package(path)]
-    _add_packages(texts, _read_packages(decoder, packages, asset_at, advance))
+    _add_packages(texts, _read_packages(session, packages, advance))
     if only_target is not None:
         # The texts that no target has go with the first, which is the game's own.
         folders = {target.folder for target in chosen} | ({""} if targets[0] in chosen else set())
@@ -131,7 +130,7 @@ def _add_target(texts: GameTexts, target: Target, is_marked: bool) -> None:
             summary.count += 1
     texts.targets.append(summary)
     for culture in target.files:
-        if fold(culture) == fold(texts.culture or "\0"):
+        if texts.culture and fold(culture) == fold(texts.culture):
             texts.translated = texts_of(target.read(culture)) | texts.translated
 
 
@@ -161,22 +160,20 @@ def _package_of(path: str) -> str:
 
 
 def _read_packages(
-    decoder: Decoder,
-    packages: list[tuple[str, int]],
-    asset_at: Callable[[str], Asset | None],
-    advance: Advance,
+    session: Session, packages: list[tuple[str, int]], advance: Advance
 ) -> list[_PackageTexts]:
-    def work(batch: list[tuple[str, int]]) -> Iterator[tuple[list[_PackageTexts], int]]:
-        assets = filter(None, (asset_at(path) for path, _ in batch))
-        yield [_read_package(decoder, asset) for asset in assets], sum(size for _, size in batch)
-
+    """Read the texts of packages, given by path and size, on all cores."""
+    decoder, asset_at = Decoder(session.resolver), session.resolver.asset
     decoder.viewer(KINDS["json"]).prepare()
-    read = []
-    with closing(map_files(work, packages, lambda package: _WORK_PER_BYTE * package[1])) as batches:
-        for batch, size in batches:
-            read += batch
-            advance(size)
-    return sorted(read, key=lambda package: package.path)
+
+    def work(batch: list[tuple[str, int]]) -> list[_PackageTexts]:
+        return [_read_package(decoder, asset) for path, _ in batch if (asset := asset_at(path))]
+
+    def report(done: int) -> None:
+        advance(done // _WORK_PER_BYTE)
+
+    with closing(map_files(work, packages, lambda package: _WORK_PER_BYTE * package[1], report)) as read:
+        return sorted(read, key=lambda package: package.path)
 
 
 def _read_package(decoder: Decoder, asset: Asset) -> _PackageTexts:

@@ -15,7 +15,7 @@ from pakfs.formats.iostore.signature import check_toc_signatures
 from pakfs.formats.pak.signature import check_rsa_block
 from pakfs.keys import KeyRing
 from pakfs.support.errors import CorruptError, DecryptionError, PakError, UnsupportedError
-from pakfs.support.processes import Advance, forked_or_threaded_map, map_files, no_progress
+from pakfs.support.processes import Advance, forked_or_threaded_map, map_files
 from pakfs.unreal.paths import folder_names, safe_name
 
 _Item = tuple[str, int, int]  # path, size, ref
@@ -34,6 +34,12 @@ class VerifyReport:
     problems: list[Damage] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
 
+    def add(self, finding: PakError | Unchecked, path: str | None = None) -> None:
+        if isinstance(finding, Unchecked):
+            self.unchecked.append(finding.what)
+        else:
+            self.problems.append(Damage(path, finding))
+
 
 @dataclass(slots=True)
 class _Tally:
@@ -51,17 +57,12 @@ class _Tally:
         self.differing += other.differing
 
 
-def verify(
-    archive: Archive, keys: KeyRing, advance: Advance = no_progress, relative: bool = False
-) -> VerifyReport:
+def verify(archive: Archive, keys: KeyRing, advance: Advance, relative: bool) -> VerifyReport:
     """Check every entry, those that other archives override too. `advance` is told of bytes done."""
     report = VerifyReport(archive.path)
     archive.prepare_reads()
     for finding in chain(archive.check(), _check_signatures(archive, keys)):
-        if isinstance(finding, Unchecked):
-            report.unchecked.append(finding.what)
-        else:
-            report.problems.append(Damage(None, finding))
+        report.add(finding)
     items = list(_entries(archive, relative))
     report.entries = len(items)
     total = _Tally()
@@ -79,10 +80,11 @@ def verify(
         report.unchecked.append(
             f"the hash of {len(total.differing)} entries: they are damaged, or it is of their original bytes"
         )
-    _check_header(archive, items, report)
+    if isinstance(archive, Container):
+        _check_header(archive, items, report)
     for (kind, reason), count in total.undecoded.items():
         report.unchecked.append(f"that {count} entries decode")
-        report.problems.append(Damage(None, kind(f"{count} entries cannot be read: {reason}")))
+        report.add(kind(f"{count} entries cannot be read: {reason}"))
     return report
 
 
@@ -92,17 +94,16 @@ def _check_signatures(archive: Archive, keys: KeyRing) -> Iterator[PakError | Un
     return check_rsa_block(archive, keys)
 
 
-def _check_header(archive: Archive, items: list[_Item], report: VerifyReport) -> None:
-    if isinstance(archive, Container):
-        from pakfs.tools.verify_header import check_container_header  # it brings the asset layer with it
+def _check_header(container: Container, items: list[_Item], report: VerifyReport) -> None:
+    from pakfs.tools.verify_header import check_container_header  # it brings the asset layer with it
 
-        damaged = {problem.path for problem in report.problems}
-        paths = {ref: path for path, _, ref in items}
-        for ref, finding in check_container_header(archive):
-            if isinstance(finding, Unchecked):
-                report.unchecked.append(finding.what)
-            elif ref is None or paths[ref] not in damaged:
-                report.problems.append(Damage(None if ref is None else paths[ref], finding))
+    damaged = {problem.path for problem in report.problems}
+    paths = {ref: path for path, _, ref in items}
+    for ref, finding in check_container_header(container):
+        if ref is None:
+            report.add(finding)
+        elif paths[ref] not in damaged:
+            report.add(finding, paths[ref])
 
 
 def total_size(archive: Archive) -> int:

@@ -11,7 +11,6 @@ from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal import paths
-from pakfs.unreal.paths import split
 
 OVERLAY = "(overlay)"
 _MOST_SEARCHED = 200_000
@@ -35,7 +34,8 @@ class PathClaims:
 
 
 def which(tree: Tree, merged: MergedTree, path: str) -> PathClaims:
-    claims = merged.claims("/".join(split(path)))
+    """Return every archive that has a path, with why it wins or loses. `tree` may add an overlay."""
+    claims = merged.claims("/".join(paths.split(path)))
     try:
         listed, shown = tree.find(path)
     except FileNotFoundError:

@@ -6,7 +6,6 @@ from pakfs.cli import options, outcome, output
 from pakfs.cli.options import Command, Opener
 from pakfs.cli.progress import progress
 from pakfs.tools.refs import find_refs
-from pakfs.unreal.packages import is_package
 
 
 @click.command("refs", cls=Command)
@@ -27,11 +26,7 @@ def command(sources: Sequence[str], path: str, uses: bool, as_json: bool, opener
       pakfs refs ~/Games/X Game/Content/Items/DT_Items.uasset --uses --json
     """
     session = opener.open(sources)
-
-    def total() -> int:
-        return sum(node.weight for name, node in session.stored.files() if is_package(name))
-
-    with progress("searching", total) as advance:
+    with progress("searching", lambda: options.size_of_packages(session)) as advance:
         refs = find_refs(session, path, uses, outcome.note, advance)
     if as_json:
         output.as_json({"refs": [ref._asdict() for ref in refs]})

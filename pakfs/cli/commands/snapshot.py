@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from pakfs.cli import messages, outcome
-from pakfs.cli.options import PATH, Command, Opener, selected, sources_argument, total_size, view_options
+from pakfs.cli.options import PATH, Command, Opener, sources_argument, total_size, view_options
 from pakfs.cli.output import count_text, size_text
 from pakfs.cli.progress import progress
 from pakfs.tools.snapshot import save_snapshot
@@ -23,7 +23,7 @@ def command(sources: Sequence[str], file: str, text: bool, opener: Opener) -> No
       pakfs diff before.snapshot ~/Games/X --text
     """
     session = opener.open(sources, strict=True)
-    files = selected(session, ())
+    files = list(session.files())
     with progress("hashing", lambda: total_size(files)) as advance:
         size = save_snapshot(session, files, file, outcome.fail, with_text=text, advance=advance)
     messages.notice(f"recorded {count_text(len(files), 'file')} in {file} ({size_text(size)})")

@@ -10,7 +10,6 @@ from pakfs.cli.progress import progress
 from pakfs.support import atomic
 from pakfs.support.errors import log
 from pakfs.tools.texts import GameTexts, gather_texts
-from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import first_of
 
 _MOST_CAUSES = 3
@@ -48,11 +47,7 @@ def command(
             raise click.UsageError(f"{file} is a folder; name the file to write, such as Game.locres.po")
         atomic.check_target(file, force)
     session = opener.open(sources)
-
-    def total() -> int:
-        return sum(node.weight for name, node in session.stored.files() if is_package(name))
-
-    with progress("reading", total) as advance:
+    with progress("reading", lambda: options.size_of_packages(session)) as advance:
         texts = gather_texts(session, culture and culture.replace("_", "-"), target, advance)
     for failure in texts.failures:
         outcome.fail(failure)

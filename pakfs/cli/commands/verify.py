@@ -51,7 +51,7 @@ def _check(archive: Archive, keys: KeyRing, relative: bool) -> dict[str, Any]:
     except OSError as error:
         error.filename = error.filename or archive.path
         return _fail(archive.path, error)
-    return _tell(report)
+    return _result(report)
 
 
 def _fail(path: str, error: PakError | OSError) -> dict[str, Any]:
@@ -60,7 +60,8 @@ def _fail(path: str, error: PakError | OSError) -> dict[str, Any]:
     return {"path": path, "ok": False, "entries": 0, "problems": problems, "unchecked": ["all of it"]}
 
 
-def _tell(report: VerifyReport) -> dict[str, Any]:
+def _result(report: VerifyReport) -> dict[str, Any]:
+    """Report an archive's problems, and return its entry in the JSON."""
     for problem in report.problems:
         outcome.fail(
             about(f"{report.archive}: {problem.path}" if problem.path else report.archive, problem.error)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pakfs.assets.views.kinds import Kind, kind_of_view
 from pakfs.support.errors import PakError, ReadError
-from pakfs.support.processes import Advance, forked_or_threaded_map, map_files, no_progress
+from pakfs.support.processes import Advance, forked_or_threaded_map, map_files
 from pakfs.tools.diff.sides import Side
 from pakfs.tools.snapshot import STORED_HASH_BYTES
 from pakfs.tree.asset_files import asset_key
@@ -67,7 +67,7 @@ class Comparison:
         """Return the sum of what `changes` will give to `advance`."""
         return sum(new.weight for _, (_, new) in self._pairs)
 
-    def changes(self, deep: bool, advance: Advance = no_progress, with_unshown: bool = False) -> list[Change]:
+    def changes(self, deep: bool, advance: Advance, with_unshown: bool) -> list[Change]:
         """Return the differences, sorted by path. A pair that cannot be read is reported, and left out.
 
         `with_unshown` also fills `unshown`.
@@ -121,7 +121,7 @@ class Comparison:
 
 
 def _is_newly_shown(change: Change, recorded: Mapping[str, Node], deep: bool) -> bool:
-    """Tell a view that a snapshot lacks though it has the very asset, as one made with no Bink decoder."""
+    """Tell whether a view is missing from a snapshot of the same asset, such as one made without Bink."""
     path, view = change.new or change.old or ("", None)
     if not isinstance(view, ViewNode):
         return False
@@ -168,7 +168,7 @@ def _same_files(old: Sequence[Node], new: Sequence[Node], deep: bool = True) -> 
 
 
 def _show_the_same(old: Node, new: Node, kind: Kind) -> bool:
-    """Tell whether a view and a file with other bytes are two forms of the same, or of two releases."""
+    """Tell whether two files with different bytes are the same view, saved by another tool or release."""
     if not (kind.is_text or kind.many_forms):
         return False
     before, after = b"".join(old.stream()), b"".join(new.stream())  # empty if a snapshot lacks the text

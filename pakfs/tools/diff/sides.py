@@ -76,7 +76,7 @@ def kinds_in_snapshots(sources: Iterable[str]) -> frozenset[str]:
 
 
 def pair_up(old: Side, new: Side) -> None:
-    """Make two sides ready. An archive beside a folder is a mod, which needs its game to be decoded."""
+    """Prepare two sides for decoding. An archive beside a folder is a mod, and decodes with that game."""
     if old.session and new.session:
         new.session.share_notices(old.session)
         if new.session.kinds and old.is_one_file != new.is_one_file:
@@ -116,7 +116,7 @@ def _folder_side(directory: str, folder: NamedFolder, options: OpenOptions) -> S
     respell = _respeller(directory, folder.origin or Origin(relative=options.relative), options.relative)
 
     def is_other_view(path: str) -> bool:
-        """Tell a view that was not asked for. Among stored files, an edited one counts as a file."""
+        """Tell whether a path is a view that was not asked for. With no --view, an edit is a file."""
         kind, live = kind_of_view(path), folder.live
         if kind is None or kind.name in options.views:
             return False
