@@ -1,7 +1,8 @@
-"""The engine releases that write one version of a format."""
+"""The versions of a format, and the engine releases that write each."""
 
+from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pakfs.unreal.engine import RELEASES, Engine, parse_engine
 
@@ -23,3 +24,14 @@ class ReleaseRange(NamedTuple):
         if self.first == "4.0":
             return f"UE {self.last} or older"
         return f"UE {self.first}" + (f" to {self.last}" if self.last != self.first else "")
+
+
+class FormatVersion(IntEnum):
+    """An enum whose members are each given as a number and a `ReleaseRange`."""
+
+    releases: ReleaseRange
+
+    def __new__(cls, number: int, releases: Any = None) -> Self:
+        member = int.__new__(cls, number)
+        member._value_, member.releases = number, releases
+        return member

@@ -1,11 +1,11 @@
 """The header of a `.utoc`, and where its tables lie."""
 
 import struct
-from enum import IntEnum, IntFlag
+from enum import IntFlag
 from typing import NamedTuple
 
 from pakfs import codecs
-from pakfs.formats.releases import ReleaseRange
+from pakfs.formats.releases import FormatVersion, ReleaseRange
 from pakfs.keys.cipher import IV_SIZE, Mode
 from pakfs.support.errors import CorruptError, NotAnArchiveError, UnsupportedError
 from pakfs.support.limits import MAX_BLOCK_BYTES, MAX_ENTRIES
@@ -20,22 +20,18 @@ NOT_SPLIT = (1 << 64) - 1
 _MOST_METHODS = 255
 
 
-class TocVersion(IntEnum):
+class TocVersion(FormatVersion):
     """`EIoStoreTocVersion`, named for what each brought."""
 
-    DIRECTORY_INDEX = 2
-    PARTITIONS = 3
-    PERFECT_HASH = 4
-    HASH_OVERFLOW = 5
-    ON_DEMAND = 6
-    NO_ON_DEMAND = 7
-    SHORT_METAS = 8
-    SOURCE_HASHES = 9
-    CIPHER_CHOICE = 10
-
-    @property
-    def releases(self) -> ReleaseRange:
-        return _RELEASES[self]
+    DIRECTORY_INDEX = 2, ReleaseRange("4.25", "4.26")
+    PARTITIONS = 3, ReleaseRange("4.27", "4.27")
+    PERFECT_HASH = 4, ReleaseRange("4.27", "5.0", between=True)
+    HASH_OVERFLOW = 5, ReleaseRange("5.0", "5.3")
+    ON_DEMAND = 6, ReleaseRange("5.4", "5.4")
+    NO_ON_DEMAND = 7, ReleaseRange("5.4", "5.5", between=True)
+    SHORT_METAS = 8, ReleaseRange("5.5", "5.8")
+    SOURCE_HASHES = 9, ReleaseRange("5.8", "6.0", between=True)
+    CIPHER_CHOICE = 10, ReleaseRange("6.0", "6.0")
 
 
 class ContainerFlag(IntFlag):
@@ -45,19 +41,6 @@ class ContainerFlag(IntFlag):
     ENCRYPTED = 0x02
     SIGNED = 0x04
     INDEXED = 0x08
-
-
-_RELEASES = {
-    2: ReleaseRange("4.25", "4.26"),
-    3: ReleaseRange("4.27", "4.27"),
-    4: ReleaseRange("4.27", "5.0", between=True),
-    5: ReleaseRange("5.0", "5.3"),
-    6: ReleaseRange("5.4", "5.4"),
-    7: ReleaseRange("5.4", "5.5", between=True),
-    8: ReleaseRange("5.5", "5.8"),
-    9: ReleaseRange("5.8", "6.0", between=True),
-    10: ReleaseRange("6.0", "6.0"),
-}
 
 
 class TocHeader(NamedTuple):
