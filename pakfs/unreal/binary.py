@@ -1,6 +1,7 @@
 """Read and write the engine's basic types. Every length is checked before it is used."""
 
 import struct
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pakfs.support.errors import CorruptError
@@ -50,6 +51,11 @@ def pack_string(text: str) -> bytes:
         return I32.pack(len(text) + 1) + text.encode() + b"\0"
     wide = text.encode("utf-16-le", "surrogatepass") + b"\0\0"
     return I32.pack(-len(wide) // 2) + wide
+
+
+def pack_rows(layout: struct.Struct, rows: Sequence[tuple[int, ...]]) -> bytes:
+    """Encode a count and the rows."""
+    return I32.pack(len(rows)) + b"".join(layout.pack(*row) for row in rows)
 
 
 class Reader:
@@ -104,6 +110,14 @@ class Reader:
         if not 0 <= count * item_size <= self.remaining:
             raise self.malformed(f"claims {count} items that it has no room for")
         return count
+
+    def array(self, item_size: int, limit: int | None = None) -> bytes:
+        """Read a count, and return the bytes of that many items."""
+        return self.take(item_size * self.count(item_size, limit))
+
+    def rows(self, layout: struct.Struct, limit: int) -> Iterator[tuple[Any, ...]]:
+        """Read a count, and step over that many rows. They are unpacked as they are asked for."""
+        return layout.iter_unpack(self.array(layout.size, limit))
 
     def string(self) -> str:
         length = self.i32()

@@ -58,9 +58,9 @@ def read_preamble(reader: Reader) -> Preamble:
     ue3, version = reader.i32(), FileVersion(reader.i32(), reader.i32() if layout <= -8 else 0)
     licensee = reader.i32()
     saved_hash, size = (reader.take(20), reader.i32()) if layout == -9 else (b"", 0)
-    custom_versions = _stored(reader, lambda reader: reader.skip(20 * reader.count(20)))
+    custom_versions = _stored(reader, lambda reader: reader.array(20))
     size = size if layout == -9 else reader.i32()
-    name = _stored(reader, _skip_string)
+    name = _stored(reader, Reader.string)
     return Preamble(layout, name, reader.u32(), size, ue3, version, licensee, saved_hash, custom_versions)
 
 
@@ -70,18 +70,13 @@ def _stored(reader: Reader, skip: Skip) -> bytes:
     return reader.data[start : reader.position]
 
 
-def _skip_string(reader: Reader) -> None:
-    length = reader.i32()
-    reader.skip(length if length >= 0 else -2 * length)
-
-
 def _skip_strings(reader: Reader) -> None:
     for _ in range(reader.count(4, 10_000)):
-        _skip_string(reader)
+        reader.string()
 
 
 def _skip_numbers(reader: Reader) -> None:
-    reader.skip(4 * reader.count(4))
+    reader.array(4)
 
 
 def _skip_older_generations(reader: Reader) -> None:
@@ -102,7 +97,7 @@ def _fields(version: FileVersion, cooked: bool) -> list[tuple[str, str | Skip]]:
     return [
         *numbers("name_count name_offset"),
         *numbers("soft_path_count soft_path_offset", ue5 >= 1008),
-        *([("localization_id", _skip_string)] if not cooked and ue4 >= 516 else []),
+        *([("localization_id", Reader.string)] if not cooked and ue4 >= 516 else []),
         *numbers("text_count text_offset export_count export_offset import_count import_offset"),
         *numbers("cell_export_count cell_export_offset cell_import_count cell_import_offset", ue5 >= 1015),
         *numbers("metadata_offset", ue5 >= 1014),
@@ -114,9 +109,9 @@ def _fields(version: FileVersion, cooked: bool) -> list[tuple[str, str | Skip]]:
         ("generations", _skip_older_generations),
         *numbers("generation_exports generation_names"),
         ("saved_by", "10s"),
-        ("saved_by_branch", _skip_string),
+        ("saved_by_branch", Reader.string),
         ("compatible", "10s"),
-        ("compatible_branch", _skip_string),
+        ("compatible_branch", Reader.string),
         *numbers("compression_flags compressed_chunks source"),
         ("additional_packages", _skip_strings),
         *numbers("registry_offset"),

@@ -90,7 +90,7 @@ class ScriptObjects:
         names = chunks.names
         batch = NameBatch.read(reader, MAX_ITEMS) if names is None else NameBatch.read_ue4(names, MAX_ITEMS)
         self._names = batch.texts
-        self._table = reader.take(_ENTRY.size * reader.count(_ENTRY.size, MAX_ITEMS))
+        self._table = reader.array(_ENTRY.size, MAX_ITEMS)
         self._numbers = {own: n for n, (own,) in enumerate(struct.iter_unpack("<8xQ16x", self._table))}
 
     def __len__(self) -> int:

@@ -113,7 +113,7 @@ class ZenPackage(Package):
         return (
             listed
             if self.header.layout >= (5, 0)
-            else list(dict.fromkeys([*listed, *self.header.ue4_imported_ids()]))
+            else list(dict.fromkeys([*listed, *self.header.ue4_graph()]))
         )
 
     @functools.cached_property

@@ -14,29 +14,20 @@ from pakfs.assets.package.legacy_summary import WHAT
 from pakfs.assets.package.limits import MAX_ITEMS, damaged
 from pakfs.assets.package.tables import Tables
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.package.zen_header import CREATE, IMPORT, SERIALIZE, Bundle, ZenHeader
-from pakfs.unreal.binary import I32, U64, Reader
+from pakfs.assets.package.zen_header import BUNDLE_ARC, CREATE, IMPORT, SERIALIZE, Bundle, ZenHeader
+from pakfs.unreal.binary import I32, U64, Reader, pack_rows
 from pakfs.unreal.hashes import ID_BITS, name_id
 
 Arcs = list[tuple[int, ...]]
-_BUNDLE_ARC = struct.Struct("<2i")  # the bundle that is waited for, and ours
 _IMPORT_ARC = struct.Struct("<iBi")  # from 5.0: an import, its step, and our bundle
-
-
-def _read_arcs(reader: Reader, layout: struct.Struct) -> Arcs:
-    return list(layout.iter_unpack(reader.take(layout.size * reader.count(layout.size, MAX_ITEMS))))
-
-
-def _pack_arcs(arcs: Arcs, layout: struct.Struct) -> bytes:
-    return I32.pack(len(arcs)) + b"".join(layout.pack(*arc) for arc in arcs)
 
 
 def read_graph(header: ZenHeader) -> tuple[Arcs, list[Arcs]]:
     """Return the arcs between a UE5 package's own bundles, and those from each imported package."""
     reader = Reader(header.graph or bytes(4), WHAT)
-    own, imported = _read_arcs(reader, _BUNDLE_ARC), []
+    own, imported = list(reader.rows(BUNDLE_ARC, MAX_ITEMS)), []
     while reader.remaining >= I32.size:
-        imported.append(_read_arcs(reader, _IMPORT_ARC))
+        imported.append(list(reader.rows(_IMPORT_ARC, MAX_ITEMS)))
     return own, imported
 
 
@@ -153,23 +144,20 @@ def _ue5_graph(
         if position >= len(lists):
             raise damaged("imports from a package that its graph lacks")
         lists[position] = sorted({*lists[position], need})
-    return _pack_arcs(own, _BUNDLE_ARC) + b"".join(_pack_arcs(arcs, _IMPORT_ARC) for arcs in lists)
+    return pack_rows(BUNDLE_ARC, own) + b"".join(pack_rows(_IMPORT_ARC, arcs) for arcs in lists)
 
 
 def _ue4_graph(
     package: ZenPackage, header: ZenHeader, tables: Tables, packages: Sequence[int], needs: Needs
 ) -> bytes:
-    reader = Reader(header.graph or bytes(4), WHAT)
-    graph = {reader.u64(): _read_arcs(reader, _BUNDLE_ARC) for _ in range(reader.count(12, MAX_ITEMS))}
+    graph = {package_id: list(arcs) for package_id, arcs in header.ue4_graph().items()}
     for index, command, ours in needs:
         root, *inner = tables.chain(~index)
         if name_id(root) in packages:
             arcs, theirs = graph.setdefault(name_id(root), []), _bundle_of(package, root, inner, command)
             if not any(theirs <= old_theirs and old_ours <= ours for old_theirs, old_ours in arcs):
                 arcs.append((theirs, ours))
-    lists = (
-        U64.pack(package_id) + _pack_arcs(arcs, _BUNDLE_ARC) for package_id, arcs in sorted(graph.items())
-    )
+    lists = (U64.pack(package_id) + pack_rows(BUNDLE_ARC, arcs) for package_id, arcs in sorted(graph.items()))
     return I32.pack(len(graph)) + b"".join(lists)
 
 

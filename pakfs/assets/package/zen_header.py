@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ _BULK = struct.Struct("<3qIB3x")
 _PAIR = struct.Struct("<2I")
 _VERSIONS = struct.Struct("<I3i")
 _BUNDLE = struct.Struct("<Q2I")
+BUNDLE_ARC = struct.Struct("<2i")  # the bundle that is waited for, and ours
 # The first release of each layout, and its releases.
 _FIRSTS = [Engine(4, 26), Engine(5, 0), Engine(5, 2), Engine(5, 3), Engine(5, 4), Engine(5, 6), Engine(7, 0)]
 _LAYOUTS = {
@@ -120,13 +121,10 @@ class ZenHeader:
         texts = NameBatch.read(reader, MAX_ITEMS).texts
         return [name_text(texts, position, reader.u32()) for position in range(len(texts))]
 
-    def ue4_imported_ids(self) -> list[int]:
+    def ue4_graph(self) -> dict[int, Iterator[tuple[int, ...]]]:
+        """Return the arcs from each imported package, by its id."""
         reader = Reader(self.graph or bytes(4), WHAT)
-        ids = []
-        for _ in range(reader.count(12, MAX_ITEMS)):
-            ids.append(reader.u64())
-            reader.skip(8 * reader.count(8))
-        return ids
+        return {reader.u64(): reader.rows(BUNDLE_ARC, MAX_ITEMS) for _ in range(reader.count(12, MAX_ITEMS))}
 
 
 def _no_package() -> UnsupportedError:

@@ -35,7 +35,7 @@ def write_zen(package: ZenPackage, tables: Tables) -> bytes:
         header = _with_dependencies(header, tables, exports)
     if package.has_graph and packages is not None:
         _note_imported_packages(
-            tables, [] if ue4 and set(packages) <= set(header.ue4_imported_ids()) else list(packages)
+            tables, [] if ue4 and set(packages) <= set(header.ue4_graph()) else list(packages)
         )
     header = dataclasses.replace(
         header,

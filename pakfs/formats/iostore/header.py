@@ -1,9 +1,9 @@
 """The container header chunk (`FIoContainerHeader`): the loader's list of a container's packages."""
 
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pakfs.formats.archive import Archive
 from pakfs.formats.iostore.chunk_id import ChunkId, ChunkType, make_chunk_id
@@ -11,7 +11,7 @@ from pakfs.formats.iostore.store import HeaderVersion, StoreEntries, StoreEntry,
 from pakfs.formats.iostore.toc import TocVersion
 from pakfs.support.errors import UnsupportedError
 from pakfs.support.limits import MAX_ENTRIES
-from pakfs.unreal.binary import U32, U64, Reader, Writer
+from pakfs.unreal.binary import U32, U64, Reader, Writer, pack_rows
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import HASH_MARKER, NameBatch, split_number
 from pakfs.unreal.packages import LOCALIZED_NAME
@@ -71,7 +71,7 @@ class ContainerHeader:
         count = reader.u32() if version < HeaderVersion.OPTIONAL_SEGMENTS else None
         header = cls(version, container_id, {})
         if version <= HeaderVersion.UE4:
-            header.ue4_names = reader.take(reader.count(1)), reader.take(reader.count(1))
+            header.ue4_names = reader.array(1), reader.array(1)
         header.entries = entries = StoreEntries(reader, version)
         header.version = entries.version
         if count not in (None, len(entries)):
@@ -102,22 +102,23 @@ class ContainerHeader:
 
     def _read_ue4_end(self, reader: Reader) -> None:
         for _ in range(reader.count(8, _MOST_CULTURES)):
-            self.cultures.append(Culture(reader.string(), [Redirect(*row) for row in _rows(reader, _PAIR)]))
-        self.redirects = [Redirect(*row) for row in _rows(reader, _PAIR)]
+            name, rows = reader.string(), reader.rows(_PAIR, MAX_ENTRIES)
+            self.cultures.append(Culture(name, [Redirect(*row) for row in rows]))
+        self.redirects = [Redirect(*row) for row in reader.rows(_PAIR, MAX_ENTRIES)]
 
     def _write_ue4_end(self, writer: Writer) -> None:
         writer.i32(len(self.cultures))
         for name, packages in self.cultures:
             writer.string(name)
-            _write_rows(writer, _PAIR, [(row.source_id, row.target_id) for row in packages])
-        _write_rows(writer, _PAIR, [(row.source_id, row.target_id) for row in self.redirects])
+            writer += pack_rows(_PAIR, [(row.source_id, row.target_id) for row in packages])
+        writer += pack_rows(_PAIR, [(row.source_id, row.target_id) for row in self.redirects])
 
     def _read_ue5_end(self, reader: Reader) -> None:
         if self.version >= HeaderVersion.OPTIONAL_SEGMENTS:
             self.optional_entries = StoreEntries(reader, self.version)
         self.names = list(NameBatch.read(reader, MAX_ENTRIES).texts)
-        self.localized = [LocalizedPackage(*row) for row in _rows(reader, _LOCALIZED)]
-        self.redirects = [Redirect(*row) for row in _rows(reader, _REDIRECT)]
+        self.localized = [LocalizedPackage(*row) for row in reader.rows(_LOCALIZED, MAX_ENTRIES)]
+        self.redirects = [Redirect(*row) for row in reader.rows(_REDIRECT, MAX_ENTRIES)]
         if self.version >= HeaderVersion.SOFT_REFERENCES_OFFSET:
             _, size = reader.unpack(_PLACE)
             self.soft_references = reader.take(size)
@@ -132,8 +133,8 @@ class ContainerHeader:
         if self.version >= HeaderVersion.OPTIONAL_SEGMENTS:
             write_entries(writer, self.optional_entries, self.version)
         writer += NameBatch().holding(self.names).pack()
-        _write_rows(writer, _LOCALIZED, self.localized)
-        _write_rows(writer, _REDIRECT, self.redirects)
+        writer += pack_rows(_LOCALIZED, self.localized)
+        writer += pack_rows(_REDIRECT, self.redirects)
         if self.version >= HeaderVersion.SOFT_REFERENCES_OFFSET:
             writer.pack(_PLACE, len(writer) + _PLACE.size, len(self.soft_references))
         if self.version >= HeaderVersion.SOFT_REFERENCES:
@@ -172,16 +173,6 @@ def _read_version(reader: Reader) -> HeaderVersion:
             " update pakfs"
         )
     return HeaderVersion(number)
-
-
-def _rows(reader: Reader, layout: struct.Struct) -> Iterable[tuple[Any, ...]]:
-    return layout.iter_unpack(reader.take(layout.size * reader.count(layout.size, MAX_ENTRIES)))
-
-
-def _write_rows(writer: Writer, layout: struct.Struct, rows: Sequence[tuple[int, ...]]) -> None:
-    writer.i32(len(rows))
-    for row in rows:
-        writer.pack(layout, *row)
 
 
 def new_header(

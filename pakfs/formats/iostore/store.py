@@ -82,8 +82,8 @@ class StoreEntries(Mapping[int, StoreEntry]):
 
     def __init__(self, reader: Reader, version: HeaderVersion) -> None:
         """Read the entries. For UE4, `self.version` is the form in which records and lists add up."""
-        self._ids = array("Q", reader.take(U64.size * reader.count(U64.size, MAX_ENTRIES)))
-        self._table = reader.take(reader.count(1))
+        self._ids = array("Q", reader.array(U64.size, MAX_ENTRIES))
+        self._table = reader.array(1)
         self._what = reader.what
         ue4 = version <= HeaderVersion.UE4
         for self.version in (HeaderVersion.UE4, HeaderVersion.UE4_SHORT) if ue4 else (version,):
