@@ -97,6 +97,7 @@ class Archive(ABC):
     """One pak or container. Making it reads the footer or header; `load` reads the index.
 
     A `ref` is the format's own number for an entry. Errors leave the archive's name to the caller.
+    The defaults are those of a format with no index, keys, codecs, hashes or chunks.
     """
 
     storage: Storage
@@ -131,8 +132,8 @@ class Archive(ABC):
     def storages(self) -> list[Storage]:
         return [self.storage]
 
-    @abstractmethod
-    def load(self, keys: KeyRing) -> None: ...
+    def load(self, keys: KeyRing) -> None:  # noqa: B027
+        """Read the index."""
 
     @abstractmethod
     def columns(self, listing: Listing) -> Columns:
@@ -154,21 +155,20 @@ class Archive(ABC):
     @abstractmethod
     def packing(self, ref: int) -> Packing: ...
 
-    @abstractmethod
     def digest(self, ref: int) -> bytes:
         """Return the entry's stored hash without reading its data; empty if it has none."""
+        return b""
 
-    @abstractmethod
-    def prepare_reads(self) -> None:
+    def prepare_reads(self) -> None:  # noqa: B027
         """Choose the key and do whatever else each forked worker would repeat. Failures are left to reads."""
 
-    @abstractmethod
     def obstacles(self) -> Iterator[PakError]:
         """Yield an error for each missing key or codec that files need, judging by a sample of them."""
+        return iter(())
 
-    @abstractmethod
     def check(self) -> Iterator[PakError | Unchecked]:
         """Check all but the entries' data: that the indexes, records and signature table agree."""
+        return iter(())
 
     def likely_methods(self) -> set[str]:
         """Return the compression methods in use, judging by a sample of the files."""

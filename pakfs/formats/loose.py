@@ -3,24 +3,12 @@
 import errno
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from pakfs.formats.archive import (
-    STORED,
-    Archive,
-    Block,
-    Columns,
-    Facts,
-    HashKind,
-    Layout,
-    Listing,
-    Packing,
-    Unchecked,
-)
+from pakfs.formats.archive import STORED, Archive, Block, Columns, Facts, HashKind, Layout, Listing, Packing
 from pakfs.formats.content import BLOCK_SIZE
-from pakfs.keys import KeyRing
-from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.errors import CorruptError
 from pakfs.support.storage import FileStorage, Storage
 
 
@@ -49,9 +37,6 @@ class LooseArchive(Archive):
             self._files += inside
         self.storage = _Whole(path, self._files)
 
-    def load(self, keys: KeyRing) -> None:
-        pass
-
     def columns(self, listing: Listing) -> Columns:
         refs = range(listing.start, listing.start + listing.files)
         files = self._files[refs.start : refs.stop]
@@ -69,18 +54,6 @@ class LooseArchive(Archive):
 
     def packing(self, ref: int) -> Packing:
         return Packing(self._files[ref].size, STORED, False)
-
-    def digest(self, ref: int) -> bytes:
-        return b""
-
-    def prepare_reads(self) -> None:
-        pass
-
-    def obstacles(self) -> Iterator[PakError]:
-        return iter(())
-
-    def check(self) -> Iterator[PakError | Unchecked]:
-        return iter(())
 
 
 class _FileLayout(Layout):
