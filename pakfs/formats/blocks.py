@@ -178,9 +178,8 @@ def _has_other_hash(layout: Layout) -> bool:
     """Tell whether the digest is of another kind that mod tools write. This reads the file again."""
     for kind in layout.hash_kinds[1:]:
         hasher = _hasher(kind)
-        for _, pieces in _read_all(layout):
-            for piece in pieces:
-                hasher.update(piece)
+        for piece in stream(layout, verify=False):
+            hasher.update(piece)
         if hasher.digest()[:20] == layout.digest:
             return True
     return stored_hash_matches(layout)  # this takes in any filler between the blocks

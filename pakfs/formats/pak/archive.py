@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 from pakfs.formats.archive import STORED, Archive, Columns, Facts, Listing, Packing, Unchecked
@@ -115,7 +115,9 @@ class PakArchive(Archive):
             return unknown_method(number)
         if not number & ~HINT_BITS:  # alone, a hint means nothing, but some games use it for a codec
             return STORED if record.size == record.stored_size else unknown_method(number)
-        name = method_of_flags(record, partial(self._refutes, ref))
+        name = method_of_flags(number)
+        if name is None or self._refutes(ref, name):  # games reuse the flags
+            name = unknown_method(number)
         if record.size:
             self._methods[number] = name
         return name

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Protocol
 
 from pakfs.formats.archive import Listing
 from pakfs.formats.pak.index import IndexReader
@@ -21,17 +20,8 @@ _BETWEEN_NAMES = struct.Struct("<Bii")  # the last byte of one, its location, an
 _PAIR = struct.Struct("<ii")
 
 
-class Directories(Protocol):
-    listings: list[Listing]  # without the directories that hold no file
-
-    def names(self, listing: Listing) -> tuple[Sequence[str], Sequence[int]]:
-        """Return the files' names, and their locations."""
-
-    def names_fit_version(self, thorough: bool) -> bool:
-        """Tell whether the first name, or every name, is stored as this version stores names."""
-
-
-def read_directories(reader: IndexReader, version: PakVersion) -> Directories:
+def read_directories(reader: IndexReader, version: PakVersion) -> "NestedDirectories | FlatDirectories":
+    """Return a directory index of either form. Its `listings` leave out the directories with no file."""
     if reader.data.startswith(_FLAT_MAGIC, reader.position):
         if version < PakVersion.FLAT_DIRECTORIES:
             raise reader.malformed("is of a later version")
@@ -81,6 +71,7 @@ class NestedDirectories:
         reader.skip(at - reader.position)
 
     def names(self, listing: Listing) -> tuple[Sequence[str], Sequence[int]]:
+        """Return the files' names, and their locations."""
         return self._ascii_names(listing) or self._any_names(listing)
 
     def _ascii_names(self, listing: Listing) -> tuple[list[str], list[int]] | None:
@@ -120,6 +111,7 @@ class NestedDirectories:
         return names, locations
 
     def names_fit_version(self, thorough: bool) -> bool:
+        """Tell whether the first name, or every name, is stored as this version stores names."""
         return self._utf8 not in islice(self._terminated(), None if thorough else 1)
 
     def _terminated(self) -> Iterator[bool]:

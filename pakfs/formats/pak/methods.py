@@ -1,9 +1,6 @@
 """From an entry's method number to a codec: by the footer's names, or up to version 7 by flags."""
 
-from collections.abc import Callable
-
 from pakfs.formats.archive import STORED
-from pakfs.formats.pak.entry import PakEntry
 from pakfs.formats.pak.footer import Footer
 from pakfs.formats.pak.version import PakVersion
 
@@ -23,10 +20,9 @@ def unknown_method(number: int) -> str:
     return f"method {number}"
 
 
-def method_of_flags(record: PakEntry, refutes: Callable[[str], bool]) -> str:
-    """Return the codec that an entry's flags name, unless its data `refutes` that: games reuse the flags."""
-    usual = next((name for name, bit in METHOD_BITS.items() if record.method & bit), None)
-    return usual if usual and not refutes(usual) else unknown_method(record.method)
+def method_of_flags(flags: int) -> str | None:
+    """Return the codec that the engine means by these flags."""
+    return next((name for name, bit in METHOD_BITS.items() if flags & bit), None)
 
 
 def can_start(method: str, block: bytes) -> bool:

@@ -29,6 +29,7 @@ class NewIndex(ABC):
         self._form = PlainForm(version)
         self._mount_point = mount_point
         self._cipher = cipher
+        self._plain: list[bytes] = []  # the plain records; in a single index, each after its path
 
     @abstractmethod
     def add(self, path: str, record: PakEntry | None) -> None:
@@ -51,23 +52,18 @@ class NewIndex(ABC):
 
 
 class NewSingleIndex(NewIndex):
-    def __init__(self, version: PakVersion, mount_point: str, cipher: Cipher | None) -> None:
-        super().__init__(version, mount_point, cipher)
-        self._entries: list[bytes] = []
-
     def add(self, path: str, record: PakEntry | None) -> None:
         record = record or PakEntry(-1, 0, 0, 0, False, 0, (), (), deleted=True)
-        self._entries.append(pack_string(path) + self._form.pack(record, local=False))
+        self._plain.append(pack_string(path) + self._form.pack(record, local=False))
 
     def regions(self, offset: int) -> list[Sealed]:
-        return [self._seal(self._head(len(self._entries)), *self._entries)]
+        return [self._seal(self._head(len(self._plain)), *self._plain)]
 
 
 class NewSplitIndex(NewIndex):
     def __init__(self, version: PakVersion, mount_point: str, cipher: Cipher | None) -> None:
         super().__init__(version, mount_point, cipher)
         self._encoded = bytearray()
-        self._plain: list[bytes] = []
         self._locations: dict[str, int] = {}
         # Hashes and names are made as the entries come, while the other cores are busy compressing.
         self._hasher = self._hasher_for(_SEEDS[0])
@@ -135,8 +131,3 @@ class NewSplitIndex(NewIndex):
 def _pack_utf8(name: str) -> bytes:
     data = name.encode()
     return I32.pack(len(data)) + data
-
-
-def new_index(version: PakVersion, mount_point: str, cipher: Cipher | None) -> NewIndex:
-    kind = NewSplitIndex if version >= PakVersion.SPLIT_INDEX else NewSingleIndex
-    return kind(version, mount_point, cipher)

@@ -14,7 +14,7 @@ from pakfs.formats.content import BLOCK_SIZE, Content, in_blocks, in_pieces
 from pakfs.formats.pak.entry import PakEntry, PlainForm, block_starts
 from pakfs.formats.pak.footer import Footer, pack_footer
 from pakfs.formats.pak.version import PakVersion
-from pakfs.formats.pak.writing.index import new_index, padded
+from pakfs.formats.pak.writing.index import NewSingleIndex, NewSplitIndex, padded
 from pakfs.formats.pak.writing.settings import Settings, require
 from pakfs.formats.writer import NewFile, Pipeline, Totals, run_jobs
 from pakfs.keys.cipher import Cipher
@@ -51,7 +51,7 @@ class Packer:
         else:
             data = b"".join(content.pieces())
             run = self._compress(data) if self.method and data else Run(data, [])
-        if not self.shrinks(content.size, run):
+        if not run.lengths or not self.shrinks(content.size, len(run.data), len(run.lengths)):
             run = self._store(b"".join(content.pieces()) if data is None else data)
         record = self.record(content.size, run.lengths)
         record.digest = sha1(memoryview(run.data)[: record.stored_size])
@@ -60,11 +60,9 @@ class Packer:
     def _ready_blocks(self, content: Content) -> Iterator[list[Buffer]] | None:
         return content.compressed() if self.block_size == BLOCK_SIZE else None
 
-    def shrinks(self, size: int, run: Run) -> bool:
-        return bool(run.lengths) and len(run.data) + self.table_size(len(run.lengths)) < size
-
-    def table_size(self, blocks: int) -> int:
-        return self.form.length(self.method, blocks) - self.form.length(0, 0)
+    def shrinks(self, size: int, stored_size: int, blocks: int) -> bool:
+        """Tell whether a file is smaller in compressed blocks, with their table counted in."""
+        return stored_size + self.form.length(self.method, blocks) - self.form.fixed_size < size
 
     def jobs(self, content: Content, compress: bool) -> Iterator[Callable[[], Run]]:
         """Read a large file, and yield the work that turns each part into a run."""
@@ -111,6 +109,7 @@ class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
             for compress, encrypt in product((True, False), repeat=2)
         }
         self.packer = self._packers[True, True]
+        new_index = NewSplitIndex if settings.version >= PakVersion.SPLIT_INDEX else NewSingleIndex
         self._index = new_index(settings.version, mount_point, cipher if settings.encrypts_index else None)
         self._compressed_any = False
 
@@ -143,7 +142,7 @@ class PakWriter(Pipeline[NewFile, tuple[PakEntry, bytes], Run]):
         blocks = -(-size // packer.block_size) if packer.method else 0
         try:
             record = self._write_runs(packer, offset, size, blocks, parts, advance)
-            if blocks and record.stored_size + packer.table_size(blocks) >= size:
+            if blocks and not packer.shrinks(size, record.stored_size, blocks):
                 with closing(run_jobs(packer.jobs(content, compress=False))) as stored:
                     record = self._write_runs(packer, offset, size, 0, stored, no_progress)
         except BaseException:
