@@ -7,8 +7,7 @@ from pakfs.assets.package.edit import PackageEdit
 from pakfs.assets.package.header_bytes import may_have_class
 from pakfs.assets.package.legacy_from_zen import to_legacy
 from pakfs.assets.package.loader import PackageLoader
-from pakfs.assets.package.model import Export, Located, Package
-from pakfs.assets.package.names import NameMapBuilder
+from pakfs.assets.package.model import Located, Package
 from pakfs.assets.package.objects import RefPlaces
 from pakfs.assets.package.payloads import Bulk, Skip
 from pakfs.assets.package.references import MissingObjectError
@@ -18,10 +17,8 @@ from pakfs.assets.package.zen_from_legacy import to_zen
 __all__ = [
     "Bulk",
     "BulkEntry",
-    "Export",
     "Located",
     "MissingObjectError",
-    "NameMapBuilder",
     "Package",
     "PackageEdit",
     "PackageLoader",

@@ -8,11 +8,11 @@ import re
 from typing import NamedTuple
 
 from pakfs.assets.package.legacy import LegacyPackage
-from pakfs.assets.package.model import Package, ue4_import_id
+from pakfs.assets.package.model import Package, public_hash
 from pakfs.assets.package.script_objects import Chain, join_chain
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import IMPORT, NULL_ID
-from pakfs.unreal.hashes import name_id, object_path_hash, script_object_id
+from pakfs.unreal.hashes import name_id, script_object_id
 
 CORE = "/Script/CoreUObject"
 UNKNOWN_PACKAGE = "/Unknown"
@@ -48,12 +48,12 @@ def hash_import(chain: Chain, ue4: bool) -> int | HashedImport:
         return number if chain[0] == UNKNOWN_PACKAGE else HashedImport(chain[0], number)
     if is_script(chain):
         return script_object_id(join_chain(chain))
-    return ue4_import_id(chain) if ue4 else HashedImport(chain[0], object_path_hash("/".join(chain[1:])))
+    return public_hash(chain, ue4) if ue4 else HashedImport(chain[0], public_hash(chain, ue4))
 
 
 def find_zen_import(package: ZenPackage, chain: Chain) -> int | None:
     """Return the ref under which a Zen package imports an object, whether or not it can name it."""
-    hashed = hash_import(chain, package.header.layout < (5, 0))
+    hashed = hash_import(chain, package.is_ue4)
     key = (name_id(hashed.package), hashed.export_hash) if isinstance(hashed, HashedImport) else hashed
     return package.refs_by_key.get(key) or None
 
@@ -72,11 +72,10 @@ def stored_class(package: Package, ref: int) -> Chain | None:
 
 def stands_for(chain: Chain, package: ZenPackage, object_id: int) -> bool:
     """Tell whether a path names the object that a Zen package imports under this id."""
-    ue4 = package.header.layout < (5, 0)
-    hashed = hash_import(chain, ue4)
+    hashed = hash_import(chain, package.is_ue4)
     if not isinstance(hashed, HashedImport):
         return hashed == object_id
-    if ue4 or object_id >> 62 != IMPORT:
+    if package.is_ue4 or object_id >> 62 != IMPORT:
         return False
     position, export_hash = package.import_key(object_id)
     known = package.imported_ids[position : position + 1]

@@ -49,7 +49,7 @@ class LegacyPackage(Package):
         return name if name.startswith("/") and self.fits[-1] >= (5, 1) else None
 
     @functools.cached_property
-    def name(self) -> str:
+    def name(self) -> str:  # type: ignore[override]
         if self.stated_name:
             return self.stated_name
         # The name map has it too, and knows better than the path what a plugin is called.

@@ -58,7 +58,7 @@ def to_legacy(loader: PackageLoader, asset: Asset) -> dict[str, bytes]:
             ue3=_UE3_VERSION, version=version, licensee=stated.licensee, custom_versions=stated.custom
         )
     # Before 5.3 the data may hold positions, which count from the start of the cooker's header.
-    size = zen.cooked_header_size if zen.layout < (5, 3) and zen.cooked_header_size <= _MOST_PADDING else 0
+    size = zen.cooked_header_size if package.has_graph and zen.cooked_header_size <= _MOST_PADDING else 0
     # 5.7's imports are the last that UAssetGUI reads, so they serve unless the release is known to be later.
     from_5_8 = min(package.engines) >= (5, 8)
     with numbers_in_range():
@@ -68,7 +68,7 @@ def to_legacy(loader: PackageLoader, asset: Asset) -> dict[str, bytes]:
 
 def _dependencies(package: ZenPackage) -> list[Dependencies]:
     """Return the Zen lists with the classes and templates of C++, which Zen leaves out."""
-    if package.header.layout < (5, 3):  # the true ones are lost; the way back needs none
+    if package.has_graph:  # the true ones are lost; the way back needs none
         return [Dependencies.implied_by(export) for export in package.exports]
     exports = []
     for export, lists in zip(package.exports, zen_dependencies(package.header), strict=True):
@@ -105,7 +105,7 @@ def _import_chain(package: ZenPackage, ref: int) -> Chain:
     # A redirected or localized package can answer under a path that hashes to something else.
     if (chain := package.named_import(ref)) and stands_for(chain, package, object_id):
         return chain
-    if object_id >> 62 == IMPORT and package.header.layout >= (5, 0):
+    if object_id >> 62 == IMPORT and not package.is_ue4:
         key = package.import_key(object_id)
         chain = package.imported_name(key.package) or "", made_up_name(key.export_hash)
         if chain[0] and stands_for(chain, package, object_id):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import logging
 import threading
 from collections.abc import Callable, Hashable, Sequence
 
@@ -24,13 +23,12 @@ from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import read_zen_header, releases_of_layout
 from pakfs.assets.source import Asset, Resolver
 from pakfs.support.cache import Cache
-from pakfs.support.errors import PakError, UnsupportedError
+from pakfs.support.errors import PakError, UnsupportedError, log
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import script_object_id
 from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import fold
 
-_log = logging.getLogger("pakfs")
 _MEMORY_PER_HEADER_BYTE = 10
 
 
@@ -43,10 +41,10 @@ class PackageLoader:
         self._script_objects: tuple[ScriptObjects | None] | None = None
         self._lock = threading.Lock()
 
-    def load(self, asset: Asset, engine: Engine | None = None) -> Package:
-        """Parse a header, afresh. `engine`, or else the resolver's, replaces the search for the release."""
+    def load(self, asset: Asset) -> Package:
+        """Parse a header, afresh. A release that the user stated replaces the search for one."""
         package = self.parse(asset)
-        stated = engine or self.resolver.engine
+        stated = self.resolver.engine
         if stated in package.engines or stated in package.fits:
             package.engines = (stated,)
         elif stated and not package.versioned:  # a game also loads older packages that state their version
@@ -103,7 +101,7 @@ class PackageLoader:
             chunks = self.resolver.script_objects()
             return ScriptObjects(chunks) if chunks else None
         except PakError as error:
-            _log.warning("the game's classes cannot be named: %s", error)
+            log.warning("the game's classes cannot be named: %s", error)
             return None
 
     def script_chain(self, object_id: int) -> Chain | None:

@@ -1,6 +1,7 @@
 """A package, whichever form it is stored in."""
 
 import abc
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,7 @@ from pakfs.assets.package.names import name_text
 from pakfs.assets.package.script_objects import Chain, join_chain
 from pakfs.assets.package.zen_header import IMPORT
 from pakfs.assets.source import Asset
+from pakfs.support.errors import PakError
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import ID_BITS, object_path_hash
 from pakfs.unreal.packages import split_part
@@ -63,6 +65,7 @@ class Package(abc.ABC):
 
     is_zen: bool
     asset: Asset
+    name: str  # its own, such as `/Game/Items/DT_Items`
     flags: int
     names: Sequence[str]  # the name map
     fits: tuple[Engine, ...]  # the releases that its header fits, oldest first
@@ -78,11 +81,7 @@ class Package(abc.ABC):
         self.loader = loader
         self.asset = asset
         self._paths: dict[int, str] = {}
-
-    @property
-    @abc.abstractmethod
-    def name(self) -> str:
-        """Its own name, such as `/Game/Items/DT_Items`."""
+        self._by_hash: dict[bool, dict[int, int]] = {}
 
     @property
     def saved_name(self) -> str:
@@ -197,18 +196,16 @@ class Package(abc.ABC):
     def _children(self) -> dict[tuple[int, str], int]:
         return {(export.outer_ref, fold(export.name)): ref for ref, export in enumerate(self.exports, 1)}
 
-    @functools.cached_property
-    def public_hashes(self) -> dict[int, int]:
-        """The exports by the hash that a Zen package of UE5 imports them with."""
-        return {self.export_hash(index): index for index in range(len(self.exports))}
+    def exports_by_hash(self, ue4: bool) -> dict[int, int]:
+        """Return the exports by their `public_hash`. If damage hides those, there are none."""
+        if ue4 not in self._by_hash:
+            # The package that imports them then leaves an import unnamed, and does not fail.
+            with contextlib.suppress(PakError):
+                self._by_hash[ue4] = {self._public_hash(at, ue4): at for at in range(len(self.exports))}
+        return self._by_hash.get(ue4, {})
 
-    @functools.cached_property
-    def ue4_ids(self) -> dict[int, int]:
-        """The exports by the id that a Zen package of UE4 imports them with."""
-        return {ue4_import_id(self.chain(index + 1)): index for index in range(len(self.exports))}
-
-    def export_hash(self, index: int) -> int:
-        return object_path_hash("/".join(self.chain(index + 1)[1:]))
+    def _public_hash(self, index: int, ue4: bool) -> int:
+        return public_hash(self.chain(index + 1), ue4)
 
     def own_chain(self, index: int) -> Chain | None:
         """Return an export's `chain` if it lies wholly in this package, so that no other is opened."""
@@ -241,5 +238,8 @@ def too_deep() -> Exception:
     return damaged(f"has objects that contain each other, or more than {MAX_OUTERS} deep")
 
 
-def ue4_import_id(chain: Sequence[str]) -> int:
-    return object_path_hash(join_chain(chain)) & ID_BITS | IMPORT << 62
+def public_hash(chain: Chain, ue4: bool) -> int:
+    """Return what a Zen package imports an export by: in UE4 an id, in UE5 a hash of its inner path."""
+    if ue4:
+        return object_path_hash(join_chain(chain)) & ID_BITS | IMPORT << 62
+    return object_path_hash("/".join(chain[1:]))

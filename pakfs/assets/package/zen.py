@@ -1,6 +1,5 @@
 """A Zen package. It keeps only hashes of what it imports, so naming an import takes the rest of the game."""
 
-import contextlib
 import functools
 import itertools
 import re
@@ -8,12 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pakfs.assets.package.limits import damaged
-from pakfs.assets.package.model import Export, Located, Package, ue4_import_id
+from pakfs.assets.package.model import Export, Located, Package, public_hash
 from pakfs.assets.package.names import check_export_names
 from pakfs.assets.package.script_objects import Chain, join_chain
-from pakfs.assets.package.zen_header import EXPORT, IMPORT, NULL, NULL_ID, SCRIPT, ZenHeader
+from pakfs.assets.package.zen_header import EXPORT, IMPORT, NULL_ID, SCRIPT, ZenHeader
 from pakfs.assets.source import Asset
-from pakfs.support.errors import PakError
 from pakfs.unreal.hashes import ID_BITS, name_id, object_path_hash, script_object_id
 
 if TYPE_CHECKING:
@@ -46,11 +44,13 @@ class ZenPackage(Package):
         self.flags = header.flags
         self.names = header.names.texts
         self.fits = header.fits
+        self.is_ue4 = header.layout < (5, 0)
+        self.has_graph = header.layout < (5, 3)  # bundles and arcs, in place of dependencies
         self.versioned = header.versions is not None
         self.header_size = header.size
         self.import_count = len(header.imports)
         self.bulk_table = list(header.bulk)
-        self._name = header.text(*header.name) if header.size else ""  # a blank header has none
+        self.name = header.text(*header.name) if header.size else ""  # a blank header has none
         # A localized package of UE4 is imported under the name of the one that it stands in for.
         self.source_name = header.text(*header.source_name) if header.size else ""
         # The import map, and then any class, parent or template that it lacks.
@@ -77,7 +77,7 @@ class ZenPackage(Package):
 
     def _offsets(self) -> list[int]:
         header = self.header
-        if header.layout >= (5, 3):
+        if not self.has_graph:
             return [header.size + export.cooked_offset for export in header.exports]
         order = header.data_order()
         if sorted(order) != list(range(len(header.exports))):
@@ -95,10 +95,6 @@ class ZenPackage(Package):
             self.import_ids.append(object_id)
         return self._refs[object_id]
 
-    @property
-    def name(self) -> str:
-        return self._name
-
     @functools.cached_property
     def imported_names(self) -> list[str]:
         """The names of the imported packages; empty before 5.3."""
@@ -107,14 +103,10 @@ class ZenPackage(Package):
     @functools.cached_property
     def imported_ids(self) -> Sequence[int]:
         """The ids of the imported packages. From 5.0 to 5.2 only a container has them, so they may lack."""
-        if self.header.layout >= (5, 3):
+        if not self.has_graph:
             return [name_id(name) for name in self.imported_names]
         listed = self.noted_ids or self.asset.imported_packages()
-        return (
-            listed
-            if self.header.layout >= (5, 0)
-            else list(dict.fromkeys([*listed, *self.header.ue4_graph()]))
-        )
+        return list(dict.fromkeys([*listed, *self.header.ue4_graph()])) if self.is_ue4 else listed
 
     @functools.cached_property
     def noted_ids(self) -> list[int]:
@@ -125,25 +117,19 @@ class ZenPackage(Package):
         notes = filter(None, map(_IMPORT_NOTE.fullmatch, self.names))
         return [int(note[2], 16) for note in sorted(notes, key=lambda note: int(note[1]))]
 
-    @property
-    def has_graph(self) -> bool:
-        """Whether it is of before 5.3, and has bundles and arcs in place of dependencies."""
-        return self.header.layout < (5, 3)
-
     @functools.cached_property
     def refs_by_key(self) -> dict[int | tuple[int, int], int]:
         """The imports by their id, or in UE5 by their package's id and their export hash."""
         refs: dict[int | tuple[int, int], int] = {}
         for object_id, ref in self._refs.items():
-            if object_id >> 62 != IMPORT or self.header.layout < (5, 0):
+            if object_id >> 62 != IMPORT or self.is_ue4:
                 refs[object_id] = ref
             elif (key := self.import_key(object_id)).package < len(self.imported_ids):
                 refs[self.imported_ids[key.package], key.export_hash] = ref
         return refs
 
-    @functools.cached_property
-    def public_hashes(self) -> dict[int, int]:
-        return {export.public_hash: index for index, export in enumerate(self.header.exports)}
+    def _public_hash(self, index: int, ue4: bool) -> int:
+        return self.header.exports[index].public_hash
 
     def import_id(self, ref: int) -> int:
         if not 0 <= ~ref < len(self.import_ids):
@@ -171,7 +157,7 @@ class ZenPackage(Package):
     def named_import(self, ref: int) -> Chain | None:
         """Return an import's names, if they can be found."""
         object_id = self.import_id(ref)
-        kind, ue4 = object_id >> 62, self.header.layout < (5, 0)
+        kind, ue4 = object_id >> 62, self.is_ue4
         if kind == SCRIPT:
             chain = self.loader.script_chain(object_id)
             return chain or (self._ue4_script_guesses.get(object_id) if ue4 else None)
@@ -191,22 +177,21 @@ class ZenPackage(Package):
             return chain
         object_id = self.import_id(ref)
         package = None
-        if object_id >> 62 == IMPORT and self.header.layout >= (5, 0):
+        if object_id >> 62 == IMPORT and not self.is_ue4:
             package = self.imported_name(self.import_key(object_id).package)
         return (package, f"#{object_id:016x}") if package else (f"#{object_id:016x}",)
 
     def _locate_import(self, ref: int) -> Located | None:
         object_id = self.import_id(ref)
-        if object_id >> 62 in (EXPORT, SCRIPT, NULL):
+        if object_id >> 62 != IMPORT:
             return None
-        if self.header.layout < (5, 0):
-            package_id = self._ue4_owners.get(object_id)
+        if self.is_ue4:
+            package_id, export_hash = self._ue4_owners.get(object_id), object_id
             package = None if package_id is None else self.loader.by_id(package_id)
-            index = _ue4_ids(package).get(object_id) if package else None
         else:
-            key = self.import_key(object_id)
-            package = self.imported_package(key.package)
-            index = _hashes(package).get(key.export_hash) if package else None
+            position, export_hash = self.import_key(object_id)
+            package = self.imported_package(position)
+        index = package.exports_by_hash(self.is_ue4).get(export_hash) if package else None
         return None if package is None or index is None else Located(package, index)
 
     @functools.cached_property
@@ -215,7 +200,8 @@ class ZenPackage(Package):
         owners: dict[int, int] = {}
         for package_id in self.imported_ids:
             if package := self.loader.by_id(package_id):
-                owners |= dict.fromkeys(_ue4_ids(package).keys() & self._refs.keys(), package_id)
+                exports = package.exports_by_hash(ue4=True)
+                owners |= dict.fromkeys(exports.keys() & self._refs.keys(), package_id)
         return owners
 
     # In UE4 the name map still has the names of all imports, so their paths can be put together again.
@@ -223,7 +209,7 @@ class ZenPackage(Package):
     def _ue4_guesses(self) -> dict[int, Chain]:
         packages = [name for name in self.names if name.startswith("/") and not name.startswith("/Script/")]
         chains = (chain for package in packages for chain in _usual_exports(package))
-        return {ue4_import_id(chain): chain for chain in itertools.islice(chains, _MOST_GUESSES)}
+        return {public_hash(chain, ue4=True): chain for chain in itertools.islice(chains, _MOST_GUESSES)}
 
     @functools.cached_property
     def _ue4_script_guesses(self) -> dict[int, Chain]:
@@ -231,16 +217,3 @@ class ZenPackage(Package):
         names = [name for name in self.names if not name.startswith("/") and len(name) < 128]
         chains = itertools.chain(zip(modules), itertools.product(modules, names))
         return {script_object_id(join_chain(c)): c for c in itertools.islice(chains, _MOST_GUESSES)}
-
-
-# Damage in another package leaves an import unnamed; it does not fail this one.
-def _hashes(package: Package) -> dict[int, int]:
-    with contextlib.suppress(PakError):
-        return package.public_hashes
-    return {}
-
-
-def _ue4_ids(package: Package) -> dict[int, int]:
-    with contextlib.suppress(PakError):
-        return package.public_hashes if package.is_zen else package.ue4_ids
-    return {}

@@ -98,7 +98,7 @@ def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[E
 
 def lost_bundles(games: ZenPackage, count: int) -> list[str]:
     """Warn if a package of UE4 is replaced by one of fewer bundles: others wait for them by number."""
-    if games.header.layout >= (5, 0) or len(games.header.bundles) <= count:
+    if not games.is_ue4 or len(games.header.bundles) <= count:
         return []
     return [
         f"the game loads its package in {len(games.header.bundles)} parts, which others may wait for, and "

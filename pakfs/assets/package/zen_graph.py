@@ -60,7 +60,7 @@ def with_graph(package: ZenPackage, header: ZenHeader, tables: Tables, packages:
         for ref, needed in (added if (index, command) in stays else whole)[index].needs(command)
         if ref < 0 and ~ref < len(header.imports) and header.imports[~ref] >> 62 == IMPORT
     ]
-    pack = _ue4_graph if header.layout < (5, 0) else _ue5_graph
+    pack = _ue4_graph if package.is_ue4 else _ue5_graph
     firsts = itertools.accumulate(map(len, bundles), initial=0)
     return dataclasses.replace(
         header,

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 
 from pakfs.assets.package.dependencies import load_order, pack_zen_dependencies
 from pakfs.assets.package.imports import UNKNOWN_PACKAGE, HashedImport, hash_import, is_script
-from pakfs.assets.package.model import PUBLIC, ue4_import_id
+from pakfs.assets.package.model import PUBLIC, public_hash
 from pakfs.assets.package.tables import Tables
 from pakfs.assets.package.zen import IMPORT_NOTE, ZenPackage
 from pakfs.assets.package.zen_graph import read_graph, with_graph
 from pakfs.assets.package.zen_header import IMPORT, NULL_ID, SCRIPT, ZenExport, ZenHeader, pack_zen_header
 from pakfs.assets.source import EditError
-from pakfs.unreal.hashes import name_id, object_path_hash
+from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import NameBatch, split_number
 
 
 def write_zen(package: ZenPackage, tables: Tables) -> bytes:
     """Return the package with these tables."""
-    header, ids = package.header, package.import_ids
-    ue4 = header.layout < (5, 0)
+    header, ids, ue4 = package.header, package.import_ids, package.is_ue4
     # A legacy package can bring the notes of another header along.
     has_notes = package.has_graph and any(text.startswith(IMPORT_NOTE) for text in tables.names.texts)
     needs_list = tables.new_imports or tables.name != package.name or has_notes
@@ -62,9 +61,9 @@ def _export_entry(tables: Tables, index: int, offset: int, import_ids: Sequence[
         filters = (
             bytes([bool(row.legacy.not_for_client) | bool(row.legacy.not_for_server) << 1]) + filters[1:]
         )
-    public_hash = stored.public_hash if row.keeps_hash else _public_hash(tables, index, ue4)
+    export_hash = stored.public_hash if row.keeps_hash else _public_hash(tables, index, ue4)
     return ZenExport._make(
-        (offset, len(row.data), *tables.stored_name(row), *ids, public_hash, export.flags, filters)
+        (offset, len(row.data), *tables.stored_name(row), *ids, export_hash, export.flags, filters)
     )
 
 
@@ -74,8 +73,7 @@ def _public_hash(tables: Tables, index: int, ue4: bool) -> int:
     wants_hash = any(row.legacy.wants_hash) if row.legacy else row.zen and row.zen.public_hash != none
     if not (row.export.flags & PUBLIC or wants_hash):
         return none
-    inner = tables.chain(index + 1)[1:]
-    return ue4_import_id((tables.source_name, *inner)) if ue4 else object_path_hash("/".join(inner))
+    return public_hash((tables.source_name, *tables.chain(index + 1)[1:]), ue4)
 
 
 def _with_dependencies(header: ZenHeader, tables: Tables, exports: list[ZenExport]) -> ZenHeader:
@@ -89,7 +87,7 @@ def _with_dependencies(header: ZenHeader, tables: Tables, exports: list[ZenExpor
 def _imported_packages(package: ZenPackage, tables: Tables) -> dict[int, str]:
     """Return the imported packages by id, in their new order. A name is empty if the header needs none."""
     header, ids = package.header, package.imported_ids
-    if package.has_graph and header.layout >= (5, 0) and len(ids) != len(read_graph(header)[1]):
+    if package.has_graph and not package.is_ue4 and len(ids) != len(read_graph(header)[1]):
         raise EditError(
             "from Unreal Engine 5.0 to 5.2 only a container knows what its packages import; "
             "name the game that this one comes from with --game"
@@ -98,12 +96,12 @@ def _imported_packages(package: ZenPackage, tables: Tables) -> dict[int, str]:
     for new in tables.new_imports:
         if not is_script(new.chain) and new.chain[0] != UNKNOWN_PACKAGE:
             packages.setdefault(name_id(new.chain[0]), new.chain[0])
-    return packages if header.layout < (5, 0) or len(packages) == len(ids) else dict(sorted(packages.items()))
+    return packages if package.is_ue4 or len(packages) == len(ids) else dict(sorted(packages.items()))
 
 
 def _with_imports(package: ZenPackage, tables: Tables, packages: dict[int, str]) -> ZenHeader:
     """Append to the import map. In UE5 its ids hold positions among the packages, which a new one moves."""
-    header, ue4 = package.header, package.header.layout < (5, 0)
+    header, ue4 = package.header, package.is_ue4
     positions = {package_id: position for position, package_id in enumerate(packages)}
     moved = dict(enumerate(positions[package_id] for package_id in package.imported_ids))
     imports, hashes = list(package.import_ids), list(header.import_hashes)

@@ -50,7 +50,7 @@ def asset_of(parts, path="Game/Content/House.uasset"):
 def test_there_and_back(release, whole, versioned):
     loader, zen = game(release, whole, versioned)
     pair = asset_of(to_legacy(loader, zen))
-    legacy = loader.load(pair, parse_engine(release))
+    legacy = PackageLoader(FilesResolver({}, engine=parse_engine(release))).load(pair)
     assert legacy.body() == b"firstthe second\xc1\x83\x2a\x9e"
     assert legacy.versioned == (versioned and release > "5")
     template = legacy.object_path(legacy.exports[1].template_ref)

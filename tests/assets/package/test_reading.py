@@ -31,8 +31,8 @@ def house():
     return maker
 
 
-def load(maker, parts, **options):
-    return PackageLoader().load(Asset.of(maker.path, parts), **options)
+def load(maker, parts, engine=None):
+    return PackageLoader(FilesResolver({}, engine=engine)).load(Asset.of(maker.path, parts))
 
 
 @pytest.mark.parametrize("versioned", [False, True])
