@@ -2,9 +2,9 @@
 
 import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pakfs.assets.package.bulk import BulkEntry
 from pakfs.assets.package.legacy_summary import (
@@ -209,21 +209,19 @@ def _read_tables(reader: Reader, preamble: Preamble, candidate: _Candidate, summ
     names = read_legacy_names(reader, summary["name_count"])
     names_end = reader.position
 
-    def table(what: str, layout: struct.Struct, count: int, offset: int) -> bytes:
-        """Return a table's bytes. They are asked for in file order, so none can overlap."""
-        check_count(count, what)
+    def table(kind: str, layout: struct.Struct) -> Iterable[tuple[Any, ...]]:
+        """Return a table's rows. They are asked for in file order, so none can overlap."""
+        count, offset = summary[f"{kind}_count"], summary[f"{kind}_offset"]
+        check_count(count, f"{kind}s")
         if not count:
-            return b""
+            return ()
         if offset < reader.position:
-            raise damaged(f"has its {what} inside another table")
+            raise damaged(f"has its {kind}s inside another table")
         reader.skip(offset - reader.position)
-        return reader.take(count * layout.size)
+        return layout.iter_unpack(reader.take(count * layout.size))
 
-    layouts = candidate.layouts
-    stored = table("imports", layouts.imports, summary["import_count"], summary["import_offset"])
-    imports = list(map(LegacyImport._make, layouts.imports.iter_unpack(stored)))
-    stored = table("exports", layouts.exports, summary["export_count"], summary["export_offset"])
-    exports = list(map(LegacyExport._make, layouts.exports.iter_unpack(stored)))
+    imports = list(map(LegacyImport._make, table("import", candidate.layouts.imports)))
+    exports = list(map(LegacyExport._make, table("export", candidate.layouts.exports)))
     resource_version, resources = 0, []
     if summary.get("resource_offset", 0) > 0:
         reader.skip(summary["resource_offset"] - reader.position)
@@ -237,7 +235,7 @@ def _read_tables(reader: Reader, preamble: Preamble, candidate: _Candidate, summ
         preamble=preamble,
         fits=candidate.releases,
         version=candidate.version,
-        layouts=layouts,
+        layouts=candidate.layouts,
         summary=summary,
         names=names,
         names_end=names_end,

@@ -79,10 +79,10 @@ def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[E
     tables.source_name = unlocalized_name(package.name)
     cooked_size, warnings = package.header_size, []
     if games and _graft(package, tables, games):
-        start = games
+        template = games
         cooked_size = _cooked_header_size(package, games) if has_graph else games.header.cooked_header_size
     else:
-        start = ZenPackage(package.loader, package.asset, ZenHeader(fits=releases))
+        template = ZenPackage(package.loader, package.asset, ZenHeader(fits=releases))
         tables.stored_imports, tables.dependencies = 0, _dependencies(package, has_graph)
         tables.new_imports = [Import(package.chain(~index)) for index in range(package.import_count)]
         tables.tail = _tail(package) + MAGIC * (not has_graph)
@@ -90,10 +90,10 @@ def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[E
             cooked_size = _cooked_header_size(package, None)
         warnings = lost_bundles(games, 1) if games else []
     tables.start, versions = cooked_size, _versions(package, games, releases[0])
-    start.header = dataclasses.replace(
-        start.header, flags=package.flags, versions=versions, cooked_header_size=cooked_size
+    template.header = dataclasses.replace(
+        template.header, flags=package.flags, versions=versions, cooked_header_size=cooked_size
     )
-    return Compiled({package.suffix: write_zen(start, tables)}, warnings)
+    return Compiled({package.suffix: write_zen(template, tables)}, warnings)
 
 
 def lost_bundles(games: ZenPackage, count: int) -> list[str]:

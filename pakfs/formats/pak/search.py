@@ -120,9 +120,9 @@ def footers_at(storage: Storage, position: int) -> list[Footer]:
 
     def is_possible(footer: Footer) -> bool:
         """Rule out an index that overlaps the footer, and a later version's footer that is cut short."""
-        is_half = footer.number != footer.version.number and is_cut_in_footer(footer.number, distance)
+        is_cut = footer.number != footer.version.number and is_cut_in_footer(footer.number, distance)
         return footer.index_end <= footer.start and (
-            not is_half or bytes_from_magic(footer.version) == distance
+            not is_cut or bytes_from_magic(footer.version) == distance
         )
 
     def unlikeliness(footer: Footer) -> tuple[bool, ...]:
