@@ -105,6 +105,15 @@ def test_dollar_keys_follow_the_game_but_names_that_start_so_do_not():
     assert rebase({"$schema": 1}, {"$schema": 2}, {"$schema": 1}).document == {"$schema": 2}
 
 
+@pytest.mark.parametrize("key", ["$value", "$Cost"])
+def test_an_edit_under_a_dollar_key_that_holds_data_survives_an_update(key):
+    def version(tag, level):
+        return table(Row={"Extra": {"$struct": "/Script/Game.Tags", key: [tag]}, "Level": level})
+
+    assert rebase(version("A", 1), version("B", 1), version("A", 2)) == (version("B", 2), [], [])
+    assert differences(version("A", 1), version("B", 1)) == [f"Rows.Row.Extra.{key}[0]"]
+
+
 def test_two_kinds_of_text_or_struct_are_not_mixed():
     base = [export("A", T={"Namespace": "", "Key": "k", "SourceString": "a"}, S={"$struct": "P", "N": 1})]
     low = [export("A", T={"CultureInvariantString": "b"}, S={"$struct": "Q", "M": 1})]

@@ -11,6 +11,7 @@ from pakfs.support.text import one_line
 
 Members = dict[Any, Any]  # by key, by index in the original, or by one of the classes below
 Place = tuple[Hashable, ...]  # the identities that lead to a value
+_DERIVED = ("$error", "$undecoded", "$bytes", "$struct", "$history")  # `$value` holds data, and can be edited
 _NAMED_BY_THE_GAME = ("Rows", "KeysToEntries", "KeysToMetaData", "Names")  # a `$` in these is part of a name
 
 
@@ -114,8 +115,7 @@ def array_members(original: list[Any], version: list[Any]) -> tuple[Members, set
 
 def is_derived(place: Place) -> bool:
     """Tell whether a key of a view describes the asset and cannot be edited, as `$error` and `$bytes` do."""
-    key = place[-1] if place else None
-    return isinstance(key, str) and key.startswith("$") and place[-2] not in _NAMED_BY_THE_GAME
+    return bool(place) and place[-1] in _DERIVED and place[-2] not in _NAMED_BY_THE_GAME
 
 
 def in_same_order(left: Members, right: Members) -> bool:
