@@ -76,7 +76,7 @@ class NumberedEnum(Enum):
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         labels = editor.cursor.schemas.labels(self.type)
         value = new
-        if old and new == labels.shared.get(old.value):  # unedited, in a view of an earlier release
+        if old and (old.value, new) in labels.shared.items():  # unedited, in a view of an earlier release
             value = old.value
         elif type(new) not in (int, float):
             members = _members(new, f"a member of {self.type.name}")

@@ -186,6 +186,14 @@ def test_an_unversioned_enum_takes_a_number():
     assert [row["Kind"] for row in rows.values()] == ["EKind::Magic", 3]
 
 
+@pytest.mark.parametrize("old", [3, "EKind::Magic"])
+def test_an_unversioned_enum_cannot_be_null(old):
+    case = table(unversioned=True)
+    case = case.patched(with_rows(case, Sword={"Kind": old}))
+    problems = case.problems(with_rows(case, Sword={"Kind": None}))
+    assert problems == ["Rows.Sword.Kind: expected a member of EKind, got null"]
+
+
 def test_what_cannot_be_checked_is_warned_about():
     case = table({"A": {"Kind": "EKind::Melee", "Places": [{"Key": "A", "Value": {"P": 1, "Y": 2, "R": 3}}]}})
     document = with_rows(case, A={"Kind": "EKind::Magic"})
