@@ -130,7 +130,7 @@ def _is_same_number(original: str, cell: str) -> bool:
 
 def _in_wrong_encodings(text: str) -> tuple[str, str]:
     """Return a text as it is saved in a code page that lacks its letters, and as it is read in one."""
-    return text.encode("ascii", "replace").decode(), text.encode().decode("cp1252", "replace")
+    return text.encode("ascii", "replace").decode(), text.encode(errors="replace").decode("cp1252", "replace")
 
 
 def _damage_to_any(original: str, cell: str) -> str:

@@ -271,6 +271,11 @@ def test_string_tables():
     assert edited["KeysToEntries"] == {"Play": "12", "play": "+1", "New": "y", "Blank": ""}
 
 
+def test_a_text_with_half_a_character_can_be_edited():
+    table = Table(string_table({"Play": "Cut \ud83d"}), STRINGS)
+    assert table.edited("Name,Text\nPlay,Whole\n")[0]["StringTable"]["KeysToEntries"] == {"Play": "Whole"}
+
+
 def test_curve_tables():
     table = Table(curve_table({"Up": {"Keys": [{"Time": 1.0, "Value": 2.0}]}}), CURVES)
     assert table.edited(table.view.replace(b"2.0", b"2.5"))[0]["Rows"] == {
