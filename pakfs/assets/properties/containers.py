@@ -46,7 +46,7 @@ class Array(Serializer):
             for position, (value, origin) in enumerate(zip(new, origins, strict=True))
         ]
         if not editor.rebuild and len(editor.problems) == problems:
-            self._check(editor, new, olds)
+            self._check(editor, [editor.as_shown(value, at) for at, value in enumerate(new)], olds)
         return I32.pack(len(new)) + b"".join(elements)
 
     def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
@@ -70,18 +70,13 @@ class Set(Array):
         return removed + super().write(editor, new, old)
 
     def _check(self, editor: Editor, news: list[Json], olds: Sequence[Json]) -> None:
-        def key_of(element: Json, *place: int) -> str:
-            key = element["Key"] if self._is_map else element
-            if place:
-                key = editor.normalized.get((*editor.place, *place, *["Key"] * self._is_map), key)
-            return fingerprint(key).lower()
-
         # A key with members that are not stored can look like another, so repeats that were there may stay.
-        stored = sorted(map(key_of, olds))
+        stored = sorted(fingerprint(old["Key"] if self._is_map else old).lower() for old in olds)
         allowed = {key for key, following in itertools.pairwise(stored) if key == following}
         seen: dict[str, int] = {}
         for position, element in enumerate(news):
-            key = key_of(element, position)
+            shown = editor.as_shown(element["Key"], position, "Key") if self._is_map else element
+            key = fingerprint(shown).lower()
             if seen.setdefault(key, position) != position and key not in allowed:
                 what = f"the key {show(element['Key'])}" if self._is_map else show(element)
                 editor.problem(f"repeats {what} of element {seen[key]}", position)

@@ -43,7 +43,7 @@ _FRAME_RATE = Numbers(INT, "Numerator Denominator")
 
 class _CurveKey(Record):
     def check_many(self, editor: Editor, values: list[Json]) -> None:
-        times = [float(key["Time"]) for key in values]
+        times = [float(editor.as_shown(key["Time"], at, "Time")) for at, key in enumerate(values)]
         if times != sorted(times):
             editor.warn("the keys are not in order of Time, which the engine takes for granted")
 

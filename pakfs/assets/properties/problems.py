@@ -35,8 +35,12 @@ class Report:
     def warn(self, message: str) -> None:
         self.warnings.append((tuple(self.place), message))
 
-    def will_show(self, value: Json) -> None:
-        self.normalized[tuple(self.place)] = value
+    def will_show(self, value: Json, *steps: Step) -> None:
+        self.normalized[(*self.place, *steps)] = value
+
+    def as_shown(self, written: Json, *steps: Step) -> Json:
+        """Return a value that was written at some steps from here, as it will read back."""
+        return self.normalized.get((*self.place, *steps), written)
 
     def respell(self, new: dict[str, Json], known: Collection[str]) -> dict[str, Json]:
         """Give properties their known case. The engine ignores it, so tags and mappings differ in it."""

@@ -162,7 +162,7 @@ class Editor(Report, ABC):
             return self.bytes_of(old)
         if old is not None and is_undecoded(new) and new.get("$bytes") == old.end - old.start:
             # The view is from a run that could decode less.
-            self.normalized[(*self.place, *steps)] = old.value
+            self.will_show(old.value, *steps)
             return self.bytes_of(old)
         depth = len(self.place)
         self.place += steps

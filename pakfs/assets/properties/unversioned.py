@@ -82,7 +82,7 @@ class Unversioned(Serializer):
             if not masks[number]:
                 data = editor.write(serializer, new[key], None if zero else was, key)
                 # It may be the zero in another spelling, such as an enum's.
-                shown = editor.normalized.get((*editor.place, key), new[key])
+                shown = editor.as_shown(new[key], key)
                 masks[number] = zero is not None and same(zero.value, shown)
                 pieces.append(b"" if masks[number] else data)
         return _pack_header(masks, len(slots)) + b"".join(pieces)

@@ -23,6 +23,8 @@ from tests.helpers.makeprops import PropertyMaker, Types
 from tests.helpers.needs import need_program
 from tests.helpers.wire import counted, fstring
 
+CURVE_KEYS = ("Array", ("Struct", "SimpleCurveKey"))
+
 
 def with_rows(case, **changes):
     """Return the case's document with some members of its rows replaced."""
@@ -192,6 +194,21 @@ def test_an_unversioned_enum_cannot_be_null(old):
     case = case.patched(with_rows(case, Sword={"Kind": old}))
     problems = case.problems(with_rows(case, Sword={"Kind": None}))
     assert problems == ["Rows.Sword.Kind: expected a member of EKind, got null"]
+
+
+@pytest.mark.parametrize(
+    "kind, element, edited",
+    [
+        (("Map", "Int", "Int"), {"Key": 1, "Value": 2}, {"$undecoded": "Pair", "$bytes": 8}),
+        (CURVE_KEYS, {"Time": 1.0, "Value": 2.0}, {"$undecoded": "Key", "$bytes": 8}),
+        (CURVE_KEYS, {"Time": 1.0, "Value": 2.0}, {"Time": {"$undecoded": "Float", "$bytes": 4}, "Value": 2}),
+    ],
+)
+def test_an_undecoded_element_keeps_its_value_in_a_list_that_is_checked_as_a_whole(kind, element, edited):
+    case = one_value(kind, [element], engine="5.5")
+    document = case.document()
+    document[0]["Properties"]["Value"] = [edited]
+    assert case.compile(document).parts == {}
 
 
 def test_what_cannot_be_checked_is_warned_about():
