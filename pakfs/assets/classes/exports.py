@@ -1,7 +1,6 @@
 """Read and write one export: its properties, and the table that some classes store after them."""
 
-from pakfs.assets.classes import curve_table, data_table, enum, string_table
-from pakfs.assets.classes.table import Table
+from pakfs.assets.classes.tables import find_table
 from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.properties.cursor import DecodeError, Json, MissingSchemaError
 from pakfs.assets.properties.serializer import Cursor, Editor, Stored
@@ -76,22 +75,12 @@ def read_export(cursor: Cursor, index: int, parts: dict[str, Stored]) -> None:
     class_name = read_properties(cursor, index, parts)
     if cursor.package.exports[index].is_default_object:
         return
-    if table := _table(cursor, index, class_name, parts[PROPERTIES].value):
+    if table := find_table(cursor, index, class_name, parts[PROPERTIES].value):
         stored = table.serializer.stored(cursor)
         left = cursor.end - cursor.position
         if left < 0 or table.trailing not in (None, left):
             raise DecodeError("the table does not end where the export does")
         parts[table.key] = stored
-
-
-def _table(cursor: Cursor, index: int, class_name: str, properties: Json) -> Table | None:
-    if class_name == "StringTable":
-        return string_table.STRING_TABLE
-    if class_name == "UserDefinedEnum":
-        return enum.find_members(cursor)
-    if class_name in curve_table.CLASSES:
-        return curve_table.find_curves(cursor)
-    return data_table.find_rows(cursor, class_name, properties, not cursor.package.exports[index].outer_ref)
 
 
 def write_new_export(
