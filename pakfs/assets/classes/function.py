@@ -3,8 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from pakfs.assets.classes.struct import Field, read_struct
-from pakfs.assets.classes.variables import fields_of, skip_no_properties
+from pakfs.assets.classes.struct import Field, fields_of, read_struct, skip_no_properties
 from pakfs.assets.properties.cursor import RawCursor
 from pakfs.unreal.binary import U32
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from pakfs.assets.classes.struct import Field, read_struct
-from pakfs.assets.classes.variables import fields_of
+from pakfs.assets.classes.struct import Field, fields_of, read_struct
 from pakfs.assets.properties.cursor import DECODE_ERRORS, DecodeError, RawCursor
 from pakfs.unreal.binary import I32
 

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pakfs.assets.classes.exports import read_export, read_properties
-from pakfs.assets.classes.struct import read_struct
-from pakfs.assets.classes.variables import fields_of
+from pakfs.assets.classes.struct import fields_of, read_struct
 from pakfs.assets.mappings import Mappings, Member, PropertyType, Schema, parse_mappings, type_at
 from pakfs.assets.package import Located, Package, PackageLoader
 from pakfs.assets.properties.cursor import (
