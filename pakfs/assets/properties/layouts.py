@@ -65,10 +65,9 @@ def layouts_of(type_: PropertyType, tagged: bool, guess: bool = False) -> tuple[
     kind = type_.kind
     if kind == "Struct":
         properties = properties_of(type_, tagged)
-        if type_.name.startswith(UNNAMED) and (known := WELL_KNOWN.get(type_.name[1:])):
-            return known, properties, *(NATIVE_STRUCTS[name] for name in _GUESSES if guess)
-        if guess and type_.name.startswith(UNNAMED):
-            return properties, *(NATIVE_STRUCTS[name] for name in _GUESSES)
+        if type_.name.startswith(UNNAMED):
+            others = properties, *(NATIVE_STRUCTS[name] for name in _GUESSES if guess)
+            return (known, *others) if (known := WELL_KNOWN.get(type_.name[1:])) else others
         if type_.name in NATIVE_STRUCTS and not type_.path:
             return (NATIVE_STRUCTS[type_.name], properties) if tagged else (NATIVE_STRUCTS[type_.name],)
         return (properties,)

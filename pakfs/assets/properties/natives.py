@@ -30,6 +30,7 @@ from pakfs.assets.properties.scalars import (
     U8,
     U16,
     U32,
+    U64,
     Float,
 )
 from pakfs.assets.properties.serializer import Editor, Serializer
@@ -84,21 +85,22 @@ _SIZED_NAMES = {  # what comes before the `f` or `d` of the types that have one 
     "Matrix44": "Matrix",
     "Sphere3": "Sphere",
 }
+# The two parts of a name such as `IntVector2`.
+_INTEGERS = {"Int": INT, "Int32": INT, "Uint": U32, "Uint32": U32, "Int64": I64, "UInt64": U64, "Uint64": U64}
+_AXES = {"Point": "X Y", "Vector2": "X Y", "Vector": "X Y Z", "Vector4": "X Y Z W"}
 
 
-def _material_input(*value: Serializer) -> Record:
-    return Record(
-        Field("Expression", REF, lambda cursor, _: cursor.since[5, 1] or not cursor.cooked),
-        Field("OutputIndex", INT),
-        Field("InputName", changed(STRING, (4, 19), NAME)),
-        *fields(INT, "Mask MaskR MaskG MaskB MaskA"),
-        Field("ExpressionName", NAME, lambda cursor, _: cursor.cooked and not cursor.since[5, 2]),
-        *(
-            field
-            for serializer in value
-            for field in (Field("UseConstant", BOOL32), Field("Constant", serializer))
-        ),
-    )
+_EXPRESSION_INPUT = Record(
+    Field("Expression", REF, lambda cursor, _: cursor.since[5, 1] or not cursor.cooked),
+    Field("OutputIndex", INT),
+    Field("InputName", changed(STRING, (4, 19), NAME)),
+    *fields(INT, "Mask MaskR MaskG MaskB MaskA"),
+    Field("ExpressionName", NAME, lambda cursor, _: cursor.cooked and not cursor.since[5, 2]),
+)
+
+
+def _material_input(value: Serializer) -> Record:
+    return Record(*_EXPRESSION_INPUT.fields, Field("UseConstant", BOOL32), Field("Constant", value))
 
 
 def _channel(real: Float, key_size: int) -> Record:
@@ -124,7 +126,8 @@ def _channel(real: Float, key_size: int) -> Record:
 
 
 def evaluation_tree(name: str, *item_sizes: int) -> Skipped:
-    return Skipped(name, Padding(26), *(Array(Padding(size)) for size in item_sizes))
+    """Return a sequence's tree: the root and three arrays that all trees have, then arrays of its items."""
+    return Skipped(name, Padding(26), *(Array(Padding(size)) for size in (12, 26, 12, *item_sizes)))
 
 
 def _per_quality(value: Serializer) -> Record:
@@ -135,7 +138,7 @@ def _per_quality(value: Serializer) -> Record:
 
 
 _NO_FACE: Condition = lambda _, values: values.get("FontFaceAsset") is None  # noqa: E731
-BOUND = Record(Field("Type", U8), Field("Value", INT))
+_BOUND = Record(Field("Type", U8), Field("Value", INT))
 _VARIABLE = Field("Name", NAME), Field("TypeDef", properties("NiagaraTypeDefinition"))
 SAMPLER = Record(Field("Prob", Array(F32)), Field("Alias", Array(INT)), Field("TotalWeight", F32))
 
@@ -152,9 +155,7 @@ COMMON_STRUCTS: dict[str, Serializer] = {
     },
     "Color": _COLOR,
     "LinearColor": _LINEAR_COLOR,
-    **dict.fromkeys(("IntPoint", "Int32Point", "IntVector2", "Int32Vector2"), Numbers(INT, "X Y")),
-    **dict.fromkeys(("IntVector", "Int32Vector"), Numbers(INT, "X Y Z")),
-    **dict.fromkeys(("IntVector4", "Int32Vector4"), Numbers(INT, "X Y Z W")),
+    **{stem + shape: Numbers(_INTEGERS[stem], _AXES[shape]) for stem in _INTEGERS for shape in _AXES},
     "Guid": GUID,
     **dict.fromkeys(("DateTime", "Timespan"), Numbers(I64, "Ticks")),
     "FrameNumber": Numbers(INT, "Value"),
@@ -193,7 +194,7 @@ COMMON_STRUCTS: dict[str, Serializer] = {
         *fields(INT, "StartU StartV USize VSize"), Field("TextureIndex", U8), Field("VerticalOffset", INT)
     ),
     "SkeletalMeshSamplingLODBuiltData": SAMPLER,
-    **dict.fromkeys(("ExpressionInput", "MaterialAttributesInput"), _material_input()),
+    **dict.fromkeys(("ExpressionInput", "MaterialAttributesInput"), _EXPRESSION_INPUT),
     "ColorMaterialInput": _material_input(changed(_COLOR, (5, 6), _LINEAR_COLOR)),
     "ScalarMaterialInput": _material_input(F32),
     "VectorMaterialInput": _material_input(SINGLE["Vector"]),
@@ -201,7 +202,7 @@ COMMON_STRUCTS: dict[str, Serializer] = {
     "NiagaraVariableBase": Record(*_VARIABLE),
     "NiagaraVariableWithOffset": Record(*_VARIABLE, Field("Offset", INT)),
     "NiagaraVariable": Record(*_VARIABLE, Field("VarData", Array(U8))),
-    "MovieSceneFrameRange": Record(*fields(BOUND, "LowerBound UpperBound")),
+    "MovieSceneFrameRange": Record(*fields(_BOUND, "LowerBound UpperBound")),
     **dict.fromkeys(("MovieSceneSequenceID", "MovieSceneTrackIdentifier"), Numbers(U32, "Value")),
     "MovieSceneEvaluationKey": Numbers(U32, "SequenceID TrackIdentifier SectionIndex"),
     "MovieSceneFloatChannel": _channel(F32, 28),
@@ -214,10 +215,8 @@ COMMON_STRUCTS: dict[str, Serializer] = {
         ),
         InlineStruct(),
     ),
-    "MovieSceneEvaluationFieldEntityTree": evaluation_tree(
-        "MovieSceneEvaluationFieldEntityTree", 12, 26, 12, 8
-    ),
-    "MovieSceneSubSequenceTree": evaluation_tree("MovieSceneSubSequenceTree", 12, 26, 12, 5),
+    "MovieSceneEvaluationFieldEntityTree": evaluation_tree("MovieSceneEvaluationFieldEntityTree", 8),
+    "MovieSceneSubSequenceTree": evaluation_tree("MovieSceneSubSequenceTree", 5),
     "MovieSceneTimeWarpVariant": Record(constant("_is_fixed", I32.pack(1)), Field("PlayRate", F64)),
     "Spline": Record(constant("_form", b"\0")),
 }

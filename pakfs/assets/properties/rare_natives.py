@@ -37,7 +37,6 @@ from pakfs.assets.properties.scalars import (
     U8,
     U16,
     U32,
-    U64,
     Float,
 )
 from pakfs.assets.properties.serializer import Cursor, Serializer, Undecoded
@@ -59,10 +58,6 @@ def _is(name: str, value: Json) -> Condition:
     return lambda _, values: values.get(name) == value
 
 
-def _fields_when(when: Condition, serializer: Serializer, names: str) -> list[Field]:
-    return [field._replace(when=when) for field in fields(serializer, names)]
-
-
 def _point_array() -> Skipped:
     """Return a count, and for each member of a point: a count, the value of all, and the value of each."""
     members = (Padding(size) for size in (80, 4, 24, 24, 32, 4, 4, 8))
@@ -75,16 +70,6 @@ def _has_bit(bit: int) -> Condition:
 
 def _transform(quat: Serializer, vector: Serializer) -> Record:
     return Record(Field("Rotation", quat), *fields(vector, "Translation Scale3D"))
-
-
-def _integer_vectors() -> dict[str, Serializer]:
-    stems = {"Uint": U32, "Uint32": U32, "Int64": I64, "UInt64": U64, "Uint64": U64}
-    shapes = {"Point": "X Y", "Vector2": "X Y", "Vector": "X Y Z", "Vector4": "X Y Z W"}
-    return {
-        stem + shape: Numbers(number, axes)
-        for stem, number in stems.items()
-        for shape, axes in shapes.items()
-    }
 
 
 def _channel_value(real: Float) -> Record:
@@ -145,7 +130,7 @@ _SHADER_TYPE: Serializer = Record(
     ),
     Field("DimensionType", U8, _NOT_STRUCT),
     Field("VectorElemCount", U8, _is("DimensionType", _SHADER_VECTOR)),
-    *_fields_when(_is("DimensionType", _SHADER_MATRIX), U8, "MatrixRowCount MatrixColumnCount"),
+    *fields(U8, "MatrixRowCount MatrixColumnCount", _is("DimensionType", _SHADER_MATRIX)),
 )
 _VARIADICS = Array(Record(Field("Name", NAME), Field("UnderlyingType", REF)))
 _GPU_FUNCTION = Record(
@@ -166,11 +151,11 @@ _BAG_MEMBER = Record(
 )
 _BAG = Optional(Record(Field("_members", Array(_BAG_MEMBER)), Field("_values", Array(U8))))
 _SKIN_DATA = Array(Padding(64))
+_SECTION_DATA = Array(properties("SectionEvaluationData"))
 _HAS_ID: Condition = lambda _, values: bool(values.get("Size"))  # noqa: E731
 
 NATIVE_STRUCTS: dict[str, Serializer] = {
     **COMMON_STRUCTS,
-    **_integer_vectors(),
     "Transform3f": _transform(SINGLE["Quat"], SINGLE["Vector"]),
     "PerPlatformFString": Record(COOKED, Field("Default", STRING)),
     **dict.fromkeys(
@@ -232,16 +217,12 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
         "MovieSceneSegment",
         Padding(10),
         changed(Record(), (4, 19), Padding(8)),
-        Array(properties("SectionEvaluationData")),
+        _SECTION_DATA,
     ),
     "MovieSceneEventParameters": Skipped("MovieSceneEventParameters", SOFT_PATH, Array(U8)),
-    "MovieSceneTrackFieldData": evaluation_tree("MovieSceneTrackFieldData", 12, 26, 12, 4),
-    "MovieSceneSubSectionFieldData": evaluation_tree("MovieSceneSubSectionFieldData", 12, 26, 12, 21),
-    "SectionEvaluationDataTree": Skipped(
-        "SectionEvaluationDataTree",
-        evaluation_tree("", 12, 26, 12),
-        Array(properties("SectionEvaluationData")),
-    ),
+    "MovieSceneTrackFieldData": evaluation_tree("MovieSceneTrackFieldData", 4),
+    "MovieSceneSubSectionFieldData": evaluation_tree("MovieSceneSubSectionFieldData", 21),
+    "SectionEvaluationDataTree": Skipped("SectionEvaluationDataTree", evaluation_tree(""), _SECTION_DATA),
     "LevelSequenceObjectReferenceMap": Array(
         Record(*fields(GUID, "Key ObjectId"), Field("ObjectPath", STRING))
     ),
@@ -260,24 +241,23 @@ NATIVE_STRUCTS: dict[str, Serializer] = {
     "DataCacheDuplicatedObjectData": Skipped(
         "DataCacheDuplicatedObjectData", U8, STRING, STRING, NAME, U32, Array(U8)
     ),
-    "ControlRigOverrideContainer": Skipped(
-        "ControlRigOverrideContainer", BOOL32, Padding(4, bytes(4))
-    ),  # if empty
+    # Only an empty one can be skipped.
+    "ControlRigOverrideContainer": Skipped("ControlRigOverrideContainer", BOOL32, Padding(4, bytes(4))),
     # Music
     "MidiEvent": Record(
         Field("Tick", INT),
         Field("Type", U8),
-        *_fields_when(_is("Type", _MIDI_STANDARD), U8, "Status Data1 Data2"),
+        *fields(U8, "Status Data1 Data2", _is("Type", _MIDI_STANDARD)),
         Field("MicsPerQuarterNoteH", U8, _is("Type", _MIDI_TEMPO)),
         Field("MicsPerQuarterNoteL", U16, _is("Type", _MIDI_TEMPO)),
-        *_fields_when(_is("Type", _MIDI_METER), U8, "Numerator Denominator"),
+        *fields(U8, "Numerator Denominator", _is("Type", _MIDI_METER)),
         Field("TextType", U8, _is("Type", _MIDI_TEXT)),
         Field("TextIndex", U16, _is("Type", _MIDI_TEXT)),
     ),
     "PannerDetails": Record(
         *fields(U8, "Version Mode"),
         Field("ChannelAssignment", U8, _is("Mode", _DIRECT_PANNING)),
-        *_fields_when(lambda _, values: values.get("Mode") != _DIRECT_PANNING, F32, "Pan EdgeProximity"),
+        *fields(F32, "Pan EdgeProximity", lambda _, values: values.get("Mode") != _DIRECT_PANNING),
     ),
     "TypedParameter": Skipped("TypedParameter", U8, INT, Array(U8)),
     # Procedural content

@@ -24,8 +24,8 @@ def since(major: int, minor: int) -> Condition:
     return lambda cursor, _: cursor.since[major, minor]
 
 
-def fields(serializer: Serializer, names: str) -> list[Field]:
-    return [Field(name, serializer) for name in names.split()]
+def fields(serializer: Serializer, names: str, when: Condition | None = None) -> list[Field]:
+    return [Field(name, serializer, when) for name in names.split()]
 
 
 class Record(Serializer):
