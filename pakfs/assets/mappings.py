@@ -38,8 +38,7 @@ class PropertyType(NamedTuple):
     path: str = ""  # of a blueprint's struct or enum, which the mappings need not have
 
 
-@functools.lru_cache(4096)
-@functools.lru_cache(1024)  # most variables of a blueprint have one of a few types
+@functools.lru_cache(4096)  # most variables of a blueprint have one of a few types
 def type_at(path: str, kind: str = "Struct") -> PropertyType:
     """Return the type that an object such as `/Script/Engine.Actor` or `/Game/S_Item.S_Item` defines."""
     name = path.replace(":", ".").rpartition(".")[2]

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pakfs.assets.mappings import type_at
 from pakfs.assets.package import MissingObjectError, Package, PackageEdit
 from pakfs.assets.source import EditError, Resolver
 from pakfs.unreal.packages import is_package, package_name
@@ -38,7 +39,7 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
     """
     match = _WITH_CLASS.fullmatch(typed)
     class_name, path = match.groups() if match else (None, typed)
-    old_class = _leaf(edit.class_of(replaces) or "") if replaces else ""
+    old_class = type_at(edit.class_of(replaces) or "").name if replaces else ""
     if not path.startswith(("/", "#")):
         raise EditError(f'expected an object\'s path such as "/Game/UI/T_Icon.T_Icon", got "{typed[:200]}"')
     earlier = len(edit.warnings)
@@ -58,14 +59,11 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
         raise EditError(_missing(edit.package, path, error)) from None
     warnings = edit.warnings[earlier:]
     del edit.warnings[earlier:]
-    new_class = _leaf(edit.class_of(ref) or "")
+    new_class = type_at(edit.class_of(ref) or "").name
     if _are_unlike(old_class, new_class) and new_class != "Package":
-        warnings.append(f"{_leaf(path)} is of the class {new_class}, but the old value was of {old_class}")
+        name = type_at(path).name
+        warnings.append(f"{name} is of the class {new_class}, but the old value was of {old_class}")
     return Resolved(ref, edit.object_path(ref) or path, warnings)
-
-
-def _leaf(path: str) -> str:
-    return path.replace(":", ".").rpartition(".")[2]
 
 
 def _are_unlike(old: str, new: str) -> bool:

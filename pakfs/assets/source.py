@@ -111,9 +111,8 @@ class EditError(CorruptError):
     """An edit cannot be compiled. Each of `problems` names its place, and the build adds the file."""
 
     def __init__(self, *problems: str) -> None:
-        super().__init__("; ".join(problems))
+        super().__init__(*problems)  # so that it survives pickling
         self.problems = problems
-        self.args = problems  # so that it survives pickling
 
     def __str__(self) -> str:
         return "; ".join(self.problems)

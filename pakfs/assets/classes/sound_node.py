@@ -8,13 +8,8 @@ from pakfs.assets.properties.serializer import Editor
 
 CLASS = "SoundNodeWavePlayer"
 WAVE = "SoundWaveAssetPtr"
-_STRIP_FLAGS_SIZE = 2
 REF_SIZE = 4
-
-
-def has_wave(class_name: str, own_data_size: int) -> bool:
-    """Tell whether an object's own data is that of a wave player, which ends with the reference."""
-    return class_name == CLASS and own_data_size == _STRIP_FLAGS_SIZE + REF_SIZE
+OWN_DATA_SIZE = 2 + REF_SIZE  # the strip flags, and the reference
 
 
 def with_wave(editor: Editor, data: bytes, properties: Json) -> bytes:

@@ -59,7 +59,7 @@ class _Compiler:
         self, library: SchemaLibrary, asset: Asset, document: list[Json], versions: Sequence[Asset]
     ) -> None:
         self._library = library
-        self._decoded = decoded = self._decode(asset)
+        self._decoded = decoded = DecodedPackage.of(library, asset)
         self._package = decoded.package
         self._document = document
         self._shown = decoded.document()
@@ -67,8 +67,8 @@ class _Compiler:
         self._editor = PackageEditor(decoded, donors)
         self._prover = PackageEditor(decoded, donors, rebuild=True)
 
-    def _decode(self, asset: Asset) -> DecodedPackage:
-        return DecodedPackage(self._library, self._library.loader.load(asset))
+    def _decode(self, compiled: Compiled) -> DecodedPackage:
+        return DecodedPackage.of(self._library, self._package.asset.with_parts(compiled.parts))
 
     def compile(self) -> Compiled:
         editor = self._editor
@@ -86,11 +86,10 @@ class _Compiler:
         if not (any(written) or pairing.removed or pairing.renamed):
             return Compiled({})
         compiled = editor.edit.save()
-        result = self._decode(self._package.asset.with_parts(compiled.parts))
         if pairing.removed:
-            smaller = self._remove(result, pairing)
+            smaller = self._remove(self._decode(compiled), pairing)
             compiled = Compiled(compiled.parts | smaller.parts, [*compiled.warnings, *smaller.warnings])
-            result = self._decode(self._package.asset.with_parts(compiled.parts))
+        result = self._decode(compiled)
         self._verify(result, pairing)
         self._warn_of_unused(result, pairing)
         warnings = [*self._lines(editor.warnings), *self._release_warning(result), *compiled.warnings]
@@ -129,7 +128,7 @@ class _Compiler:
             used = gone.intersection(I32.unpack_from(data, at)[0] for at in ref_places(index).at)
             if used and index + 1 not in gone:
                 position = kept[path_key(package.object_path(index + 1))]
-                self._refuse_dangling(position, saved, index, {package.object_path(ref) for ref in used})
+                self._refuse_dangling(position, saved.shown(index), set(map(package.object_path, used)))
         self._raise_problems()
         edit = PackageEdit(package)
         for index in pairing.removed:
@@ -137,10 +136,8 @@ class _Compiler:
                 edit.remove_export(index)
         return edit.save(ref_places)
 
-    def _refuse_dangling(
-        self, position: int, saved: DecodedPackage, index: int, paths: set[str | None]
-    ) -> None:
-        for place, value in leaves(saved.shown(index, saved.exports[index]), (position,)):
+    def _refuse_dangling(self, position: int, shown: Json, paths: set[str | None]) -> None:
+        for place, value in leaves(shown, (position,)):
             if isinstance(value, str) and value in paths:
                 message = f"refers to {show(value)}, which the edit removes; remove this too, or make it null"
                 self._editor.problems.append((place, message))
@@ -187,10 +184,9 @@ class _Compiler:
         prover.spared = _unedited_rows(self._shown[index], new) if editor.cursor.tagged else set()
         if prover.encode(position, index, self._shown[index])[0] != data or prover.problems:
             cause = "it does not encode back to its own bytes"
-            hint = (
-                "" if editor.cursor.tagged else "; the mappings are probably of another version of the game"
-            )
-            editor.problem(f"cannot be edited safely: {cause}{hint}")
+            if not editor.cursor.tagged:
+                cause += "; the mappings are probably of another version of the game"
+            editor.problem(f"cannot be edited safely: {cause}")
             return None
         encoded = editor.encode(position, index, new)
         if encoded[0] == data:

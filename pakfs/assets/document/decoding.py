@@ -26,6 +26,7 @@ from pakfs.assets.properties.cursor import (
 )
 from pakfs.assets.properties.scalars import SOFT_PATH
 from pakfs.assets.properties.serializer import Cursor, RowHook, Stored, Tag
+from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, PakError, UnsupportedError
 from pakfs.support.text import one_line
 from pakfs.unreal.engine import Engine
@@ -72,6 +73,10 @@ class DecodedPackage:
             if not self.failures or self._is_past_limit:
                 break
 
+    @classmethod
+    def of(cls, library: SchemaLibrary, asset: Asset) -> "DecodedPackage":
+        return cls(library, library.loader.load(asset))
+
     @property
     def has_misfit(self) -> bool:
         return any(export.is_misfit or export.doubt for export in self.exports)
@@ -116,8 +121,8 @@ class DecodedPackage:
 
     def has_wave(self, index: int) -> bool:
         """Tell whether an export ends with a reference to the sound that its properties name."""
-        name = self.package.class_name(index)
-        return name == sound_node.CLASS and sound_node.has_wave(name, len(self.own_data(index)))
+        is_player = self.package.class_name(index) == sound_node.CLASS
+        return is_player and len(self.own_data(index)) == sound_node.OWN_DATA_SIZE
 
     def layout(self, index: int) -> tuple[list[int], list[range]]:
         """Return where an export has references, and the ranges that its values do not stand for."""
@@ -223,10 +228,11 @@ class DecodedPackage:
                 raise CorruptError("the package's table of soft paths is damaged") from None
 
     def document(self) -> list[Json]:
-        return [self.shown(index, export) for index, export in enumerate(self.exports)]
+        return [self.shown(index) for index in range(len(self.exports))]
 
-    def shown(self, index: int, decoded: DecodedExport) -> Json:
-        export = self.package.exports[index]
+    def shown(self, index: int) -> Json:
+        """Return an export as an object of the document."""
+        export, decoded = self.package.exports[index], self.exports[index]
         shown: dict[str, Json] = {"Type": class_of(self.cursor, index).name, "Name": export.name}
         if export.outer_ref:
             shown["Outer"] = self.package.object_path(export.outer_ref)

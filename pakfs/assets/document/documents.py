@@ -39,10 +39,9 @@ class Documents:
     def render(self, asset: Asset) -> Rendered:
         """Return the view. If the package is bad, the view says so."""
         try:
-            decoded, with_rows = self.large_tables.decode_printed(self._library.loader.load(asset))
-            data = print_json(
-                with_facts(decoded.document(), decoded.package), most_json_bytes(decoded.package.size)
-            )
+            package = self._library.loader.load(asset)
+            decoded, with_rows = self.large_tables.decode_printed(package)
+            data = print_json(with_facts(decoded.document(), package), most_json_bytes(package.size))
         except PakError as error:
             return Rendered(print_json(_failed(error)), error)
         return Rendered(with_rows(data), decoded.error(), decoded.notes)
@@ -62,15 +61,14 @@ class Documents:
 
         Raises if the package cannot be read.
         """
-        decoded = self._decode(asset)
+        decoded = DecodedPackage.of(self._library, asset)
         package, end = decoded.package, decoded.package.exports_end
         unshown = {"": package.read(end, package.size - end).removesuffix(MAGIC)}
         for index in range(len(package.exports)):
             path, data = package.object_path(index + 1) or "", decoded.unshown(index)
             # Where bulk data lies changes with the size of the properties before it.
-            unshown[path] = unshown.get(path, b"") + with_offsets(
-                data, {at: 0 for at, _ in find_records(data)}
-            )
+            zeros = {at: 0 for at, _ in find_records(data)}
+            unshown[path] = unshown.get(path, b"") + with_offsets(data, zeros)
         return unshown
 
     def hash_of_unshown(self, asset: Asset) -> bytes:
@@ -88,9 +86,6 @@ class Documents:
             return Compiled({})  # the view of a package that did not decode, which has nothing to edit
         compile = partial(compile_document, self._library, versions=donors)
         return self.large_tables.compile_document(asset, document, compile) or compile(asset, document)
-
-    def _decode(self, asset: Asset) -> DecodedPackage:
-        return DecodedPackage(self._library, self._library.loader.load(asset))
 
 
 def _failed(error: PakError) -> list[Any]:

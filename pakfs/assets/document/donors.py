@@ -50,11 +50,11 @@ class Donors:
         self._library, self._own = library, own
         self._headers_read = 0
         self._decoded = {own.package.asset.path: own}
-        self._tags: dict[tuple[PropertyType, str, bool], Borrowed | None] = {}
+        self._tags: dict[object, Borrowed | None] = {}
         self.versions: list[DecodedPackage] = []
         for asset in versions:
             with contextlib.suppress(PakError):
-                self.versions.append(DecodedPackage(library, library.loader.load(asset)))
+                self.versions.append(DecodedPackage.of(library, asset))
 
     def check_effort(self, has_failed: bool) -> None:
         """Refuse to search a large game again and again for an edit that has failed already."""
@@ -63,28 +63,22 @@ class Donors:
 
     def tag(self, owner: PropertyType, key: str, class_path: str | None, filled: bool) -> Borrowed | None:
         """Find a property of a struct, or of the class at `class_path`. A `filled` one has elements."""
-        wanted = owner, key.lower(), filled
+        wanted = owner, key.lower(), filled, self._own.engine
         if wanted not in self._tags:
-            shared = (*wanted, self._own.engine)
-            borrowed = None if self.versions else self._library.borrowed.get(shared)
-            if borrowed is None and class_path:
-                borrowed = self._of_class(class_path, key, filled)
-            self._tags[wanted] = (
-                borrowed if borrowed or class_path else self._of_struct(owner.name, key, filled)
-            )
-            if not self.versions:
-                self._library.borrowed[shared] = self._tags[wanted]
+            shared = {} if self.versions else self._library.borrowed  # the versions are this package's alone
+            search = self._of_class if class_path else self._of_struct
+            borrowed = shared.get(wanted) or search(class_path or owner.name, key, filled)
+            self._tags[wanted] = shared[wanted] = borrowed
         return self._tags[wanted]
 
     def _of_struct(self, name: str, key: str, filled: bool) -> Borrowed | None:
         # The struct of a map has no name in the package, only the map has.
         word = name.removesuffix(".Key").rpartition(".")[2] if name.startswith(UNNAMED) else name
+        stem = _needle(word).decode(errors="ignore")
         strangers: list[Package] = []
         for package in self._tagged_packages(key):
-            is_likely = package.is_zen or _needle(word).decode(errors="ignore") in map(
-                str.lower, package.names
-            )
-            for decoded in self._decode(package) if is_likely or not word.isascii() else ():
+            is_likely = package.is_zen or not word.isascii() or stem in map(str.lower, package.names)
+            for decoded in self._decode(package) if is_likely else ():
                 if tag := self._tag_in(decoded, name, key, filled):
                     return Borrowed(tag, package.names)
             if name.startswith(UNNAMED) and len(strangers) < _MOST_STRANGERS:
@@ -160,19 +154,19 @@ class Donors:
         typed = plain_path(typed)
         if typed.startswith("/"):
             return typed
+        ending = f".{typed.lower()}"
+        named = (path for path in self._paths(typed) if path.lower().endswith(ending) and ":" not in path)
+        return next((path for path in named if path.startswith("/Script/") or path.endswith("_C")), None)
+
+    def _paths(self, class_name: str) -> Iterator[str]:
+        """Yield the paths of objects among which a class may be, those nearest at hand first."""
         for decoded in (self._own, *self.versions):
-            refs = decoded.cursor.refs
-            if path := _class_named(typed, (refs[ref] or "" for ref in refs.valid)):
-                return path
+            yield from (decoded.cursor.refs[ref] or "" for ref in decoded.cursor.refs.valid)
         if table := self._library.loader.script_objects():
-            chains = filter(None, map(table.chain, table.classes))
-            if path := _class_named(typed, map(join_chain, chains)):
-                return path
-        for package in self._packages([_needle(typed), _id_needle(usual_class_path(typed))]):
-            tops = (f"{package.name}.{export.name}" for export in package.exports if not export.outer_ref)
-            if path := _class_named(typed, itertools.chain(_classes(package), tops)):
-                return path
-        return None
+            yield from map(join_chain, filter(None, map(table.chain, table.classes)))
+        for package in self._packages([_needle(class_name), _id_needle(usual_class_path(class_name))]):
+            yield from _classes(package)
+            yield from (f"{package.name}.{export.name}" for export in package.exports if not export.outer_ref)
 
     def models(self, class_path: str) -> Iterator[list[Model]]:
         """Yield for each donor its objects that store the same hidden data as one of this class."""
@@ -255,12 +249,6 @@ def _classes(package: Package) -> list[str]:
     with contextlib.suppress(PakError):
         return list(dict.fromkeys(map(package.class_path, range(len(package.exports)))))
     return []
-
-
-def _class_named(name: str, paths: Iterable[str]) -> str | None:
-    ending = f".{name.lower()}"
-    named = (path for path in paths if path.lower().endswith(ending) and ":" not in path)
-    return next((path for path in named if path.startswith("/Script/") or path.endswith("_C")), None)
 
 
 def _declares(schemas: Schemas, class_path: str, key: str) -> bool:

@@ -77,9 +77,7 @@ class Excerpt:
 
     def reads_alike(self) -> bool:
         """Tell whether the excerpt is taken for the same release as the whole."""
-        return (
-            DecodedPackage(self._library, self._library.loader.load(self.asset)).engine == self._index.engine
-        )
+        return DecodedPackage.of(self._library, self.asset).engine == self._index.engine
 
     def whole(self, compiled: Compiled) -> Compiled:
         """Return the result of an edit of the excerpt, with the other rows put back."""

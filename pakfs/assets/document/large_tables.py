@@ -30,7 +30,7 @@ _SHORTEST_ROW = 10  # bytes, stored or printed
 class _Known(NamedTuple):
     key: bytes
     rows: RowIndex
-    by_text: dict[int, str] | None = None  # the rows' names, by the hashes of their JSON
+    by_text: dict[int, str]  # the rows' names, by the hashes of their JSON; empty if they were not printed
     frame: bytes = b""  # the view without them
 
 
@@ -44,7 +44,7 @@ class LargeTables:
     def decode(self, package: Package, condense: Callable[[Json], Json]) -> DecodedPackage:
         decoded, index = decode_rows(self._library, package, lambda name, row: condense(row))
         if index:
-            self._last = _Known(data_digest(package), index)
+            self._last = _Known(data_digest(package), index, {})
         return decoded
 
     def decode_printed(self, package: Package) -> tuple[DecodedPackage, Callable[[bytes], bytes]]:
@@ -73,24 +73,18 @@ class LargeTables:
             hashes = decoded.exports[0].parts[ROWS].value
             by_text = {text: name for name, text in hashes.items()}
             hashes.clear()
-            self._last = known = _Known(
-                key, index, by_text, with_printed_rows(print_json(decoded.document()), [])
-            )
+            frame = with_printed_rows(print_json(decoded.document()), [])
+            self._last = known = _Known(key, index, by_text, frame)
         return known
 
     @without_collection()
     def shows(self, asset: Asset, view: bytes) -> bool:
         """Tell whether an asset is a large table with this very view. False is not certain."""
         with suppress(PakError):
-            if (
-                _is_large(view)
-                and (layout := Layout.of(view))
-                and layout.data is view
-                and (known := self._known(asset, with_texts=True))
-            ):
-                return layout.with_rows([]) == known.frame and [*map(hash, layout.rows())] == [
-                    *(known.by_text or ())
-                ]
+            layout = Layout.of(view) if _is_large(view) else None
+            if layout and layout.data is view and (known := self._known(asset, with_texts=True)):
+                hashes = map(hash, layout.rows())
+                return layout.with_rows([]) == known.frame and list(hashes) == list(known.by_text)
         return False
 
     def _excerpt(self, asset: Asset, index: RowIndex, touched: Collection[str]) -> Excerpt | None:
@@ -157,7 +151,7 @@ class LargeTables:
         edited = Layout.of(data) or Layout.reprinted(data)
         if not (edited and (known := self._known(asset, with_texts=before is None))):
             return None
-        names = {hash(row): name_of(row) for row in before.rows()} if before else known.by_text or {}
+        names = {hash(row): name_of(row) for row in before.rows()} if before else known.by_text
         touched = touched_rows(edited, names)
         if touched is None or not (excerpt := self._excerpt(asset, known.rows, touched)):
             return None

@@ -4,7 +4,6 @@ import itertools
 import re
 from typing import NamedTuple
 
-from pakfs.assets.classes import sound_node
 from pakfs.assets.classes.exports import PROPERTIES
 from pakfs.assets.document.decoding import DecodedPackage
 from pakfs.assets.document.donors import Model, class_of_import
@@ -49,12 +48,14 @@ class Objects:
         self._editor, self._package = editor, editor.decoded.package
         self._pairing, self._document = pairing, document
         self._candidates: dict[str, _Candidates] = {}  # by `Type`
+        if pairing.is_in_place:
+            return
         for step, positions in (
             (self._rename, pairing.indexes),
             (self._retype, pairing.indexes),
             (self._add, pairing.added),
         ):
-            for position in () if pairing.is_in_place else positions:
+            for position in positions:
                 editor.place = [position]
                 try:
                     step(position, document[position])
@@ -152,9 +153,7 @@ class Objects:
         data = decoded.own_data(index)
         if decoded.exports[index].parts.keys() != {PROPERTIES} or any(find_records(data)):
             return False
-        if decoded is self._editor.decoded or sound_node.has_wave(
-            decoded.package.class_name(index), len(data)
-        ):
+        if decoded is self._editor.decoded or decoded.has_wave(index):
             return True
         root = decoded.schemas.ancestors(decoded.package.class_path(index))[-1]
         if root.endswith("Component") and re.fullmatch(rb"(?:[\0\x01]\0\0\0)*", data):
@@ -164,7 +163,7 @@ class Objects:
 
 def _likeness(model: Model, new: Json) -> tuple[bool, bool, int, bool]:
     """Rank a model. A new object is mostly a copy of one that the user chose."""
-    old = model.decoded.shown(model.export, model.decoded.exports[model.export])
+    old = model.decoded.shown(model.export)
     values = new[PROPERTIES] if isinstance(new.get(PROPERTIES), dict) else {}
     equal = sum(key in values and 1 + same(value, values[key]) for key, value in old[PROPERTIES].items())
     is_sibling = path_key(old.get("Outer")) == path_key(new.get("Outer"))

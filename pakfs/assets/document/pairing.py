@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable
 
+from pakfs.assets.mappings import type_at
 from pakfs.assets.package import Package
 from pakfs.assets.properties.cursor import Json
 from pakfs.assets.properties.problems import Report, show, suggestion
@@ -18,7 +19,7 @@ def path_key(path: str | None) -> str:
 
 
 def bare_class(type_text: str) -> str:
-    return plain_path(type_text).replace(":", ".").rpartition(".")[2]
+    return type_at(plain_path(type_text)).name
 
 
 class Pairing:

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from pakfs.assets.document.decoding import DecodedPackage
 from tests.helpers.json_cases import FORMS, case_of, every_form
 from tests.helpers.judges import judge
 from tests.helpers.makeprops import PropertyMaker, Types
@@ -153,7 +154,7 @@ def test_objects_are_added_with_the_hidden_data_of_their_class(form):
     inner = upgrade("Lens_0", f"{GUN}:Laser", Cost=4, Icon=OLD)
     document = [inner, upgrade("Laser", Cost=3, Icon=NEW, Next=f"{GUN}:Laser.Lens_0"), *document]
     assert built(case, document) == []
-    decoded = case.codec._decode(case.patched(document).asset)
+    decoded = DecodedPackage.of(case.codec._library, case.patched(document).asset)
     assert [decoded.own_data(index) for index in (3, 4)] == [b"\5\0"] * 2
 
 
@@ -246,7 +247,7 @@ def test_a_wave_players_hidden_reference_follows_its_sound(form):
     document = case.document()
     document.append(document[1] | {"Name": "Second"})
     document[1]["Properties"] = {"SoundWaveAssetPtr": miss}
-    decoded = case.codec._decode(case.patched(document).asset)
+    decoded = DecodedPackage.of(case.codec._library, case.patched(document).asset)
     refs = [struct.unpack("<2xi", decoded.own_data(index))[0] for index in (1, 2)]
     assert list(map(decoded.package.object_path, refs)) == [miss, HIT]
 

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from pakfs.assets.classes.texture.platform_data import find_platform_data
+from pakfs.assets.document.decoding import DecodedPackage
 from pakfs.assets.document.documents import Documents
 from pakfs.assets.document.editor import PackageEditor
 from pakfs.assets.package import PackageLoader
@@ -101,7 +102,7 @@ def test_every_export_encodes_back_to_its_own_bytes():
     )
     cases += [Case(_codec(resolver), asset) for resolver, asset in media]
     for codec, asset in cases:
-        decoded = codec._decode(asset)
+        decoded = DecodedPackage.of(codec._library, asset)
         editor = PackageEditor(decoded, None, rebuild=True)
         for index, shown in enumerate(decoded.document()):
             if "$error" not in shown:
