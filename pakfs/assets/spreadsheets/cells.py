@@ -94,10 +94,8 @@ def damage_to_number(original: str, cell: str) -> str:
     """Name what a spreadsheet made of a number that it misread. Return "" if the cell is an edit."""
     whole, _, fraction = original.partition(".")
     # Where the comma is the decimal mark, a point before three digits or more is taken to group thousands.
-    is_regrouped = cell.count(".") != 1 and cell.replace(".", "").lstrip("-0") == (whole + fraction).lstrip(
-        "-0"
-    )
-    if len(fraction) >= 3 and is_regrouped:
+    has_same_digits = cell.replace(".", "").lstrip("-0") == (whole + fraction).lstrip("-0")
+    if len(fraction) >= 3 and cell.count(".") != 1 and has_same_digits:
         return "a number without its decimal point"
     return _damage_to_any(original, cell)
 

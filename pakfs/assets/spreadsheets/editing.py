@@ -48,12 +48,12 @@ class TableEdit:
 
     def _match_titles(self) -> dict[str, int]:
         """Return the place of each column in the edited file, by its title as the view spells it."""
-        known = {title: title for title in (*self._old_titles, *self._columns)}
-        folded = {title.lower(): title for title in known} | {NAME.lower(): known.get(f".{NAME}", f".{NAME}")}
+        known = self._old_titles | self._columns
+        folded = {title.lower(): title for title in known} | {NAME.lower(): f".{NAME}"}
         titles: dict[str, int] = {}
         for at, typed in enumerate(map(cell_text, self._sheet.titles)):
             if typed and at != self._sheet.key_column:
-                title = known.get(typed) or folded.get(typed.lower(), typed)
+                title = typed if typed in known else folded.get(typed.lower(), typed)
                 if titles.setdefault(title, at) != at:
                     raise EditError(one_line(f"two columns are headed {typed}; keep one"))
                 if self._table.has_strings and title not in known:

@@ -4,7 +4,8 @@ import io
 import json
 import pickle
 import re
-from collections.abc import Iterator, Mapping
+from collections import UserDict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -110,28 +111,19 @@ def _put(parent: Any, path: tuple[str, ...], value: Any) -> Any:
     return members
 
 
-class PackedRows(Mapping[str, Any]):
+class PackedRows(UserDict[str, Any]):
     """Rows by name. Those of a large table are held as `pack` gave them, in a fifth of the memory."""
 
     def __init__(self, rows: Rows) -> None:
-        self._rows = rows
+        self.data = rows  # not a copy
 
     @staticmethod
     def pack(row: Any) -> bytes:
         return pickle.dumps(row)
 
     def __getitem__(self, name: str) -> Any:
-        row = self._rows[name]
+        row = self.data[name]
         return pickle.loads(row) if type(row) is bytes else row
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._rows
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
 
 class Table:

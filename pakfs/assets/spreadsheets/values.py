@@ -45,7 +45,8 @@ class CellReader:
                 "" if cells.is_rounded(exact, cell, marks) else cells.damage_to_number(original, cell) or None
             )
         if isinstance(model, list | dict) and not words_key(model):
-            return "" if same(_json(original, original), _json(cell, cell)) else _cut(original, cell)
+            is_same = same(_json(original, original), _json(cell, cell))
+            return "" if is_same else cells.damage_to_text(original, cell) or None
         before = cell_text(original)
         text = cells.with_line_ends_of(before, cell_text(cell))
         return "" if text == before else cells.damage_to_text(before, text) or None
@@ -67,9 +68,7 @@ class CellReader:
             return number
         if model is ABSENT:
             return cells.BOOLEANS.get(text.lower(), _json(text, text) if text[0] in "[{" else text)
-        return (
-            cells.with_line_ends_of(old, text) if isinstance(old, str) else cells.with_line_ends_of("", text)
-        )
+        return cells.with_line_ends_of(old if isinstance(old, str) else "", text)
 
     def _emptied(self, old: Any) -> Any:
         if old is ABSENT:  # in a new row, where it is as empty as the other rows' empty cells
@@ -101,18 +100,15 @@ class CellReader:
         numbers = cells.readings(text)
         if not numbers:
             return None
-        number = (
-            self._choose(text, min(numbers, key=abs), max(numbers, key=abs), is_whole)
-            if len(numbers) > 1
-            else numbers[0]
-        )
+        number = self._choose(text, numbers, is_whole) if len(numbers) > 1 else numbers[0]
         if is_whole and "e" in text.lower() and abs(number) >= _LEAST_SHORTENED:
             self.doubts.append("it may have lost its last digits; give the cell the format Text to keep all")
         is_integer = number == number.to_integral_value() and number.adjusted() < 30
         return int(number) if is_integer and (is_whole or not re.search("[.,eE]", text)) else float(number)
 
-    def _choose(self, text: str, small: Decimal, large: Decimal, is_whole: bool) -> Decimal:
+    def _choose(self, text: str, numbers: list[Decimal], is_whole: bool) -> Decimal:
         """Choose between the two readings of a number such as 1,234."""
+        small, large = sorted(numbers, key=abs)
         if self._mark in text:
             return small
         if is_whole:
@@ -126,10 +122,6 @@ class CellReader:
 def _truth(cell: str) -> bool | None:
     word = cell.strip().lower()
     return cells.BOOLEANS.get(word, _YES_AND_NO.get(word))
-
-
-def _cut(original: str, cell: str) -> str | None:
-    return cells.damage_to_text(original, cell) or None
 
 
 def _json(text: str, otherwise: Any) -> Any:

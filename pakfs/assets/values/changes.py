@@ -4,15 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pakfs.assets.values.comparing import (
-    ABSENT,
-    check_depth,
-    fingerprint,
-    identical,
-    is_container,
-    mixes,
-    same,
-)
+from pakfs.assets.values.comparing import ABSENT, fingerprint, identical, is_container, mixes, same
 from pakfs.assets.values.members import (
     MapKey,
     Members,
@@ -21,9 +13,9 @@ from pakfs.assets.values.members import (
     export_members,
     in_same_order,
     is_derived,
-    is_view,
     map_members,
     place_text,
+    survey,
 )
 
 
@@ -34,11 +26,7 @@ class Change(NamedTuple):
 
 def missing_changes(original: Any, changed: Any, other: Any) -> list[Change]:
     """Return the changes from `original`, which may be `ABSENT`, to `changed` that `other` does not have."""
-    documents = [document for document in (original, changed, other) if document is not ABSENT]
-    for document in documents:
-        check_depth(document)
-    of_view = is_view(documents)
-    name_exports = of_view and any(len(document) > 1 for document in documents)
+    of_view, name_exports = survey(original, changed, other)
     return [
         Change(place_text(place, name_exports), is_reverted)
         for place, is_reverted in _missing(original, changed, other, (), of_view)

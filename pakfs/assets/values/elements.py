@@ -158,9 +158,8 @@ def _match_by_members(old: list[Any], new: list[Any], origins: dict[int, int]) -
     votes: Counter[_Pair] = Counter()
     for feature, before in in_old.items():
         key = feature[0]
-        weight = (
-            2 if key == "Key" or isinstance(old[before][key], str) else 1
-        )  # a name says more than a number
+        # A name says more than a number.
+        weight = 2 if key == "Key" or isinstance(old[before][key], str) else 1
         possible[before] += weight
         if feature in in_new:
             votes[before, in_new[feature]] += weight

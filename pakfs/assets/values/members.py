@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pakfs.assets.values.comparing import fingerprint, same
+from pakfs.assets.values.comparing import ABSENT, check_depth, fingerprint, same
 from pakfs.assets.values.elements import match_elements
 from pakfs.support.text import one_line
 
@@ -42,6 +42,15 @@ def is_view(documents: Sequence[Any]) -> bool:
     ) and all({"Properties", "Rows", "$error"} & export.keys() for export in documents[0])
 
 
+def survey(*versions: Any) -> tuple[bool, bool]:
+    """Return whether these are views, and whether places must name their objects. Raise if too deep."""
+    documents = [version for version in versions if version is not ABSENT]
+    for document in documents:
+        check_depth(document)
+    are_views = is_view(documents)
+    return are_views, are_views and any(len(document) > 1 for document in documents)
+
+
 def _is_export(value: Any) -> bool:
     return (
         isinstance(value, dict) and isinstance(value.get("Type"), str) and isinstance(value.get("Name"), str)
@@ -60,8 +69,9 @@ def export_members(exports: list[Any], original: Members | None = None) -> Membe
         path = f"{export.get('Outer')}\0{export['Name']}".lower()
         members[ExportKey(path, repeats[path], export["Name"])] = export
         repeats[path] += 1
-    for shared in ("Outer", "Name") if original else ():
-        assert original
+    if not original:
+        return members
+    for shared in ("Outer", "Name"):
         removed, added = _alone_in(original, members, shared), _alone_in(members, original, shared)
         old_keys = {key: removed[mark] for mark, key in added.items() if mark in removed}
         members = {old_keys.get(key, key): export for key, export in members.items()}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pakfs.assets.values.changes import missing_changes
-from pakfs.assets.values.comparing import ABSENT, check_depth, identical, is_container, mixes, same
+from pakfs.assets.values.comparing import ABSENT, identical, is_container, mixes, same
 from pakfs.assets.values.members import (
     Members,
     Place,
@@ -17,9 +17,9 @@ from pakfs.assets.values.members import (
     in_same_order,
     interleave,
     is_derived,
-    is_view,
     map_members,
     place_text,
+    survey,
 )
 
 _USER = "the user"
@@ -49,9 +49,10 @@ class Rebased(NamedTuple):
 
 def merge_mods(original: Any, mods: Sequence[tuple[str, Any]]) -> Merged:
     """Apply each mod's changes, lowest rank first. With no file in the game, `original` is None."""
-    merger = _ModMerger(ABSENT if original is None else original, [_Version(*mod) for mod in mods])
+    original = ABSENT if original is None else original
+    merger = _ModMerger(original, [_Version(*mod) for mod in mods])
     document = merger.run()
-    unmet = _unmet(ABSENT if original is None else original, mods, document, merger.conflicts)
+    unmet = _unmet(original, mods, document, merger.conflicts)
     return Merged(document, merger.conflicts + unmet, merger.warnings)
 
 
@@ -92,15 +93,10 @@ class _ModMerger:
 
     def __init__(self, original: Any, versions: list[_Version]) -> None:
         self._original, self._versions = original, versions
-        documents = [
-            side for side in (original, *(version.value for version in versions)) if side is not ABSENT
-        ]
-        for document in documents:
-            check_depth(document)
-        self._is_view = is_view(documents)
-        self._name_exports = self._is_view and any(len(document) > 1 for document in documents)
+        self._is_view, self._name_exports = survey(original, *(version.value for version in versions))
         self.conflicts: list[Conflict] = []
         self.warnings: list[str] = []
+        self.errors: list[str] = []
 
     def run(self) -> Any:
         return self._merge(self._original, self._versions, ())
@@ -201,10 +197,6 @@ class _ModMerger:
 
 class _UpdateMerger(_ModMerger):
     """Merges two versions: the updated game's, and the user's, which ranks higher."""
-
-    def __init__(self, original: Any, versions: list[_Version]) -> None:
-        super().__init__(original, versions)
-        self.errors: list[str] = []
 
     def _merge(self, original: Any, versions: list[_Version], place: Place) -> Any:
         game, user = versions
