@@ -33,7 +33,7 @@ _MONTHS = [
     "jun[ei]?",
     "jul[yi]?",
     "aug(?:ust)?",
-    "sep(?:t(?:ember)?)?",
+    "sep(?:t(?:ember)?|(?!t))",  # never `sep` and a date's `T`, or a failing match would try both each time
     "o[ck]t(?:ober)?",
     "nov(?:ember)?",
     "de[cz](?:ember)?",

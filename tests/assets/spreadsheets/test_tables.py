@@ -276,6 +276,11 @@ def test_a_text_with_half_a_character_can_be_edited():
     assert table.edited("Name,Text\nPlay,Whole\n")[0]["StringTable"]["KeysToEntries"] == {"Play": "Whole"}
 
 
+def test_a_text_that_is_nearly_a_date_can_be_edited():
+    table = Table(string_table({"Play": "Sept " * 60 + "!"}), STRINGS)
+    assert table.edited("Name,Text\nPlay,Oct\n")[0]["StringTable"]["KeysToEntries"] == {"Play": "Oct"}
+
+
 def test_curve_tables():
     table = Table(curve_table({"Up": {"Keys": [{"Time": 1.0, "Value": 2.0}]}}), CURVES)
     assert table.edited(table.view.replace(b"2.0", b"2.5"))[0]["Rows"] == {
