@@ -158,11 +158,7 @@ class Editor(Report, ABC):
 
     def write(self, serializer: Serializer, new: Json, old: Stored | None, *steps: Step) -> bytes:
         """Encode the value at some steps from here. A problem is recorded, so that the next is found too."""
-        if old is not None and self.keeps(old, new):
-            return self.bytes_of(old)
-        if old is not None and is_undecoded(new) and new.get("$bytes") == old.end - old.start:
-            # The view is from a run that could decode less.
-            self.will_show(old.value, *steps)
+        if old is not None and (self.keeps(old, new) or self.keeps_undecoded(old, new, *steps)):
             return self.bytes_of(old)
         depth = len(self.place)
         self.place += steps
@@ -179,6 +175,13 @@ class Editor(Report, ABC):
     def keeps(self, old: Stored, new: Json) -> bool:
         """Tell whether a stored value's bytes can stand for `new`."""
         return (old.serializer.is_leaf or not self.rebuild) and same(old.value, new)
+
+    def keeps_undecoded(self, old: Stored, new: Json, *steps: Step) -> bool:
+        """Tell whether `new` is a stored value as a run that could decode less showed it, and note that."""
+        if not is_undecoded(new) or new.get("$bytes") != old.end - old.start:
+            return False
+        self.will_show(old.value, *steps)
+        return True
 
     def bytes_of(self, old: Stored) -> bytes:
         return self.cursor.data[old.start : old.end]

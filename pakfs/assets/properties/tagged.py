@@ -116,7 +116,7 @@ class Tagged(Serializer):
 
     def _write_one(self, editor: Editor, key: str, new: Json, tag: Tag) -> bytes:
         old = tag.value
-        if old and editor.keeps(old, new):
+        if old and (editor.keeps(old, new) or editor.keeps_undecoded(old, new, key)):
             return tag.data + editor.bytes_of(old)
         is_proved = editor.rebuild or not is_empty(tag)
         serializers = (old.serializer,) if old and is_proved else self._layouts(editor, key, tag, new)

@@ -211,6 +211,13 @@ def test_an_undecoded_element_keeps_its_value_in_a_list_that_is_checked_as_a_who
     assert case.compile(document).parts == {}
 
 
+def test_an_old_array_of_structs_that_the_view_shows_undecoded_is_kept():
+    case = one_value(("Array", ("Struct", "Stats")), [{"Power": 1}], engine="4.27")
+    document = case.document()
+    document[0]["Properties"] = {"Value": {"$undecoded": "ArrayProperty", "$bytes": 90}, "Next": 8}
+    assert case.patched(document).document()[0]["Properties"] == {"Value": [{"Power": 1}], "Next": 8}
+
+
 def test_what_cannot_be_checked_is_warned_about():
     case = table({"A": {"Kind": "EKind::Melee", "Places": [{"Key": "A", "Value": {"P": 1, "Y": 2, "R": 3}}]}})
     document = with_rows(case, A={"Kind": "EKind::Magic"})
