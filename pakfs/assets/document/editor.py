@@ -49,7 +49,7 @@ class PackageEditor(Editor):
         old = decoded.exports[index].parts[PROPERTIES].value
         values = new[PROPERTIES] if isinstance(new[PROPERTIES], dict) else old
         if not same(old.get(sound_node.WAVE), values.get(sound_node.WAVE)) and decoded.has_wave(index):
-            data = sound_node.with_wave(self, data, values)
+            data = sound_node.with_wave(data, values, self._import_object)
         return data, end
 
     def encode_new(self, position: int, index: int, values: Json, model: Model) -> tuple[bytes, int]:
@@ -61,7 +61,7 @@ class PackageEditor(Editor):
         own_data = donor.own_data(model.export)
         data, end = write_new_export(self, type_at(class_path), values, old, own_data)
         if donor.has_wave(model.export) and isinstance(values, dict):
-            data = sound_node.with_wave(self, data, values)
+            data = sound_node.with_wave(data, values, self._import_object)
         elif len(own_data) >= 4 and any(own_data):
             model_path = donor.package.object_path(model.export + 1)
             self.warn(f"{len(own_data)} bytes that the JSON does not show are copied from {model_path}")
@@ -98,7 +98,8 @@ class PackageEditor(Editor):
             self.warn(warning)
         return I32.pack(resolved.ref)
 
-    def import_object(self, path: str) -> bytes:
+    def _import_object(self, path: str) -> bytes:
+        """Return the stored form of a reference that the JSON does not show."""
         return I32.pack(self._resolve(path, 0).ref)
 
     def _resolve(self, path: str, replaces: int) -> Resolved:

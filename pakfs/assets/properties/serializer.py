@@ -137,10 +137,6 @@ class Editor(Report, ABC):
         """Return the stored form of the reference that is the value here."""
 
     @abstractmethod
-    def import_object(self, path: str) -> bytes:
-        """Return the stored form of a reference that the JSON does not show."""
-
-    @abstractmethod
     def soft_path(self, typed: str) -> str:
         """Return a soft path as it is stored, and warn if it leads nowhere."""
 

@@ -73,15 +73,14 @@ class Tagged(Serializer):
         return serializer in self._declared(cursor, name, tag_type)
 
     def _declared(self, cursor: Cursor, name: str, tag_type: TagType) -> tuple[Serializer, ...]:
+        """Return the layouts that the struct's schema gives a property, if it agrees with the tag."""
         try:
             member = cursor.schemas.members(self.type).get(name)
         except MissingSchemaError:
             return ()
-        return (
-            cursor.schemas.serializers(member.type)
-            if member and member.type.kind == tag_type.type.kind
-            else ()
-        )
+        if member is None or member.type.kind != tag_type.type.kind:
+            return ()
+        return cursor.schemas.serializers(member.type)
 
     def write(self, editor: Editor, new: Json, old: Stored | None) -> bytes:
         checked(new, dict)
