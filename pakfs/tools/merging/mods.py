@@ -52,7 +52,7 @@ class ModsAndGame:
         if not tree.layers:
             cure = "name the game's folder with --game"
             raise UsageError(f"{', '.join(request.game)}: there are only mods; {cure}")
-        self.input = Input(request, keys, archives=self.named, keeps_names=True)
+        self.input = Input(request, keys, archives=self.named, is_merge=True)
         self.mods = _list_mods(self.named, tree)
         # A mod's table may have rows of a struct that the mod itself brings.
         entries = (entry for mod in self.mods for entry in mod.entries if entry.size != DELETED)

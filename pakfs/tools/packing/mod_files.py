@@ -63,7 +63,7 @@ class Input:
     prefix: str = ""  # what was put in front of the paths that the input shows
     subfolder: str = ""  # of a mount, with its slash; the paths begin with it
     switches: frozenset[str] = frozenset()  # those that some line of a response file has
-    keeps_names: bool = False  # whether copies stay as they are: a merged mod must act as its parts did
+    is_merge: bool = False  # a merged mod must act as its parts did, so copies and views stay as they are
 
     @property
     def is_patch(self) -> bool:

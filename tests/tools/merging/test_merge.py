@@ -77,6 +77,17 @@ def test_two_mods_of_one_table_merge(merge):
     assert contents(merge.output).keys() == {*table_files(), "Game/Content/new.txt"}
 
 
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_view_that_a_mod_packed_by_mistake_is_not_compiled_over_the_merge(merge, game, is_sound):
+    view = invoke("cat", game, TABLE + ".json").raw.replace(b"12.5", b"77.0") if is_sound else b"{}"
+    one = table_files(changed(Sword_Damage=20.0)) | {TABLE + ".json": view}
+    assert merge(one, table_files(changed(Shield_MaxHealth=5))) == ([TABLE], [])
+    files = contents(merge.output)
+    assert files.pop(TABLE + ".json") == view
+    without_view = make_pak(merge.output.with_name("Rest_P.pak"), files)
+    assert rows_of(without_view) == changed(Sword_Damage=20.0, Shield_MaxHealth=5)
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_mod_may_spell_its_properties_in_another_case(merge, order):
     lower = {

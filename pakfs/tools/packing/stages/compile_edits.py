@@ -26,10 +26,11 @@ class FailedEditsError(EditError):
 
 def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
     views = sorted(filter(asset_of_view, mod.files))
-    if views and not game.installed.layers:
+    if not views or mod.input.is_merge:
+        return mod
+    if not game.installed.layers:
         cure = "to compile it onto the game's asset, name the game with --game"
         log.warning("%s: named as a view, but packed as it is; %s", first_of(views), cure)
-    if not (views and game.installed.layers):
         return mod
     others, assets = try_edits(mod, game)
     if problems := [problem for asset in assets for problem in asset.problems]:

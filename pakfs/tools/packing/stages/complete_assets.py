@@ -63,9 +63,11 @@ def _require_unlocked(mod: ModFiles, game: GameInstall) -> None:
     errors = (failure.error for failure in game.installed.failures)
     locked = [error for error in errors if isinstance(error, DecryptionError)]
     for asset in mod.assets.values() if locked else ():
-        needy = [path for path in asset.edits if not game.file(asset_of_view(path) or path)]
-        if ".uexp" in asset.parts and not asset.header and game.containers:
-            needy += [path for path in [asset.path(".uexp")] if not game.zen_header(path)]
+        edits = () if mod.input.is_merge else asset.edits
+        needy = [path for path in edits if not game.file(asset_of_view(path) or path)]
+        data = asset.paths.get(".uexp")
+        if data and not asset.header and game.containers and not game.zen_header(data):
+            needy.append(data)
         if needy:
             raise DecryptionError(f"{needy[0]}: it needs the game's asset, but {locked[-1]}")
 

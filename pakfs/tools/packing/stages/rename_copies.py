@@ -32,7 +32,7 @@ class _Change(NamedTuple):
 
 
 def rename_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
-    if mod.input.keeps_names or not game.installed.layers or _is_moved(mod.input):
+    if mod.input.is_merge or not game.installed.layers or _is_moved(mod.input):
         return mod
     renamer = _Renamer(mod, game)
     assets = [asset for asset in mod.packages if asset.header and not _is_games_file(asset, game)]
@@ -158,7 +158,7 @@ def finish_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
     """Drop the stand-ins for parts that a copy lacks, and warn of new assets that nothing uses."""
     if stand_ins := {path for path, content in mod.files.items() if isinstance(content, NoContent)}:
         mod = mod.without(stand_ins)
-    if game.layers and not mod.input.keeps_names:
+    if game.layers and not mod.input.is_merge:
         _warn_of_unused(mod, game)
     return mod
 
