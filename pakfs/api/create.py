@@ -19,7 +19,7 @@ from pakfs.support.atomic import Target, commit
 from pakfs.support.errors import UsageError
 from pakfs.support.journal import mend
 from pakfs.support.storage import sibling_path
-from pakfs.tools.packing.names import files_named_like, left_beside, names_container, warn_of_leftovers
+from pakfs.tools.packing.names import files_named_like, names_container, warn_of_leftovers
 from pakfs.unreal.engine import parse_engine
 from pakfs.unreal.packages import split_part
 
@@ -109,7 +109,7 @@ class NewPak:
                         self._container.write(utoc, ucas)
                     commit(*self._targets)
                     written = [target.path for target in self._targets]
-                    warn_of_leftovers(left_beside(files_named_like(written[-1]), written))
+                    warn_of_leftovers(files_named_like(written[-1]), written)
             finally:
                 self._discard()
 

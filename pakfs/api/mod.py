@@ -37,7 +37,7 @@ from pakfs.tree.merged.layers import Layer, listed_folders
 from pakfs.tree.merged.nodes import Entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
-from pakfs.tree.overlay.metadata import read_builds
+from pakfs.tree.overlay.metadata import Metadata, read_builds
 from pakfs.unreal.packages import is_package, split_part
 from pakfs.unreal.paths import fold
 
@@ -242,10 +242,8 @@ def _install_for(session: Session, output: str) -> GameInstall:
         else layer
         for layer in session.merged.ranked
     ]
-    builds = read_builds(overlay) if (overlay := session.options.overlay) else None
-    game = GameInstall(
-        MergedTree(ranked), lambda archive: bool(builds and builds.is_own_build(archive)), [output]
-    )
+    builds = read_builds(overlay) if (overlay := session.options.overlay) else Metadata()
+    game = GameInstall(MergedTree(ranked), builds.is_own_build, [output])
     for archive in set(game.archives(Role.EARLIER_BUILD)).intersection(game.installed.archives):
         for storage in archive.storages():
             storage.pin()  # so that the `Game` reads on after the build has replaced it

@@ -3,8 +3,8 @@
 An edit is compiled onto the game's own asset; onto an installed mod's only if it started from that.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product, takewhile
 
@@ -17,19 +17,18 @@ from pakfs.formats.archive import Archive
 from pakfs.formats.content import BytesContent, Content
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError
-from pakfs.support.processes import map_files
-from pakfs.tools.history import MOST_EDIT_BYTES, History, Learnt
+from pakfs.tools.batches import map_each
+from pakfs.tools.history import MOST_EDIT_BYTES, Learnt
 from pakfs.tools.mod_resolver import AssetVersion, ModResolver, text_of
+from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.updates import EditFile, Rebasing, some_places, summed_up
-from pakfs.tree.asset_files import asset_key
+from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.overlay.originals import EditOriginal
-from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import is_package
 from pakfs.unreal.paths import fold
 
 _WORK_PER_BYTE = 16
-_Edits = list[tuple[Kind, str, Content]]
 
 
 @dataclass(slots=True)
@@ -52,8 +51,8 @@ class CompiledAsset:
     builds: list[int] = field(default_factory=list)  # those of them that have all of the edits already
     in_doubt: int | None = None  # the one that it was compiled onto, if that is only taken for an update
 
-    def add(self, asset_path: str, edit_path: str, compiled: Compiled) -> None:
-        stem = asset_path.rpartition(".")[0]
+    def add(self, edit_path: str, compiled: Compiled) -> None:
+        stem = self.path.rpartition(".")[0]
         self.files |= {stem + suffix: data for suffix, data in compiled.parts.items()}
         self.files |= compiled.other_files
         self.warnings += ((edit_path, warning) for warning in summed_up(compiled.warnings))
@@ -64,15 +63,15 @@ class CompiledAsset:
         """Whether an edit refers to something that was not there."""
         return any(NOBODY_HAS in message for _, message in (*self.problems, *self.warnings))
 
-    def parts(self, asset_path: str) -> dict[str, bytes]:
+    def parts(self) -> dict[str, bytes]:
         """Return the asset's own files among those that changed, by lower-case suffix."""
-        stem = asset_path.rpartition(".")[0]
-        own = (path for path in self.files if asset_key(path) == asset_key(asset_path))
+        stem = self.path.rpartition(".")[0]
+        own = (path for path in self.files if asset_key(path) == asset_key(self.path))
         return {fold(path[len(stem) :]): self.files[path] for path in own}
 
     def built(self, version: AssetVersion) -> Asset:
         """Return a version of the asset as the edits so far leave it."""
-        return version.asset.with_parts(self.parts(self.path))
+        return version.asset.with_parts(self.parts())
 
     @contextmanager
     def noting_problems(self, path: str) -> Iterator[None]:
@@ -84,95 +83,78 @@ class CompiledAsset:
 
 
 class Compiler:
-    """Compiles edits onto the game. `files` are all files of the mod, and `deleted` its deletions."""
+    """Compiles a mod's edits onto the game. `keeps_views` asks for each text view before and after."""
 
-    keeps_views = False  # whether to return each text view as it was and as the mod has it
-
-    def __init__(
-        self,
-        game: GameInstall,
-        files: Mapping[str, Content],
-        deleted: Collection[str],
-        history: History,
-        mappings: str | None,
-        engine: Engine | None,
-    ) -> None:
-        self._game, self._files, self._history = game, files, history
-        self._mappings, self._engine = mappings, engine
-        self._deleted = {asset_key(path): path for path in deleted if not kind_of_view(path)}
+    def __init__(self, mod: ModFiles, game: GameInstall, keeps_views: bool) -> None:
+        self._game, self._files, self._input = game, mod.files, mod.input
+        self._keeps_views = keeps_views
+        self._deleted = {asset_key(path): path for path in mod.deleted if not kind_of_view(path)}
         self._numbers = {layer.archive: number for number, layer in enumerate(game.layers)}
         self._tools: dict[tuple[frozenset[Archive], bool], tuple[ModResolver, Decoder]] = {}
         self._builds: set[int] = set()  # archives in doubt that have turned out to be builds of these edits
-        self._tools_for(frozenset())  # before any fork
+        self._shown: set[str] = set()  # the compiled files that later edits can see
 
-    def compile_all(self, edits: Mapping[str, Content]) -> list[CompiledAsset]:
+    def compile_all(self, edits: Iterable[str]) -> list[CompiledAsset]:
         """Compile on all cores. The edits of one asset go together, as each builds on the one before."""
-        by_asset: dict[str, _Edits] = {}
-        for path, content in sorted(edits.items()):
-            if kind := kind_of_view(path):
-                by_asset.setdefault(fold(path.rpartition(".")[0]), []).append((kind, path, content))
-        resolver, own_files = self._tools_for(frozenset())[0], self._files
-        shown: set[str] = set()
+        assets = group_assets({path: self._files[path] for path in sorted(edits)})
+        results: dict[str, CompiledAsset] = {}
+
+        def compile_each(keys: list[str]) -> None:
+            self._tools_for(frozenset())  # before any fork
+            compiled = map_each(self._compile_asset, map(assets.__getitem__, keys), _weight)
+            results.update(zip(keys, compiled, strict=True))
+
+        resolver, _ = self._tools_for(frozenset())
+        existing = [key for key, asset in assets.items() if resolver.file(_viewed_path(asset))]
         # New assets come first, since other edits may refer to them.
-        new = [files for key, files in by_asset.items() if not resolver.file(key)]
-        results = self._compile_each(new)
-        if len(new) < len(by_asset):
-            self._show(results.values(), shown)
-        results |= self._compile_each([files for key, files in by_asset.items() if resolver.file(key)])
+        compile_each([key for key, asset in assets.items() if not resolver.file(_viewed_path(asset))])
+        if existing:
+            self._show(results.values())
+            compile_each(existing)
         self._builds.update(number for result in results.values() for number in result.builds)
-        again = [by_asset[key] for key, result in results.items() if result.in_doubt in self._builds]
-        results |= self._compile_each(again)
+        compile_each([key for key, result in results.items() if result.in_doubt in self._builds])
         # An edit may also refer to an object that another adds.
-        while (again := [by_asset[key] for key, result in results.items() if result.lacks_target]) and (
-            self._show(results.values(), shown)
-        ):
-            results |= self._compile_each(again)
-        if self._files is not own_files:
-            self._files, self._tools = own_files, {}
+        while any(result.lacks_target for result in results.values()) and self._show(results.values()):
+            compile_each([key for key, result in results.items() if result.lacks_target])
         return list(results.values())
 
-    def _show(self, results: Iterable[CompiledAsset], shown: set[str]) -> bool:
+    def _show(self, results: Iterable[CompiledAsset]) -> bool:
         """Let later edits see the packages that are done, and return whether any is news to them."""
         done = {
             path: BytesContent(data)
             for result in results
             if is_package(result.path) and not result.lacks_target
             for path, data in result.files.items()
-            if path not in shown
+            if path not in self._shown
         }
         if done:
-            shown.update(done)
+            self._shown.update(done)
             self._files, self._tools = {**self._files, **done}, {}
-            self._tools_for(frozenset())  # before any fork
         return bool(done)
 
-    def _compile_each(self, assets: list[_Edits]) -> dict[str, CompiledAsset]:
-        def work(batch: list[_Edits]) -> Iterator[list[CompiledAsset]]:
-            yield list(map(self._compile_asset, batch))
-
-        def weight(edits: _Edits) -> int:
-            return _WORK_PER_BYTE * sum(content.size for _, _, content in edits)
-
-        with closing(map_files(work, assets, weight)) as batches:
-            return {fold(result.path): result for batch in batches for result in batch}
-
-    def _compile_asset(self, files: _Edits) -> CompiledAsset:
-        path = files[0][1].rpartition(".")[0]
+    def _compile_asset(self, asset: AssetFiles[Content]) -> CompiledAsset:
+        path = _viewed_path(asset)
         unread, edits = CompiledAsset(path), []
-        for kind, edit_path, content in sorted(files, key=lambda file: list(KINDS).index(file[0].name)):
-            with unread.noting_problems(edit_path):
-                edits.append(self._read(kind, edit_path, content))
+        for kind, edit_path in product(KINDS.values(), asset.edits):
+            if kind_of_view(edit_path) is kind:
+                with unread.noting_problems(edit_path):
+                    edits.append(self._read(kind, edit_path, path))
         result = self._compile_edits(path, edits)
         result.problems += unread.problems
         return result
 
-    def _read(self, kind: Kind, path: str, content: Content) -> EditFile:
+    def _read(self, kind: Kind, path: str, asset_path: str) -> EditFile:
+        content = self._files[path]
         if content.size > MOST_EDIT_BYTES:
             raise EditError(f"it is past the limit of {MOST_EDIT_BYTES >> 20} MiB for an edited view")
         if deleted := self._deleted.get(asset_key(path)):
             name = deleted.rpartition("/")[2]
             raise EditError(f"the mod also deletes {name}; remove this file, or take the deletion back")
-        return EditFile.read(path, kind, content, self._history)
+        if not fold(path).startswith(fold(asset_path)):
+            raise EditError(
+                "the mod edits a .uasset and a .umap of this name, which are one package; keep one"
+            )
+        return EditFile(path, kind, content, self._input.history)
 
     def _compile_edits(self, path: str, edits: list[EditFile]) -> CompiledAsset:
         """Go down the installed versions of an asset, to the first that the edits are for and change.
@@ -195,14 +177,13 @@ class Compiler:
             result.in_doubt = number if version.role is Role.IN_DOUBT and not (is_last or is_start) else None
             if result.files or result.problems or is_last:
                 break
-            builds.append(version)
+            if version.role is Role.IN_DOUBT:
+                builds.append(version)
         if not (games or result.files or result.problems or any(edit.original for edit in edits if versions)):
             created = self._create(path, edits)
             result = result if versions and created.problems else created
         elif result.files:
-            self._note_builds(
-                result, edits, [build for build in builds if build.role is Role.IN_DOUBT], version
-            )
+            self._note_builds(result, edits, builds, version)
         return result
 
     def _note_builds(
@@ -224,7 +205,9 @@ class Compiler:
     ) -> tuple[ModResolver, Decoder]:
         if (key := (ignored, with_builds)) not in self._tools:
             tree = self._game.installed if with_builds else self._game.tree()
-            resolver = ModResolver(tree, self._files, self._mappings, self._engine, ignored)
+            resolver = ModResolver(
+                tree, self._files, self._input.mappings, self._input.request.engine, ignored
+            )
             self._tools[key] = resolver, Decoder(resolver)
         return self._tools[key]
 
@@ -271,11 +254,11 @@ class Compiler:
         for edit in sorted(edits, key=lambda edit: edit.kind.is_text):
             with result.noting_problems(edit.path):
                 viewer = decoder.viewer(edit.kind)
-                if parts := result.parts(path):
+                if parts := result.parts():
                     asset = resolver.new_asset(path, parts)
-                    result.add(path, edit.path, viewer.compile(asset, _as_edit(edit, None, asset, result)))
+                    result.add(edit.path, viewer.compile(asset, _as_edit(edit, None, asset, result)))
                 else:
-                    result.add(path, edit.path, viewer.create(path, edit.data))
+                    result.add(edit.path, viewer.create(path, edit.data))
                     if edit.original and not edit.original.mod:
                         cause = "the game no longer has the asset that it started from, so it makes a new one"
                         result.warnings.append((edit.path, f"{cause}; if that has moved, move this file too"))
@@ -293,7 +276,7 @@ class Compiler:
                         pass
                 self._compile_edit(Rebasing(edit, version, games), result)
         built = result.built(version)
-        for edit in edits if self.keeps_views else ():
+        for edit in edits if self._keeps_views else ():
             if edit.kind.is_text:
                 after = text_of(version.decoder, edit.kind, built) if edit.path in result.edited else None
                 result.views[edit.path] = version.text(edit.kind) or b"", after or edit.data
@@ -312,8 +295,8 @@ class Compiler:
         elif rebasing.is_current:
             original = None  # which spares the viewer a second look at the game's view
         given, viewer = _as_edit(edit, original, version.asset, result), version.decoder.viewer(edit.kind)
-        result.add(result.path, edit.path, viewer.compile(result.built(version), given))
-        is_edited, own_path = edit.path in result.edited, self._history.own_path(edit.path)
+        result.add(edit.path, viewer.compile(result.built(version), given))
+        is_edited, own_path = edit.path in result.edited, self._input.history.own_path(edit.path)
         result.notes += ((edit.path, note) for note in rebasing.notes(is_edited))
         if is_edited:
             result.warnings += ((edit.path, warning) for warning in rebasing.warnings(result.built(version)))
@@ -327,6 +310,15 @@ class Compiler:
             # Saved in another form, its digest will not tell a later edit which view it started from.
             if edit.kind.is_text and (text := version.text(edit.kind)) and text != edit.data:
                 result.learnt.originals[own_path] = EditOriginal(text)
+
+
+def _viewed_path(asset: AssetFiles[Content]) -> str:
+    """Return the path of the file that an asset's edits are views of."""
+    return min(asset.edits).rpartition(".")[0]
+
+
+def _weight(asset: AssetFiles[Content]) -> int:
+    return _WORK_PER_BYTE * sum(content.size for content in asset.edits.values())
 
 
 def _as_edit(edit: EditFile, original: bytes | None, unedited: Asset, result: CompiledAsset) -> Edit:

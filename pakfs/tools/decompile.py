@@ -2,10 +2,9 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +16,8 @@ from pakfs.assets.values.spelling import spelled_like
 from pakfs.assets.views.kinds import KINDS
 from pakfs.assets.views.view import Edit, Viewer
 from pakfs.formats.archive import DELETED
-from pakfs.keys import KeyRing
 from pakfs.support.errors import PakError, UsageError, log
-from pakfs.support.processes import map_files
+from pakfs.tools.batches import map_each
 from pakfs.tools.extract.destination import Destination
 from pakfs.tools.merging.mods import ModsAndGame, Parts
 from pakfs.tools.merging.translations import has_same_texts
@@ -64,43 +62,38 @@ class _EditedView(NamedTuple):
 class _Outcome(NamedTuple):
     """What becomes of one asset. With neither edits nor a reason to keep it, it equals the game's."""
 
-    key: str
     edits: Sequence[_EditedView] = ()
     reason: str = ""
     converted: Mapping[str, bytes] = {}  # the parts to keep in the place of a Zen package, by suffix
 
 
-def decompile(request: Request, keys: KeyRing) -> Decompiled:
+def decompile(request: Request) -> Decompiled:
     """Write the mod that is the request's input into the folder that is its output."""
     _check_folder(request.output, request.force)
-    opened = ModsAndGame([request.input], request, keys)
+    opened = ModsAndGame([request.input], request)
     if len(opened.mods) != 1:
         raise UsageError(f"{request.input}: it holds {len(opened.mods)} mods; name one, or merge them first")
     for layer in (*opened.named.layers, *opened.game.layers):
         if Path(layer.path).resolve().is_relative_to(Path(request.output).resolve()):
             raise UsageError(f"{layer.path}: this archive lies in {request.output}; name another folder")
     [mod] = opened.mods
-    files = {entry.path: entry for entry in mod.entries if entry.size != DELETED}
-    assets = {key: asset for key, asset in group_assets(files).items() if asset.parts}
-    result = Decompiled()
-    unfit = {
-        path: "its name is that of an edited view"
-        for asset in group_assets(files).values()
-        for path in asset.edits
-    }
-    unfit |= {
-        entry.path: "an overlay keeps this name for itself"
-        for entry in mod.entries
-        if _is_reserved(entry.path)
-    }
+    grouped = group_assets({entry.path: entry for entry in mod.entries if entry.size != DELETED})
+    unfit = {path: "its name is that of an edited view" for asset in grouped.values() for path in asset.edits}
+    reserved = filter(_is_reserved, (entry.path for entry in mod.entries))
+    unfit |= dict.fromkeys(reserved, "an overlay keeps this name for itself")
     unfit |= {f"chunk {raw.hex()}": "it has no path, so a folder cannot hold it" for raw in mod.pathless}
+    result = Decompiled()
     result.left_out = [{"path": path, "reason": reason} for path, reason in sorted(unfit.items())]
-    assets = {key: asset for key, asset in assets.items() if unfit.keys().isdisjoint(asset.paths.values())}
     result.deleted = sorted({entry.path for entry in mod.entries if entry.size == DELETED} - unfit.keys())
-    outcomes = _Decompiler(opened).outcomes(assets)
-    opened.warn_of_doubt(next(iter(asset.paths.values())) for asset in assets.values())
-    _write(request, opened, assets, outcomes, result)
-    if copies := _copies(opened, (assets[outcome.key] for outcome in outcomes if outcome.reason)):
+    assets = [
+        asset
+        for _, asset in sorted(grouped.items())
+        if asset.parts and unfit.keys().isdisjoint(asset.paths.values())
+    ]
+    outcomes = list(zip(assets, map_each(_Decompiler(opened).outcome, assets, _weight), strict=True))
+    opened.warn_of_doubt(next(iter(asset.paths.values())) for asset in assets)
+    _write(opened, outcomes, result)
+    if copies := _copies(opened, (asset for asset, outcome in outcomes if outcome.reason)):
         cause = "the mod has it under a name that is not its own, and a build renames it"
         log.warning("%s: %s; to keep it as it is, remove it and merge the mod", first_of(copies), cause)
     if unfit:
@@ -133,35 +126,29 @@ def _is_reserved(path: str) -> bool:
     return any(names.is_reserved(name, at_top=not level) for level, name in enumerate(path.split("/")))
 
 
+def _weight(asset: AssetFiles[Entry]) -> int:
+    return _WORK_PER_BYTE * sum(entry.size for entry in asset.parts.values())
+
+
 class _Decompiler:
     def __init__(self, opened: ModsAndGame) -> None:
         self._opened = opened
         self._decoder = opened.decoder
 
-    def outcomes(self, assets: Mapping[str, AssetFiles[Entry]]) -> list[_Outcome]:
-        def work(keys: list[str]) -> Iterator[list[_Outcome]]:
-            yield [self._outcome(key, assets[key]) for key in keys]
-
-        def size(key: str) -> int:
-            return _WORK_PER_BYTE * sum(entry.size for entry in assets[key].parts.values())
-
-        with closing(map_files(work, sorted(assets), size)) as batches:
-            return sorted(chain.from_iterable(batches), key=lambda outcome: outcome.key)
-
-    def _outcome(self, key: str, files: AssetFiles[Entry]) -> _Outcome:
+    def outcome(self, files: AssetFiles[Entry]) -> _Outcome:
         path = next(iter(files.paths.values()))
         games = self._opened.games_parts(path)
         # Reading them also checks their hashes.
         digests = {suffix: entry.sha256() for suffix, entry in files.parts.items()}
         if all(suffix in games and games[suffix].sha256() == digest for suffix, digest in digests.items()):
-            return _Outcome(key)
+            return _Outcome()
         try:
             if not games:
                 raise EditError("the game has no such file")
-            return _Outcome(key, self._edits(games, files.parts))
+            return _Outcome(self._edits(games, files.parts))
         except PakError as error:
             reason = error.problems[0] if isinstance(error, EditError) else str(error)
-            return _Outcome(key, reason=reason, converted=self._with_its_imports(files, games))
+            return _Outcome(reason=reason, converted=self._with_its_imports(files, games))
 
     def _edits(self, games: Parts, parts: Parts) -> list[_EditedView]:
         """Return the fewest views that turn the game's asset into the mod's, or raise why there are none."""
@@ -221,14 +208,11 @@ class _Decompiler:
 
 
 def _write(
-    request: Request,
-    opened: ModsAndGame,
-    assets: Mapping[str, AssetFiles[Entry]],
-    outcomes: list[_Outcome],
-    result: Decompiled,
+    opened: ModsAndGame, outcomes: list[tuple[AssetFiles[Entry], _Outcome]], result: Decompiled
 ) -> None:
-    folder, game = request.output, opened.game
-    replaced = {path for outcome in outcomes if outcome.reason for path in assets[outcome.key].paths.values()}
+    request, game = opened.input.request, opened.game
+    folder = request.output
+    replaced = {path for asset, outcome in outcomes if outcome.reason for path in asset.paths.values()}
     originals = [
         Original(
             entry.size, entry.sha256().hex() if path in replaced else None, stored_hash(entry), entry.path
@@ -246,23 +230,16 @@ def _write(
     for archive in opened.named.installed.archives:
         record_build(folder, Metadata.identity_of(archive), archive.disk_size)
     with Destination(folder) as destination:
-        for outcome in outcomes:
+        for asset, outcome in outcomes:
             for edit in outcome.edits:
                 write_original(folder, edit.path, EditOriginal(edit.original))
                 destination.write(edit.path, [edit.data])
                 result.edits.append(edit.path)
-            for path, pieces in _kept_files(assets[outcome.key], outcome):
-                destination.write(path, pieces)
+            for suffix in sorted({*asset.parts, *outcome.converted}) if outcome.reason else ():
+                path, data = asset.path(suffix), outcome.converted.get(suffix)
+                destination.write(path, [data] if data else asset.parts[suffix].stream())
                 result.kept.append({"path": path, "reason": outcome.reason})
         for path in result.deleted:
             parent, _, name = path.rpartition("/")
             marker, contents = names.whiteout_for(name)
             destination.write(join(parent, marker), [contents])
-
-
-def _kept_files(
-    asset: AssetFiles[Entry], outcome: _Outcome
-) -> Iterator[tuple[str, Iterable[bytes | bytearray]]]:
-    for suffix in sorted({*asset.parts, *outcome.converted}) if outcome.reason else ():
-        data = outcome.converted.get(suffix)
-        yield asset.path(suffix), [data] if data else asset.parts[suffix].stream()

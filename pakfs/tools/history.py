@@ -1,7 +1,6 @@
 """What a folder remembers of the views that its edits started from, and what a build adds to that."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -47,24 +46,21 @@ class Learnt:
             record_unedited(folder, self.unedited)
 
 
-@dataclass(frozen=True, slots=True)
 class History:
     """The originals that a mod's edits started from. Its methods take the game's paths."""
 
-    folder: str | None = None  # which keeps the originals
-    prefix: str = ""  # what its paths lack of the game's
-    digests: Mapping[str, str] = field(default_factory=dict)  # of each file as extracted, by folded path
-    texts: Mapping[str, str] = field(default_factory=dict)  # of the views as extracted, packed, by digest
-    unedited: Mapping[str, str] = field(default_factory=dict)  # as `digests`, of other views that builds saw
-    mods: Mapping[str, str] = field(default_factory=dict)  # the mod that an extracted view showed, if any
-
-    @classmethod
-    def of(cls, folder: NamedFolder, directory: str) -> "History":
-        prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
-        home = folder.overlay or (directory if os.path.isdir(directory) else None)
-        extracted = {fold(path): digest for path, digest in folder.digests.items()}
-        mods = {fold(path): name for path, name in folder.mods.items()}
-        return cls(home, prefix, extracted, folder.texts, read_unedited(home) if home else {}, mods)
+    def __init__(self, folder: NamedFolder, directory: str) -> None:
+        self.folder = folder.overlay or (directory if os.path.isdir(directory) else None)  # which keeps them
+        # What the folder's paths lack of the game's.
+        self.prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
+        self.digests = {
+            fold(path): digest for path, digest in folder.digests.items()
+        }  # of files as extracted
+        self.texts = folder.texts  # of the views as extracted, packed, by digest
+        self.unedited = (
+            read_unedited(self.folder) if self.folder else {}
+        )  # the digests of views that builds saw
+        self.mods = {fold(path): name for path, name in folder.mods.items()}  # which an extracted view showed
 
     def own_path(self, path: str) -> str:
         return path[len(self.prefix) :]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.content import BytesContent, Content, FileContent
-from pakfs.keys import KeyRing
 from pakfs.sources.install import open_install
 from pakfs.sources.kinds import NamedFolder, classify
 from pakfs.sources.mappings import check_mappings
@@ -16,7 +15,7 @@ from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, UsageError, describe, log
 from pakfs.tools.compiling import CompiledAsset
 from pakfs.tools.diff.compare import Change
-from pakfs.tools.history import MOST_EDIT_BYTES, History
+from pakfs.tools.history import MOST_EDIT_BYTES
 from pakfs.tools.mod_resolver import ContentNode
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.stages.compile_edits import try_edits, warn_of
@@ -49,7 +48,7 @@ class Report(NamedTuple):
     changes: list[Change]  # each file as it was and as it is, if they were asked for
 
 
-def status(request: Request, keys: KeyRing, with_changes: bool = False) -> Report:
+def status(request: Request, with_changes: bool = False) -> Report:
     """Report on the `input` of a build: an overlay, the overlay of a live mount, or an extracted folder."""
     folder = _named_folder(request.input)
     if request.mappings:
@@ -64,16 +63,16 @@ def status(request: Request, keys: KeyRing, with_changes: bool = False) -> Repor
         _fill_extracted(report, changes, folder.digests)
         is_needed = with_changes or any(map(kind_of_view, report.changed + report.added))
         sources = sources or list(folder.extracted_from)
-        game = _open_game(request, sources, keys) if is_needed else None
+        game = _open_game(request, sources) if is_needed else None
     else:
-        game = _open_game(request, sources, keys)
-        below = game and (_open_game(request, sources, keys, relative=True) if is_relative else game)
+        game = _open_game(request, sources)
+        below = game and (_open_game(request, sources, relative=True) if is_relative else game)
         report.compared = bool(below and below.is_complete and not below.installed.errors)
         _fill(report, changes, metadata, below)
     prefix = prefix_of(folder.origin.mount_point) if folder.origin and is_relative else ""
     on_disk = {path: changes.files[path] for path in report.added + report.changed}
     files = {prefix + path: FileContent(file, os.path.getsize(file)) for path, file in on_disk.items()}
-    input = Input(replace(request, game=sources), keys, folder, overlay=directory, prefix=prefix)
+    input = Input(replace(request, game=sources), folder, overlay=directory, prefix=prefix)
     mod = ModFiles(input, files, [prefix + path for path in report.deleted])
     assets = _try_edits(report, mod, game, with_changes) if game and any(map(kind_of_view, files)) else []
     notes = [f"{path[len(prefix) :]}: {note}" for asset in assets for path, note in asset.notes]
@@ -93,15 +92,15 @@ def _named_folder(place: str) -> NamedFolder:
     return folder
 
 
-def _open_game(
-    request: Request, sources: list[str], keys: KeyRing, relative: bool = False
-) -> GameInstall | None:
+def _open_game(request: Request, sources: list[str], relative: bool = False) -> GameInstall | None:
     if not sources:
         cure = "name one with --game, or mount one with this overlay first"
         log.warning("%s: it records no game to compare with; %s", request.input, cure)
         return None
     try:
-        return open_install(sources, keys, overlay=request.input, relative=relative, named=True, loose=True)
+        return open_install(
+            sources, request.keys, overlay=request.input, relative=relative, named=True, loose=True
+        )
     except (PakError, OSError) as error:
         if request.game:
             raise
@@ -114,11 +113,10 @@ def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]
     extracted = {fold(path): digest for path, digest in digests.items()}
     for path, file in changes.files.items():
         content = FileContent(file, os.path.getsize(file))
+        is_too_large = kind_of_view(path) and content.size > MOST_EDIT_BYTES
         if fold(path) not in extracted:
             report.added.append(path)
-        elif (kind_of_view(path) and content.size > MOST_EDIT_BYTES) or extracted[fold(path)] != digest_of(
-            content.pieces()
-        ):
+        elif is_too_large or extracted[fold(path)] != digest_of(content.pieces()):
             report.changed.append(path)
         else:
             report.unchanged.append(path)
@@ -152,23 +150,21 @@ def _changes(
 ) -> Iterator[Change]:
     """Yield the game's file or view, and the mod's, for each path that is added or changed."""
     views = {path: pair for asset in assets for path, pair in asset.views.items()}
-    history = History.of(mod.input.folder, report.overlay)
     for path in report.added + report.changed:
         new: Content = mod.files[in_game := mod.input.prefix + path]
         old: Node | None = game.file(in_game, Role.GAME, Role.IN_DOUBT) if game else None
         if in_game in views:
             before, after = views[in_game]
             old, new = ContentNode(path, BytesContent(before)), BytesContent(after)
-        elif (
-            not game and (kind := kind_of_view(path)) and kind.is_text and (kept := history.original(in_game))
-        ):
-            old = ContentNode(path, BytesContent(kept.text))
+        elif not game and (kind := kind_of_view(path)) and kind.is_text:
+            kept = mod.input.history.original(in_game)
+            old = ContentNode(path, BytesContent(kept.text)) if kept else None
         yield Change(
             "changed" if old else "added", path, (path, old) if old else None, (path, ContentNode(path, new))
         )
 
 
-def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstall | None) -> Status:
+def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstall | None) -> None:
     files, folders, _ = deletions(changes, game.installed if game else None, metadata)
     for path in sorted([*changes.files, *files]):
         original, file = metadata.originals.get(fold(path)), changes.files.get(path)
@@ -182,7 +178,6 @@ def _fill(report: Status, changes: Changes, metadata: Metadata, game: GameInstal
         if original and (original.is_outdated(games) if games else file and report.compared):
             report.game_changed.append(path)
     report.deleted = sorted(report.deleted + [f"{folder}/" for folder in folders])
-    return report
 
 
 def _games_file(game: GameInstall, path: str, file: str | None, original: Original | None) -> Entry | None:

@@ -8,7 +8,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 from pakfs.assets.source import Asset
@@ -28,33 +27,25 @@ _UNKNOWN = "nothing records which view of the game it started from"
 _REDO = "to keep the game's values, redo your edit on its present view"
 
 
-@dataclass(slots=True)
 class EditFile:
     """An edit, with what its folder knows of it."""
 
-    path: str
-    kind: Kind
-    data: bytes
-    kept: EditOriginal | None  # as the folder has it
-    original: EditOriginal | None  # as this build takes it
-    digest: str | None  # of the file while it was unedited
-    earlier: list[bytes]  # what the game showed at this path for other edits
-    written_ns: int | None  # None if it is no file, but comes from a program
-    last_seen_ns: int | None
-    is_known: bool  # a mount or build has seen these very bytes with this original
-    record: str  # the file that keeps the original
-
-    @classmethod
-    def read(cls, path: str, kind: Kind, content: Content, history: History) -> "EditFile":
-        data, kept = b"".join(content.pieces()), history.original(path)
+    def __init__(self, path: str, kind: Kind, content: Content, history: History) -> None:
+        self.path, self.kind = path, kind
+        self.data = data = b"".join(content.pieces())
+        self.kept = kept = history.original(path)  # the original as the folder has it
         own = next(iter(history.undone(path, kept, data)), None) if kept else None
-        original = own if own and kept and kept.text not in (own.text, data) else kept
-        is_known = bool(own and original and own.text == original.text)
+        self.original = own if own and kept and kept.text not in (own.text, data) else kept  # as it is taken
+        # Whether a mount or build has seen these very bytes with this original.
+        self.is_known = bool(own and self.original and own.text == self.original.text)
         records = [*history.undone(path, kept), *filter(None, [kept])]
-        earlier = [text for each in records if (text := each.game_text if each.mod else each.text)]
-        written = os.stat(content.path).st_mtime_ns if isinstance(content, FileContent) else None
-        digest, seen, record = history.digest(path), history.last_seen_ns(path), history.record_of(path)
-        return cls(path, kind, data, kept, original, digest, earlier, written, seen, is_known, record)
+        # What the game showed at this path for other edits.
+        self.earlier = [text for each in records if (text := each.game_text if each.mod else each.text)]
+        # None if it is no file, but comes from a program.
+        self.written_ns = os.stat(content.path).st_mtime_ns if isinstance(content, FileContent) else None
+        self.last_seen_ns = history.last_seen_ns(path)
+        self.digest = history.digest(path)  # of the file while it was unedited
+        self.record = history.record_of(path)  # the file that keeps the original
 
     def started_from(self, version: AssetVersion) -> bool:
         if self.original:
@@ -91,6 +82,10 @@ class Rebasing:
         self._record = edit.original
         if self._is_new_edit() and (text := version.text(edit.kind)):
             self._record = EditOriginal(text)
+        # Whether the edit started from a mod's asset, and the version at hand does not show the same.
+        self._lacks_its_mod = self._is_off_its_mod() and not edit.started_from(version)
+        # Whether that mod differed from the game only in what the view does not show.
+        self._left_its_mod = self._is_off_its_mod() and not self._lacks_its_mod and version.role is Role.GAME
         # The text from which the edit's changes count. With none, all that differs from the game does.
         self.original = self._record and (
             self._record.game_text if self._lacks_its_mod else self._record.text
@@ -99,36 +94,23 @@ class Rebasing:
             self.original and edit.kind.is_text and version.shows(edit.kind, self.original)
         )
 
-    @cached_property
-    def _lacks_its_mod(self) -> bool:
-        """Whether the edit started from a mod's asset, and is compiled onto another."""
+    def _is_off_its_mod(self) -> bool:
+        """Tell whether the edit started from a mod's asset, and is compiled onto another archive's."""
         record, edit = self._record, self.edit
         if not (record and record.mod and edit.kind.is_text) or edit.data == record.text:
             return False
-        return archive_name(record.mod) != archive_name(self.version.name) and not edit.started_from(
-            self.version
-        )
-
-    @property
-    def _left_its_mod(self) -> bool:
-        """Whether the edit started from a mod that differed from the game only in what the view lacks."""
-        record, edit = self._record, self.edit
-        is_games = self.version.role is Role.GAME and edit.kind.is_text and not self._lacks_its_mod
-        is_gone = record and record.mod and archive_name(record.mod) != archive_name(self.version.name)
-        return bool(is_games and is_gone and record and edit.data != record.text)
+        return archive_name(record.mod) != archive_name(self.version.name)
 
     @cached_property
     def _may_be_new(self) -> bool:
         """Whether the file was written by hand after an update, where an older edit's original is kept."""
         edit, version = self.edit, self.version
-        times = [
-            time for time in (edit.last_seen_ns, version.arrived_ns, edit.written_ns) if time is not None
-        ]
         if not (edit.kind.is_text and edit.original and version.role is Role.GAME):
             return False
-        return (
-            len(times) == 3 and times == sorted(times) and not (edit.is_known or edit.started_from(version))
-        )
+        if edit.last_seen_ns is None or version.arrived_ns is None or edit.written_ns is None:
+            return False
+        is_after_update = edit.last_seen_ns <= version.arrived_ns <= edit.written_ns
+        return is_after_update and not (edit.is_known or edit.started_from(version))
 
     def _is_new_edit(self) -> bool:
         """Guess whether such a file started from the updated game's view.
@@ -163,8 +145,9 @@ class Rebasing:
         """Whether the file was last written before the game's archive came."""
         return (self.edit.written_ns or 0) <= (self.version.arrived_ns or -1)
 
-    def _whole(self, original: bytes | None = None) -> str:
-        places = self.edit.differences(original or self.version.text(self.edit.kind), self.edit.data)
+    def _all_counts(self) -> str:
+        """Say that all of the file's differences count, and where they are."""
+        places = self.edit.differences(self.original or self.version.text(self.edit.kind), self.edit.data)
         return "all that differs from the game's counts as your edit" + (
             f", in {some_places(places)}" if places else ""
         )
@@ -178,7 +161,7 @@ class Rebasing:
                 cure = f"if you made this file from the present view, remove {edit.record}"
                 yield f"{note}; {cure}" if self._may_be_new else note
         elif is_edited and edit.kind.is_text and self._is_unknown and not (edit.digest or self._is_older):
-            yield f"{_UNKNOWN}, so {self._whole()}"
+            yield f"{_UNKNOWN}, so {self._all_counts()}"
         if is_edited and edit.kind.is_text and self._games and self.version.role is not Role.GAME:
             texts = self._games[0].text(edit.kind), self.version.text(edit.kind)
             if places := edit.differences(*texts):
@@ -197,12 +180,12 @@ class Rebasing:
                 yield f"{cause}; that mod's changes now count as yours, in {some_places(places)}"
         if self._is_unknown and edit.digest and not record:
             cause = "the game's asset, or the mappings, changed after this file was extracted or copied"
-            yield f"{cause}, so it sets back whatever an update changed: {self._whole()}; {_REDO}"
+            yield f"{cause}, so it sets back whatever an update changed: {self._all_counts()}; {_REDO}"
         elif (self._is_unknown and self._is_older) or (
             record and record.is_assumed and (edit.written_ns or 0) < (edit.last_seen_ns or -1)
         ):
             cause = f"{_UNKNOWN}, and it is older than the game's archive, so it may set back an update"
-            yield f"{cause}: {self._whole(self.original)}; if that is what you mean, save the file again"
+            yield f"{cause}: {self._all_counts()}; if that is what you mean, save the file again"
         if places := self._set_back(result):
             yield f"it sets back what the game has changed in {some_places(places)}; {_REDO}"
 

@@ -239,3 +239,12 @@ def test_each_of_several_mods_keeps_its_own_warnings(game, pak, caplog):
         assert [[line.split()[0] for line in lines] for lines in threads.map(make, range(8))] == [
             [f"stray{number}"] for number in range(8)
         ]
+
+
+def test_edits_of_a_uasset_and_a_umap_of_one_name_are_refused(tmp_path):
+    with pakfs.open(make_game(tmp_path / "Y")) as game:
+        mod = game.mod(tmp_path / "Mod_P.pak")
+        mod.edit(TABLE)[0]["Rows"]["Sword"]["Damage"] = 3.0
+        mod.write(TABLE.replace(".uasset", ".umap.json"), "[]")
+        with pytest.raises(pakfs.EditError, match=r"umap\.json: .* one package"):
+            mod.close()

@@ -103,7 +103,7 @@ def command(keys: Sequence[str], key_files: Sequence[str], as_json: bool, **opti
     with collected_warnings() as records:
         try:
             with inner_progress():
-                plan = plan_build(Request(**options), load_keys(keys, key_files))
+                plan = plan_build(Request(keys=load_keys(keys, key_files), **options))
         except FailedEditsError as error:
             for problem in error.problems:
                 log.error("%s", problem)

@@ -40,7 +40,7 @@ def command(
     """
     from pakfs.tools.decompile import decompile
 
-    result = decompile(Request(input=mod, output=folder, **options), load_keys(keys, key_files))
+    result = decompile(Request(input=mod, output=folder, keys=load_keys(keys, key_files), **options))
     if as_json:
         output.as_json(asdict(result))
         return

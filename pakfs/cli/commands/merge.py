@@ -44,9 +44,9 @@ def command(
     Example:
       pakfs merge Swords_P.pak Shields_P.pak Both_P.pak --game ~/Games/X
     """
-    from pakfs.tools.merging.plan import plan_merge
+    from pakfs.tools.merging.merger import plan_merge
 
-    plan, result = plan_merge(mods, Request(input=mods[0], **options), load_keys(keys, key_files))
+    plan, result = plan_merge(mods, Request(input=mods[0], keys=load_keys(keys, key_files), **options))
     with progress("packing", lambda: plan.size) as advance:
         write_outputs(plan, advance)
     if as_json:

@@ -40,7 +40,7 @@ def command(
     Example:
       pakfs status ~/mymod --text
     """
-    report = status(Request(input=place, output="", **options), load_keys(keys, key_files), text)
+    report = status(Request(input=place, output="", keys=load_keys(keys, key_files), **options), text)
     diffs = {change.path: unified_diff(change) for change in report.changes}
     if as_json:
         # A single line only says why there is no diff.

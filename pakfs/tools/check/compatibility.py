@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from pakfs.assets.source import Blob
 from pakfs.formats.archive import STORED, Archive, Packing
 from pakfs.formats.pak.signature import signature_belongs
 from pakfs.formats.pak.version import PakVersion
 from pakfs.formats.pak.writing.settings import WRITABLE
-from pakfs.keys import KeyRing
-from pakfs.sources.opening import Source
-from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import CorruptError, NotAnArchiveError, PakError
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.install import GameInstall, Role
@@ -28,7 +26,6 @@ REBUILD = "pakfs-build MOD New_P.utoc --game GAME"
 ONLY_IN_CONTAINER = "a Zen package, which a game loads only from a .utoc container"
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
-ZEN_START_SIZE = _ZEN_START.size
 _SMALLEST_ZEN_HEADER = 44
 _MOST_LISTED = 8
 
@@ -105,15 +102,6 @@ def is_projects_paks(folder: str) -> bool:
     return folder.endswith("/content/paks") and not folder.endswith("/engine/content/paks")
 
 
-def open_mod(source: Source, keys: KeyRing) -> MergedTree:
-    """Open a mod. A pak's path brings the container beside it along; an open file comes alone."""
-    merged = open_archives([source], OpenOptions(keys))
-    if merged.failures:
-        merged.close()
-        raise merged.failures[0].error
-    return merged
-
-
 def packings(archive: Archive) -> Iterator[Packing]:
     """Yield how each file of an open archive is packed."""
     for listing in archive.listings:
@@ -188,8 +176,9 @@ def _codec_problems(pair: Pairing) -> Iterator[Problem]:
         yield Problem("codec", f"{message}; build with --compression zlib, which every game has")
 
 
-def starts_like_zen(start: bytes, size: int) -> bool:
+def starts_like_zen(header: Blob) -> bool:
+    start = header.read(0, _ZEN_START.size)
     if len(start) < _ZEN_START.size or start.startswith(MAGIC):
         return False
     versioned, header_size = _ZEN_START.unpack_from(start)
-    return bool(versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= size)
+    return bool(versioned <= 1 and _SMALLEST_ZEN_HEADER <= header_size <= header.size)

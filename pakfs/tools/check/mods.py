@@ -15,8 +15,9 @@ from pakfs.sources.session import OpenOptions, Session, open_archives
 from pakfs.support.errors import UsageError, log
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import Pairing, is_projects_paks
+from pakfs.tools.check.packages import SwapFinder
 from pakfs.tools.check.report import Report, compare
-from pakfs.tools.check.swaps import SwapFinder
+from pakfs.tools.mod_archives import by_mod
 from pakfs.tree.merged.install import GameInstall, archive_name
 from pakfs.tree.merged.layers import FailedArchive, Layer, Rank, is_mod, listed_folders
 from pakfs.tree.merged.short_names import short_names
@@ -59,7 +60,7 @@ def check_mods(path: str, sources: Sequence[str], options: OpenOptions) -> Findi
             game = _with_all_installed(merged, [pair for pair in pairs if pair.mod not in alternatives])
             pairs = [Pairing(mod, game) for mod in mods]
         loose = set(map(fold, scan(options.overlay).files)) if options.overlay else ()
-        reports = [compare(pair, loose, swaps) for pair in pairs]
+        reports = [compare(pair, swaps, loose) for pair in pairs]
         failures = {os.path.realpath(failure.path): failure for failure in [*broken, *merged.failures]}
         replaced = {layer for pair in pairs for layer in pair.copies}
         paths = [layer.path for layer in game.layers if layer not in replaced]
@@ -84,10 +85,7 @@ def _open_mods(path: str, keys: KeyRing) -> list[MergedTree]:
         raise
     if downloads:
         log.warning("%s: not checked; unpack it to install it, or name a zip as MOD", first_of(downloads))
-    by_stem = defaultdict(list)
-    for layer in ranked:
-        by_stem[os.path.splitext(os.path.abspath(layer.path))[0]].append(layer)
-    return [MergedTree(archives) for archives in by_stem.values()]
+    return [MergedTree(archives) for archives in by_mod(ranked).values()]
 
 
 def _without_the_game(mods: list[MergedTree], game: MergedTree) -> list[MergedTree]:

@@ -1,26 +1,26 @@
 """Whether each of a mod's packages can load, with the side files that it will meet in the game."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from pakfs.assets.document.decoding import DecodedPackage
+from pakfs.assets.document.schemas import SchemaLibrary
 from pakfs.assets.package import PackageLoader, diagnose
-from pakfs.assets.source import Asset
+from pakfs.assets.source import Asset, Resolver
 from pakfs.formats.archive import DELETED
 from pakfs.support.errors import CorruptError, PakError, log
 from pakfs.tools.check.compatibility import (
     ONLY_IN_CONTAINER,
     REBUILD,
-    ZEN_START_SIZE,
     Pairing,
     Problem,
     sample_packages,
     starts_like_zen,
 )
-from pakfs.tools.check.swaps import SWAPPED, SwapFinder
-from pakfs.tree.asset_files import AssetFiles, find_asset, group_assets
+from pakfs.tree.asset_files import AssetFiles, asset_key, find_asset, group_assets
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.unreal.engine import Engine
@@ -36,6 +36,10 @@ _SAMPLED_PACKAGES = 12
 _MOST_CAUSES = 10  # further ones are summed up in one problem
 
 Package = AssetFiles[Entry]
+_SWAPPED = (
+    "the package's .uexp does not decode with its header, as the game's own does, so it is damaged or "
+    "another asset's; ship the files that were saved together"
+)
 
 
 class Norm(NamedTuple):
@@ -43,6 +47,42 @@ class Norm(NamedTuple):
 
     engines: Collection[Engine] = ()  # every release that one of them fits; a pak's version says too little
     faults: Collection[str] = ()  # those that are no fault here, as when the game has altered the engine
+
+
+class SwapFinder:
+    """Finds a `.uexp` that has the right size but was saved with another header.
+
+    Nothing in the two files ties them together, so the proof is by comparison: under one and the same
+    header, the game's data decodes and the mod's does not.
+
+    `resolver` stands for the game: its classes, mappings and engine release.
+    `compiled` has the keys of the assets that a build has just compiled, and so has decoded already.
+    """
+
+    def __init__(self, resolver: Resolver, compiled: Container[str] = ()) -> None:
+        self._compiled = compiled
+        self.engine = resolver.engine
+        self._library = SchemaLibrary(PackageLoader(resolver))
+
+    def require_sound_mappings(self) -> None:
+        if isinstance(error := self._library.mappings(), PakError):
+            raise error
+
+    def is_swapped(self, ours: Asset, theirs: Asset) -> bool:
+        """Tell whether only the game's data decodes. The two assets must share their header or their data."""
+        if asset_key(ours.path) in self._compiled:
+            return False
+        try:
+            exports = self._decode(ours).exports
+            if not any(export.is_misfit or isinstance(export.error, CorruptError) for export in exports):
+                return False
+            original = self._decode(theirs)
+        except PakError:
+            return False
+        return not (original.failures or original.has_misfit)
+
+    def _decode(self, asset: Asset) -> DecodedPackage:
+        return DecodedPackage(self._library, self._library.loader.load(asset))
 
 
 def package_problems(pair: Pairing, entries: list[Entry], swaps: SwapFinder) -> Iterator[Problem]:
@@ -82,9 +122,9 @@ def _faults(pair: Pairing, packages: list[Package], swaps: SwapFinder) -> dict[s
 
 
 def _is_zen_in_pak(header: Entry) -> bool:
-    if header.archive.toc_version or (start := header.read(0, ZEN_START_SIZE)).startswith(MAGIC):
+    if header.archive.toc_version or header.read(0, len(MAGIC)) == MAGIC:
         return False
-    return starts_like_zen(start, header.size) or not diagnose(_asset(header, {}))  # UE4's start otherwise
+    return starts_like_zen(header) or not diagnose(_asset(header, {}))  # UE4's start otherwise
 
 
 def _games_parts(pair: Pairing, part: Entry) -> Package:
@@ -105,7 +145,7 @@ def _fault(ours: Package, theirs: Package, norm: Norm) -> str | None:
     header = ours.header or original
     if header is None:
         return None
-    if header is not original and UNCOOKED not in norm.faults and is_uncooked(_asset(header, {})):
+    if header is not original and UNCOOKED not in norm.faults and _is_uncooked(_asset(header, {})):
         return UNCOOKED
     fault = diagnose(_asset(header, theirs.parts | ours.parts), () if header is original else norm.engines)
     if not fault or fault in norm.faults:
@@ -117,7 +157,7 @@ def _fault(ours: Package, theirs: Package, norm: Norm) -> str | None:
     return fault
 
 
-def is_uncooked(asset: Asset) -> bool:
+def _is_uncooked(asset: Asset) -> bool:
     with suppress(PakError):
         package = PackageLoader().parse(asset)
         return not (package.is_zen or package.cooked)
@@ -137,7 +177,7 @@ def _swap(ours: Package, theirs: Package, swaps: SwapFinder) -> str | None:
     installed = _asset(header or original, theirs.parts | ours.parts)
     if not swaps.is_swapped(installed, _asset(original, theirs.parts)):
         return None
-    return _LONE_HEADER if has_own_header else SWAPPED
+    return _LONE_HEADER if has_own_header else _SWAPPED
 
 
 def _asset(header: Entry, parts: Mapping[str, Entry]) -> Asset:

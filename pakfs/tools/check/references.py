@@ -1,9 +1,9 @@
 """Whether the game can find a mod's objects, and the objects that they import."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 from pakfs.assets.package import Package, PackageLoader
@@ -14,6 +14,7 @@ from pakfs.assets.package.zen_header import IMPORT
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import PakError
 from pakfs.tools.check.compatibility import Pairing, Problem, listed, sample_packages
+from pakfs.tools.mod_archives import imported_ids
 from pakfs.tree.base import Node
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged import merge
@@ -88,7 +89,7 @@ class _ModdedGame(TreeResolver):
         super().__init__(pair.installed, pair.installed)
         self.fallback = TreeResolver(pair.mod, pair.mod)  # for a plugin that only the mod has
         self._pair = pair
-        self._stores = [GameInstall(pair.mod), pair.game]
+        self._mod = GameInstall(pair.mod)
         self._files = {fold(entry.path): entry for entry in entries}
         self._loose = {fold(package_name(path) or "") for path in loose if is_package(path)}
         self._loader = PackageLoader(self)
@@ -99,14 +100,8 @@ class _ModdedGame(TreeResolver):
         return merge.winner(self._pair.rivals(path)) if own is None else own if own.size >= 0 else None
 
     def package_of(self, header: Entry) -> Package:
-        asset = replace(self.asset_of(header), imported_packages=lambda: self._imported_ids(header))
-        return self._loader.parse(asset)
-
-    def _imported_ids(self, header: Entry) -> Sequence[int]:
-        owner = ChunkId.unpack(header.chunk_id).owner if header.chunk_id else 0
-        stores = (store for store in self._stores if header.archive in store.installed.archives)
-        entries = (store.store_entry(owner, header.archive) for store in (*stores, self._pair.game))
-        return next((entry.imported_packages for entry in entries if entry), ())
+        imports = partial(imported_ids, header, self._mod, self._pair.game)
+        return self._loader.parse(replace(self.asset_of(header), imported_packages=imports))
 
     def dangling_imports(self, package: Package, original: Entry | None) -> list[str]:
         """Return the absent imports of a mod's package, less those that the game itself does without."""

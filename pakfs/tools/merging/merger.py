@@ -1,25 +1,32 @@
-"""Decide, asset by asset, what the merged mod holds."""
+"""Decide, asset by asset, what the merged mod holds, and plan its build."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import NamedTuple
 
 from pakfs.assets.values.merging import Conflict, merge_mods
 from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.archive import DELETED
 from pakfs.formats.content import BytesContent, Content
-from pakfs.support.errors import CorruptError, PakError, log
+from pakfs.formats.iostore.chunk_id import ChunkId
+from pakfs.sources.sidecar import digest_of
+from pakfs.support.atomic import check_target
+from pakfs.support.errors import CorruptError, PakError, UnsupportedError, log
+from pakfs.support.journal import mend
 from pakfs.support.text import decode_text
-from pakfs.tools.merging.mods import ModsAndGame, Parts
+from pakfs.tools.merging.mods import Mod, ModsAndGame, Parts
 from pakfs.tools.merging.packages import merge_packages
 from pakfs.tools.merging.set_back import warn_of_set_back
 from pakfs.tools.merging.translations import merge_locmeta, merge_locres
-from pakfs.tools.packing.contents import EntryContent, PatchedContent
+from pakfs.tools.packing.contents import ChunkContent, EntryContent, PatchedContent
+from pakfs.tools.packing.mod_files import ModFiles, Request
+from pakfs.tools.packing.plan import Plan, plan_outputs
 from pakfs.tree.asset_files import group_assets
+from pakfs.tree.merged.chunks import Chunk, is_package_data
 from pakfs.tree.merged.nodes import Entry
 from pakfs.unreal.packages import HEADER_SUFFIXES, split_part
 from pakfs.unreal.paths import fold
@@ -47,7 +54,18 @@ class MergeResult:
     conflicts: list[tuple[str, Conflict]] = field(default_factory=list)  # each with its path
 
 
-def merge(opened: ModsAndGame) -> MergeResult:
+def plan_merge(mods: Sequence[str], request: Request) -> tuple[Plan, MergeResult]:
+    mend(request.output)
+    check_target(request.output, request.force)
+    opened = ModsAndGame(mods, request)
+    result = _merge_assets(opened)
+    pathless, conflicts = _choose_pathless(opened.mods)
+    result.conflicts += conflicts
+    files = ModFiles(opened.input, result.files, carried=result.deleted, pathless=pathless)
+    return plan_outputs(files.respelled(), opened.game), result
+
+
+def _merge_assets(opened: ModsAndGame) -> MergeResult:
     assets: dict[str, dict[str, Parts]] = defaultdict(dict)
     for mod in opened.mods:
         for key, asset in group_assets({entry.path: entry for entry in mod.entries}).items():
@@ -71,25 +89,23 @@ class _Merger:
     def add(self, versions: list[ModVersion]) -> None:
         path = next(iter(versions[-1].parts.values())).path
         if len(versions) == 1:
-            return self._take(versions[0].parts)
+            self._take(versions[0].parts)
+            return
         in_game = {} if asset_of_view(path) else self._opened.games_parts(path)
-        *others, top = _distinct_changes(versions, in_game)
+        changes = _distinct_changes(versions, in_game)
+        top = changes[-1]
         whole = in_game | top.parts
         path = next((whole[suffix].path for suffix in HEADER_SUFFIXES if suffix in whole), path)
         self.contested.append(path)
-        kept = {each.mod: each.parts for each in (*others, top) if not each.deletes}
+        kept = {each.mod: each.parts for each in changes if not each.deletes}
         warn_of_set_back(self._opened, path, in_game, kept)
         # Nothing can be merged with a deletion, so only the versions above the last one count.
-        rivals = list(reversed(list(takewhile(lambda each: not each.deletes, [top, *reversed(others)]))))
-        if len(rivals) > 1 and self._merge(path, in_game, rivals):
-            others = others[: len(others) + 1 - len(rivals)]
-        else:
+        first = max((at + 1 for at, each in enumerate(changes) if each.deletes), default=0)
+        if not (len(changes[first:]) > 1 and self._merge(path, in_game, changes[first:])):
             self._take(top.parts)
-        if others:
-            self.result.conflicts.append(
-                (path, Conflict("", top.mod, tuple(each.mod for each in reversed(others))))
-            )
-        return None
+            first = len(changes) - 1
+        if losers := tuple(each.mod for each in reversed(changes[:first])):
+            self.result.conflicts.append((path, Conflict("", top.mod, losers)))
 
     def _take(self, parts: Parts) -> None:
         for entry in parts.values():
@@ -177,3 +193,33 @@ def _merge_json(
 
 
 _BY_SUFFIX: dict[str, MergeFiles] = {"locres": merge_locres, "locmeta": merge_locmeta}
+
+
+def _choose_pathless(mods: Sequence[Mod]) -> tuple[dict[bytes, Chunk], list[tuple[str, Conflict]]]:
+    """Take the highest mod's chunk of each id with no path, such as shader code. A package's go together."""
+    with_paths = {_group(file.chunk_id): mod for mod in mods for file in mod.entries if file.chunk_id}
+    groups: dict[bytes, dict[str, dict[bytes, Chunk]]] = defaultdict(lambda: defaultdict(dict))
+    for mod in mods:
+        for raw, chunk in mod.pathless.items():
+            groups[_group(raw)][mod.path][raw] = chunk
+            if (other := with_paths.get(_group(raw), mod)) is not mod:
+                cause = f"a chunk with no path belongs to a file of {os.path.basename(other.path)}"
+                raise UnsupportedError(f"{mod.path}: {cause}; merge the mods without one of these two")
+    chosen: dict[bytes, Chunk] = {}
+    conflicts = []
+    for versions in groups.values():
+        *others, winner = versions
+        chosen |= versions[winner]
+        if losers := [
+            name for name in reversed(others) if _hashes(versions[name]) != _hashes(versions[winner])
+        ]:
+            conflicts.append((f"chunk {min(versions[winner]).hex()}", Conflict("", winner, tuple(losers))))
+    return chosen, conflicts
+
+
+def _group(raw: bytes) -> bytes:
+    return ChunkId(ChunkId.unpack(raw).owner, bytes(3), 0).pack() if is_package_data(raw) else raw
+
+
+def _hashes(chunks: dict[bytes, Chunk]) -> dict[bytes, str]:
+    return {raw: digest_of(ChunkContent(layer.archive, ref).pieces()) for raw, (layer, ref) in chunks.items()}

@@ -10,11 +10,11 @@ from pakfs.assets.package import PackageLoader
 from pakfs.assets.source import Asset, Resolver
 from pakfs.formats.pak.version import BY_LABEL
 from pakfs.keys import KeyRing
+from pakfs.sources.session import OpenOptions, open_archives
 from pakfs.support.errors import PakError
-from pakfs.tools.check.compatibility import Pairing, form_problems, open_mod, version_problem
-from pakfs.tools.check.packages import UNCOOKED
+from pakfs.tools.check.compatibility import Pairing, form_problems, version_problem
+from pakfs.tools.check.packages import UNCOOKED, SwapFinder
 from pakfs.tools.check.report import compare
-from pakfs.tools.check.swaps import SwapFinder
 from pakfs.tools.packing.contents import ContentBlob, PatchedContent
 from pakfs.tools.packing.outputs import Output
 from pakfs.tools.packing.plan import Plan
@@ -103,7 +103,9 @@ def _problems(output: Output, game: GameInstall, swaps: SwapFinder | None) -> li
     with ExitStack() as stack:
         is_alone = not output.container and os.path.isfile(output.path)  # or else it is in a zip
         source = stack.enter_context(open(output.path, "rb")) if is_alone else output.path
-        mod = stack.enter_context(closing(open_mod(source, keys)))
+        mod = stack.enter_context(closing(open_archives([source], OpenOptions(keys))))
+        if mod.failures:
+            raise mod.failures[0].error
         pair = Pairing(mod, game)
-        problems = compare(pair, swaps=swaps).problems if swaps else form_problems(pair)
+        problems = compare(pair, swaps).problems if swaps else form_problems(pair)
         return [problem.message for problem in problems if problem.kind != "empty"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pakfs.formats.content import Content
 from pakfs.formats.iostore.chunk_id import TYPE_OF_SUFFIX, ChunkId, ChunkType, package_chunk_id
@@ -15,8 +15,10 @@ from pakfs.formats.writer import Totals
 from pakfs.support.atomic import Target
 from pakfs.support.errors import CorruptError, UsageError, log
 from pakfs.support.processes import Advance
+from pakfs.tools.mod_archives import is_container_header
 from pakfs.tools.packing.contents import ChunkContent, EntryContent
 from pakfs.tools.packing.mod_files import ModFiles, PlannedChunk
+from pakfs.tools.packing.packages import PackagePreparer, PreparedPackage
 from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
 from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall
@@ -27,12 +29,6 @@ from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.packages import is_package, package_name, split_part
 from pakfs.unreal.paths import first_of, fold, prefix_of
-
-if TYPE_CHECKING:
-    from pakfs.tools.packing.packages import PreparedPackage
-
-_NOT_COPIED = (ChunkType.CONTAINER_HEADER, ChunkType.SCRIPT_OBJECTS)  # a new container needs neither
-_HEADER_TYPES = (ChunkType.CONTAINER_HEADER.in_ue4, ChunkType.CONTAINER_HEADER.in_ue5)
 
 
 class NewContainer(NamedTuple):
@@ -61,10 +57,7 @@ def into_container(
     headers = dict(filter(None, map(ids.header_of, group_assets(files).values())))
     packages: Mapping[str, PreparedPackage] = {}
     if headers:
-        from pakfs.tools.packing.packages import PackagePreparer
-
-        preparer = PackagePreparer(mod.input, game, engines, grafts)
-        mod, packages = preparer.prepare_all(mod, headers)
+        mod, packages = PackagePreparer(mod.input, game, engines, grafts).prepare_all(mod, headers)
     owners = {asset_key(path): package.package_id for path, package in packages.items()}
     chunks = {}
     for path in filter(mod.files.__contains__, files):
@@ -166,10 +159,11 @@ def pathless_chunks(layer: Layer) -> Iterator[tuple[bytes, Chunk]]:
     archive = layer.archive
     ue4 = bool(archive.toc_version) and has_ue4_types(archive)
     for _, ref in archive.pathless() if archive.toc_version and archive.unnamed else ():
-        chunk_id = ChunkId.unpack(raw := archive.chunk_id(ref) or b"")
-        # Some tools write UE5's types in a UE4 container, so for the container's own id either counts.
-        is_header = chunk_id.owner == archive.container_id and chunk_id.type_number in _HEADER_TYPES
-        if not is_header and chunk_id.type(ue4) not in _NOT_COPIED:
+        raw = archive.chunk_id(ref) or b""
+        # A new container needs neither.
+        if not (
+            is_container_header(raw, archive) or ChunkId.unpack(raw).type(ue4) is ChunkType.SCRIPT_OBJECTS
+        ):
             yield raw, Chunk(layer, ref)
 
 

@@ -1,6 +1,7 @@
 """Which packages import which, by the store entries of a mod over those of its game."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.tree.merged.install import GameInstall
@@ -11,15 +12,13 @@ _MOST_VISITS = 2_000_000  # for one build; past that, circles go unreported
 class ImportGraph:
     def __init__(self, entries: Mapping[int, StoreEntry], game: GameInstall) -> None:
         self._ours, self._game = entries, game
-        self._games: dict[int, StoreEntry | None] = {}
+        self._games_entry = cache(self._find_games_entry)
         self._orders: dict[int, int] = {}
         self._visits = 0
 
-    def _games_entry(self, package_id: int) -> StoreEntry | None:
-        if package_id not in self._games:
-            holders = self._game.containers
-            self._games[package_id] = self._game.store_entry(package_id, holders[0]) if holders else None
-        return self._games[package_id]
+    def _find_games_entry(self, package_id: int) -> StoreEntry | None:
+        holders = self._game.containers
+        return self._game.store_entry(package_id, holders[0]) if holders else None
 
     def _imports(self, package_id: int) -> tuple[int, ...]:
         entry = self._ours.get(package_id) or self._games_entry(package_id)

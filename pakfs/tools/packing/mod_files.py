@@ -13,8 +13,8 @@ from pakfs.keys import KeyRing
 from pakfs.sources.install import NO_GAME
 from pakfs.sources.kinds import NamedFolder
 from pakfs.sources.mappings import check_mappings, find_mappings
-from pakfs.tools.history import Learnt
-from pakfs.tree.asset_files import AssetFiles, group_assets
+from pakfs.tools.history import History, Learnt
+from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
 from pakfs.tree.merged.chunks import Chunk
 from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.origin import Origin
@@ -29,6 +29,7 @@ class Request:
 
     input: str
     output: str
+    keys: KeyRing = field(default_factory=KeyRing)
     game: Sequence[str] = ()
     mappings: str | None = None
     engine: Engine | None = None
@@ -54,7 +55,6 @@ class Input:
     """Where a build's files came from."""
 
     request: Request
-    keys: KeyRing = field(default_factory=KeyRing)
     folder: NamedFolder = field(default_factory=NamedFolder)
     archives: GameInstall = NO_GAME  # those that hold the files or lie under them, which may be the game's
     origin: Origin | None = None  # None for a plain folder that is the game's root
@@ -75,6 +75,14 @@ class Input:
         request, folder = self.request, self.folder
         given = check_mappings(request.mappings) if request.mappings else folder.mappings
         return given or find_mappings(request.game or folder.sources)
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.folder, self.request.input)
+
+    def digest(self, path: str) -> str | None:
+        """Return the digest that a file had when it was extracted, if that was noted."""
+        return self.folder.digests.get(path.removeprefix(self.prefix))
 
     def original(self, path: str) -> Original | None:
         """Return the overlay's record of the packed file that a loose one has replaced."""
@@ -114,6 +122,10 @@ class ModFiles:
     def packages(self) -> list[AssetFiles[Content]]:
         """The packages of which the mod has at least one part."""
         return [asset for asset in self.assets.values() if asset.is_package and asset.parts]
+
+    def asset(self, path: str) -> AssetFiles[Content]:
+        """Return the asset that a path belongs to. It has no parts if the mod lacks it."""
+        return self.assets.get(asset_key(path)) or AssetFiles.empty(path)
 
     def with_files(self, files: Mapping[str, Content]) -> "ModFiles":
         """Return the mod with these files added or replaced."""

@@ -64,7 +64,8 @@ def left_beside(existing: list[str], written: Collection[str]) -> list[str]:
     return [path for path in existing if fold(os.path.basename(path)) not in new]
 
 
-def warn_of_leftovers(paths: list[str]) -> None:
-    if paths:
+def warn_of_leftovers(existing: list[str], handled: Collection[str]) -> None:
+    """Warn of the files under the outputs' name that a build has neither replaced nor removed."""
+    if paths := left_beside(existing, handled):
         cause = "not written by this build, but a game would take it for a part of it"
         log.warning("%s: %s; if an earlier build left it, remove it", ", ".join(paths), cause)

@@ -1,11 +1,9 @@
 """Make each package fit for a container: convert a legacy one, check a Zen one, and read its store entry."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from pakfs.assets.package import Package, PackageLoader, StoreFacts, to_zen
 from pakfs.assets.package.store import facts_of
@@ -16,7 +14,7 @@ from pakfs.formats.content import BytesContent, Content, ExemptContent
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support.errors import DecryptionError, PakError, log
-from pakfs.support.processes import map_files
+from pakfs.tools.batches import map_each
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
 from pakfs.tools.packing.import_graph import ImportGraph
 from pakfs.tools.packing.mod_files import Input, ModFiles
@@ -33,8 +31,8 @@ _GUESSED_IMPORTS = (
 )
 
 
-class PreparedPackage(NamedTuple):
-    path: str
+@dataclass(slots=True)
+class PreparedPackage:
     package_id: int
     name: str
     entry: StoreEntry
@@ -42,11 +40,6 @@ class PreparedPackage(NamedTuple):
     ends_with_uexp: bool = False
     warnings: Sequence[str] = ()
     is_ours: bool = False  # whether this build converted or changed it
-
-
-class _Fault(NamedTuple):
-    path: str
-    cause: str
 
 
 class PackagePreparer:
@@ -60,71 +53,51 @@ class PackagePreparer:
         self._holders = [input.archives, game]  # of the containers that a package may come from
         self._engines = engines
         self._grafts = grafts  # whether also from 5.3, where a package can be converted without the game's
-        self._resolver = TreeResolver(game.tree(), game.tree(), keys=input.keys)
+        self._resolver = TreeResolver(game.tree(), game.tree(), keys=input.request.keys)
         self._loader = PackageLoader(self._resolver)
 
     def prepare_all(
         self, mod: ModFiles, headers: Mapping[str, str | None]
     ) -> tuple[ModFiles, dict[str, PreparedPackage]]:
         """Return the mod with Zen packages, and each by its path. `headers` has each package's `.uexp`."""
-        jobs, files = sorted(headers.items()), mod.files
+        data = {path: mod.files[uexp] for path, uexp in headers.items() if uexp}
         for archive in (archive for holder in self._holders for archive in holder.containers):
             archive.prepare_reads()  # once, and not in each worker
-        sizes = {path: files[path].size + (files[data].size if data else 0) for path, data in jobs}
-        results = list(
-            chain.from_iterable(map_files(partial(self._batch, files), jobs, lambda job: sizes[job[0]]))
+
+        def package_or_fault(path: str) -> PreparedPackage | str:
+            try:
+                return self._prepare(path, mod.files[path], data.get(path))
+            except DecryptionError:
+                raise
+            except PakError as error:
+                return str(error)
+
+        sizes = {
+            path: mod.files[path].size + (data[path].size if path in data else 0) for path in sorted(headers)
+        }
+        packages = _report(
+            dict(zip(sizes, map_each(package_or_fault, sizes, sizes.__getitem__), strict=True))
         )
-        faults = defaultdict(list)
-        for fault in (result for result in results if isinstance(result, _Fault)):
-            faults[fault.cause].append(fault.path)
-        if problems := [f"{_listed(paths)}: {cause}" for cause, paths in faults.items()]:
-            more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
-            raise EditError(*problems[:_MOST_NAMED], *more)
-        packages = [result for result in results if isinstance(result, PreparedPackage)]
-        warned = defaultdict(list)
-        for package in packages:
-            for warning in package.warnings:
-                warned[warning].append(package.path)
-        for warning, paths in warned.items():
-            log.warning("%s: %s", first_of(paths), warning)
         if self._engines[0] < (5, 3):
-            packages = self._ranked(packages)
+            self._rank(packages)
         converted = {
-            package.path: _zen_content(files, package, headers[package.path])
-            for package in packages
+            path: _zen_content(package, mod.files[path], data.get(path))
+            for path, package in packages.items()
             if package.converted is not None
         }
-        mod = mod.without(set(filter(None, map(headers.get, converted)))).with_files(converted)
-        return mod, {package.path: package for package in packages}
+        return mod.without(set(filter(None, map(headers.get, converted)))).with_files(converted), packages
 
-    def _ranked(self, packages: list[PreparedPackage]) -> list[PreparedPackage]:
+    def _rank(self, packages: Mapping[str, PreparedPackage]) -> None:
         """Give the packages that we made their load order, and warn of those that import in a circle."""
-        graph = ImportGraph({package.package_id: package.entry for package in packages}, self._game)
-        ours = [package for package in packages if package.is_ours]
-        if circular := [package.path for package in ours if graph.has_new_circle(package.package_id)]:
+        graph = ImportGraph({package.package_id: package.entry for package in packages.values()}, self._game)
+        ours = {path: package for path, package in packages.items() if package.is_ours}
+        if circular := [path for path, package in ours.items() if graph.has_new_circle(package.package_id)]:
             cause = (
                 "it now imports a package that imports it, which before Unreal Engine 5.3 may hang the game"
             )
             log.warning("%s: %s; if it does, use a soft reference", first_of(circular), cause)
-        return [
-            package._replace(entry=package.entry._replace(load_order=graph.load_order(package.package_id)))
-            if package.is_ours
-            else package
-            for package in packages
-        ]
-
-    def _batch(
-        self, files: Mapping[str, Content], jobs: list[tuple[str, str | None]]
-    ) -> Iterator[list[PreparedPackage | _Fault]]:
-        results: list[PreparedPackage | _Fault] = []
-        for path, data in jobs:
-            try:
-                results.append(self._prepare(path, files[path], files[data] if data else None))
-            except DecryptionError:
-                raise
-            except PakError as error:
-                results.append(_Fault(path, str(error)))
-        yield results
+        for package in ours.values():
+            package.entry = package.entry._replace(load_order=graph.load_order(package.package_id))
 
     def _prepare(self, path: str, content: Content, data: Content | None) -> PreparedPackage:
         header, uexp = ContentBlob(content), ContentBlob(data) if data else None
@@ -133,7 +106,7 @@ class PackagePreparer:
             if uexp:
                 raise EditError("it is no legacy package, so the .uexp beside it is not its own; remove that")
             package = self._describe(asset, self._own_entry(content))
-            return package._replace(is_ours=isinstance(content, PatchedContent))
+            return replace(package, is_ours=isinstance(content, PatchedContent))
         fitting = [engine for engine in self._loader.parse(asset).engines if engine in self._engines]
         engine = fitting[0] if fitting else self._engines[-1]
         original = self._original(path)
@@ -143,13 +116,11 @@ class PackagePreparer:
             compiled = to_zen(self._loader, asset, engine, original)
         [zen] = compiled.parts.values()
         converted = Asset(path, BytesBlob(zen), lambda suffix: None, self._engines)
-        package = self._describe(converted, None, is_converted=True)._replace(
-            warnings=compiled.warnings, is_ours=True
-        )
+        package = self._describe(converted, None, is_converted=True)
         # The header alone stays in memory, where the data can be read from its file again.
         if uexp and uexp.size and zen.endswith(uexp.read(0, uexp.size)):
-            return package._replace(converted=zen[: -uexp.size], ends_with_uexp=True)
-        return package._replace(converted=zen)
+            zen, package.ends_with_uexp = zen[: -uexp.size], True
+        return replace(package, converted=zen, warnings=compiled.warnings, is_ours=True)
 
     def _as_in_old_release(self, asset: Asset, engine: Engine, original: Asset) -> Compiled | None:
         """Return the old release's package if only the engine's spelling of its header differs from ours."""
@@ -196,7 +167,7 @@ class PackagePreparer:
         entry = known._replace(
             imported_packages=imports, export_count=facts.export_count, export_bundle_count=facts.bundle_count
         )
-        return PreparedPackage(asset.path, facts.package_id, facts.name, entry, warnings=warnings)
+        return PreparedPackage(facts.package_id, facts.name, entry, warnings=warnings)
 
     def _check(self, package: Package, facts: StoreFacts, games_id: int | None) -> None:
         asset = package.asset
@@ -240,14 +211,31 @@ def _unlisted_bytes(package: Package) -> int:
     return extra - len(MAGIC) * (package.read(package.size - len(MAGIC), len(MAGIC)) == MAGIC)
 
 
+def _report(results: Mapping[str, PreparedPackage | str]) -> dict[str, PreparedPackage]:
+    """Raise the faults among the results, or else log their warnings, with one line for each cause."""
+    packages, faults, warned = {}, defaultdict(list), defaultdict(list)
+    for path, result in results.items():
+        if isinstance(result, str):
+            faults[result].append(path)
+        else:
+            packages[path] = result
+            for warning in result.warnings:
+                warned[warning].append(path)
+    if problems := [f"{_listed(paths)}: {cause}" for cause, paths in faults.items()]:
+        more = [f"and {len(problems) - _MOST_NAMED:,} more"] * (len(problems) > _MOST_NAMED)
+        raise EditError(*problems[:_MOST_NAMED], *more)
+    for warning, paths in warned.items():
+        log.warning("%s: %s", first_of(paths), warning)
+    return packages
+
+
 def _listed(paths: list[str]) -> str:
     return ", ".join(paths) if len(paths) <= _MOST_NAMED else first_of(paths)
 
 
-def _zen_content(files: Mapping[str, Content], package: PreparedPackage, data_path: str | None) -> Content:
-    data = files[data_path] if data_path else None
+def _zen_content(package: PreparedPackage, header: Content, data: Content | None) -> Content:
     new: Content = BytesContent(package.converted or b"")
     if data and package.ends_with_uexp:
         new = JoinedContent(new, data)
-    compress = files[package.path].may_compress or bool(data and data.may_compress)
+    compress = header.may_compress or bool(data and data.may_compress)
     return new if compress else ExemptContent(new, may_compress=False, may_encrypt=False)

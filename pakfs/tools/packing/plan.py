@@ -4,13 +4,12 @@ import errno
 import os
 from typing import NamedTuple
 
-from pakfs.keys import KeyRing
 from pakfs.sources.install import files_on_disk
 from pakfs.support.atomic import check_target
 from pakfs.support.errors import UsageError
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.outputs import Output, files_of
-from pakfs.tools.packing.settings import choose_settings
+from pakfs.tools.packing.settings import BuildSettings, choose_settings
 from pakfs.tools.packing.stages.compile_edits import compile_edits
 from pakfs.tools.packing.stages.complete_assets import complete_assets
 from pakfs.tools.packing.stages.convert_packages import convert_packages
@@ -20,7 +19,7 @@ from pakfs.tools.packing.stages.read_input import read_input
 from pakfs.tools.packing.stages.rename_copies import finish_copies, rename_copies
 from pakfs.tools.packing.stages.settle_deletions import settle_deletions
 from pakfs.tools.packing.stages.split import parse_rule, split
-from pakfs.tools.packing.stages.subtract import OldRelease, subtract
+from pakfs.tools.packing.stages.subtract import subtract
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.unreal.paths import fold
 
@@ -39,15 +38,14 @@ class Plan(NamedTuple):
         return sum(output.size for output in self.outputs)
 
 
-def plan_build(request: Request, keys: KeyRing) -> Plan:
-    return plan_outputs(*read_input(request, keys))
+def plan_build(request: Request) -> Plan:
+    return plan_outputs(*read_input(request))
 
 
 def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
     """Run the stages that follow the reading of the input."""
     _check_request(files.input)
-    old_release = OldRelease(files) if files.input.request.old_release else None
-    settings = choose_settings(files, game, old_release)
+    settings = choose_settings(files, game)
 
     files = drop_unchanged(files, game)
     files = rename_copies(files, game)
@@ -56,13 +54,13 @@ def plan_outputs(files: ModFiles, game: GameInstall) -> Plan:
     files = finish_copies(files, game)
     files = settle_deletions(files, game, settings.pak.version)
     files = place_files(files, game)
-    files = release = convert_packages(files, settings, old_release)
-    files = subtract(files, settings.game, old_release)
-    outputs = split(files, release, settings, old_release)
+    files = release = convert_packages(files, settings)
+    files = subtract(files, settings.game, settings.old_release)
+    outputs = split(files, release, settings)
 
-    if old_release and outputs:
-        old_release.advise(files, outputs)
-    _check_targets(files.input, outputs, game, settings.template, old_release)
+    if settings.old_release and outputs:
+        settings.old_release.advise(files, outputs)
+    _check_targets(files.input, outputs, game, settings)
     return Plan(files, game, outputs)
 
 
@@ -78,15 +76,9 @@ def _check_request(input: Input) -> None:
         parse_rule(rule)
 
 
-def _check_targets(
-    input: Input,
-    outputs: list[Output],
-    game: GameInstall,
-    template: GameInstall,
-    old_release: OldRelease | None,
-) -> None:
+def _check_targets(input: Input, outputs: list[Output], game: GameInstall, settings: BuildSettings) -> None:
     """Raise if an output may not be written, above all in the place of an archive that the build reads."""
-    request = input.request
+    request, template, old_release = input.request, settings.template, settings.old_release
     read = [*request.old_release, request.input]
     for install in {game, input.archives, template}:
         # An earlier build may be replaced, unless its files are being packed or it may hold another's edits.

@@ -33,6 +33,7 @@ from pakfs.support.errors import DecryptionError, PakError, UsageError, about, l
 from pakfs.support.storage import sibling_path
 from pakfs.tools.check.compatibility import packings
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
+from pakfs.tools.packing.names import names_container
 from pakfs.tools.packing.stages.subtract import OldRelease
 from pakfs.tools.packing.versions import ContainerForm, default_pak_version
 from pakfs.tree.merged.install import GameInstall
@@ -40,7 +41,6 @@ from pakfs.tree.origin import newest_pak
 from pakfs.unreal.binary import ZERO_GUID
 from pakfs.unreal.engine import Engine
 from pakfs.unreal.packages import is_package
-from pakfs.unreal.paths import fold
 
 _PARTS = {(False, False): None, (True, False): "index", (False, True): "data", (True, True): "all"}
 _DELETING = (4, 21)  # the first release whose games all read delete records
@@ -52,6 +52,7 @@ class BuildSettings(NamedTuple):
     signing_key: SigningKey | None
     game: GameInstall  # the archives that the outputs must fit: the game, or else the old release
     template: GameInstall  # of `--like`
+    old_release: OldRelease | None  # of `--base`
 
 
 class _Template(NamedTuple):
@@ -64,9 +65,10 @@ class _Template(NamedTuple):
     key: Key | None = None
 
 
-def choose_settings(mod: ModFiles, game: GameInstall, old_release: OldRelease | None) -> BuildSettings:
-    input, request, keys = mod.input, mod.input.request, mod.input.keys
-    template = _read_template(request, keys)
+def choose_settings(mod: ModFiles, game: GameInstall) -> BuildSettings:
+    input, request, keys = mod.input, mod.input.request, mod.input.request.keys
+    old_release = OldRelease(mod) if request.old_release else None
+    template = _read_template(request)
     target = old_release.game if old_release and not game.shipped else game
     if request.pak_version is not None:
         version = parse_version(request.pak_version)
@@ -75,12 +77,12 @@ def choose_settings(mod: ModFiles, game: GameInstall, old_release: OldRelease | 
         origins = filter(None, (old_release.origin if old_release else None, input.origin))
         known = [newest_pak(target.shipped), *(BY_LABEL.get(origin.version or "") for origin in origins)]
         version = template.version or default_pak_version(next(filter(None, known), None), engine)
-    pak, signing_key = _pak_settings(input, template, version), _signing_key(request, keys)
+    pak, signing_key = _pak_settings(input, template, version), _signing_key(keys, request.sign)
     if keys.given and not (pak.key or template.key or keys.has_signing or keys.wants_signing):
         _require_use_for_keys(
             {input.archives, game, old_release.game if old_release else game, template.game}
         )
-    return BuildSettings(pak, signing_key, target, template.game)
+    return BuildSettings(pak, signing_key, target, template.game, old_release)
 
 
 def _release_of_loose(game: GameInstall, deletes: bool) -> Engine | None:
@@ -96,7 +98,7 @@ def _release_of_loose(game: GameInstall, deletes: bool) -> Engine | None:
 
 
 def _pak_settings(input: Input, template: _Template, version: PakVersion) -> Settings:
-    request, keys = input.request, input.keys
+    request, keys = input.request, input.request.keys
     method = template.method if request.compression is None else parse_method(request.compression)
     if "-compress" in input.switches and request.compression is None:
         method = method or "Zlib"
@@ -129,8 +131,8 @@ def container_settings(input: Input, settings: BuildSettings, form: ContainerFor
     )
 
 
-def _signing_key(request: Request, keys: KeyRing) -> SigningKey | None:
-    if not request.sign:
+def _signing_key(keys: KeyRing, is_asked: bool) -> SigningKey | None:
+    if not is_asked:
         if keys.wants_signing:
             log.warning("the key file sets bEnablePakSigning, but nothing is signed without --sign")
         return None
@@ -150,14 +152,14 @@ def _only_key(keys: KeyRing, asker: str) -> Key:
     return (main or available)[0]
 
 
-def _read_template(request: Request, keys: KeyRing) -> _Template:
+def _read_template(request: Request) -> _Template:
     path = request.settings_from
     if path is None:
         return _Template()
     os.stat(file_on_disk(path))
-    if fold(path).endswith((".utoc", ".ucas")) and os.path.exists(sibling_path(path, ".pak")):
+    if names_container(path) and os.path.exists(sibling_path(path, ".pak")):
         path = sibling_path(path, ".pak")
-    game = open_install([path], keys, replaced=[request.output] * os.path.isdir(path))
+    game = open_install([path], request.keys, replaced=[request.output] * os.path.isdir(path))
     archives = game.shipped
     paks = [archive for archive in archives if isinstance(archive, PakArchive)]
     model = max(paks, key=lambda pak: (pak.footer.version, pak.disk_size), default=None)
@@ -168,12 +170,12 @@ def _read_template(request: Request, keys: KeyRing) -> _Template:
     if not archives:
         raise FileNotFoundError(errno.ENOENT, "no Unreal .pak or .utoc file was found there", path)
     try:
-        return _template_of(model, game, request, keys) if model else _Template(game)
+        return _template_of(model, game, request) if model else _Template(game)
     except PakError as error:
         raise about(model.path if model else path, error) from None
 
 
-def _template_of(pak: PakArchive, game: GameInstall, request: Request, keys: KeyRing) -> _Template:
+def _template_of(pak: PakArchive, game: GameInstall, request: Request) -> _Template:
     footer = pak.footer
     if footer.version < WRITABLE[0] and request.pak_version is None:
         raise UsageError(f"{pak.path}: pakfs cannot write its version, {footer.version.label}; drop --like")
@@ -187,7 +189,7 @@ def _template_of(pak: PakArchive, game: GameInstall, request: Request, keys: Key
                 methods[packing.method] += 1
                 encrypted_data |= packing.encrypted
             if footer.encrypted_index or encrypted_data:
-                key = _key_of(pak, keys)
+                key = _key_of(pak, request.keys)
     except DecryptionError:
         if request.encrypt != "none":
             raise

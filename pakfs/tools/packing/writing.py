@@ -45,7 +45,7 @@ def write_outputs(plan: Plan, advance: Advance) -> list[Written]:
                     cause = "as an earlier build made it and this one needs no container"
                     log.warning("%s: removed, %s", path, cause)
                 _keep_out_of_later_builds(paths, plan.files.input)
-    warn_of_leftovers(left_beside(stale, removed))
+    warn_of_leftovers(stale, removed)
     return written
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import pakfs
-from pakfs.keys import KeyRing
 from pakfs.tools.packing.mod_files import Request
 from pakfs.tools.packing.plan import plan_build
 from pakfs.tools.packing.writing import write_outputs
@@ -184,7 +183,7 @@ def any_file_system(request, monkeypatch):
 
 
 def test_an_output_that_appears_meanwhile_is_kept(tree, pak, tmp_path, any_file_system):
-    plan = plan_build(Request(input=str(tree), output=str(pak)), KeyRing())
+    plan = plan_build(Request(input=str(tree), output=str(pak)))
     with pytest.raises(FileExistsError):
         write_outputs(plan, lambda size: pak.write_bytes(b"theirs"))
     assert pak.read_bytes() == b"theirs"
@@ -198,7 +197,7 @@ def test_an_output_that_appears_meanwhile_is_kept(tree, pak, tmp_path, any_file_
 @pytest.mark.parametrize("change", [-1, 1])
 def test_a_file_that_changes_size_is_an_error(tree, pak, size, change):
     file = write_tree(tree, {"Game/Content/B": bytes(size + (change < 0))}) / "Game/Content/B"
-    plan = plan_build(Request(input=str(tree), output=str(pak)), KeyRing())
+    plan = plan_build(Request(input=str(tree), output=str(pak)))
     os.truncate(file, file.stat().st_size + change)
     with pytest.raises(OSError, match="size changed") as caught:
         write_outputs(plan, lambda size: None)

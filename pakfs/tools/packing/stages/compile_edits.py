@@ -9,10 +9,10 @@ from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.content import BytesContent, Content
 from pakfs.support.errors import log
 from pakfs.tools.compiling import CompiledAsset, Compiler
-from pakfs.tools.history import History, Learnt
+from pakfs.tools.history import Learnt
 from pakfs.tools.packing.contents import EntryContent, PatchedContent
 from pakfs.tools.packing.mod_files import ModFiles
-from pakfs.tree.asset_files import AssetFiles, asset_key, find_asset
+from pakfs.tree.asset_files import find_asset
 from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.packages import split_part
 from pakfs.unreal.paths import first_of
@@ -61,17 +61,11 @@ def try_edits(
     mod: ModFiles, game: GameInstall, keep_views: bool = False
 ) -> tuple[ModFiles, list[CompiledAsset]]:
     """Compile a mod's edits. Return its other files, and what became of each edited asset."""
-    input = mod.input
-    history = History.of(input.folder, input.request.input)
     # A file of the game's own is no edit, whatever its name.
-    edits = {
-        path: file for path, file in mod.files.items() if asset_of_view(path) and not game.tree().get(path)
-    }
-    unedited = {path for path, file in edits.items() if history.is_unedited(path, file)}
+    edits = {path for path in mod.files if asset_of_view(path) and not game.tree().get(path)}
+    unedited = {path for path in edits if mod.input.history.is_unedited(path, mod.files[path])}
     mod = mod.without(unedited, "unchanged")
-    compiler = Compiler(game, mod.files, mod.deleted, history, input.mappings, input.request.engine)
-    compiler.keeps_views = keep_views
-    return mod.without(edits), compiler.compile_all({path: edits[path] for path in edits.keys() - unedited})
+    return mod.without(edits), Compiler(mod, game, keep_views).compile_all(edits - unedited)
 
 
 def warn_of(assets: list[CompiledAsset], game: GameInstall) -> None:
@@ -89,24 +83,16 @@ def warn_of(assets: list[CompiledAsset], game: GameInstall) -> None:
 
 def _whole_asset(compiled: CompiledAsset, mod: ModFiles, game: GameInstall) -> dict[str, Content]:
     """Return an asset's compiled files, and the parts that the mod lacks from the version compiled onto."""
-    if not compiled.files:
-        return {}
-    ours = mod.assets.get(asset_key(compiled.path)) or AssetFiles.empty(compiled.path)
-    ignored = {game.layers[number].archive for number in compiled.ignored}
-    games = find_asset(compiled.path, lambda path: game.tree().winner(path, without=ignored)).parts
-    is_changed = any(asset_key(path) == asset_key(compiled.path) for path in compiled.files)
-    files: dict[str, Content] = {
-        ours.path(suffix): EntryContent(entry)
-        for suffix, entry in games.items()
-        if is_changed and ours.lacks(suffix)
-    }
+    ours, ignored = mod.asset(compiled.path), {game.layers[number].archive for number in compiled.ignored}
+    files: dict[str, Content] = {}
+    if compiled.parts():
+        games = find_asset(compiled.path, lambda path: game.tree().winner(path, without=ignored)).parts
+        files = {
+            ours.path(suffix): EntryContent(entry) for suffix, entry in games.items() if ours.lacks(suffix)
+        }
     for path, data in compiled.files.items():
-        suffix = split_part(path)[1]
-        if asset_key(path) != asset_key(compiled.path):
-            other = mod.assets.get(asset_key(path)) or AssetFiles.empty(path)
-            files[other.path(suffix)] = BytesContent(data)
-        else:
-            old = files.get(ours.path(suffix)) or ours.parts.get(suffix)
-            entry = old.entry if isinstance(old, EntryContent | PatchedContent) else None
-            files[ours.path(suffix)] = PatchedContent(data, entry) if entry else BytesContent(data)
+        own_path = mod.asset(path).path(split_part(path)[1])  # as the mod spells it
+        old = files.get(own_path) or mod.files.get(own_path)
+        entry = old.entry if isinstance(old, EntryContent | PatchedContent) else None
+        files[own_path] = PatchedContent(data, entry) if entry else BytesContent(data)
     return files

@@ -1,21 +1,18 @@
 """Add the parts that a mod's assets lack, so that no update or other mod can mix its own with them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from pakfs.assets.package import PackageLoader, to_legacy
 from pakfs.assets.views.kinds import asset_of_view
 from pakfs.formats.content import BytesContent, Content
 from pakfs.support.errors import DecryptionError, PakError, about
 from pakfs.tools.packing.contents import ContentBlob, EntryContent
 from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tree.asset_files import AssetFiles
+from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.packages import MAGIC
 from pakfs.unreal.paths import fold
-
-if TYPE_CHECKING:
-    from pakfs.assets.package import PackageLoader
-    from pakfs.tree.decoded.resolver import TreeResolver
 
 
 def complete_assets(mod: ModFiles, game: GameInstall) -> ModFiles:
@@ -29,16 +26,13 @@ class LegacyViews:
     """Makes the `.uasset` and `.uexp` that `--view legacy` shows for the game's Zen packages."""
 
     def __init__(self, mod: ModFiles, game: GameInstall) -> None:
-        self._input, self._game = mod.input, game
+        self._request, self._game = mod.input.request, game
         self._deleted = set(map(fold, mod.deleted))
 
     @cached_property
-    def _tools(self) -> tuple["TreeResolver", "PackageLoader"]:
-        from pakfs.assets.package import PackageLoader
-        from pakfs.tree.decoded.resolver import TreeResolver
-
-        tree, input = self._game.tree(), self._input
-        resolver = TreeResolver(tree, tree, None, input.request.engine, keys=input.keys)
+    def _tools(self) -> tuple[TreeResolver, PackageLoader]:
+        tree = self._game.tree()
+        resolver = TreeResolver(tree, tree, None, self._request.engine, keys=self._request.keys)
         return resolver, PackageLoader(resolver)
 
     def of(self, asset: AssetFiles[Content]) -> dict[str, bytes]:
@@ -49,8 +43,6 @@ class LegacyViews:
             return {}
         if header and ContentBlob(header).read(0, len(MAGIC)) != MAGIC:
             return {}
-        from pakfs.assets.package import to_legacy
-
         resolver, loader = self._tools
         try:
             return to_legacy(loader, resolver.asset_of(original))

@@ -5,14 +5,13 @@ from contextlib import suppress
 from pakfs.formats.archive import STORED
 from pakfs.formats.content import Content
 from pakfs.support.errors import PakError, UsageError, log
-from pakfs.tools.check.compatibility import ONLY_IN_CONTAINER, ZEN_START_SIZE, starts_like_zen
+from pakfs.tools.check.compatibility import ONLY_IN_CONTAINER, starts_like_zen
 from pakfs.tools.packing.containers import into_container
 from pakfs.tools.packing.contents import ContentBlob, EntryContent
-from pakfs.tools.packing.mod_files import Input, ModFiles
+from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.packing.names import names_container
 from pakfs.tools.packing.settings import BuildSettings, container_settings
 from pakfs.tools.packing.stages.settle_deletions import refuse_container_deletions
-from pakfs.tools.packing.stages.subtract import OldRelease
 from pakfs.tools.packing.versions import ContainerForm, form_of_engine, form_of_game
 from pakfs.tree.merged.install import GameInstall
 from pakfs.unreal.packages import is_package, split_part
@@ -21,8 +20,8 @@ from pakfs.unreal.paths import first_of
 _PACKAGES_EXAMINED = 50
 
 
-def convert_packages(mod: ModFiles, settings: BuildSettings, old_release: OldRelease | None) -> ModFiles:
-    request, game = mod.input.request, settings.game
+def convert_packages(mod: ModFiles, settings: BuildSettings) -> ModFiles:
+    request, game, old_release = mod.input.request, settings.game, settings.old_release
     refuse_container_deletions(mod, game)  # before the parts that are left are found wanting
     is_implied = bool(old_release and not game.shipped and old_release.implies_containers(mod))
     is_asked = is_implied or names_container(request.output)
@@ -63,7 +62,7 @@ def _zen_packages(mod: ModFiles, game: GameInstall) -> list[str]:
 
 def _is_zen(content: Content) -> bool:
     with suppress(OSError, PakError):  # writing it will report that
-        return starts_like_zen(ContentBlob(content).read(0, ZEN_START_SIZE), content.size)
+        return starts_like_zen(ContentBlob(content))
     return False
 
 
@@ -82,8 +81,10 @@ def _choose_form(
     mod: ModFiles, settings: BuildSettings, is_asked: bool, zen: list[str]
 ) -> ContainerForm | None:
     """Return the container's versions. If nothing tells them, raise, or warn and return None for a pak."""
-    request = mod.input.request
-    if form := _known_form(mod.input, [settings.template, settings.game]):
+    request, engine = mod.input.request, mod.input.request.engine
+    if form := form_of_game(settings.template, engine) or form_of_game(settings.game, engine):
+        return form
+    if form := form_of_engine(engine) if engine else form_of_game(mod.input.archives, None):
         return form
     if request.old_release and not settings.game.shipped:
         cause = "its packages go into a container, whose versions a snapshot does not record"
@@ -95,14 +96,6 @@ def _choose_form(
         "%s: %s, not from a pak; pass --game or --engine to get one", first_of(zen), ONLY_IN_CONTAINER
     )
     return None
-
-
-def _known_form(input: Input, games: list[GameInstall]) -> ContainerForm | None:
-    engine = input.request.engine
-    for game in games:
-        if form := form_of_game(game, engine):
-            return form
-    return form_of_engine(engine) if engine else form_of_game(input.archives, None)
 
 
 def _warn_of_containers(output: str, game: GameInstall, has_files: bool) -> None:

@@ -6,18 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import compress
 
 from pakfs.formats.content import Content, FileContent
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, log
-from pakfs.support.processes import map_files
-from pakfs.tools.history import History
+from pakfs.tools.batches import map_each
 from pakfs.tools.mod_resolver import arrival_of
 from pakfs.tools.packing.contents import ContentBlob
 from pakfs.tools.packing.mod_files import ModFiles
 from pakfs.tools.packing.stages.complete_assets import LegacyViews
-from pakfs.tree.asset_files import AssetFiles, asset_key
+from pakfs.tree.asset_files import asset_key
 from pakfs.tree.base import Node
 from pakfs.tree.merged.install import GameInstall, Role, archive_name
 from pakfs.tree.merged.nodes import Entry
@@ -41,33 +40,29 @@ def drop_unchanged(mod: ModFiles, game: GameInstall) -> ModFiles:
     unchanged |= equal_files(mod.files, versions)
     as_extracted = {path for path in versions.keys() - unchanged if _is_as_extracted(path, mod, game)}
     dropped = whole_assets(mod, unchanged | as_extracted)
-    history = History.of(mod.input.folder, mod.input.request.input)
     # An asset with an edited view is packed after all, compiled onto the game's.
     shown = {path: [entry] for path in as_extracted if not versions[path] and (entry := game.file(path))}
     if outdated := [
         path
         for path in sorted((as_extracted & dropped) - equal_files(mod.files, shown))
-        if all(history.is_unedited(*edit) for edit in mod.assets[asset_key(path)].edits.items())
+        if all(mod.input.history.is_unedited(*edit) for edit in mod.asset(path).edits.items())
     ]:
         cause = "not edited since it was extracted, so it is left out, though the game's now differs"
         log.warning("%s: %s; to pack all of the folder, drop --patch", first_of(outdated), cause)
     mod = mod.without(dropped, "unchanged")
     _warn_of_undone_updates(mod, game)
     _warn_of_older_files(mod, game)
-    _warn_of_lost_mods(mod, game, history)
+    _warn_of_lost_mods(mod, game)
     return mod
 
 
-def _warn_of_lost_mods(mod: ModFiles, game: GameInstall, history: History) -> None:
+def _warn_of_lost_mods(mod: ModFiles, game: GameInstall) -> None:
     """Warn of the unedited views that show a mod which is gone, since its changes go with it."""
     installed = {archive_name(archive.path) for archive in game.archives()}
-    by_mod = defaultdict(list)
+    history, by_mod = mod.input.history, defaultdict(list)
     for path, content in mod.files.items() if history.mods else ():
-        if (
-            (name := history.mod(path))
-            and archive_name(name) not in installed
-            and history.is_unedited(path, content)
-        ):
+        name = history.mod(path)
+        if name and archive_name(name) not in installed and history.is_unedited(path, content):
             by_mod[name].append(path)
     for name, paths in by_mod.items():
         cause = f"it shows {name}, which is gone or being replaced, but is not edited, so it is left out"
@@ -78,15 +73,12 @@ def _warn_of_undone_updates(mod: ModFiles, game: GameInstall) -> None:
     """Warn of each file that replaces one which the game has changed since it was edited or extracted."""
     views = LegacyViews(mod, game)
     for asset in mod.assets.values():
-        if outdated := [path for path in asset.paths.values() if _is_outdated(path, asset, mod, game, views)]:
+        if outdated := [path for path in asset.paths.values() if _is_outdated(path, mod, game, views)]:
             cause = "the game has changed it since it was edited, so the mod sets back that update"
             if asset.is_package and any(map(asset.lacks, game.asset(outdated[0]).parts)):
                 cause += ", and it may not fit the asset's other parts"
-            log.warning(
-                "%s: %s; to keep the update, redo your edit on the game's new file",
-                ", ".join(outdated),
-                cause,
-            )
+            cure = "to keep the update, redo your edit on the game's new file"
+            log.warning("%s: %s; %s", ", ".join(outdated), cause, cure)
 
 
 def _warn_of_older_files(mod: ModFiles, game: GameInstall) -> None:
@@ -100,34 +92,27 @@ def _warn_of_older_files(mod: ModFiles, game: GameInstall) -> None:
     for asset in mod.assets.values():
         for path in asset.paths.values() if sidecar or asset.edits else ():
             content, entry = mod.files[path], game.file(path, Role.GAME)
-            is_recorded = input.original(path) or path.removeprefix(input.prefix) in input.folder.digests
+            is_recorded = input.original(path) or input.digest(path)
             if entry and isinstance(content, FileContent) and not is_recorded:
                 taken = min(os.stat(file).st_mtime_ns for file in (content.path, sidecar) if file)
-                if taken < (arrival(entry.archive) or 0) and not equal_files(mod.files, {path: [entry]}):
+                if taken < (arrival(entry.archive) or 0) and not _equals(content, [entry]):
                     older.append(path)
     if older:
         cause = "it was taken from the game before its present archive came, so it may set back an update"
         log.warning("%s: %s; if so, redo your edit on the game's new file", first_of(sorted(older)), cause)
 
 
-def _is_outdated(
-    path: str, asset: AssetFiles[Content], mod: ModFiles, game: GameInstall, views: LegacyViews
-) -> bool:
-    original, digest = (
-        mod.input.original(path),
-        mod.input.folder.digests.get(path.removeprefix(mod.input.prefix)),
-    )
+def _is_outdated(path: str, mod: ModFiles, game: GameInstall, views: LegacyViews) -> bool:
+    original, digest = mod.input.original(path), mod.input.digest(path)
     # The edit may have started from any of these, and a mod among them is no update.
     versions = game.versions(path) if original or digest else []
+    updates = _updates(versions, mod.files[path], game)
     if original:
-        return bool(versions) and all(map(original.is_outdated, _updates(versions, mod.files[path], game)))
+        return bool(versions) and all(map(original.is_outdated, updates))
     with suppress(PakError):
-        if digest and game.containers and (pair := views.of(asset)).get(suffix := split_part(path)[1]):
-            return digest != digest_of([pair[suffix]])
-        if versions:
-            return all(
-                digest != digest_of(entry.stream()) for entry in _updates(versions, mod.files[path], game)
-            )
+        if digest and game.containers and (view := views.of(mod.asset(path)).get(split_part(path)[1])):
+            return digest != digest_of([view])
+        return bool(versions) and all(digest != digest_of(entry.stream()) for entry in updates)
     return False
 
 
@@ -135,7 +120,7 @@ def _updates(versions: list[Entry], content: Content, game: GameInstall) -> Iter
     """Yield versions from the top down to the first that may be an update, and is not this very file."""
     for entry in versions:
         yield entry
-        if game.role(entry.archive) is not Role.MOD and not equal_files({"": content}, {"": [entry]}):
+        if game.role(entry.archive) is not Role.MOD and not _equals(content, [entry]):
             return
 
 
@@ -151,22 +136,21 @@ def whole_assets(mod: ModFiles, unchanged: set[str]) -> set[str]:
 
 
 def equal_files(files: Mapping[str, Content], others: Mapping[str, Sequence[Node]]) -> set[str]:
-    """Return the paths whose file equals each of its `others`. One that cannot be read differs."""
-
-    def is_equal(path: str) -> bool:
-        hasher = hashlib.sha256()
-        try:
-            for piece in files[path].pieces():
-                hasher.update(piece)
-            return all(other.sha256() == hasher.digest() for other in others[path])
-        except PakError:
-            return False
-
-    def work(batch: list[str]) -> Iterator[list[str]]:
-        yield list(filter(is_equal, batch))
-
+    """Return the paths whose file equals each of its `others`, compared on all cores."""
     alike = [path for path, nodes in others.items() if {node.size for node in nodes} == {files[path].size}]
-    return set(chain.from_iterable(map_files(work, alike, lambda path: files[path].size)))
+    verdicts = map_each(lambda path: _equals(files[path], others[path]), alike, lambda path: files[path].size)
+    return set(compress(alike, verdicts))
+
+
+def _equals(content: Content, others: Sequence[Node]) -> bool:
+    """Tell whether a file has the bytes of each of the others. One that cannot be read differs."""
+    with suppress(PakError):
+        if all(other.size == content.size for other in others):
+            hasher = hashlib.sha256()
+            for piece in content.pieces():
+                hasher.update(piece)
+            return all(other.sha256() == hasher.digest() for other in others)
+    return False
 
 
 def _is_as_recorded(path: str, mod: ModFiles) -> bool:
@@ -178,7 +162,7 @@ def _is_as_recorded(path: str, mod: ModFiles) -> bool:
 
 def _is_as_extracted(path: str, mod: ModFiles, game: GameInstall) -> bool:
     """Tell whether a file of the game is as it was extracted. Packing it would undo an update."""
-    digest = mod.input.folder.digests.get(path.removeprefix(mod.input.prefix))
+    digest = mod.input.digest(path)
     if digest is None or not (game.file(path) or (split_part(path)[1] and game.zen_header(path))):
         return False
     return digest == digest_of(mod.files[path].pieces())

@@ -9,7 +9,6 @@ from functools import partial
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.formats.content import Content, FileContent
 from pakfs.formats.names import with_slash
-from pakfs.keys import KeyRing
 from pakfs.sources.discovery import ARCHIVE_SUFFIXES, file_on_disk, is_zip
 from pakfs.sources.exclude import Excluder
 from pakfs.sources.install import NO_GAME, all_files, open_install
@@ -37,7 +36,7 @@ _BACKUP_ENDING = re.compile(
 )
 
 
-def read_input(request: Request, keys: KeyRing) -> tuple[ModFiles, GameInstall]:
+def read_input(request: Request) -> tuple[ModFiles, GameInstall]:
     """Return the input's files, and the game that they are for, which may have no archives."""
     if not request.dry_run:
         mend(request.output)  # it may lie among the game's archives
@@ -45,10 +44,10 @@ def read_input(request: Request, keys: KeyRing) -> tuple[ModFiles, GameInstall]:
     is_folder = stat.S_ISDIR(os.stat(file_on_disk(request.input)).st_mode)
     folder = classify(request.input) if is_folder else NamedFolder()
     request = replace(request, engine=request.engine or folder.engine)
-    game, archives = _open_games(request, keys, folder)
+    game, archives = _open_games(request, folder)
     excluder.earlier_outputs = read_builds(folder.overlay or request.input).builds if is_folder else ()
     subfolder = folder.subfolder and folder.subfolder + "/"
-    input = Input(request, keys, folder, archives, _origin(folder, archives), subfolder=subfolder)
+    input = Input(request, folder, archives, _origin(folder, archives), subfolder=subfolder)
     if not is_folder:
         mod = (read_response_file if is_response_file(request.input) else _read_archive)(input, excluder)
     elif folder.live:
@@ -81,12 +80,12 @@ def _without_authors_files(mod: ModFiles, game: GameInstall) -> ModFiles:
     return mod.without(own, "not for the game").without(backups, "an editor's backup of a view")
 
 
-def _open_games(request: Request, keys: KeyRing, folder: NamedFolder) -> tuple[GameInstall, GameInstall]:
+def _open_games(request: Request, folder: NamedFolder) -> tuple[GameInstall, GameInstall]:
     """Return the game, and the archives under a mount or overlay, with its spelling of the paths."""
     was_built = os.path.isdir(os.path.join(request.input, METADATA))
     home, replaced = folder.overlay or (request.input if was_built else None), [request.output]
     sources = request.game or folder.sources
-    open_game = partial(open_install, keys=keys, replaced=replaced, overlay=home, loose=True)
+    open_game = partial(open_install, keys=request.keys, replaced=replaced, overlay=home, loose=True)
     game = open_game(sources, named=bool(request.game))
     for archive in game.installed.archives:
         if archive.is_loose and os.path.samefile(archive.path, file_on_disk(request.input)):
@@ -121,7 +120,7 @@ def _is_wanted(path: str, input: Input, excluder: Excluder) -> bool:
 def _read_archive(input: Input, excluder: Excluder) -> ModFiles:
     name = input.request.input
     try:
-        archives = open_install([name], input.keys, named=True)
+        archives = open_install([name], input.request.keys, named=True)
     except NotAnArchiveError:
         if fold(name).endswith(ARCHIVE_SUFFIXES) or is_zip(file_on_disk(name)):
             raise

@@ -1,8 +1,8 @@
 """Give each package that is a copy of another the name of its own path, and the parts that it lacks."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 from pakfs.assets.package import PackageLoader, to_zen
@@ -13,7 +13,7 @@ from pakfs.assets.used_packages import used_packages
 from pakfs.formats.content import BytesContent, Content
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import PakError, about, log
-from pakfs.support.processes import map_files
+from pakfs.tools.batches import map_each
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, NoContent, PatchedContent
 from pakfs.tools.packing.mod_files import Input, ModFiles
 from pakfs.tree.asset_files import AssetFiles
@@ -36,12 +36,8 @@ def rename_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
         return mod
     renamer = _Renamer(mod, game)
     assets = [asset for asset in mod.packages if asset.header and not _is_games_file(asset, game)]
-
-    def search(batch: list[AssetFiles[Content]]) -> Iterator[str]:
-        return (asset.stem for asset in batch if renamer.is_misnamed(asset))
-
-    misnamed = set(map_files(search, assets, lambda asset: asset.header.size if asset.header else 0))
-    changes = list(filter(None, (renamer.change(asset) for asset in assets if asset.stem in misnamed)))
+    misnamed = map_each(renamer.is_misnamed, assets, lambda asset: asset.header.size if asset.header else 0)
+    changes = list(filter(None, map(renamer.change, compress(assets, misnamed))))
     if not changes:
         return mod
     mod = mod.without({path for change in changes for path in change.removed})
@@ -72,7 +68,7 @@ class _Renamer:
         self._game, input = game, mod.input
         self._holds_game = bool(input.folder.sidecar or (input.origin and not input.overlay))
         tree = game.installed
-        self._resolver = TreeResolver(tree, tree, None, mod.input.request.engine, keys=mod.input.keys)
+        self._resolver = TreeResolver(tree, tree, None, input.request.engine, keys=input.request.keys)
         self._loader = PackageLoader(self._resolver)
         self._copies = Copies(game, self._loader, self._resolver.path_of)
 
@@ -122,12 +118,16 @@ class _Renamer:
                 replace(package.asset.with_parts(zen), imported_packages=games.imported_packages)
             )
         compiled = rename_for_path(package, path)
-        swap = (
-            swap_warnings(self._loader.parse(package.asset.with_parts(compiled.parts)), copy.replaces)
-            if copy.replaces
-            else []
-        )
-        for warning in (*compiled.warnings, *swap, *self._doubts(copy)):
+        warnings = list(compiled.warnings)
+        if copy.replaces:
+            renamed = self._loader.parse(package.asset.with_parts(compiled.parts))
+            warnings += swap_warnings(renamed, copy.replaces)
+        data = None if original else copy.package.asset.part(".uexp")
+        if data and self._copies.is_left_over(path, ".uexp", data):
+            warnings.append(
+                "its .uexp equals the one that it replaces; if you did not copy that, copy all parts"
+            )
+        for warning in warnings:
             log.warning("%s: %s", path, warning)
 
         # The parts of the asset that it replaces are held off until the edits are compiled.
@@ -141,12 +141,6 @@ class _Renamer:
         new = {files.path(suffix): part for suffix, part in parts.items() if suffix not in unwanted}
         note = f"{path}: renamed from {old_name} to {name_at(path, package)}"
         return _Change(list(files.paths.values()), new, note)
-
-    def _doubts(self, copy: Copy) -> Iterator[str]:
-        asset = copy.package.asset
-        data = None if copy.original else asset.part(".uexp")
-        if data and self._copies.is_left_over(asset.path, ".uexp", data):
-            yield "its .uexp equals the one that it replaces; if you did not copy that, copy all parts"
 
 
 def _path_beside(stem: str, name: str) -> str | None:

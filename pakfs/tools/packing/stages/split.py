@@ -17,7 +17,6 @@ from pakfs.tools.packing.mod_files import Input, ModFiles
 from pakfs.tools.packing.names import names_container, pak_chunk_path, pak_path
 from pakfs.tools.packing.outputs import Output
 from pakfs.tools.packing.settings import BuildSettings
-from pakfs.tools.packing.stages.subtract import OldRelease
 from pakfs.tree.asset_files import asset_key
 from pakfs.unreal.globs import PathTest
 from pakfs.unreal.paths import prefix_of
@@ -38,17 +37,15 @@ def parse_rule(text: str) -> PakChunkRule:
     return PakChunkRule(text, int(match[1]), path_or_folder_matcher([match[2]]))
 
 
-def split(
-    mod: ModFiles, release: ModFiles, settings: BuildSettings, old_release: OldRelease | None
-) -> list[Output]:
+def split(mod: ModFiles, release: ModFiles, settings: BuildSettings) -> list[Output]:
     """Return the outputs. The rules match `release`, the mod before the old release was subtracted."""
     request, output = mod.input.request, pak_path(mod.input.request.output)
-    if old_release and not (mod.files or mod.deleted or mod.pathless):
+    if settings.old_release and not (mod.files or mod.deleted or mod.pathless):
         return []
     if not request.chunk:
         return [_output(mod, output, settings)]
     numbers = _assign([*release.files, *mod.deleted], mod.input)
-    numbers |= old_release.pak_chunks_of(mod.deleted) if old_release else {}
+    numbers |= settings.old_release.pak_chunks_of(mod.deleted) if settings.old_release else {}
     files: dict[int, dict[str, Content]] = defaultdict(dict)
     deleted = defaultdict(list)
     for path, content in mod.files.items():

@@ -52,7 +52,9 @@ class OldRelease:
         if snapshots and len(sources) > 1:
             raise UsageError(f"{snapshots[0]}: a snapshot stands for a whole release; give no other --base")
         self._is_snapshot = bool(snapshots)
-        self.game = NO_GAME if snapshots else open_install(sources, mod.input.keys, named=True, loose=True)
+        self.game = (
+            NO_GAME if snapshots else open_install(sources, self._request.keys, named=True, loose=True)
+        )
         if snapshots:
             self.origin, files = _read_snapshot(sources[0])
         else:
@@ -71,7 +73,9 @@ class OldRelease:
         output, is_chunked = self._request.output, bool(self._request.chunk)
         may_be_deleted = self._files.keys() | map(fold, [*mod.deleted, *mod.carried])
         named = files_named_like(output, is_chunked, "" if patch_bonus(output) else "_p")
-        for older in (open_install([path], mod.input.keys) for path in named if fold(path).endswith(".pak")):
+        for older in (
+            open_install([path], self._request.keys) for path in named if fold(path).endswith(".pak")
+        ):
             deleted = [record.path for record in older.installed.deletions()]
             files = {
                 entry.path: EntryContent(entry) for entry in older.installed.entries() if entry.size >= 0
@@ -151,7 +155,7 @@ class OldRelease:
         self._advise_deletions(sorted(mod.deleted))
         request, archives = self._request, self.game.shipped
         signed = next((archive for archive in archives if has_sibling(archive, ".sig")), None)
-        if signed and not (request.sign or mod.input.keys.wants_signing):  # the latter has had its warning
+        if signed and not (request.sign or request.keys.wants_signing):  # the latter has had its warning
             cause = f"the base's {os.path.basename(signed.path)} is signed, so the game may reject this patch"
             log.warning("%s: %s; pass --sign", request.output, cause)
         is_settled = request.encrypt or any(output.container or output.settings.encrypt for output in outputs)
