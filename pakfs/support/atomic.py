@@ -51,7 +51,7 @@ def replace_file(
 def check_target(path: str, force: bool) -> None:
     """Raise if the output cannot be written. `commit` would find that only after all the work."""
     if path.endswith(("/", os.sep)) or (os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode)):
-        raise FileExistsError(errno.EEXIST, "is not a plain file; name the pak to write", path)
+        raise FileExistsError(errno.EEXIST, "is not a plain file; name the file to write", path)
     if os.path.lexists(path) and not force:
         raise _exists(path)
 
