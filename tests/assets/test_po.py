@@ -154,6 +154,12 @@ def test_a_file_in_another_encoding_than_it_declares_is_refused():
     assert problems(PO.encode("cp1252")) == ("line 12: the text is not valid UTF-8; save the file as UTF-8",)
 
 
+@pytest.mark.parametrize("comment", ["# Keep each msgctxt.", '# It was "charset=KOI8-R" once.'])
+@pytest.mark.parametrize("charset", ["UTF-8", "CP1252"])
+def test_a_comment_has_no_say_in_the_charset(comment, charset):
+    assert parse_po(f"{comment}\n{PO}".replace("UTF-8", charset).encode(charset)) == texts(GAME)
+
+
 def test_a_large_file_is_counted_through(monkeypatch):
     monkeypatch.setattr("pakfs.assets.translations.po._PIECE_BYTES", 20)
     assert parse_po(PO.replace("\n", "\r\n").encode()) == texts(GAME)

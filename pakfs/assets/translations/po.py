@@ -22,8 +22,10 @@ msgstr ""
 """
 _ENTRIES_A_PIECE = 16  # few, so that most pieces have nothing to escape
 _PIECE_BYTES = 1 << 20
+_HEADER_BYTES = 1 << 16  # how far into a file its header is looked for
 _MOST_PROBLEMS = 100  # past that, the file is no PO at all
 _CHARSET = re.compile(rb'(?i:charset)=(?!CHARSET)([\w.:-]+)[^"\r\n]*"')  # a template has CHARSET
+_COMMENT_LINE = re.compile(rb"(?<![^\r\n])[ \t]*#[^\r\n]*")
 _LETTERS = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
 _ESCAPES = {_LETTERS[letter]: "\\" + letter for letter in 'nrt"\\'}
 _SPECIAL = re.compile(r'[\n\r\t"\\]')
@@ -96,8 +98,8 @@ def _framed(text: str) -> str:
 
 def parse_po(data: bytes) -> Iterator[Message]:
     """Yield the entries, and then raise EditError if any was malformed. Obsolete entries are comments."""
-    header_end = data.find(b"msgctxt") % (len(data) + 1)
-    declared = None if data.startswith(codecs.BOM_UTF8) else _CHARSET.search(data, 0, header_end)
+    header = _COMMENT_LINE.sub(b"", data[:_HEADER_BYTES]).partition(b"msgctxt")[0]
+    declared = None if data.startswith(codecs.BOM_UTF8) else _CHARSET.search(header)
     charset = declared[1].decode() if declared else None  # a byte order mark beats the header
     parser, start = _Parser(charset or "UTF-8"), 0
     while start < len(data):  # in pieces, as the text of a large file would take as much memory again
