@@ -1,7 +1,6 @@
 """A static or skeletal mesh as binary glTF, with its materials' textures inside. It cannot be edited."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from pakfs.assets.blobs import JoinedBlobs
 from pakfs.assets.bulk import open_only_export
@@ -9,12 +8,12 @@ from pakfs.assets.classes.skeletal_mesh import read_skeletal_mesh
 from pakfs.assets.classes.static_mesh import read_static_mesh
 from pakfs.assets.gltf.document import padding, take_apart
 from pakfs.assets.gltf.model import Model
-from pakfs.assets.source import Asset, BytesBlob, Compiled
+from pakfs.assets.source import Asset, BytesBlob
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.png import PngView, PngViewer
-from pakfs.assets.views.view import Edit, Made, View, Viewer, WholeView
+from pakfs.assets.views.view import Made, View, Viewer, WholeView
 from pakfs.support.cache import Cache
-from pakfs.support.errors import CorruptError, PakError
+from pakfs.support.errors import CorruptError
 
 _READERS = {"StaticMesh": read_static_mesh, "SkeletalMesh": read_skeletal_mesh}
 
@@ -96,13 +95,6 @@ class GlbViewer(Viewer):
     def find(self, asset: Asset) -> list[View]:
         is_mesh = open_only_export(self.decoder.loader, asset, _READERS)
         return [GlbView(self.decoder, asset, self._opened)] if is_mesh else []
-
-    def compile(self, asset: Asset, edit: Edit) -> Compiled:
-        """Refuse any change. A file as `extract` writes it is none."""
-        with suppress(PakError):
-            if any(self.same(b"".join(view.pieces()), edit.data) for view in self.find(edit.unedited)):
-                return Compiled({})
-        return super().compile(asset, edit)
 
     @staticmethod
     def same(old: bytes, new: bytes) -> bool:

@@ -144,10 +144,10 @@ class Viewer:
 
         This is a three-way merge: an update, another mod or an earlier edit may have changed `asset`.
         """
-        digest = hashlib.sha256(edit.data).hexdigest().encode()
-        unedited = [edit.original or b"", *map(View.original, self.find(edit.unedited))]
-        if digest not in map(bytes.strip, unedited):
-            raise EditError(self.read_only)
+        if hashlib.sha256(edit.data).hexdigest().encode() != (edit.original or b"").strip():
+            shown = (b"".join(view.pieces()) for view in self.find(edit.unedited))
+            if not any(data == edit.data or self.same(data, edit.data) for data in shown):
+                raise EditError(self.read_only)
         return Compiled({})
 
     def create(self, path: str, data: bytes) -> Compiled:

@@ -6,6 +6,7 @@ import trimesh
 from tests.helpers import games, maketexture
 from tests.helpers.cli import invoke
 from tests.helpers.makemesh import material, skeletal_mesh, static_mesh
+from tests.helpers.makepak import make_pak
 
 HERO, BROKEN = "Game/Content/Characters/SK_Hero.uasset", "Game/Content/SM_Broken.uasset"
 FILES = {
@@ -51,3 +52,11 @@ def test_an_edited_glb_is_refused_and_an_unedited_one_is_not(tmp_path, has_recor
         file.write(b"more")
     result = invoke(*arguments)
     assert result.code == 5 and f"{HERO}.glb: a .glb is read-only" in result.err
+
+
+def test_decompile_does_not_take_a_changed_mesh_for_an_edited_glb(tmp_path):
+    game = games.make_game(tmp_path / "game", FILES)
+    finer = skeletal_mesh("/Game/Characters/SK_Hero", materials=["/Game/M_Hero.M_Hero"] * 2, side=7)
+    make_pak(tmp_path / "Mod_P.pak", maketexture.files(HERO, finer))
+    result = invoke("decompile", tmp_path / "Mod_P.pak", tmp_path / "edits", "--game", game)
+    assert f"{HERO}: compiling its views would not give back" in result.out
