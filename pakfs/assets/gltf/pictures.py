@@ -4,7 +4,7 @@ import importlib.util
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pakfs.assets.classes.texture.formats import Decoding, PixelFormat
+from pakfs.assets.classes.texture.formats import MOBILE_MODULES, Decoding, PixelFormat
 from pakfs.assets.classes.texture.picture import Picture, band_within
 from pakfs.assets.classes.texture.platform_data import PlatformData
 from pakfs.assets.source import Asset
@@ -14,14 +14,13 @@ if TYPE_CHECKING:
 
 MAX_SIDE = 1024
 _BAND_ROWS = 64
-_MOBILE_DECODERS = {Decoding.ASTC: "astc_encoder", Decoding.ETC: "texture2ddecoder"}
 _OPAQUE = 250  # ASTC does not keep 255 exactly
 _GREEN_INVERTED = [*range(256), *range(255, -1, -1), *range(256)]
 
 
 def is_decodable(form: PixelFormat) -> bool:
     """Tell whether a format's decoder is installed. A model does without a texture that lacks one."""
-    module = _MOBILE_DECODERS.get(form.decoding)
+    module = MOBILE_MODULES.get(form.decoding)
     return module is None or importlib.util.find_spec(module) is not None
 
 
@@ -31,7 +30,7 @@ def embedded_picture(data: PlatformData, asset: Asset, is_normal_map: bool) -> P
     mip = next(small, None) or data.picture(asset)
     factor = -(-max(mip.width, mip.height) // MAX_SIDE)
     width, height = -(-mip.width // factor), -(-mip.height // factor)
-    return _Embedded(mip.form._replace(channels="RGB"), width, height, mip, factor, is_normal_map)
+    return _Embedded(mip.form._replace(channels="RGB"), width, height, mip.stored, mip, factor, is_normal_map)
 
 
 @dataclass(frozen=True, slots=True)

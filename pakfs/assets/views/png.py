@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pakfs.assets.classes.texture import platform_data
@@ -69,9 +69,8 @@ class PngView(View):
     def _stored_digest(self) -> bytes:
         picture = self.picture
         hasher = hashlib.sha256(f"{picture.form.name} {picture.width} {picture.height}".encode())
-        file, span = picture.stored()
-        for offset in span[::_PIECE]:
-            hasher.update(file.read(offset, min(_PIECE, span.stop - offset)))
+        for offset in range(0, picture.stored.size, _PIECE):
+            hasher.update(picture.stored.read(offset, _PIECE))
         return _STORED + hasher.hexdigest().encode() + b"\n"
 
     def extracted(self) -> Iterator[bytes]:
@@ -129,11 +128,15 @@ class PngViewer(Viewer):
         png, original = UserPng(edit.data), (edit.original or b"").strip()
         if original and not original.startswith(_STORED) and png.digest().strip() == original:
             return Compiled({})
-        with _as_edit_error():
+        try:
             compiled = self._edit_of(asset, png).replace()
             if original and compiled.parts and not self.find(asset)[0].matches(original):
                 warning = "the game's texture has changed since your edit; yours replaces it"
                 return Compiled(compiled.parts, [warning, *compiled.warnings])
+        except EditError:
+            raise
+        except PakError as error:
+            raise EditError(f"the game's texture cannot be edited: {error}") from error
         return compiled
 
     def create(self, path: str, data: bytes) -> Compiled:
@@ -164,16 +167,6 @@ class PngViewer(Viewer):
         with suppress(PakError):
             return UserPng(old).digest() == UserPng(new).digest()
         return False
-
-
-@contextmanager
-def _as_edit_error() -> Iterator[None]:
-    try:
-        yield
-    except EditError:
-        raise
-    except PakError as error:
-        raise EditError(f"the game's texture cannot be edited: {error}") from error
 
 
 VIEWER = PngViewer

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from PIL import Image, ImageMath
 
-from pakfs.assets.classes.texture.formats import SAMPLE_RANGES, Decoding, PixelFormat
+from pakfs.assets.classes.texture.formats import MOBILE_MODULES, SAMPLE_RANGES, Decoding, PixelFormat
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 _SQUARES = [(value / 127.5 - 1) ** 2 for value in range(256)]
@@ -54,9 +54,9 @@ def _samples(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Ima
     return Image.frombytes(form.mode, size, pixels.tobytes())
 
 
-def mobile_module(module: str, form: PixelFormat) -> ModuleType:
+def mobile_module(form: PixelFormat) -> ModuleType:
     try:
-        return importlib.import_module(module)
+        return importlib.import_module(MOBILE_MODULES[form.decoding])
     except ImportError:
         raise UnsupportedError(
             f"{form.name} is a phone format, whose library is not installed; install pakfs[mobile]"
@@ -65,7 +65,7 @@ def mobile_module(module: str, form: PixelFormat) -> ModuleType:
 
 def _astc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
     # Not texture2ddecoder: its ASTC decoder crashes on damaged blocks.
-    astc = mobile_module("astc_encoder", form)
+    astc = mobile_module(form)
     config = astc.ASTCConfig(
         astc.ASTCProfile[form.variant], form.edge, form.edge, flags=astc.ASTCConfigFlags.DECOMPRESS_ONLY
     )
@@ -75,7 +75,7 @@ def _astc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
 
 
 def _etc(form: PixelFormat, data: bytes, size: tuple[int, int]) -> Image.Image:
-    pixels = getattr(mobile_module("texture2ddecoder", form), f"decode_{form.variant}")(data, *size)
+    pixels = getattr(mobile_module(form), f"decode_{form.variant}")(data, *size)
     image = Image.frombytes("RGBA", size, pixels, "raw", "BGRA")
     return image.getchannel("R") if form.mode == "L" else image
 

@@ -82,7 +82,7 @@ class TextureEdit:
             raise EditError(obstacle)
         gains_alpha = survey.has_alpha and data.form.name == "PF_DXT1" and not data.tiles
         form = FORMATS["PF_DXT5"] if gains_alpha else data.form
-        warnings = list(_losses(data.form, form, survey, self.png))
+        warnings = list(_losses(data.form, form, survey))
         if survey.painted is None or gains_alpha:
             compiled = self._rebuild(shape_for(data, form, *self.png.size))
         else:
@@ -130,9 +130,8 @@ class TextureEdit:
         wanted = [(*mip[:3], zlib.crc32(mip.data)) for mip in mips]
         del mips, stored, level  # saving makes copies enough
         compiled = edit.save()
-        written = find_platform_data(
-            self.package.loader, asset := self.package.asset.with_parts(compiled.parts)
-        )
+        asset = self.package.asset.with_parts(compiled.parts)
+        written = find_platform_data(self.package.loader, asset)
         if not written or wanted != [(*mip[1:4], _checksum(asset, mip.payload)) for mip in written.mips]:
             raise EditError("the texture's new mips do not read back; this is a fault in pakfs")
         return Compiled(compiled.parts, [*_detail_lost(shape.form, errors[0]), *compiled.warnings])
@@ -215,26 +214,24 @@ class TextureEdit:
                 raise EditError(
                     f"its {mip.width}x{mip.height} mip is not half the one before, as the engine's are"
                 )
-            stored = np.frombuffer(
-                files[mip.payload.suffix].getbuffer(), np.uint8, mip.payload.size, mip.payload.offset
-            )
+            stored = np.frombuffer(_part(files, mip.payload), np.uint8)
             errors.append(encode_level(form, level, stored.reshape(-1, form.block_size), advance))
         return _detail_lost(form, errors[0])
 
     def _write_tiles(self, painted: Mask, files: dict[str, BytesIO], advance: Advance) -> list[str]:
-        form, tiles, package, srgb = self.data.form, self.data.tiles, self.package, self.is_srgb()
+        tiles, package, srgb = self.data.tiles, self.package, self.is_srgb()
         assert tiles
         if (tiles.mips[0].width, tiles.mips[0].height) != self.png.size:
             raise EditError(
                 "the virtual texture is too large or too sparse to be shown whole, and so read-only"
             )
-        modes, results = virtual_edit.address_modes(form, tiles, package.asset, self.properties), []
+        modes, results = virtual_edit.address_modes(tiles, package.asset, self.properties), []
+        chunks = {payload: _part(files, payload) for payload in self.data.payloads()}
         for mip, level in zip(tiles.mips, self._levels(painted, srgb), strict=False):
             assert mip.payload
-            file = files[mip.payload.suffix].getbuffer()
-            results.append(virtual_edit.encode_tiles(form, tiles, mip, level, modes, file, advance))
+            results.append(virtual_edit.encode_tiles(tiles, mip, level, modes, chunks[mip.payload], advance))
         header = package.asset.header
-        for position, value in list(virtual_edit.summaries(tiles, files, level, srgb)):
+        for position, value in list(virtual_edit.summaries(tiles, chunks, level, srgb)):
             at = package.exports[self.data.table.export].offset + position
             suffix, at = (package.suffix, at) if at < header.size else (".uexp", at - header.size)
             if suffix not in files:
@@ -244,7 +241,7 @@ class TextureEdit:
         lost = [
             "the virtual texture has no tiles where its view is empty, so what is painted there is dropped"
         ]
-        return [*_detail_lost(form, error), *lost * is_lost]
+        return [*_detail_lost(tiles.form, error), *lost * is_lost]
 
 
 def _buffer(file: Blob) -> BytesIO:
@@ -254,11 +251,15 @@ def _buffer(file: Blob) -> BytesIO:
     return buffer
 
 
+def _part(files: dict[str, BytesIO], payload: Payload) -> memoryview:
+    return files[payload.suffix].getbuffer()[payload.offset : payload.offset + payload.size]
+
+
 def _checksum(asset: Asset, payload: Payload) -> int:
-    checksum, file = 0, payload.file(asset)
-    for at in range(0, payload.size, _PIECE):
-        piece = file.read(payload.offset + at, min(_PIECE, payload.size - at)) if file else b""
-        checksum = zlib.crc32(piece, checksum)
+    checksum = 0
+    if span := payload.span(asset):
+        for offset in range(0, span.size, _PIECE):
+            checksum = zlib.crc32(span.read(offset, _PIECE), checksum)
     return checksum
 
 
@@ -276,10 +277,8 @@ def _survey(form: PixelFormat, png: UserPng, view: Picture, same_size: bool) -> 
         kept = encode.kept(form, new)
         if painted is not None:
             old = _rows(view, strip.start, strip.stop)
-            differs, had_alpha = (
-                not np.array_equal(encode.words(new), encode.words(old)),
-                not encode.is_opaque(old),
-            )
+            differs = not np.array_equal(encode.words(new), encode.words(old))
+            had_alpha = not encode.is_opaque(old)
             painted[strip.start : strip.stop] = encode.words(kept) != encode.words(encode.kept(form, old))
         has_tint = form.channels == "L" and difference(new, kept)[..., :3].max() > _MAX_TINT
         has_own_blue = form.channels == "RG" and _has_own_blue(form, new)
@@ -302,7 +301,7 @@ def _has_own_blue(form: PixelFormat, pixels: Pixels) -> bool:
     return bool(blue.max() > _MAX_BLUE_ERROR)
 
 
-def _losses(old_form: PixelFormat, form: PixelFormat, survey: _Survey, png: UserPng) -> Iterator[str]:
+def _losses(old_form: PixelFormat, form: PixelFormat, survey: _Survey) -> Iterator[str]:
     """Name what the user painted and the format cannot hold, and what their editor may have dropped."""
     if form is not old_form:
         yield (

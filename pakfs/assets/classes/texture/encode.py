@@ -127,7 +127,7 @@ def _samples(form: PixelFormat, pixels: Pixels) -> bytes:
 
 
 def _astc(form: PixelFormat, pixels: Pixels) -> bytes:
-    astc = mobile_module("astc_encoder", form)
+    astc = mobile_module(form)
     config = astc.ASTCConfig(
         astc.ASTCProfile[form.variant], form.edge, form.edge, 1, astc.ASTCQualityPreset.FAST
     )

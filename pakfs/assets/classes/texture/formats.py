@@ -27,6 +27,7 @@ class Decoding(Enum):
     ETC = auto()  # texture2ddecoder's name for it
 
 
+MOBILE_MODULES = {Decoding.ASTC: "astc_encoder", Decoding.ETC: "texture2ddecoder"}  # of pakfs[mobile]
 # The values that show as 0 and as 255.
 SAMPLE_RANGES = {"u1": (0, 255), "i1": (-128, 127), "u2": (0, 65535), "f2": (0, 1), "f4": (0, 1)}
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pakfs.assets.blobs import Span
 from pakfs.assets.classes.texture.formats import PixelFormat
-from pakfs.assets.source import Blob
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -20,6 +20,7 @@ class Picture(ABC):
     form: PixelFormat
     width: int
     height: int
+    stored: Span  # the bytes that it is decoded from
 
     @abstractmethod
     def band_at(self, row: int) -> range:
@@ -28,10 +29,6 @@ class Picture(ABC):
     @abstractmethod
     def decode(self, band: range) -> "Image.Image":
         """Return a band's pixels, in a mode that `decode.decode` gives."""
-
-    def stored(self) -> tuple[Blob, range]:
-        """Return a file and the range of it that holds the picture."""
-        raise NotImplementedError
 
     def bands(self, start: int, stop: int) -> Iterator[range]:
         """Yield the bands that hold the rows from `start` to `stop`."""
@@ -53,12 +50,6 @@ class MipPicture(Picture):
     """One mip, with its slices from top to bottom."""
 
     slice_height: int
-    file: Blob
-    offset: int
-
-    def stored(self) -> tuple[Blob, range]:
-        size = self.form.size_of(self.width, self.slice_height) * (self.height // self.slice_height)
-        return self.file, range(self.offset, self.offset + size)
 
     def band_at(self, row: int) -> range:
         edge = self.form.edge
@@ -70,5 +61,5 @@ class MipPicture(Picture):
         form, width = self.form, self.width
         slices_before, rows_before = divmod(band.start, self.slice_height)
         start = slices_before * form.size_of(width, self.slice_height) + form.size_of(width, rows_before)
-        data = self.file.read(self.offset + start, form.size_of(width, len(band)))
+        data = self.stored.file.read(self.stored.offset + start, form.size_of(width, len(band)))
         return decode(form, data, width, len(band))

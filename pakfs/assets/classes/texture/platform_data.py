@@ -94,11 +94,10 @@ class PlatformData(NamedTuple):
 
     def pictures(self, asset: Asset) -> Iterator[Picture]:
         """Yield the mips that are present, the largest first."""
-        yield from self.tiles.pictures(self.form, asset) if self.tiles else ()
+        yield from self.tiles.pictures(asset) if self.tiles else ()
         for mip in self.mips:
-            if file := mip.payload.file(asset):
-                rows = mip.height * mip.slices
-                yield MipPicture(self.form, mip.width, rows, mip.height, file, mip.payload.offset)
+            if span := mip.payload.span(asset):
+                yield MipPicture(self.form, mip.width, mip.height * mip.slices, span, mip.height)
 
     def picture(self, asset: Asset) -> Picture:
         """Return the largest mip that is present."""
@@ -147,15 +146,15 @@ def _read_export(package: Package, index: int) -> PlatformData:
                 reader.position = sizes_at - layout.name_distance
                 if reader.position >= 0 and reader.name() == name:
                     reader.position = sizes_at
-                    return _read_table(reader, index, FORMATS[name], layout)
+                    return _read_table(reader, FORMATS[name], layout)
     if unknown:
         raise UnsupportedError(f"the texture is in {unknown[0]}, a pixel format that pakfs does not read")
     raise UnsupportedError("the texture has no pixels, as in a server's build, or a layout of the game's own")
 
 
-def _read_table(reader: ExportReader, index: int, form: PixelFormat, layout: PlatformLayout) -> PlatformData:
+def _read_table(reader: ExportReader, form: PixelFormat, layout: PlatformLayout) -> PlatformData:
     start = reader.position - layout.name_distance
-    *size, packed = reader.unpack(_SIZES)
+    full_width, full_height, packed = reader.unpack(_SIZES)
     if packed & _CONSOLE_OR_CPU_DATA:
         raise UnsupportedError("the texture is for a console or for the CPU, which pakfs does not read")
     reader.string()
@@ -187,9 +186,8 @@ def _read_table(reader: ExportReader, index: int, form: PixelFormat, layout: Pla
         following = reader.name()
     if not _ends_table(following):
         raise UnsupportedError("the texture has a layout that pakfs does not read")
-    table = Table(
-        index, layout, start, end, reader.position - _NAME_SIZE, (size[0], size[1]), packed, first_mip
-    )
+    size = full_width, full_height
+    table = Table(reader.index, layout, start, end, reader.position - _NAME_SIZE, size, packed, first_mip)
     return PlatformData(reader.class_name, form, tuple(mips), tiles, following != "None", table)
 
 

@@ -18,7 +18,7 @@ from pakfs.assets.classes.texture.formats import (
     within_limits,
 )
 from pakfs.assets.classes.texture.picture import Picture, band_within
-from pakfs.assets.source import Asset, Blob
+from pakfs.assets.source import Asset
 from pakfs.support.errors import CorruptError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class TiledMip(NamedTuple):
 
 
 class Tiles(NamedTuple):
+    form: PixelFormat
     side: int
     border: int
     stride: int  # the bytes of one tile in all layers
@@ -59,17 +60,17 @@ class Tiles(NamedTuple):
     def whole_side(self) -> int:
         return self.side + 2 * self.border
 
-    def pictures(self, form: PixelFormat, asset: Asset) -> Iterator[Picture]:
+    def pictures(self, asset: Asset) -> Iterator[Picture]:
         """Yield the mips that are present, the largest first."""
         for mip in self.mips:
             if not mip.payload or not within_limits(mip.width, mip.height):
                 continue
             stored_pixels = mip.payload.size // self.stride * self.side**2
-            if mip.width * mip.height <= MAX_SPARSENESS * stored_pixels and (file := mip.payload.file(asset)):
-                yield TiledPicture(form, mip.width, mip.height, self, mip, file)
+            if mip.width * mip.height <= MAX_SPARSENESS * stored_pixels and (span := mip.payload.span(asset)):
+                yield TiledPicture(self.form, mip.width, mip.height, span, self, mip)
 
     def start_of(self, mip: TiledMip, across: int, down: int) -> int | None:
-        """Return where a tile starts in its file, or None if it is absent."""
+        """Return where a tile starts in its mip's chunk, or None if it is absent."""
         address = _spread(across) | _spread(down) << 1
         run = bisect_right(mip.addresses, address) - 1
         if run < 0 or mip.offsets[run] == _HOLE or mip.payload is None:
@@ -77,7 +78,7 @@ class Tiles(NamedTuple):
         start = mip.base + (mip.offsets[run] + address - mip.addresses[run]) * self.stride
         if not 0 <= start <= mip.payload.size - self.stride:
             raise CorruptError("a tile of the virtual texture lies outside its data; the file is damaged")
-        return mip.payload.offset + start
+        return start
 
 
 def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
@@ -114,9 +115,8 @@ def read_tiles(reader: ExportReader, form: PixelFormat) -> Tiles:
         TiledMip(max(1, width >> level), max(1, height >> level), chunks.get(number), base, *run)
         for level, (number, base, run) in enumerate(zip(chunk_numbers, bases, runs, strict=True))
     )
-    return Tiles(
-        side, border, layer_ends[-1], tuple(mips), (max(1, across), max(1, down)), colour_at, tuple(hashes)
-    )
+    blocks = max(1, across), max(1, down)
+    return Tiles(form, side, border, layer_ends[-1], tuple(mips), blocks, colour_at, tuple(hashes))
 
 
 def _array(reader: ExportReader, limit: int) -> tuple[int, ...]:
@@ -127,12 +127,6 @@ def _array(reader: ExportReader, limit: int) -> tuple[int, ...]:
 class TiledPicture(Picture):
     tiles: Tiles
     mip: TiledMip
-    file: Blob
-
-    def stored(self) -> tuple[Blob, range]:
-        chunk = self.mip.payload
-        assert chunk
-        return self.file, range(chunk.offset, chunk.offset + chunk.size)
 
     def band_at(self, row: int) -> range:
         band = band_within(row, self.tiles.side, _BAND_ROWS)
@@ -146,13 +140,12 @@ class TiledPicture(Picture):
         form, side, border = self.form, self.tiles.side, self.tiles.border
         down, top = divmod(band.start, side)
         skipped = (border + top) % form.edge  # rows of the first block that lie above the band
-        first_row, rows, tile_width = border + top - skipped, skipped + len(band), side + 2 * border
+        first_row, rows, tile_width = border + top - skipped, skipped + len(band), self.tiles.whole_side
         image = Image.new(form.mode, (self.width, len(band)))
         for left in range(0, self.width, side):
             if (start := self.tiles.start_of(self.mip, left // side, down)) is not None:
-                data = self.file.read(
-                    start + form.size_of(tile_width, first_row), form.size_of(tile_width, rows)
-                )
+                start += self.stored.offset + form.size_of(tile_width, first_row)
+                data = self.stored.file.read(start, form.size_of(tile_width, rows))
                 tile = decode(form, data, tile_width, rows)
                 image.paste(tile.crop((border, skipped, border + side, rows)), (left, 0))
         return image

@@ -2,8 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator, Sequence
-from io import BytesIO
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 from pakfs.assets.bulk import Payload
 from pakfs.assets.classes.texture import encode
 from pakfs.assets.classes.texture.decode import decode
-from pakfs.assets.classes.texture.formats import PixelFormat
 from pakfs.assets.classes.texture.levels import LINEAR, Level, encode_painted
 from pakfs.assets.classes.texture.virtual import TiledMip, Tiles
 from pakfs.assets.source import Asset
@@ -22,7 +20,7 @@ from pakfs.support.threads import ordered_map
 WRAP, CLAMP, MIRROR = "TA_Wrap", "TA_Clamp", "TA_Mirror"
 
 
-def address_modes(form: PixelFormat, tiles: Tiles, asset: Asset, properties: Any) -> tuple[str, str]:
+def address_modes(tiles: Tiles, asset: Asset, properties: Any) -> tuple[str, str]:
     """Return what lies beyond the picture's edges, across and down. Without properties, the borders tell."""
     if tiles.blocks != (1, 1):
         return CLAMP, CLAMP  # as the cooker does for UDIM
@@ -31,11 +29,11 @@ def address_modes(form: PixelFormat, tiles: Tiles, asset: Asset, properties: Any
         return across, down
     # In a mip of one tile, a border that wraps is a copy of the opposite edge.
     mip = next((mip for mip in tiles.mips if max(mip.width, mip.height) <= tiles.side), None)
-    file, start = mip and mip.payload and mip.payload.file(asset), mip and tiles.start_of(mip, 0, 0)
-    if not (mip and file and start is not None and tiles.border):
+    chunk, start = mip and mip.payload and mip.payload.span(asset), mip and tiles.start_of(mip, 0, 0)
+    if not (mip and chunk and start is not None and tiles.border):
         return WRAP, WRAP
-    data = file.read(start, form.size_of(tiles.whole_side, tiles.whole_side))
-    tile = encode.as_pixels(form, decode(form, data, tiles.whole_side, tiles.whole_side))
+    form, side = tiles.form, tiles.whole_side
+    tile = encode.as_pixels(form, decode(form, chunk.read(start, form.size_of(side, side)), side, side))
 
     def likeliest(lines: encode.Pixels, length: int) -> str:
         choices = {
@@ -47,15 +45,10 @@ def address_modes(form: PixelFormat, tiles: Tiles, asset: Asset, properties: Any
 
 
 def encode_tiles(
-    form: PixelFormat,
-    tiles: Tiles,
-    mip: TiledMip,
-    level: Level,
-    modes: Sequence[str],
-    file: memoryview,
-    advance: Advance,
+    tiles: Tiles, mip: TiledMip, level: Level, modes: Sequence[str], chunk: memoryview, advance: Advance
 ) -> tuple[float, bool]:
-    """Encode a mip into the file of its chunk. Return the mean error, and whether paint fell on no tile."""
+    """Encode a mip into its chunk. Return the mean error, and whether paint fell on no tile."""
+    form = tiles.form
     size, across = form.size_of(tiles.whole_side, tiles.whole_side), -(-mip.width // tiles.side)
 
     def encode_row(down: int) -> tuple[int, bool]:
@@ -69,10 +62,9 @@ def encode_tiles(
             if (start := tiles.start_of(mip, number, down)) is None:
                 is_lost |= bool(painted[inside, inside].any())
             else:
-                stored = np.frombuffer(file, np.uint8, size, start).reshape(-1, form.block_size)
-                error += encode_painted(
-                    form, strip.take(columns, 1)[..., None].view(np.uint8), painted, stored
-                )
+                stored = np.frombuffer(chunk, np.uint8, size, start).reshape(-1, form.block_size)
+                tile = strip.take(columns, 1)[..., None].view(np.uint8)
+                error += encode_painted(form, tile, painted, stored)
         return error, is_lost
 
     results = []
@@ -96,15 +88,11 @@ def _positions(tiles: Tiles, number: int, length: int, blocks: int, mode: str) -
 
 
 def summaries(
-    tiles: Tiles, files: dict[str, BytesIO], smallest: Level, srgb: bool
+    tiles: Tiles, buffers: Mapping[Payload, memoryview], smallest: Level, srgb: bool
 ) -> Iterator[tuple[int, bytes]]:
     """Yield what the export says about the tiles, each with its position: hashes, and the average colour."""
-
-    def digest(chunk: Payload) -> bytes:
-        data = files[chunk.suffix].getbuffer()[chunk.offset : chunk.offset + chunk.size]
-        return hashlib.sha1(data, usedforsecurity=False).digest()
-
-    yield from ((position, digest(chunk)) for position, chunk in tiles.hashes)
+    for position, chunk in tiles.hashes:
+        yield position, hashlib.sha1(buffers[chunk], usedforsecurity=False).digest()
     pixels = smallest.rows(0, smallest.height).reshape(-1, 4)
     colour = (LINEAR[pixels[:, :3]] if srgb else pixels[:, :3] / 255).mean(0)
     yield tiles.colour_at, struct.pack("<4f", *colour, pixels[:, 3].mean() / 255)
