@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from pakfs.assets.classes.texture.formats import PixelFormat
 from pakfs.assets.classes.texture.platform_data import PlatformData
-from pakfs.assets.package import Located
+from pakfs.assets.package import Located, Package
 from pakfs.support.errors import PakError
 from pakfs.unreal.paths import fold
 
@@ -31,22 +30,12 @@ _WORD = re.compile("[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 class UsedTexture(NamedTuple):
-    place: Located
+    """A texture that a material imports, with the kind that its name and its parameter's suggest."""
+
+    name: str
+    package: Package
     data: PlatformData
-
-    @property
-    def name(self) -> str:
-        return self.place.package.exports[self.place.export].name
-
-
-class MaterialTextures(NamedTuple):
-    base_colour: UsedTexture | None = None
-    normal_map: UsedTexture | None = None
-
-
-class _Candidate(NamedTuple):
-    place: Located
-    by_name: str | None  # its kind, by its own name
+    by_name: str | None
     by_parameter: str | None
     is_secondary: bool
 
@@ -55,8 +44,8 @@ def guess_textures(
     material: Located,
     open_texture: Callable[[Located], PlatformData | None],
     parameters_of: Callable[[Located], Mapping[str, str]],
-) -> MaterialTextures:
-    """Return a material's own textures, or else its parents'.
+) -> tuple[UsedTexture | None, UsedTexture | None]:
+    """Return the base colour and the normal map: a material's own, or else its parents'.
 
     `open_texture` gives None for one that cannot be shown. `parameters_of` gives the names of an instance's
     parameters by the lower-case paths of their textures, as far as they can be read.
@@ -67,15 +56,18 @@ def guess_textures(
         is_instance = _class_of(material) == _INSTANCE
         textures = {path: place for path, place in imports if _is_candidate(path, place)}
         parameters = parameters_of(material) if is_instance and textures else {}
-        candidates = [_candidate(place, parameters.get(fold(path), "")) for path, place in textures.items()]
-        opened = [(each, data) for each in candidates if (data := open_texture(each.place))]
-        colour = colour or _best(opened, _colour_rank)
-        normal = normal or _best(opened, _normal_rank)
+        used = [
+            _used_texture(place, data, parameters.get(fold(path), ""))
+            for path, place in textures.items()
+            if (data := open_texture(place))
+        ]
+        colour = colour or _best(used, _colour_rank)
+        normal = normal or _best(used, _normal_rank)
         parents = [place for _, place in imports if _class_of(place) in (_INSTANCE, "Material")]
         if (colour and normal) or not (is_instance and parents):
             break
         material = parents[0]
-    return MaterialTextures(colour, normal)
+    return colour, normal
 
 
 def _imports(material: Located) -> Iterator[tuple[str, Located]]:
@@ -103,40 +95,32 @@ def _words(name: str) -> list[str]:
     return [word for word in words[:-1] if len(word) > 1] + words[-1:]
 
 
-def _candidate(place: Located, parameter: str) -> _Candidate:
-    words = _words(place.package.exports[place.export].name)
+def _used_texture(place: Located, data: PlatformData, parameter: str) -> UsedTexture:
+    name = place.package.exports[place.export].name
+    words = _words(name)
     by_name = next((_KINDS[word] for word in reversed(words) if word in _KINDS), None)
     # Any other word rules a parameter out, as in "Emissive Color" and "Detail Normal".
     kinds = [_KINDS[word] for word in _words(parameter) if word in _KINDS]
     by_parameter = _OTHER if _OTHER in kinds else kinds[-1] if kinds else None
-    return _Candidate(place, by_name, by_parameter, not _SECONDARY.isdisjoint(words))
+    return UsedTexture(name, place.package, data, by_name, by_parameter, not _SECONDARY.isdisjoint(words))
 
 
-def _colour_rank(candidate: _Candidate, form: PixelFormat) -> int | None:
-    if form.normal_map:
+def _colour_rank(texture: UsedTexture) -> int | None:
+    if texture.data.form.normal_map:
         return None
-    if _COLOUR in (candidate.by_parameter, candidate.by_name):
-        return 0 if candidate.by_parameter == _COLOUR else 1
-    is_unlabelled = candidate.by_name is None and candidate.by_parameter is None
-    return 2 if is_unlabelled and form.channels != "L" else None
+    if _COLOUR in (texture.by_parameter, texture.by_name):
+        return 0 if texture.by_parameter == _COLOUR else 1
+    is_unlabelled = texture.by_name is None and texture.by_parameter is None
+    return 2 if is_unlabelled and texture.data.form.channels != "L" else None
 
 
-def _normal_rank(candidate: _Candidate, form: PixelFormat) -> int | None:
-    if _NORMAL in (candidate.by_parameter, candidate.by_name):
-        return 0 if candidate.by_parameter == _NORMAL else 1
-    return 2 if form.normal_map else None
+def _normal_rank(texture: UsedTexture) -> int | None:
+    if _NORMAL in (texture.by_parameter, texture.by_name):
+        return 0 if texture.by_parameter == _NORMAL else 1
+    return 2 if texture.data.form.normal_map else None
 
 
-def _best(
-    opened: list[tuple[_Candidate, PlatformData]], rank_of: Callable[[_Candidate, PixelFormat], int | None]
-) -> UsedTexture | None:
+def _best(used: list[UsedTexture], rank_of: Callable[[UsedTexture], int | None]) -> UsedTexture | None:
     """Return the first texture of the lowest rank. Within a rank, detail and noise come last."""
-    ranked = [
-        (rank, candidate.is_secondary, position)
-        for position, (candidate, data) in enumerate(opened)
-        if (rank := rank_of(candidate, data.form)) is not None
-    ]
-    if not ranked:
-        return None
-    candidate, data = opened[min(ranked)[2]]
-    return UsedTexture(candidate.place, data)
+    ranked = [texture for texture in used if rank_of(texture) is not None]
+    return min(ranked, key=lambda texture: (rank_of(texture), texture.is_secondary), default=None)

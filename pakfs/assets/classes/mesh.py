@@ -97,6 +97,7 @@ class Section(NamedTuple):
     is_disabled: bool = False
     vertices: range = range(0)  # those whose bone numbers are positions in `bone_map`
     bone_map: Sequence[int] = ()
+    has_cloth: bool = False
 
     @property
     def is_drawn(self) -> bool:

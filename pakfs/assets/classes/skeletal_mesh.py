@@ -7,7 +7,6 @@ import copy
 import math
 import re
 import struct
-from typing import NamedTuple
 
 from pakfs.assets.blobs import Span
 from pakfs.assets.classes.mesh import (
@@ -35,11 +34,6 @@ _SECTION_START = struct.Struct("<hii")  # slot, first index, triangles
 _CLOTH_VERTEX_SIZE = 64
 _NO_ADJACENCY, _REMOVED = 1, 2  # strip flags of a LOD
 _NO_DUPLICATES = 1  # of a section
-
-
-class _Sections(NamedTuple):
-    items: list[Section]
-    has_cloth: bool
 
 
 def read_skeletal_mesh(package: Package, index: int) -> Mesh:
@@ -93,13 +87,11 @@ def _bones(reader: MeshReader) -> list[Bone]:
     return bones
 
 
-def _sections(reader: MeshReader) -> _Sections:
-    read = [_section(reader) for _ in range(reader.count(_SECTION_START.size, MAX_SECTIONS))]
-    return _Sections([section for section, _ in read], any(has_cloth for _, has_cloth in read))
+def _sections(reader: MeshReader) -> list[Section]:
+    return [_section(reader) for _ in range(reader.count(_SECTION_START.size, MAX_SECTIONS))]
 
 
-def _section(reader: MeshReader) -> tuple[Section, bool]:
-    """Read a section, and tell whether it has cloth."""
+def _section(reader: MeshReader) -> Section:
     release, stripped = reader.release, reader.strip_flags()
     slot, first_index, triangles = reader.unpack(_SECTION_START)
     is_disabled, cloth_vertices = False, 0
@@ -128,7 +120,7 @@ def _section(reader: MeshReader) -> tuple[Section, bool]:
             reader.skip_list(8)
         is_disabled = reader.flag()
     vertices = range(first_vertex, first_vertex + vertex_count)
-    return Section(slot, first_index, triangles, is_disabled, vertices, bone_map), cloth_vertices > 0
+    return Section(slot, first_index, triangles, is_disabled, vertices, bone_map, cloth_vertices > 0)
 
 
 def _indices(reader: MeshReader) -> Indices:
@@ -141,7 +133,7 @@ def _indices(reader: MeshReader) -> Indices:
 def _old_lod(reader: MeshReader, level: int) -> Lod:
     """Read an `FStaticLODModel` of 4.14 to 4.18. Cooking removed none then, so the first is the best."""
     reader.strip_flags()
-    sections, indices = _sections(reader).items, _indices(reader)
+    sections, indices = _sections(reader), _indices(reader)
     reader.skip_list(2)  # active bones
     reader.i32()
     count = reader.vertex_count()
@@ -175,7 +167,7 @@ def _old_vertices(reader: MeshReader, count: int) -> Vertices:
 def _lod(reader: MeshReader, level: int) -> Lod | None:
     """Read an `FSkeletalMeshLODRenderData` of 4.19 to 4.23."""
     stripped = reader.strip_flags()
-    sections, indices = _sections(reader).items, _indices(reader)
+    sections, indices = _sections(reader), _indices(reader)
     reader.skip_list(2)  # active bones
     reader.skip_list(2)  # required bones
     if stripped & _REMOVED:
@@ -199,14 +191,14 @@ def _streamable_lod(reader: MeshReader, level: int) -> Lod | None:
     reader.skip_list(2)  # active bones
     size = reader.i32()
     if is_inline and reader.release < (5, 8):
-        if lod := _stream(copy.copy(reader), level, sections.items):
+        if lod := _stream(copy.copy(reader), level, sections):
             return lod
         reader.skip(size)
     elif payload := reader.payload():
         span = payload.span(reader.package.asset)
-        if span and (lod := _stream(reader.within(span), level, sections.items)):
+        if span and (lod := _stream(reader.within(span), level, sections)):
             return lod
-        _skip_summary(reader, stripped, sections.has_cloth)
+        _skip_summary(reader, stripped, any(section.has_cloth for section in sections))
     return None
 
 

@@ -10,7 +10,7 @@ from pakfs.assets.classes.texture.picture import Picture
 from pakfs.assets.classes.texture.platform_data import PlatformData, find_platform_data
 from pakfs.assets.gltf.document import GlbLayout, Image, Material
 from pakfs.assets.gltf.pictures import embedded_picture, is_decodable
-from pakfs.assets.package import Located, Package, PackageLoader
+from pakfs.assets.package import Located, Package
 from pakfs.support.errors import PakError
 from pakfs.unreal.paths import fold
 
@@ -22,21 +22,16 @@ _MEMORY_PER_ITEM = 2000  # a bone, a section or a picture
 
 
 class Model:
-    """Making one reads headers, and no vertex or pixel. A material or texture that is absent is left out.
+    """A mesh with those of its materials and textures that the game has. Making one reads only headers.
 
     `documents` is called only for a material instance with textures, as it may have to load the mappings.
     """
 
     def __init__(
-        self,
-        package: Package,
-        index: int,
-        mesh: Mesh,
-        loader: PackageLoader,
-        documents: Callable[[], "Documents"],
+        self, package: Package, index: int, mesh: Mesh, documents: Callable[[], "Documents"]
     ) -> None:
         self._package, self._name, self._mesh = package, package.exports[index].name, mesh
-        self._loader, self._documents = loader, documents
+        self._documents = documents
         self.pictures: list[Picture] = []
         self._picture_names: list[str] = []
         self._picture_numbers: dict[tuple[str, bool], int] = {}
@@ -74,7 +69,7 @@ class Model:
         if key not in self._opened:
             self._opened[key] = None
             with suppress(PakError):
-                data = find_platform_data(self._loader, asset)
+                data = find_platform_data(self._package.loader, asset)
                 if data and is_decodable(data.picture(asset).form):  # which raises if it has no pixels
                     self._opened[key] = data
         return self._opened[key]
@@ -93,9 +88,9 @@ class Model:
         """Return a texture's position among the pictures, to which it is added once."""
         if texture is None:
             return None
-        key = texture.place.package.name, is_normal_map
+        key = texture.package.name, is_normal_map
         if key not in self._picture_numbers:
-            picture = embedded_picture(texture.data, texture.place.package.asset, is_normal_map)
+            picture = embedded_picture(texture.data, texture.package.asset, is_normal_map)
             self._picture_numbers[key] = len(self.pictures)
             self.pictures.append(picture)
             self._picture_names.append(texture.name)

@@ -26,14 +26,14 @@ class _Opened:
         if export is None:
             raise CorruptError("the package has changed, and holds no mesh now; open it again")
         mesh = _READERS[export.class_name](export.package, export.index)
-        self.model = Model(export.package, export.index, mesh, decoder.loader, lambda: decoder.json)
+        self.model = Model(export.package, export.index, mesh, lambda: decoder.json)
         self.pngs = [PngView(picture, decoder.bands) for picture in self.model.pictures]
         self.layout = self.model.layout([png.size for png in self.pngs])
         self.tail = JoinedBlobs([part for png in self.pngs for part in (png, BytesBlob(padding(png.size)))])
 
 
 class GlbView(WholeView):
-    """What is made whole, and cached, is the file up to its pictures. Those are decoded as they are read."""
+    """A `.glb`. The part before its pictures is made whole and cached; they are decoded as they are read."""
 
     def __init__(self, decoder: Decoder, asset: Asset, opened: Cache[_Opened]) -> None:
         super().__init__(decoder, asset, ".glb")
