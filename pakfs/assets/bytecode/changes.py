@@ -43,13 +43,11 @@ def shown(text: str) -> str:
 
 def find_changes(original: str, edited: str) -> list[Change]:
     """Return the literals that differ. Any other change but of blanks or comments raises EditError."""
-    places = (
-        (name, lines, at, position)
+    by_line = {
+        line.number: (name, lines, at)
         for name, lines in sections_in(original).items()
         for at, line in enumerate(lines)
-        for position in range(len(line.literals))
-    )
-    by_line = {(lines[at].number, position): (name, lines, at) for name, lines, at, position in places}
+    }
     changes: list[Change] = []
     problems: list[str] = []
     line = position = 0
@@ -59,9 +57,9 @@ def find_changes(original: str, edited: str) -> list[Change]:
                 raise EditError(*problems, _refusal(old, new, edited))
             continue
         line, position = old.line, position + 1 if old.line == line else 0
-        change = Change(*by_line[line, position], position, new) if old.text != new.text else None
         try:
-            changes += [change] if change and not same_value(old.text, new.text) else []
+            if not same_value(old.text, new.text):
+                changes.append(Change(*by_line[line], position, new))
         except EditError as error:
             problems.append(f"line {new.line}: {error}")
     if problems:
@@ -130,9 +128,10 @@ class _Pairing:
             self._is_unchanged = not {key for key, _ in differing} & {key for _, key in differing}
 
     def partner(self, at: int) -> Line | None:
-        other = at if self._is_unchanged else self._best(0, at)
-        is_mutual = other is not None and (self._is_unchanged or self._best(1, other) == at)
-        return self._sides[1][other] if other is not None and is_mutual else None
+        if self._is_unchanged:
+            return self._sides[1][at]
+        other = self._best(0, at)
+        return self._sides[1][other] if other is not None and self._best(1, other) == at else None
 
     def _best(self, side: int, at: int) -> int | None:
         """Return the line of the other side that is clearly most like this one."""

@@ -152,39 +152,33 @@ class CodeEditor:
 
         Returns the new graph offset of each function that holds one outside its code.
         """
-        if reason := self._why_fixed(script, moved):
-            raise EditError(
-                f"{reason}, so the code of {script.name} must keep its size; keep each string's length"
-            )
+        if sum(part.op == op.COMPUTED_JUMP for part in script.parts()) > script.is_graph:
+            raise _must_keep_size(script, "it computes a jump")
         graph_offsets = {}
         for caller in self._blueprint.scripts if script.is_graph else ():
-            for entry in self._blueprint.entries(caller):
-                if entry.graph is script:
-                    self._open(caller)
-                    entry.number.operands = [I32.pack(moved[entry.offset])]
-            if caller.function.graph == script.export + 1:
-                self._open(caller)
-                graph_offsets[caller.export] = moved[caller.function.graph_offset]
-        return graph_offsets
-
-    def _why_fixed(self, script: Script, moved: dict[int, int]) -> str:
-        """Say why the offsets into a function cannot all be known, if that is so."""
-        if sum(part.op == op.COMPUTED_JUMP for part in script.parts()) > script.is_graph:
-            return "it computes a jump"
-        for caller in self._blueprint.scripts if script.is_graph else ():
-            offsets = [entry.offset for entry in self._blueprint.entries(caller) if entry.graph is script]
+            entries = [entry for entry in self._blueprint.entries(caller) if entry.graph is script]
             calls = sum(self._blueprint.graph_called(part) is script for part in caller.parts())
-            is_known = not caller.error and calls == len(offsets)
-            offsets += [caller.function.graph_offset] if caller.function.graph == script.export + 1 else []
-            if not (is_known and all(offset in moved for offset in offsets)):
-                return f"pakfs cannot tell where {caller.name} enters the event graph"
-        return ""
+            outside = [caller.function.graph_offset] if caller.function.graph == script.export + 1 else []
+            offsets = [entry.offset for entry in entries] + outside
+            if caller.error or calls != len(entries) or not all(offset in moved for offset in offsets):
+                raise _must_keep_size(script, f"pakfs cannot tell where {caller.name} enters the event graph")
+            if offsets:
+                self._open(caller)
+            for entry in entries:
+                entry.number.operands = [I32.pack(moved[entry.offset])]
+            if outside:
+                graph_offsets[caller.export] = moved[outside[0]]
+        return graph_offsets
 
     def _check(self, compiled: Compiled, wanted: str) -> None:
         written = self._package.loader.load(self._package.asset.with_parts(compiled.parts))
         # A name may take the case in which the package already has it.
         if fold(list_code(Blueprint(written)).text) != fold(wanted):
             raise EditError("the edited code does not read back as it was written; please report this")
+
+
+def _must_keep_size(script: Script, reason: str) -> EditError:
+    return EditError(f"{reason}, so the code of {script.name} must keep its size; keep each string's length")
 
 
 def _expected(what: str, literal: str) -> EditError:

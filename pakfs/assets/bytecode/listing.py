@@ -9,7 +9,7 @@ from pakfs.assets.bytecode.blueprint import Blueprint
 from pakfs.assets.bytecode.flow import POP, RETURN, Block
 from pakfs.assets.bytecode.inlining import TEMPORARY
 from pakfs.assets.bytecode.opcodes import leaf_name
-from pakfs.assets.bytecode.printing import Constant, Printer, Scope
+from pakfs.assets.bytecode.printing import Constant, Printer
 from pakfs.assets.bytecode.sections import FUNCTION, PARAMETER, RETURN_VALUE, SHARED, Section, sections_of
 from pakfs.assets.bytecode.spelling import Temporaries, comment, identifier, type_name
 from pakfs.assets.bytecode.structure import LEAVING, Kind, Step, walk
@@ -139,8 +139,7 @@ class _Lister:
         temporaries = Temporaries("_", self._taken)
         temporaries.update(self._kept.get(section.graph.owner, ()) if section.graph else ())
         inliner, names = section.inliner, {variable.name for variable in named}
-        scope = Scope(inliner.values, inliner.unread, temporaries, names, self._functions, self._entries)
-        printer = Printer(scope, self._constants)
+        printer = Printer(inliner, temporaries, names, self._functions, self._entries, self._constants)
         lines = [INDENT + _declared(variable) for variable in named if not _is_argument(variable)]
         for copy in section.copies:
             name = copy.operands[0].text if copy.op == op.LET_IN_GRAPH else ""

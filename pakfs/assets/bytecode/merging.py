@@ -75,14 +75,14 @@ def _place(change: Change) -> str:
 def _settle(editor: CodeEditor, wishes: list[_Wish], names: Sequence[str], carrier: int) -> Conflict | None:
     """Give one constant the value of the highest mod that changed it."""
     first = wishes[0].change
-    present = editor.locator.find(first)
-    if present.text != first.old.text:
-        wishes = sorted([*wishes, _Wish(carrier, first._replace(new=present))], key=lambda wish: wish.rank)
+    carried = _Wish(carrier, first._replace(new=editor.locator.find(first)))
+    if carried.change.new.text != first.old.text:
+        wishes = sorted([*wishes, carried], key=lambda wish: wish.rank)
     winner = wishes[-1]
     try:
         editor.change(winner.change)
     except EditError:  # as when it refers to an object that is not at hand
-        winner = _Wish(carrier, first._replace(new=present))
+        winner = carried
     losers = tuple(names[wish.rank] for wish in wishes if wish.change.new.text != winner.change.new.text)
     return Conflict(_place(first), names[winner.rank], losers) if losers else None
 
@@ -131,6 +131,6 @@ def _plain(operand: Any) -> object:
         return operand.text
     if isinstance(operand, Switch):
         return len(operand.cases)
-    if isinstance(operand, list):
+    if isinstance(operand, list | tuple):
         return list(map(_plain, operand))
     return None if isinstance(operand, Expr) else operand

@@ -1,5 +1,6 @@
 """The opcodes (`EExprToken`), their operands, and the tree that code is read into."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 # What follows each opcode, one letter for each operand:
@@ -141,24 +142,20 @@ POINTER_SIZE = 8
 NAME_SIZE = 12
 
 
+@dataclass(slots=True, eq=False)
 class Symbol:
     """A property, reference or name."""
 
-    __slots__ = ("stored", "text")
-
-    def __init__(self, text: str, stored: bytes) -> None:
-        self.text = text  # the property's name, the object's path or the name; empty for null
-        self.stored = stored
+    text: str  # the property's name, the object's path or the name; empty for null
+    stored: bytes
 
 
+@dataclass(slots=True, eq=False)
 class Expr:
     """An expression. Numbers and strings stay as their bytes, so that they are written back exactly."""
 
-    __slots__ = ("op", "operands")
-
-    def __init__(self, op: int, operands: list[Any]) -> None:
-        self.op = op
-        self.operands = operands
+    op: int
+    operands: list[Any]
 
 
 class Text(NamedTuple):
@@ -177,13 +174,11 @@ class Switch(NamedTuple):
     default: Expr
 
 
+@dataclass(slots=True, eq=False)
 class Statement:
-    __slots__ = ("expr", "offset", "parts")
-
-    def __init__(self, offset: int, expr: Expr, parts: list[Expr]) -> None:
-        self.offset = offset  # in memory, from the function's start
-        self.expr = expr
-        self.parts = parts  # every expression in it, in the order in which their evaluation ends
+    offset: int  # in memory, from the function's start
+    expr: Expr
+    parts: list[Expr]  # every expression in it, in the order in which their evaluation ends
 
 
 def leaf_name(path: str) -> str:

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pakfs.assets.bytecode import opcodes as op
 from pakfs.assets.bytecode.calls import callee_of, operator_of
-from pakfs.assets.bytecode.inlining import TEMPORARY, assignment
+from pakfs.assets.bytecode.inlining import TEMPORARY, Inliner, assignment
 from pakfs.assets.bytecode.opcodes import Expr, Switch, Text, leaf_name
 from pakfs.assets.bytecode.reading import string_of
 from pakfs.assets.bytecode.spelling import MARK, Temporaries, identifier, member_name, number, quoted
@@ -35,28 +36,20 @@ class Constant(NamedTuple):
     component: int = 0  # of a vector or the like
 
 
-class Scope(NamedTuple):
-    """What the names of one section mean."""
+@dataclass(slots=True)
+class Printer:
+    """Prints the expressions of one section."""
 
-    values: Mapping[Expr, Expr]  # of the inlined variables
-    unread: Collection[Expr]  # the targets of the calls whose results nothing reads
+    inliner: Inliner
     temporaries: Temporaries
     locals: Collection[str]  # the other names of its own, which hide the object's variables
     functions: Collection[str]  # those that the package defines
     entries: Mapping[Expr, str]  # the name of the code that a number in a call to the event graph stands for
-
-
-class Printer:
-    """Prints the expressions of one section. With `constants`, it collects and marks those there."""
-
-    def __init__(self, scope: Scope, constants: list[Constant] | None) -> None:
-        self._scope = scope
-        self._values = scope.values
-        self._constants = constants
+    constants: list[Constant] | None  # if given, they are collected here and marked in the text
 
     def statement(self, expr: Expr) -> str:
         if assigned := assignment(expr):
-            if assigned[0] in self._scope.unread:
+            if assigned[0] in self.inliner.unread:
                 return self.text(assigned[1])
             return f"{self.text(assigned[0])} = {self.text(assigned[1])}"
         return _STATEMENTS.get(expr.op, Printer.text)(self, expr)
@@ -91,8 +84,8 @@ class Printer:
     def _shown(self, expr: Expr) -> Expr:
         """Return the expression that is printed for this one."""
         while True:
-            if expr in self._values:
-                expr = self._values[expr]
+            if expr in self.inliner.values:
+                expr = self.inliner.values[expr]
             elif expr.op in _WRAPPERS and _is_transparent(expr):
                 expr = expr.operands[-1]
             else:
@@ -117,25 +110,25 @@ class Printer:
     # Variables
 
     def _local(self, expr: Expr) -> str:
-        if expr in self._values:
-            return self.text(self._values[expr])
+        if expr in self.inliner.values:
+            return self.text(self.inliner.values[expr])
         name = expr.operands[0].text
-        return self._scope.temporaries.get(name) or self._local_name(name)
+        return self.temporaries.get(name) or self._local_name(name)
 
     def _local_name(self, name: str) -> str:
-        is_temporary = name.startswith(TEMPORARY) and name not in self._scope.locals
-        return self._scope.temporaries[name] if is_temporary else identifier(name)
+        is_temporary = name.startswith(TEMPORARY) and name not in self.locals
+        return self.temporaries[name] if is_temporary else identifier(name)
 
     def _member(self, expr: Expr) -> str:
         name = expr.operands[0].text
-        return "this->" + identifier(name) if name in self._scope.locals else identifier(name)
+        return "this->" + identifier(name) if name in self.locals else identifier(name)
 
     def _context(self, expr: Expr) -> str:
         owner, inner = expr.operands[0], expr.operands[-1]
         if library := _library(expr):
             return self._call(inner, library)
         start = f"Defaults({self.text(owner)})" if expr.op == op.CLASS_CONTEXT else self._operand(owner)
-        if inner.op in op.VARIABLES and inner not in self._values:
+        if inner.op in op.VARIABLES and inner not in self.inliner.values:
             return f"{start}->{identifier(inner.operands[0].text)}"
         if inner.op in op.CALLS and inner.op != op.CALL_DELEGATE:
             return f"{start}->{identifier(callee_of(inner).name)}({self._arguments(inner, False)})"
@@ -147,9 +140,9 @@ class Printer:
         callee, (function, arguments) = callee_of(expr), expr.operands
         if callee.operator:
             return self._operation(callee.operator, arguments)
-        if arguments and arguments[0] in self._scope.entries:
-            return f"{identifier(self._scope.entries[arguments[0]])}()"
-        is_hidden = callee.name in self._scope.functions
+        if arguments and arguments[0] in self.entries:
+            return f"{identifier(self.entries[arguments[0]])}()"
+        is_hidden = callee.name in self.functions
         library = library or (callee.owner if expr.op == op.CALL_MATH else "")
         if library:
             prefix = "" if callee.is_library and not is_hidden else identifier(library) + "::"
@@ -160,9 +153,9 @@ class Printer:
 
     def _arguments(self, call: Expr, is_static: bool) -> str:
         """Print a call's arguments. A latent action's resume point and world are left out."""
-        shown, arguments, temporaries = [], call.operands[1], self._scope.temporaries
+        shown, arguments, temporaries = [], call.operands[1], self.temporaries
         for argument in arguments:
-            if argument.op == op.LOCAL_VARIABLE and argument not in self._values:
+            if argument.op == op.LOCAL_VARIABLE and argument not in self.inliner.values:
                 name = argument.operands[0].text
                 if name.startswith("CallFunc_") and name not in temporaries:
                     temporaries.name(name, callee_of(call).name)
@@ -196,10 +189,10 @@ class Printer:
     # Constants
 
     def _constant(self, text: str, expr: Expr, component: int = 0) -> str:
-        if self._constants is None:
+        if self.constants is None:
             return text
-        self._constants.append(Constant(expr, component))
-        return f"{MARK}{len(self._constants) - 1}{MARK}{text}"
+        self.constants.append(Constant(expr, component))
+        return f"{MARK}{len(self.constants) - 1}{MARK}{text}"
 
     def _integer(self, expr: Expr) -> str:
         return self._constant(str(INTEGERS[expr.op].unpack(expr.operands[0])[0]), expr)

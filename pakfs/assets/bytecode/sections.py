@@ -28,9 +28,8 @@ class Section:
     kind: str
     name: str
     script: Script  # which has its parameters; for shared code, the event graph
-    regions: list[Region] = field(
-        default_factory=list
-    )  # the first is its start; nothing leads to some others
+    # The first is its start; nothing leads to some others.
+    regions: list[Region] = field(default_factory=list)
     inliner: Inliner = _NO_CODE
     graph: Script | None = None  # if its code is stored there
     copies: Sequence[Expr] = ()  # the statements by which an event hands its parameters to the graph

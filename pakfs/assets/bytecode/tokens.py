@@ -8,9 +8,8 @@ from typing import NamedTuple
 from pakfs.assets.bytecode.spelling import MARK, NAME, STRING, section_names
 from pakfs.assets.source import EditError
 
-Value = (
-    bool | int | float | str | tuple[str]
-)  # a tuple holds the path of a reference, which is empty for null
+# A tuple holds the path of a reference, which is empty for null.
+Value = bool | int | float | str | tuple[str]
 
 _NUMBER = (
     r"[-+]?(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[fF]?|(?:INFINITY|NAN)\b)"
