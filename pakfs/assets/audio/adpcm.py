@@ -21,7 +21,7 @@ _QUIET = bytes(high << 4 | low for high in (0, 1, 15) for low in (0, 1, 15))
 
 
 class StereoAdpcm:
-    """A `Blob`. `is_guessed` tells that nothing but the samples says how its channels are arranged."""
+    """The WAV file, as a `Blob`. If `is_guessed`, only the samples tell how the channels are stored."""
 
     def __init__(self, audio: Blob, is_streamed: bool) -> None:
         head = audio.read(0, 128).ljust(128, b"\0")

@@ -49,7 +49,7 @@ class Header(NamedTuple):
 
 
 class BinkWav:
-    """A `Blob`. Decoded runs of packets are kept in `cache`, and any thread may read it."""
+    """The WAV file, as a `Blob` that any thread may read. Decoded runs of packets are kept in `cache`."""
 
     def __init__(self, audio: Blob, cache: Cache[bytes]) -> None:
         bink.check_installed()

@@ -59,7 +59,7 @@ def rewrap_opus(payload: Blob, head: bytes) -> "OggOpus | None":
 
 
 class OggOpus:
-    """A `Blob`. Its first read walks the packets; after that it keeps only where the pages lie."""
+    """The Ogg file, as a `Blob`. Its first read walks the packets, and keeps only where the pages lie."""
 
     __slots__ = ("_identification", "_index", "_last_sample", "_payload")
 

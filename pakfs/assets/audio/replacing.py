@@ -86,17 +86,17 @@ class SoundEdit:
                 "a UE4 game may not play PCM in place of the format that it was cooked with"
             )
         if old.format == "OGG":
-            encoded = user_audio.as_vorbis(data)
+            encoded, shape = user_audio.as_vorbis(data)
         else:
-            encoded = user_audio.as_pcm(data)
+            encoded, shape = user_audio.as_pcm(data)
             if encoding is not Encoding.PCM and old.format != "PCM":
-                was, size = old.format if encoding is Encoding.UNKNOWN else encoding, len(encoded.data)
+                was = old.format if encoding is Encoding.UNKNOWN else encoding
                 self._warnings.append(
-                    f"pakfs cannot write {was}, so the sound becomes PCM: {size:,} bytes, where the game "
-                    f"has {sum(chunk.audio_size for chunk in old.chunks):,}"
+                    f"pakfs cannot write {was}, so the sound becomes PCM: {len(encoded):,} bytes, where the "
+                    f"game has {sum(chunk.audio_size for chunk in old.chunks):,}"
                 )
         name = old.name if old.format in _KEPT_NAMES else "PCM" + old.name[len(old.format) :]
-        return NewAudio(name, encoded.data), Shape(encoded.channels, encoded.rate, encoded.frames)
+        return NewAudio(name, encoded), shape
 
     def _is_stored(self, old: StoredAudio, new: NewAudio) -> bool:
         with suppress(PakError):

@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
 from pakfs.assets.audio import ogg, vorbis, wav
+from pakfs.assets.audio.properties import Shape
 from pakfs.assets.source import EditError
 
 MAX_PCM_BYTES = 1 << 30  # an hour and a half of stereo at 48 kHz
@@ -23,13 +24,6 @@ _DATA_CHUNK = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MUL
 _CURE = "export it again as WAV, FLAC, Ogg or MP3"
 
 
-class Encoded(NamedTuple):
-    data: bytes
-    channels: int
-    rate: int
-    frames: int
-
-
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]
     """A file that is read straight through. soundfile would seek after each block, which makes MP3 click."""
 
@@ -37,27 +31,27 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def as_pcm(data: bytes) -> Encoded:
+def as_pcm(data: bytes) -> tuple[bytes, Shape]:
     """Return audio as a 16-bit WAV with the engine's header. Raises `EditError`."""
     with _open(data) as file:
         blocks = [block.tobytes() for block in _blocks(file, data)]
         size = sum(map(len, blocks))
         encoded = b"".join([wav.pcm_header(file.channels, file.samplerate, size), *blocks])
-        return Encoded(encoded, file.channels, file.samplerate, size // (wav.SAMPLE_SIZE * file.channels))
+        return encoded, Shape(file.channels, file.samplerate, size // (wav.SAMPLE_SIZE * file.channels))
 
 
-def as_vorbis(data: bytes) -> Encoded:
+def as_vorbis(data: bytes) -> tuple[bytes, Shape]:
     """Return audio as Ogg Vorbis. A Vorbis file that the engine can take is not encoded again."""
     with _open(data) as file:
         if file.subtype == "VORBIS" and (fitting := vorbis.fitted(data)):
             frames = sum(map(len, _blocks(file, data)))
             if frames == ogg.last_granule(fitting):  # or else it was cut out of a longer stream
-                return Encoded(fitting, file.channels, file.samplerate, frames)
+                return fitting, Shape(file.channels, file.samplerate, frames)
     with _open(data) as file:
         return _encode_vorbis(file, data)
 
 
-def _encode_vorbis(file: soundfile.SoundFile, data: bytes) -> Encoded:
+def _encode_vorbis(file: soundfile.SoundFile, data: bytes) -> tuple[bytes, Shape]:
     if file.samplerate not in _VORBIS_RATES:
         raise EditError(
             f"the game's sound is Ogg Vorbis, which cannot hold {file.samplerate} Hz; resample this"
@@ -69,7 +63,7 @@ def _encode_vorbis(file: soundfile.SoundFile, data: bytes) -> Encoded:
             output.write(block)
             frames += len(block)
     # libsndfile draws the stream's number at random, and a build must give the same bytes each time.
-    return Encoded(ogg.renumbered(ogg.read_pages(encoded.getvalue())), file.channels, file.samplerate, frames)
+    return ogg.renumbered(ogg.read_pages(encoded.getvalue())), Shape(file.channels, file.samplerate, frames)
 
 
 def _open(data: bytes) -> soundfile.SoundFile:

@@ -180,9 +180,8 @@ class _Parser:
                     yield from self._take_fields(line)
                 except EditError as error:
                     self.problems.append(f"line {self.line}: {error}")
-                    self._fields.get(self._keyword, []).append(
-                        line
-                    )  # so that it is neither empty nor a header
+                    # Keep the line, so that the entry passes for neither empty nor a header.
+                    self._fields.get(self._keyword, []).append(line)
 
     def _take_fields(self, line: str) -> Iterator[Message]:
         at, strings = 0, ""

@@ -44,7 +44,7 @@ class CodeView(WholeView):
 
 
 class CodeViewer(Viewer):
-    """What edits and merges need is imported on first use, so that a mere look at code starts sooner."""
+    """Shows, edits and merges code. The last two import their modules on first use, for a quicker start."""
 
     classes = (
         *("/Script/CoreUObject.Function", "BlueprintGeneratedClass"),

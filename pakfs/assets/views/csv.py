@@ -53,13 +53,14 @@ class CsvViewer(Viewer):
     def __init__(self, decoder: Decoder) -> None:
         super().__init__(decoder)
         self._views: WeakValueDictionary[str, TableView] = WeakValueDictionary()  # by path
+        self._translations = _TranslationViewer(decoder)
 
     def prepare(self) -> None:
         self.decoder.viewer(KINDS["json"]).prepare()
 
     def find(self, asset: Asset) -> list[View]:
         if not is_package(asset.path):
-            return _TranslationViewer(self.decoder).find(asset)
+            return self._translations.find(asset)
         package = self.decoder.loader.load(asset)
         for index, export in enumerate(package.exports):
             name = "" if export.outer_ref or export.is_default_object else package.class_name(index) or ""
@@ -71,7 +72,7 @@ class CsvViewer(Viewer):
     @without_collection()
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
         if not is_package(asset.path):
-            return _TranslationViewer(self.decoder).compile(asset, edit)
+            return self._translations.compile(asset, edit)
         if edit.data == edit.original or edit.data.startswith(_FAILED_VIEW):
             return Compiled({})
         view = (
@@ -103,11 +104,7 @@ class CsvViewer(Viewer):
         return table
 
     def create(self, path: str, data: bytes) -> Compiled:
-        return (
-            super().create(path, data)
-            if is_package(path)
-            else _TranslationViewer(self.decoder).create(path, data)
-        )
+        return super().create(path, data) if is_package(path) else self._translations.create(path, data)
 
     @staticmethod
     def values(data: bytes) -> Any:

@@ -65,10 +65,7 @@ class JsonViewer(Viewer):
 
     def _compile_values(self, asset: Asset, data: bytes, original: bytes | None) -> Compiled:
         json, document = self.decoder.json, parse_document(data)
-        if original is None:
-            return json.compile(asset, document)
-        current = json.render(asset)
-        if current.data == original:
+        if original is None or (current := json.render(asset)).data == original:
             return json.compile(asset, document)
         before = parse_document(original)
         if before == document:
