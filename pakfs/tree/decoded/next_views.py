@@ -120,7 +120,7 @@ class NextViews:
             for node in self._batches.popleft().nodes:
                 self._planned.pop(node.view, None)
         self._batches.append(batch := _Batch(walk, nodes, workers.submit([node.path for node in nodes])))
-        self._planned |= {node.view: (batch, node) for node in nodes}
+        self._planned.update({node.view: (batch, node) for node in nodes})
 
 
 def _is_text(path: str) -> bool:
@@ -165,9 +165,8 @@ class _Workers:
     """A process for each core, and a thread to wait for each."""
 
     def __init__(self, resolver: TreeResolver, decoder: Decoder) -> None:
-        self.are_usable = (
-            True  # until one ends, or imports a package that is not the one that the mount shows
-        )
+        # Until one ends, or imports a package that is not the one that the mount shows.
+        self.are_usable = True
         self.last_used = time.monotonic()
         self._resolver = resolver
         self._pids: list[int] = []
@@ -194,8 +193,9 @@ class _Workers:
             channel.send(paths)
             reply: _Reply = channel.recv()
             for name, files in reply.imports.items() if self._resolver.watchers else ():
-                self.are_usable &= files == _files_of(self._resolver, name)
-        except (OSError, EOFError):
+                if files != _files_of(self._resolver, name):
+                    self.are_usable = False
+        except (OSError, EOFError, PakError):
             self.are_usable = False
             return {}
         finally:
