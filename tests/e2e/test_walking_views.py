@@ -98,7 +98,7 @@ def test_a_walk_does_not_list_the_whole_game_in_search_of_its_next_view(tmp_path
         tree, listed = game._session.tree, []
         children = tree.children
         monkeypatch.setattr(tree, "children", lambda folder: listed.append(folder.name) or children(folder))
-        views = next_views._views_to_make(next_views._walk_on(tree, PATHS[3] + ".json", False))
+        views = next_views._views_to_make(next_views.walk_on(tree, PATHS[3] + ".json", False))
         assert [view.path for view in views] == [path + ".json" for path in PATHS[4:6]]
     assert "Tail00" in listed
     assert "Tail10" not in listed

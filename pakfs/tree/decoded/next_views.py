@@ -6,32 +6,30 @@ replaced none of the files that it was made from.
 """
 
 import logging
-import os
 import signal
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
-from typing import NamedTuple, NoReturn, TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from pakfs.assets.views.decoder import Decoder
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.assets.views.view import Made, View, WholeView
 from pakfs.support import threads
 from pakfs.support.errors import PakError, log
-from pakfs.support.storage import held_descriptors
 from pakfs.tree.base import Node, Tree
 from pakfs.tree.decoded.node import ViewNode
 from pakfs.tree.decoded.resolver import TreeResolver
-from pakfs.tree.merged.prefetcher import release_inherited
+from pakfs.tree.prefetching import fork_worker, kill_worker, walk_on
 
 _STARTS_AFTER = 4  # views, each made within `_GAP_SECONDS` of the one before
 _GAP_SECONDS = 0.25
@@ -105,7 +103,7 @@ class NextViews:
         if self._workers and time.monotonic() > self._workers.last_used + _IDLE_SECONDS / 2:
             self.stop()
         self._workers = self._workers or _Workers(self._resolver, self._decoder)
-        walk = _views_to_make(_walk_on(self._tree, path, backwards))
+        walk = _views_to_make(walk_on(self._tree, path, backwards))
         for _ in range(_BATCHES_A_WORKER * threads.pool_size()):
             self._submit(walk, 2)
 
@@ -143,24 +141,6 @@ def _files(parts: Sequence[Node]) -> _Files:
     return [part.inode if part.archive else 0 for part in parts]
 
 
-def _walk_on(tree: Tree, path: str, backwards: bool) -> Iterator[Node]:
-    """Yield files and folders in the order in which a walk would meet them after the file at `path`."""
-
-    def below(nodes: Sequence[Node]) -> Iterator[Node]:
-        for node in nodes:
-            yield node
-            if node.is_dir:
-                yield from below(listing(node))
-
-    def listing(folder: Node) -> list[Node]:
-        return list(tree.children(folder).values())[:: -1 if backwards else 1]
-
-    while path:
-        path, _, name = path.rpartition("/")
-        nodes = listing(tree.find(path)[1])
-        yield from below(nodes[next((at for at, node in enumerate(nodes, 1) if node.name == name), 0) :])
-
-
 class _Workers:
     """A process for each core, and a thread to wait for each."""
 
@@ -175,9 +155,9 @@ class _Workers:
         try:
             for _ in range(threads.pool_size()):
                 ours, theirs = Pipe()
-                # A child that inherits another thread's lock is stuck, and the reader soon does without it.
-                with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                    self._pids.append(os.fork() or _serve(resolver, decoder, theirs))
+                with theirs:
+                    serve = partial(_serve, resolver, decoder, theirs)
+                    self._pids.append(fork_worker(serve, theirs.fileno()))
                 self._idle.put(ours)
         except OSError:
             self.close()
@@ -207,8 +187,7 @@ class _Workers:
     def close(self) -> None:
         self.are_usable = False
         for pid in self._pids:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            kill_worker(pid)
         self._pool.shutdown(wait=False)
 
 
@@ -218,26 +197,23 @@ def _files_of(resolver: TreeResolver, name: str) -> _Files:
     return _files(resolver.parts(asset.header)) if asset and isinstance(asset.header, Node) else []
 
 
-def _serve(resolver: TreeResolver, decoder: Decoder, channel: Connection) -> NoReturn:
-    try:
-        release_inherited(keep=[channel.fileno(), *held_descriptors()])
-        logging.disable(logging.NOTSET)
-        log.handlers = [notices := BufferingHandler(1000)]
-        imported: set[str] = set()
-        if resolver.watchers:
-            decoder.forget()
-            resolver.leave_overlay(imported.add)
-        while channel.poll(_IDLE_SECONDS):
-            paths = channel.recv()
-            signal.alarm(_STUCK_SECONDS)
-            views = {path: made for path in paths if (made := _make(resolver, decoder, path))}
-            imports = {name: _files_of(resolver, name) for name in list(imported)}
-            channel.send(_Reply(views, imports, [record.getMessage() for record in notices.buffer]))
-            notices.flush()
-            imported.clear()
-            signal.alarm(0)
-    finally:
-        os._exit(0)
+def _serve(resolver: TreeResolver, decoder: Decoder, channel: Connection) -> None:
+    """Answer each list of paths with a `_Reply`, until none has come for a while."""
+    logging.disable(logging.NOTSET)
+    log.handlers = [notices := BufferingHandler(1000)]
+    imported: set[str] = set()
+    if resolver.watchers:
+        decoder.forget()
+        resolver.leave_overlay(imported.add)
+    while channel.poll(_IDLE_SECONDS):
+        paths = channel.recv()
+        signal.alarm(_STUCK_SECONDS)
+        views = {path: made for path in paths if (made := _make(resolver, decoder, path))}
+        imports = {name: _files_of(resolver, name) for name in list(imported)}
+        channel.send(_Reply(views, imports, [record.getMessage() for record in notices.buffer]))
+        notices.flush()
+        imported.clear()
+        signal.alarm(0)
 
 
 def _make(resolver: TreeResolver, decoder: Decoder, path: str) -> tuple[_Files, Made] | None:

@@ -5,30 +5,24 @@ as by `rg`. It goes on only while at least half of each batch is asked for. Nobo
 if it is late, stuck or gone, the reader decodes for itself.
 """
 
-import logging
 import mmap
 import os
 import pickle
 import signal
 import socket
 import threading
-import warnings
-from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
-from operator import attrgetter
-from typing import NoReturn
+from functools import partial
 
 from pakfs.formats import blocks
-from pakfs.support import tuning
 from pakfs.support.errors import PakError
-from pakfs.support.storage import held_descriptors
-from pakfs.tree.base import Node
+from pakfs.tree.base import Tree
 from pakfs.tree.merged.layers import Layer
 from pakfs.tree.merged.nodes import Entry, Folder
+from pakfs.tree.prefetching import fork_worker, kill_worker, walk_on
 
 LARGEST_FILE = 256 << 10
 SLOT_BYTES = 2 * LARGEST_FILE
@@ -43,8 +37,6 @@ _LARGEST_BATCH = SLOT_BYTES - LARGEST_FILE  # its last file may overshoot
 _FILE_COST = 4 << 10
 _BATCHES_AHEAD = 4
 _MOST_RUNS = 64
-_NAME = attrgetter("name")
-Children = Callable[[Node], Mapping[str, Node]]
 
 
 class Prefetcher:
@@ -95,44 +87,25 @@ class Prefetcher:
         if self._process:
             pid, channel = self._process
             channel.close()
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            kill_worker(pid)
 
 
 def _start(layers: Sequence[Layer], window: mmap.mmap) -> tuple[int, socket.socket]:
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    # The child may inherit a lock that another thread holds. It is then stuck, which does no harm.
-    with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        if not (pid := os.fork()):
-            _serve(layers, window, theirs)
+    with theirs:
+        pid = fork_worker(partial(_serve, layers, window, theirs), theirs.fileno())
     ours.setblocking(False)
     return pid, ours
 
 
-def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -> NoReturn:
+def _serve(layers: Sequence[Layer], window: mmap.mmap, channel: socket.socket) -> None:
     """Answer each request with one byte, until the parent is gone."""
-    try:
-        release_inherited(keep=[channel.fileno(), *held_descriptors()])
-        while request := channel.recv(_LONGEST_REQUEST):
-            signal.alarm(_STUCK_SECONDS)
-            slot, files = pickle.loads(request)
-            window.seek(slot * SLOT_BYTES)
-            channel.send(bytes([all(_decode(layers, file, window) for file in files)]))
-            signal.alarm(0)
-    finally:
-        os._exit(0)
-
-
-def release_inherited(keep: list[int]) -> None:
-    """Close the parent's files and reset its signals: its FUSE device would hang a killed mount."""
-    tuning.after_fork()
-    logging.disable()
-    for number in (signal.SIGALRM, signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for kept, next_kept in pairwise(sorted([2, *keep, os.sysconf("SC_OPEN_MAX")])):
-        if kept >= 2 and next_kept > kept + 1:
-            os.closerange(kept + 1, next_kept)
+    while request := channel.recv(_LONGEST_REQUEST):
+        signal.alarm(_STUCK_SECONDS)
+        slot, files = pickle.loads(request)
+        window.seek(slot * SLOT_BYTES)
+        channel.send(bytes([all(_decode(layers, file, window) for file in files)]))
+        signal.alarm(0)
 
 
 def _decode(layers: Sequence[Layer], file: _Request, window: mmap.mmap) -> bool:
@@ -162,8 +135,8 @@ class _Batch:
 
 
 class NextFiles:
-    def __init__(self, layers: Sequence[Layer], children: Children) -> None:
-        self._children = children
+    def __init__(self, layers: Sequence[Layer], tree: Tree) -> None:
+        self._tree = tree
         self._lock = threading.Lock()
         self._planned: dict[Entry, tuple[_Batch, int]] = {}  # with each file's place in its batch
         self._batches: deque[_Batch] = deque()
@@ -201,7 +174,8 @@ class NextFiles:
         if abs(steps) < _STARTS_AFTER - 1:
             self._runs[entry.folder] = entry.position, steps
             return
-        walk = _Walk(_walk_on(entry, self._children, backwards=step < 0))
+        nodes = walk_on(self._tree, entry.path, backwards=step < 0)
+        walk = _Walk(node for node in nodes if isinstance(node, Entry) and node.size)
         for _ in range(2):
             self._submit(walk)
 
@@ -242,24 +216,3 @@ class NextFiles:
 
     def close(self) -> None:
         self._prefetcher.close()
-
-
-def _walk_on(entry: Entry, children: Children, backwards: bool) -> Iterator[Entry]:
-    """Yield the files that are not empty, in the order in which a walk would meet them after `entry`."""
-
-    def listing(folder: Folder) -> list[Entry | Folder]:
-        return [node for node in children(folder).values() if isinstance(node, Entry | Folder)]
-
-    name = entry.name
-    folder: Folder | None = entry.folder
-    while folder:
-        nodes = listing(folder)
-        here = bisect_left(nodes, name, key=_NAME)
-        pending = nodes[:here] if backwards else nodes[:here:-1]
-        while pending:
-            node = pending.pop()
-            if node.is_dir is True:
-                pending += listing(node)[:: 1 if backwards else -1]
-            elif node.size:
-                yield node
-        name, folder = folder.name, folder.parent

@@ -51,7 +51,7 @@ class MergedTree(Tree):
         if prefetch and threads.pool_size() > 1:
             from pakfs.tree.merged.prefetcher import NextFiles
 
-            next_files = NextFiles(self.layers, self.children)
+            next_files = NextFiles(self.layers, self)
         self._reader = EntryReader(cache_size, verify_on_open, next_files)
         self.folders = merge.merge_folders(self.layers, self._reader)
         self._by_path = {folder.path: folder for folder in self.folders}
