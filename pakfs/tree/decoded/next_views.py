@@ -6,6 +6,7 @@ replaced none of the files that it was made from.
 """
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -159,7 +160,8 @@ class _Workers:
                     serve = partial(_serve, resolver, decoder, theirs)
                     self._pids.append(fork_worker(serve, theirs.fileno()))
                 self._idle.put(ours)
-        except OSError:
+            threading.Thread(target=self._close_once_ended, name="pakfs-reaper", daemon=True).start()
+        except (OSError, RuntimeError):
             self.close()
             raise
 
@@ -184,9 +186,17 @@ class _Workers:
             log.warning("%s", notice)
         return reply.views if self.are_usable else {}
 
+    def _close_once_ended(self) -> None:
+        """Wait until the workers have ended, as idle ones do. Only `close` reaps, so it kills no stranger."""
+        with suppress(ChildProcessError):  # `close` came first
+            for pid in self._pids:
+                os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        self.close()
+
     def close(self) -> None:
         self.are_usable = False
-        for pid in self._pids:
+        pids, self._pids = self._pids, []
+        for pid in pids:
             kill_worker(pid)
         self._pool.shutdown(wait=False)
 

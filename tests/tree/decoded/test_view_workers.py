@@ -1,5 +1,6 @@
 """The processes that make views ahead of a walk: when their work counts, and how they end."""
 
+import os
 from contextlib import closing
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import pakfs
 from pakfs.support import threads
 from tests.helpers import games
+from tests.helpers.mounts import wait_until
 
 pytestmark = pytest.mark.linux  # the workers are forks
 
@@ -54,3 +56,12 @@ def test_an_import_that_cannot_be_checked_counts_as_replaced(start_workers, next
         monkeypatch.setattr(next_views, "_files_of", fail)
         assert workers.submit([VIEW]).result(60) == {}
         assert not workers.are_usable
+
+
+def test_idle_workers_leave_no_zombies(start_workers, next_views, monkeypatch):
+    pids, fork_worker = [], next_views.fork_worker
+    monkeypatch.setattr(next_views, "fork_worker", lambda *how: pids.append(fork_worker(*how)) or pids[-1])
+    monkeypatch.setattr(next_views, "_IDLE_SECONDS", 0)
+    with start_workers():
+        assert len(pids) == 2
+        assert wait_until(lambda: not any(os.path.exists(f"/proc/{pid}") for pid in pids))
