@@ -138,17 +138,19 @@ class MergedTree(Tree):
         """Yield files by path. Without `keep`, no node is stored, so one pass takes little memory."""
         if keep:
             return super().files(path, folder)
-        return self._stream_files(
-            f"{path}/" if path else "", self._by_path[folder.path] if folder else self.root
-        )
+        return self._stream_files(self._by_path[folder.path] if folder else self.root)
 
-    def _stream_files(self, prefix: str, folder: Folder) -> Iterator[FileAtPath]:
+    def _stream_files(self, folder: Folder) -> Iterator[FileAtPath]:
         files = merge.plain_files(folder) if _worth_streaming(folder) else None
-        nodes: dict[str, Entry | Folder] = {**_subfolders(folder)}
+        # The slash makes a subfolder sort as the paths below it do.
+        nodes: dict[str, Entry | Folder] = {
+            inner.name + "/": inner for inner in folder.folders.values() if inner.shown
+        }
         nodes.update((entry.name, entry) for entry in (self._kept_files(folder) if files is None else files))
+        prefix = _prefix(folder)
         for name in sorted(nodes):
             if (node := nodes[name]).is_dir:
-                yield from self._stream_files(prefix + name, node)
+                yield from self._stream_files(node)
             else:
                 yield prefix + name, node
 
@@ -157,25 +159,21 @@ class MergedTree(Tree):
         return chain.from_iterable(self._runs_of_paths())
 
     def _runs_of_paths(self) -> Iterator[Iterable[str]]:
-        order = list(_in_order(self.root))
-        total = sum(listing.files for archive in self.archives for listing in archive.listings)
-        size = 1 + _FILES_A_JOB * len(order) // max(total, 1)
+        order = [self.root, *sorted((folder for folder in self.folders[1:] if folder.shown), key=_prefix)]
+        size = 1 + _FILES_A_JOB * len(order) // max(self._entry_count(), 1)
         jobs = [order[start : start + size] for start in range(0, len(order), size)]
+        waiting: list[str] = []  # the paths that may have to follow a subfolder's, last first
         with closing(forked_map(_joined_names, jobs)) as results:
-            yield from self._runs_below("", self.root, chain.from_iterable(results))
+            for folder, text in zip(order, chain.from_iterable(results), strict=True):
+                names = text.split("/") if text else [entry.name for entry in self._kept_files(folder)]
+                prefix = _prefix(folder)
+                first_due = bisect_left(waiting, True, key=prefix.__gt__)  # the rest sort before this folder
+                yield reversed(waiting[first_due:])
+                waiting[first_due:] = map(prefix.__add__, reversed(names))
+        yield reversed(waiting)
 
-    def _runs_below(
-        self, prefix: str, folder: Folder, joined: Iterator[str | None]
-    ) -> Iterator[Iterable[str]]:
-        text = next(joined)
-        names = text.split("/") if text else [entry.name for entry in self._kept_files(folder)]
-        start = 0
-        for name, inner in sorted(_subfolders(folder).items()) if folder.folders else ():
-            stop = bisect_left(names, name, start)
-            yield map(prefix.__add__, names[start:stop])
-            yield from self._runs_below(prefix + name, inner, joined)
-            start = stop
-        yield map(prefix.__add__, names[start:])
+    def _entry_count(self) -> int:
+        return sum(listing.files for archive in self.archives for listing in archive.listings)
 
     def _kept_files(self, folder: Folder) -> list[Entry]:
         return [node for node in self.children(folder).values() if isinstance(node, Entry)]
@@ -257,9 +255,8 @@ class MergedTree(Tree):
         return list(errors.values())
 
     def space(self) -> Space:
-        files = sum(listing.files for archive in self.archives for listing in archive.listings)
-        folders = 1 + sum(folder.shown for folder in self.folders[1:])
-        return Space(sum(archive.disk_size for archive in self.archives), 0, 0, files + folders, 0)
+        nodes = self._entry_count() + 1 + sum(folder.shown for folder in self.folders[1:])
+        return Space(sum(archive.disk_size for archive in self.archives), 0, 0, nodes, 0)
 
     def close(self) -> None:
         self._reader.close()
@@ -271,17 +268,8 @@ def _worth_streaming(folder: Folder) -> bool:
     return folder.children is None and bool(folder.parts)
 
 
-def _subfolders(folder: Folder) -> dict[str, Folder]:
-    """Return the subfolders by name, with a slash that makes each sort as the paths below it do."""
-    return {inner.name + "/": inner for inner in folder.folders.values() if inner.shown}
-
-
-def _in_order(top: Folder) -> Iterator[Folder]:
-    waiting = [top]
-    while waiting:
-        yield (folder := waiting.pop())
-        if folder.folders:
-            waiting += (inner for _, inner in sorted(_subfolders(folder).items(), reverse=True))
+def _prefix(folder: Folder) -> str:
+    return f"{folder.path}/" if folder.path else ""
 
 
 def _joined_names(folders: list[Folder]) -> Iterator[list[str | None]]:
