@@ -10,7 +10,6 @@ from pakfs.assets.package import Package, PackageLoader, to_legacy
 from pakfs.assets.package.copies import is_misnamed, rename_for_path
 from pakfs.assets.package.diagnosis import data_fault, missing_side_files
 from pakfs.assets.source import Asset, Blob, BytesBlob, EditError
-from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import DecryptionError, PakError
 from pakfs.tree.asset_files import AssetFiles
 from pakfs.tree.merged.install import GameInstall, Role
@@ -132,10 +131,5 @@ class Copies:
         header = files.header
         assert header
         sides = {suffix: entry for suffix, entry in files.parts.items() if suffix not in HEADER_SUFFIXES}
-        imports = partial(self._imports_of, header)
+        imports = partial(self._game.imported_packages, header)
         return Asset(header.path, header, sides.get, header.archive.engines, header.archive, imports)
-
-    def _imports_of(self, header: Entry) -> tuple[int, ...]:
-        raw = header.chunk_id
-        entry = self._game.store_entry(ChunkId.unpack(raw).owner, header.archive) if raw else None
-        return entry.imported_packages if entry else ()

@@ -27,9 +27,8 @@ class ViewNode(Node):
         self.view = view
         bulk = [] if kind.reads_bulk else [part for part in parts if fold(part.name).endswith(BULK_SUFFIXES)]
         self.unused_parts: Sequence[Node] = bulk or ()
-        self.parts = parts = [
-            part for part in parts if part not in bulk
-        ]  # what it is made from, header first
+        # What it is made from, the header first.
+        self.parts = parts = [part for part in parts if part not in bulk]
         self.name = (listed.name if kind.suffixes else listed.name.rpartition(".")[0]) + view.suffix
         self.path = join(listed.path.rpartition("/")[0], self.name)
         self.inode = listed.inode | number << 32

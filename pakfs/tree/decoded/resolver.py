@@ -179,11 +179,7 @@ class TreeResolver(Resolver):
 
     def _imports_of(self, path: str) -> Sequence[int]:
         entry = self._merged.winner(path, without=self._ignored)
-        own_id = entry and entry.archive.chunk_id(entry.ref)
-        if not (entry and own_id):
-            return ()
-        stored = self._install.store_entry(chunk_id.ChunkId.unpack(own_id).owner, entry.archive)
-        return stored.imported_packages if stored else ()
+        return self._install.imported_packages(entry) if entry and entry.chunk_id else ()
 
     def _content_folders(self, root: str) -> Sequence[str]:
         if root == "engine":

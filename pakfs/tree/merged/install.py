@@ -16,6 +16,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from pakfs.formats.archive import Archive
+from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support import tuning
@@ -199,6 +200,12 @@ class GameInstall:
         """
         headers = filter(None, map(self.container_header, [holder, *reversed(self.archives())]))
         return next(filter(None, (header.entries.get(package_id) for header in headers)), None)
+
+    def imported_packages(self, header: Entry) -> tuple[int, ...]:
+        """Return the ids of the packages that a Zen package imports, as its store entry lists them."""
+        raw = header.chunk_id
+        entry = self.store_entry(ChunkId.unpack(raw).owner, header.archive) if raw else None
+        return entry.imported_packages if entry else ()
 
 
 def archive_name(path: str) -> str:

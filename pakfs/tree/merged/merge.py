@@ -146,10 +146,8 @@ def plain_names(folder: Folder) -> Sequence[str] | None:
     return None if files is None else list(map(_NAME, files))
 
 
-def children(
-    folder: Folder, warn: Callable[[str], None], report: Callable[[CorruptError], None]
-) -> dict[str, Node]:
-    """Return what a folder shows, sorted by name."""
+def children(folder: Folder, report: Callable[[str | CorruptError], None]) -> dict[str, Node]:
+    """Return what a folder shows, sorted by name. `report` gets each warning and error."""
     files = winners(claims(folder))
     subfolders = {key: inner for key, inner in folder.folders.items() if inner.shown}
     for key in sorted(subfolders.keys() & files.keys()):
@@ -160,7 +158,7 @@ def children(
             tries += 1
             entry.name = safe_name(f"{stem}{tries}" if tries > 1 else stem)
         files[key] = entry
-        warn(f"{label}: a folder has the same name, so the file shows as {entry.name}")
+        report(f"{label}: a folder has the same name, so the file shows as {entry.name}")
     folder.files = sorted(files.values(), key=_NAME)
     for position, entry in enumerate(folder.files):
         entry.position = position

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pakfs.formats import blocks
 from pakfs.formats.archive import Archive, Listing, Packing
 from pakfs.support.errors import PakError, about
 from pakfs.tree.base import FILE_MODE, FOLDER_MODE, Handle, Node
@@ -102,10 +103,16 @@ class Entry(Node):
         return self.folder.reader.read(self, offset, size)
 
     def stream(self, verify: bool = True) -> Iterator[bytes | bytearray]:
-        return self.folder.reader.stream(self, verify)
+        try:
+            yield from blocks.stream(self.archive.layout(self.ref), verify)
+        except PakError as error:
+            raise about(self.label, error) from None
 
     def check_hash(self) -> None:
-        self.folder.reader.check_hash(self)
+        try:
+            blocks.check_hash(self.archive.layout(self.ref))
+        except PakError as error:
+            raise about(self.label, error) from None
 
     def open(self) -> Handle:
         self.folder.reader.verify_once(self)

@@ -1,7 +1,6 @@
 """Read ranges of entries, decoding only the blocks that they touch, and the next ones in other threads."""
 
 import threading
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pakfs.formats import blocks
@@ -164,24 +163,12 @@ class EntryReader:
                 number += 1
         return pieces
 
-    def stream(self, entry: Entry, verify: bool) -> Iterator[blocks.Data]:
-        try:
-            yield from blocks.stream(entry.archive.layout(entry.ref), verify)
-        except PakError as error:
-            raise about(entry.label, error) from None
-
-    def check_hash(self, entry: Entry) -> None:
-        try:
-            blocks.check_hash(entry.archive.layout(entry.ref))
-        except PakError as error:
-            raise about(entry.label, error) from None
-
     def verify_once(self, entry: Entry) -> None:
         """Check a file's hash if that was asked for. Only those who open the same file wait."""
         if self._verify_on_open:
             with self._verifying.setdefault(entry.inode, threading.Lock()):
                 if entry.inode not in self._verified:
-                    for _ in self.stream(entry, verify=True):
+                    for _ in entry.stream(verify=True):
                         pass
                     self._verified.add(entry.inode)
 

@@ -11,7 +11,7 @@ from itertools import chain
 
 from pakfs.formats.archive import DELETED, Archive
 from pakfs.support import threads
-from pakfs.support.errors import PakError, ReadError, about, log
+from pakfs.support.errors import CorruptError, PakError, ReadError, about, log
 from pakfs.support.processes import forked_map
 from pakfs.tree.base import WRITING, FileAtPath, Handle, Node, Space, Tree, os_error
 from pakfs.tree.merged import merge
@@ -82,14 +82,15 @@ class MergedTree(Tree):
         return children
 
     def _open_folder(self, folder: Folder) -> dict[str, Node]:
-        warnings: list[str] = []
-        errors = len(self._errors)
-        folder.children = children = merge.children(folder, warnings.append, self._report)
-        for warning in warnings:
-            log.warning("%s", warning)
+        problems: list[str | CorruptError] = []
+        children = merge.children(folder, problems.append)
+        self._errors += [problem for problem in problems if isinstance(problem, CorruptError)]
+        folder.children = children
+        for problem in problems:
+            log.warning("%s", problem)
         if folder is self.root:
             self._explain_no_paths()
-        elif self._room is not None and not warnings and errors == len(self._errors):  # each is said once
+        elif self._room is not None and not problems:  # or else they would be reported again
             self._kept.append(folder)
             self._room -= len(folder.files)
             while self._room < 0 and len(self._kept) > _FEWEST_KEPT:
@@ -108,10 +109,6 @@ class MergedTree(Tree):
                 " if it is a mod, open it together with the game, whose containers give the paths",
                 first_of(nameless),
             )
-
-    def _report(self, error: PakError) -> None:
-        log.warning("%s", error)
-        self._errors.append(error)
 
     def child(self, folder: Node, name: str) -> Node | None:
         own = self._by_path[folder.path]
