@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import fcntl
+import hashlib
 import os
 import secrets
 import stat
@@ -12,7 +13,8 @@ from collections.abc import Iterator
 
 from pakfs.support.atomic import replace_file, sync_and_close, temporary_name
 from pakfs.support.errors import log
-from pakfs.tree.base import os_error
+from pakfs.support.interruption import checkpoint
+from pakfs.tree.base import Node, os_error
 from pakfs.tree.overlay.names import METADATA, UNLINKED, WHITEOUT
 from pakfs.tree.overlay.overlayfs import is_device_whiteout
 
@@ -244,6 +246,32 @@ class Disk:
         """Put a file or a folder's names on disk, if it is still there."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             sync_and_close(self._descend(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
+
+
+def copy_to_draft(original: Node, keep: int | None, descriptor: int) -> str | None:
+    """Copy a packed file, or only its first `keep` bytes. Return its SHA-256, if all of it was read."""
+    if keep == 0:
+        return None
+    whole = keep is None or keep >= original.size
+    left = original.size if keep is None else keep
+    hasher = hashlib.sha256()
+    for piece in original.stream(verify=whole):
+        checkpoint()
+        hasher.update(piece)
+        data = memoryview(piece)[:left]
+        left -= len(data)
+        write_all(descriptor, data)
+        if not (left or whole):
+            break
+    os.fsync(descriptor)
+    if keep is None:
+        os.utime(descriptor, ns=(original.mtime_ns, original.mtime_ns))
+    return hasher.hexdigest() if whole else None
+
+
+def write_all(descriptor: int, data: memoryview) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
 
 
 @contextlib.contextmanager

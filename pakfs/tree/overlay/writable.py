@@ -6,6 +6,7 @@ import os
 import stat
 import threading
 from collections.abc import Iterable
+from weakref import WeakValueDictionary
 
 from pakfs.assets.views.kinds import kind_of_view
 from pakfs.support.errors import log
@@ -16,9 +17,8 @@ from pakfs.tree.merged.install import GameInstall
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.tree.origin import Origin
 from pakfs.tree.overlay import names
-from pakfs.tree.overlay.copier import Copier, write_all
 from pakfs.tree.overlay.directories import DirEntry, OpenName
-from pakfs.tree.overlay.disk import Disk, through
+from pakfs.tree.overlay.disk import Disk, copy_to_draft, through, write_all
 from pakfs.tree.overlay.editor import OverlayEditor
 from pakfs.tree.overlay.files import LooseFile, LooseNode
 from pakfs.tree.overlay.journal import Journal
@@ -38,7 +38,7 @@ class WritableOverlay(Overlay):
         game = GameInstall(merged, metadata.is_own_build)
         archives = [archive for archive in merged.archives if archive not in game.recorded_builds]
         self._disk = disk
-        self._copier = Copier(disk)
+        self._copy_locks: WeakValueDictionary[int, threading.RLock] = WeakValueDictionary()  # by inode
         self._log = RecordLog(disk, metadata, Origin.of(archives, metadata.origin.relative))
         self._journal = Journal(disk.directory, self._log, game)
         self._editor = OverlayEditor(disk, self._dirs, self._inodes, merged, self._journal)
@@ -330,24 +330,32 @@ class WritableOverlay(Overlay):
 
     def _pin_unlinked(self, opened: OpenName, keep: int | None) -> int:
         if isinstance(original := opened.backing_file, Node):
-            with self._copier.lock_for(original):
+            with self._copy_lock(original):
                 if opened.backing_file is original:
-                    with self._copier.draft(original, keep) as draft:
-                        opened.backing_file = LooseFile(os.dup(draft.descriptor))
+                    with self._disk.draft(original.path) as (_, descriptor):
+                        copy_to_draft(original, keep, descriptor)
+                        opened.backing_file = LooseFile(os.dup(descriptor))
         if not isinstance(file := opened.backing_file, LooseFile):
             raise os_error(errno.ENOENT)
         return os.dup(file.number)
 
     def _copy_up(self, path: str, original: Node, keep: int | None) -> None:
         """Make a packed file loose, unless someone else has meanwhile replaced or removed it."""
-        with self._copier.lock_for(original):
+        with self._copy_lock(original):
             if not self._still_packed(path, original):
                 return
-            with self._copier.draft(original, keep) as draft, self._lock:
-                if entry := self._still_packed(path, original):
-                    self._journal.shadow(original, draft.sha256)
-                    self._put_in(entry, draft.path)
+            with self._disk.draft(original.path) as (draft, descriptor):
+                sha256 = copy_to_draft(original, keep, descriptor)
+                with self._lock:
+                    if entry := self._still_packed(path, original):
+                        self._journal.shadow(original, sha256)
+                        self._put_in(entry, draft)
         self._journal.complete(path)
+
+    def _copy_lock(self, original: Node) -> threading.RLock:
+        """Return the lock that lets one thread copy a file while others wait for that file alone."""
+        with self._lock:
+            return self._copy_locks.setdefault(original.inode, threading.RLock())
 
     def _still_packed(self, path: str, original: Node) -> DirEntry | None:
         with self._lock, contextlib.suppress(FileNotFoundError, NotADirectoryError):
