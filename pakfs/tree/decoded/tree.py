@@ -74,7 +74,7 @@ class DecodedTree(Tree):
         self.decoder.make = self._next_views.make
 
     def children(self, folder: Node) -> Mapping[str, Node]:
-        stored = self.lower.children(folder)
+        stored, parent = self.lower.children(folder), self._listed_path(folder)
         by_key = {fold(name): node for name, node in stored.items()}
         shown = {
             name: node for name, node in stored.items() if node.is_dir or shows_stored(name, self._views)
@@ -82,13 +82,13 @@ class DecodedTree(Tree):
         for key, node in by_key.items():
             kinds = [kind for kind in self._kinds if key.endswith(kind.applies_to)]
             if self._wanted and kinds:
-                path = join(folder.path, node.name)
+                path = join(parent, node.name)
                 kinds = [kind for kind in kinds if any(map(self._wanted, kind.paths_for(path)))]
             for view in self._views_of(node, kinds, lambda name: by_key.get(fold(name))) if kinds else ():
                 if by_key.get(fold(view.name), node) is node:
                     shown[view.name] = view
                     if self.changes:
-                        self.kernel.note(view.path, view)
+                        self.kernel.note(join(parent, view.name), view)
         return {name: shown[name] for name in sorted(shown)}
 
     def child(self, folder: Node, name: str) -> Node | None:
@@ -146,6 +146,10 @@ class DecodedTree(Tree):
         except PakError as error:
             return root_cause(error)
         return None
+
+    def _listed_path(self, folder: Node) -> str:
+        """Return a folder's path as it shows. Under an overlay, its node may spell it in another case."""
+        return self.lower.find(f"/{folder.path}")[0] if self.changes else folder.path
 
     def _is_stored_name(self, name: str) -> bool:
         """Tell whether a name can only show what the tree below has there."""

@@ -4,7 +4,7 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -39,6 +39,11 @@ def _original_of(view: ViewNode) -> bytes | None:
         with suppress(PakError):  # a view that cannot be read can still be replaced
             return view.view.original()
     return None
+
+
+def _by_path(folder: str, views: Iterable[ViewNode]) -> dict[str, ViewNode]:
+    """Key a folder's views by their paths as they show. Their own `path` may differ from that in case."""
+    return {join(folder, view.name): view for view in views}
 
 
 class _Removal(NamedTuple):
@@ -78,7 +83,13 @@ class WritableDecodedTree(DecodedTree):
         """List views first, so that `rm -r` meets each while its asset is still there."""
         nodes = super().children(folder)
         views = {name: node for name, node in nodes.items() if isinstance(node, ViewNode)}
-        return {name: node for name, node in (views | dict(nodes)).items() if not self._seems_gone(node)}
+        ordered = views | dict(nodes)
+        if not self._removed:
+            return ordered
+        parent = self._listed_path(folder)
+        return {
+            name: node for name, node in ordered.items() if not self._seems_gone(join(parent, name), node)
+        }
 
     def lookup(self, path: str) -> Node:
         try:
@@ -87,7 +98,7 @@ class WritableDecodedTree(DecodedTree):
             if time.monotonic() < self._linger_until and (lingering := self._lingering.get(path)):
                 return lingering
             raise
-        if self._seems_gone(node):
+        if self._seems_gone(path, node):
             raise os_error(errno.ENOENT, path)
         return node
 
@@ -122,7 +133,7 @@ class WritableDecodedTree(DecodedTree):
         except OSError as error:
             if error.errno != errno.ENOTEMPTY or not self._hides_packages:
                 raise
-            shown = {node.path for node in super().children(self.lower.lookup(path)).values()}
+            shown = {join(path, name) for name in super().children(self.lower.lookup(path))}
             with self._editing:
                 if not shown <= self._dismissed:
                     raise
@@ -135,7 +146,7 @@ class WritableDecodedTree(DecodedTree):
             self._forget_removals()
             node = self.lookup(path)
             if self._lingering.pop(path, None) is node:
-                self._linger([])
+                self._linger({})
             elif isinstance(node, ViewNode) and kind_of_view(path):
                 self._note_removal(path, was_edited=False)
             else:
@@ -186,29 +197,30 @@ class WritableDecodedTree(DecodedTree):
         """
         if not (path and (first := self.view_at(path))):
             return
+        folder = path.rpartition("/")[0]
         # Decoding comes before the lock, for which every other edit waits.
         made, originals = [] if empty else list(first.stream()), {first: _original_of(first)}
         with self._editing:
             parts = find_asset(path, self.get).parts.values() if split_part(path)[1] else [self.get(path)]
             # The header goes last: once it is loose, the package is no Zen one and has no such view.
-            views = [view for view in reversed([*parts]) if isinstance(view, ViewNode)]
-            contents = [made if view is first else list(view.stream()) for view in views]
-            for view, content in zip(views, contents, strict=True):
+            views = _by_path(folder, (view for view in reversed([*parts]) if isinstance(view, ViewNode)))
+            contents = [made if view is first else list(view.stream()) for view in views.values()]
+            for (target, view), content in zip(views.items(), contents, strict=True):
                 self._keep_original(view, originals)
-                if self.lower.get(view.path):  # the Zen package
-                    draft = join(view.path.rpartition("/")[0], temporary_name())
+                if self.lower.get(target):  # the Zen package
+                    draft = join(folder, temporary_name())
                     self.lower.install(draft, content, view.mtime_ns, view.inode)
-                    self.lower.rename(draft, view.path)
+                    self.lower.rename(draft, target)
                 else:
-                    self.lower.install(view.path, content, view.mtime_ns, view.inode)
-                self.kernel.spoil(view.path)
+                    self.lower.install(target, content, view.mtime_ns, view.inode)
+                self.kernel.spoil(target)
                 self._given_away.add(view.inode)
-                self._dismissed.discard(view.path)
+                self._dismissed.discard(target)
                 self._renumber(view)
             with self._lock:
                 handles = list(self._handles)
             for handle in handles:
-                if any(handle.path == view.path for view in views):
+                if handle.path in views:
                     handle.follow()
 
     def _find(self, listed: Node, parts: list[Node], kinds: list[Kind]) -> dict[Kind, Sequence[ViewNode]]:
@@ -254,10 +266,8 @@ class WritableDecodedTree(DecodedTree):
         removal = self._removed.get(path)
         return removal is not None and time.monotonic() < removal.until
 
-    def _seems_gone(self, node: Node) -> bool:
-        return (
-            bool(self._removed) and (node.is_dir or isinstance(node, ViewNode)) and self._is_gone(node.path)
-        )
+    def _seems_gone(self, path: str, node: Node) -> bool:
+        return bool(self._removed) and (node.is_dir or isinstance(node, ViewNode)) and self._is_gone(path)
 
     def _note_removal(self, path: str, was_edited: bool) -> None:
         if asset_of_view(path):
@@ -273,17 +283,18 @@ class WritableDecodedTree(DecodedTree):
         while self._removed and not self._is_gone(path := next(iter(self._removed))):
             del self._removed[path]
 
-    def _views_beside(self, path: str) -> list[ViewNode]:
+    def _views_beside(self, path: str) -> dict[str, ViewNode]:
         """Return the views that may vanish with a stored file."""
         folder, _, name = path.rpartition("/")
         beside = partial(self.lower.child, self.lower.lookup(folder))
         assets = find_asset(name, beside).paths.values()
         names = (asset + added for asset in assets for kind in KINDS.values() for added in kind.suffixes)
-        return [view for name in names if (view := self._view_named(name, beside, beside(name)))]
+        views = (self._view_named(name, beside, beside(name)) for name in names)
+        return _by_path(folder, filter(None, views))
 
-    def _linger(self, views: list[ViewNode]) -> None:
+    def _linger(self, views: dict[str, ViewNode]) -> None:
         """Keep a removed asset's views while removals keep coming: `rm` may take files in any order."""
         if time.monotonic() >= self._linger_until:
             self._lingering = {}
-        self._lingering |= {view.path: _Lingering(view) for view in views if not self._is_gone(view.path)}
+        self._lingering |= {path: _Lingering(view) for path, view in views.items() if not self._is_gone(path)}
         self._linger_until = time.monotonic() + _LINGER_SECONDS
