@@ -64,6 +64,8 @@ def check_mods(path: str, sources: Sequence[str], options: OpenOptions) -> Findi
         failures = {os.path.realpath(failure.path): failure for failure in [*broken, *merged.failures]}
         replaced = {layer for pair in pairs for layer in pair.copies}
         paths = [layer.path for layer in game.layers if layer not in replaced]
+        # The older copy of one alternative is still a rival of the others.
+        paths += {verdict.archive for report in reports for verdict in report.files if verdict.archive}
         names = short_names([*paths, *(layer.path for mod in mods for layer in mod.layers)])
         return Findings(reports, list(failures.values()), names)
 

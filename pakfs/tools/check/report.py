@@ -16,7 +16,8 @@ from pakfs.tools.check.uncompiled import uncompiled_problems
 from pakfs.tools.mod_archives import under_games_paths
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.chunks import Chunk, is_package_data
-from pakfs.tree.merged.layers import PATCH_STEP, Layer, is_mod
+from pakfs.tree.merged.install import Role
+from pakfs.tree.merged.layers import PATCH_STEP, Layer
 from pakfs.tree.merged.nodes import NAMELESS, ChunkEntry, Entry, nameless_entry
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.paths import first_of, fold
@@ -132,7 +133,7 @@ def _rank_problem(pair: Pairing, lost: dict[str, Entry], name: str) -> Problem:
     winners = list(dict.fromkeys(entry.layer for entry in lost.values()))
     names = first_of([pair.installed.short_names[layer.path] for layer in winners])
     cure = f"name the mod {name}" + (", and its .utoc and .ucas alike" if len(pair.mod.layers) > 1 else "")
-    if any(map(is_mod, winners)):
+    if any(pair.game.role(layer.archive) is not Role.GAME for layer in winners):
         cure += ", or keep the edits of both with pakfs merge"
     return Problem("outranked", f"{first_of(paths)}: outranked by {names}; {cure}", paths)
 

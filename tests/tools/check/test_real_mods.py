@@ -388,6 +388,23 @@ def test_a_plugins_builds_for_each_platform_do_not_clash(boxes, tmp_path, zipped
     assert (len(report["mods"]), report["problems"]) == (3, [])
 
 
+def test_the_list_of_files_names_the_installed_copy_of_another_alternative(paks, tmp_path):
+    for platform in ("Windows", "Linux"):
+        make_pak(tmp_path / f"mods/Hats-{platform}_P.pak", {INI: platform.encode()})
+    make_pak(paks / "~mods/Hats-Windows_P.pak", {INI: b"older"})
+    result = invoke("check", "-v", tmp_path / "mods", paks)
+    assert result.code in (0, 1), result.err
+    assert os.path.join("~mods", "Hats-Windows_P.pak") in result.out
+
+
+def test_a_mod_that_loses_to_an_update_is_not_told_to_merge_with_it(paks, tmp_path):
+    make_pak(paks / "pakchunk0_3_P.pak", {INI: b"update"})
+    mod = make_pak(tmp_path / "A_P.pak", {INI: b"a"})
+    assert "pakfs merge" not in only_problem(mod, paks)["message"]
+    make_pak(paks / "B_4_P.pak", {INI: b"b"})
+    assert "pakfs merge" in only_problem(mod, paks)["message"]
+
+
 def test_mods_of_one_name_clash_in_a_folder_and_are_options_in_a_zip(paks, tmp_path):
     for name in ("A", "B"):
         make_pak(tmp_path / f"mods/{name}/pakchunk99_P.pak", {INI: name.encode()})
