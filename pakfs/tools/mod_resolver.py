@@ -78,10 +78,10 @@ class ModResolver(TreeResolver):
         root, _, rest = f"{folder}/{stem}".removeprefix("/").partition("/")
         if not (path := self.path_of(f"{folder}/{stem}")):
             content = next(filter(self._merged.folder, self._content_folders(fold(root))), None)
+            if not (name.startswith("/") and content and rest):
+                return None
             # `/Game/Content/A` is a path with a slash in front, if the project is called Game.
-            if not (name.startswith("/") and content and rest) or self._tree.get(
-                f"{root}/{rest.split('/')[0]}"
-            ):
+            if self._tree.get(f"{root}/{rest.split('/')[0]}"):
                 return None
             path = f"{content}/{rest}{suffix}"
         is_object = fold(ending) in ("", fold(stem), fold(stem) + "_c")
@@ -150,10 +150,8 @@ class AssetVersion:
         with suppress(PakError):
             if view := self.view(kind):
                 if kind.is_text:
-                    return digest in (
-                        digest_of([text := view.original()]),
-                        digest_of([kind.viewer.first_form(text)]),
-                    )
+                    text = view.original()
+                    return digest in (digest_of([text]), digest_of([kind.viewer.first_form(text)]))
                 return digest == digest_of(view.extracted()) or digest == digest_of(view.pieces())
         return False
 

@@ -68,9 +68,8 @@ class EditFile:
                 if new is self.data:
                     model = self.kind.viewer.completed(shown, model)
                 before = spelled_like(model, shown)
-                return missing_changes(
-                    before, model, before if other is old else spelled_like(model, values(other))
-                )
+                others = before if other is old else spelled_like(model, values(other))
+                return missing_changes(before, model, others)
         return []
 
 
@@ -148,9 +147,8 @@ class Rebasing:
     def _all_counts(self) -> str:
         """Say that all of the file's differences count, and where they are."""
         places = self.edit.differences(self.original or self.version.text(self.edit.kind), self.edit.data)
-        return "all that differs from the game's counts as your edit" + (
-            f", in {some_places(places)}" if places else ""
-        )
+        where = f", in {some_places(places)}" if places else ""
+        return f"all that differs from the game's counts as your edit{where}"
 
     def notes(self, is_edited: bool) -> Iterator[str]:
         """Say where the result differs from what the file shows."""
@@ -198,11 +196,8 @@ class Rebasing:
         texts = dict.fromkeys([*edit.earlier, *filter(None, (version.text(kind) for version in older))])
         earlier = [text for text in texts if not present.shows(kind, text)]
         built = text_of(self.version.decoder, kind, result) if earlier else None
-        return list(
-            dict.fromkeys(
-                place for text in earlier for place in edit.reverted(text, present.text(kind), built)
-            )
-        )
+        places = (place for text in earlier for place in edit.reverted(text, present.text(kind), built))
+        return list(dict.fromkeys(places))
 
     def to_keep(self, is_edited: bool) -> EditOriginal | None:
         """Return what the folder is to keep as the edit's original from now on."""

@@ -61,9 +61,8 @@ def command(
         for report in reports:
             _print(report, names)
         if len(reports) > 1:
-            messages.notice(
-                f"{f'problems in {faulty} of' if faulty else 'no problem found in'} {len(reports)} mods"
-            )
+            verdict = f"problems in {faulty} of" if faulty else "no problem found in"
+            messages.notice(f"{verdict} {len(reports)} mods")
         elif not faulty and not failures:
             messages.notice("no problem found")
     return outcome.FOUND if faulty else 0

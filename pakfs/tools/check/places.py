@@ -139,12 +139,8 @@ def _is_no_chance(voters: dict[Entry, int], shift: Shift, total: int) -> bool:
     packages = [entry for entry in voters if is_package(entry.name)][:_PACKAGES_ASKED]
     if any(_was_cooked_for(package, package.path) for package in packages):
         return False
-    return (
-        doubled
-        or strong
-        or len(packages) > 1
-        or any(_was_cooked_for(package, shift.path_of(package)) for package in packages)
-    )
+    is_cooked_for_there = (_was_cooked_for(package, shift.path_of(package)) for package in packages)
+    return doubled or strong or len(packages) > 1 or any(is_cooked_for_there)
 
 
 def _was_cooked_for(package: Entry, path: str) -> bool:

@@ -140,9 +140,7 @@ class _Merger:
 
     def _merge_package(self, path: str, in_game: Parts, versions: list[ModVersion]) -> list[Conflict]:
         wholes = [in_game | version.parts for version in versions]
-        mods = [
-            (version.mod, self._opened.asset(whole)) for version, whole in zip(versions, wholes, strict=True)
-        ]
+        mods = [(version.mod, self._opened.asset(in_game | version.parts)) for version in versions]
         game = self._opened.asset(in_game) if in_game else None
         merged = merge_packages(self._opened.decoder, game, mods, set().union(*wholes))
         self._take(wholes[merged.carrier])

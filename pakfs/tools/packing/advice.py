@@ -32,15 +32,14 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     mod, game, outputs = plan
     if not outputs:
         return
-    input, first = mod.input, outputs[0]
+    input, request, first = mod.input, plan.request, outputs[0]
     if not (mod.files or mod.deleted or mod.pathless):
         yield f"{first.path}: the pak is empty, as there was nothing to pack"
-    compares = bool(game.shipped) and not plan.request.dry_run
+    compares = bool(game.shipped) and not request.dry_run
     # A whole game is no mod, so ranks do not matter to it.
-    is_mod = input.is_patch or bool(
-        plan.request.game and not (plan.request.chunk or plan.request.old_release)
-    )
-    if not fold(first.path).endswith(".pak") and not (compares and is_mod):
+    is_release = not request.game or request.chunk or request.old_release
+    is_checked = compares and (input.is_patch or not is_release)
+    if not fold(first.path).endswith(".pak") and not is_checked:
         yield f"{first.path}: a game loads only files whose names end in .pak"
     if odd := sorted(
         path
@@ -49,13 +48,13 @@ def warnings_for(plan: Plan) -> Iterator[str]:
     ):
         subject = first_of(odd) + (" do" if len(odd) > 1 else " does")
         yield f"{subject} not look like {GAME_PATHS}; pack the game's root, or pass --mount-point"
-    yield from _lone_headers(plan, is_checked=compares and is_mod)
+    yield from _lone_headers(plan, is_checked)
     if game.shipped and input.overlay and (input.folder.metadata or input.folder.digests):
         yield from _lost_by_replacing(plan)
     if compares:
         installed = GameInstall(game.installed)  # `check` finds for itself what each output replaces
         compiled = {asset_key(path) for path, file in mod.files.items() if isinstance(file, PatchedContent)}
-        swaps = SwapFinder(Resolver(), compiled) if is_mod else None
+        swaps = SwapFinder(Resolver(), compiled) if is_checked else None
         yield from dict.fromkeys(line for output in outputs for line in _problems(output, installed, swaps))
     elif input.origin and (version := BY_LABEL.get(input.origin.version or "")):
         yield from (problem.message for problem in version_problem(first.settings.version, version))

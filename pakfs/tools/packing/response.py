@@ -78,11 +78,9 @@ def _switched(content: Content, switches: frozenset[str], request: Request) -> C
     encrypt = (
         "-encrypt" in switches or request.encrypt in ("data", "all") or request.settings_from is not None
     )
-    return (
-        content
-        if compress and encrypt
-        else ExemptContent(content, may_compress=compress, may_encrypt=encrypt)
-    )
+    if compress and encrypt:
+        return content
+    return ExemptContent(content, may_compress=compress, may_encrypt=encrypt)
 
 
 def _lines(name: str) -> Iterator[_Line]:

@@ -66,11 +66,8 @@ def form_of_game(game: GameInstall, engine: Engine | None) -> ContainerForm | No
         engines = [release for release in engines if release in fits] or engines
     if header is None:
         header = _only_header(game, engines)
-    if (
-        header > HeaderVersion.UE4
-        and toc < TocVersion.HASH_OVERFLOW
-        and not any(map(has_ue4_types, containers))
-    ):
+    has_ue4_toc = toc < TocVersion.HASH_OVERFLOW
+    if header > HeaderVersion.UE4 and has_ue4_toc and not any(map(has_ue4_types, containers)):
         toc = versions_for(engines[0]).toc  # one mod tool writes UE4's toc for every game
     return ContainerForm(toc, header, engines)
 

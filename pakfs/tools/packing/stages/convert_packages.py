@@ -21,7 +21,8 @@ _PACKAGES_EXAMINED = 50
 
 
 def convert_packages(mod: ModFiles, settings: BuildSettings) -> ModFiles:
-    request, game, old_release = mod.input.request, settings.game, settings.old_release
+    request, game = mod.input.request, settings.game
+    template, old_release = settings.template, settings.old_release
     refuse_container_deletions(mod, game)  # before the parts that are left are found wanting
     is_implied = bool(old_release and not game.shipped and old_release.implies_containers(mod))
     is_asked = is_implied or names_container(request.output)
@@ -36,9 +37,7 @@ def convert_packages(mod: ModFiles, settings: BuildSettings) -> ModFiles:
             grafts = not (old_release and game is old_release.game)
             container = container_settings(mod.input, settings, form)
             return into_container(mod, paths, game, container, form.engines, grafts)
-    elif settings.template.containers and any(
-        map(settings.template.zen_header, filter(is_package, mod.files))
-    ):
+    elif template.containers and any(map(template.zen_header, filter(is_package, mod.files))):
         cause = "the game of --like keeps these packages in containers, which no pak overrides"
         log.warning("%s: %s; name a .utoc as OUTPUT, or the game with --game", request.output, cause)
     if request.block_size is not None and settings.pak.method == STORED:

@@ -21,7 +21,7 @@ from pakfs.tree.decoded.copies import Copies, Copy
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.unreal.hashes import name_id
-from pakfs.unreal.packages import HEADER_SUFFIXES, package_name
+from pakfs.unreal.packages import HEADER_SUFFIXES, package_name, split_part
 from pakfs.unreal.paths import first_of, fold, prefix_of
 
 
@@ -90,17 +90,14 @@ class _Renamer:
     def _with_games_path(self, files: AssetFiles[Content], name: str) -> _Change | None:
         """Correct the path of a container's package whose id is that of its own name. A game goes by ids."""
         header, suffix = files.header, files.header_suffix or ""
-        if not (
-            isinstance(header, EntryContent) and header.chunk_id and header.entry.path == files.path(suffix)
-        ):
+        if not isinstance(header, EntryContent) or header.entry.path != files.path(suffix):
             return None
-        games = self._game.zen_header(header.entry.path)
-        if ChunkId.unpack(header.chunk_id).owner != name_id(name) or (
-            games and games.chunk_id == header.chunk_id
-        ):
+        if not header.chunk_id or ChunkId.unpack(header.chunk_id).owner != name_id(name):
+            return None
+        if (games := self._game.zen_header(header.entry.path)) and games.chunk_id == header.chunk_id:
             return None
         path = self._resolver.path_of(name) or _path_beside(files.stem, name)
-        stem = path.removesuffix(path[path.rindex(".") :]) if path else files.stem
+        stem = split_part(path)[0] if path else files.stem
         moved = {stem + part: content for part, content in files.parts.items()}
         note = f"{files.path(suffix)}: packed as {stem}{suffix}, since its id and its own name are {name}"
         return _Change(list(files.paths.values()), moved, note)

@@ -98,8 +98,7 @@ def _output(mod: ModFiles, path: str, settings: BuildSettings) -> Output:
             content.copied_method = settings.pak.method
     container = None
     has_chunks = len(files) < len(mod.files) or mod.pathless
-    if mod.container and (
-        has_chunks or not (request.chunk or request.old_release) or names_container(request.output)
-    ):
+    keeps_empty = names_container(request.output) or not (request.chunk or request.old_release)
+    if mod.container and (has_chunks or keeps_empty):
         container = new_container(mod, mod.container, settings.game)
     return Output(path, mod.mount_point, settings.pak, files, deleted, container, settings.signing_key)
