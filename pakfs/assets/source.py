@@ -38,7 +38,7 @@ class Asset:
 
     path: str  # of the `.uasset` or `.umap`, from the game's root
     header: Blob  # that file
-    part: Callable[[str], Blob | None]  # a file beside it, by lower-case suffix such as `.uexp`
+    part: Callable[[str], Blob | None] = lambda suffix: None  # a file beside it, by lower-case suffix
     engines: Sequence[Engine] = ()  # the releases that its archive's version suggests; only a hint
     archive: Hashable = None  # packages of one archive mostly share their release
     imported_packages: Callable[[], Sequence[int]] = tuple  # ids from its container's header, for 5.0 to 5.2

@@ -322,5 +322,5 @@ def _weight(asset: AssetFiles[Content]) -> int:
 
 
 def _as_edit(edit: EditFile, original: bytes | None, unedited: Asset, result: CompiledAsset) -> Edit:
-    suffix, *earlier = (fold(path[path.rindex(".") :]) for path in (edit.path, *result.edited))
-    return Edit(edit.data, suffix, original, unedited, earlier)
+    earlier = [fold(path[path.rindex(".") :]) for path in result.edited]
+    return Edit(edit.data, original, unedited, earlier)

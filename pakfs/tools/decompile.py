@@ -163,7 +163,7 @@ class _Decompiler:
             original = view_of(self._decoder, kind, game) if edits else ours
             if not (ours and theirs and original) or ours.original() == theirs.original():
                 continue
-            edit = Edit(b"".join(theirs.extracted()), theirs.suffix, original.original(), game, done)
+            edit = Edit(b"".join(theirs.extracted()), original.original(), game, done)
             if changed := self._decoder.viewer(kind).compile(built, edit).parts:
                 built, done = built.with_parts(changed), [*done, theirs.suffix]
                 edits.append(_EditedView(game.path + theirs.suffix, edit.data, original.original()))

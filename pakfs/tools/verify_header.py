@@ -97,7 +97,7 @@ def _check_batch(
             if blob.read(0, len(MAGIC)) == MAGIC:
                 causes.append("it is a legacy package, which a game cannot load from a container")
             else:
-                facts = store_facts(Asset("package.uasset", blob, lambda suffix: None, container.engines))
+                facts = store_facts(Asset("package.uasset", blob, engines=container.engines))
                 if facts.package_id != package_id:
                     causes.append(f"its chunk id is not that of its own name, {facts.name}")
                 causes += _differences(entry, header.version, facts, blob.size) if entry else ()

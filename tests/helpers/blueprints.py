@@ -27,7 +27,7 @@ class Code:
 
     def compile(self, text, original=None):
         data = text if isinstance(text, bytes) else text.encode()
-        edit = Edit(data, ".cpp", original and original.encode(), self.asset)
+        edit = Edit(data, original and original.encode(), self.asset)
         return CodeViewer(self.decoder).compile(self.asset, edit)
 
     def edited(self, text, original=None):

@@ -28,7 +28,7 @@ def find_sound(asset, resolver=None):
 
 def replace_audio(asset, data, resolver=None, **edit):
     """Compile an audio file onto a sound."""
-    edit = Edit(**{"data": data, "suffix": ".wav", "original": None, "unedited": asset} | edit)
+    edit = Edit(**{"data": data, "original": None, "unedited": asset} | edit)
     return decoder_of(resolver).viewer(KINDS["audio"]).compile(asset, edit)
 
 

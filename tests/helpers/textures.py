@@ -43,7 +43,7 @@ def find_texture(asset, cache=None):
 
 def compile_png(asset, png, original=None, resolver=None):
     viewer = Decoder(resolver or Resolver()).viewer(KINDS["png"])
-    return viewer.compile(asset, Edit(png, ".png", original, asset))
+    return viewer.compile(asset, Edit(png, original, asset))
 
 
 def pixel_digest(png):

@@ -113,7 +113,6 @@ class Edit(NamedTuple):
     """An edited view. The edits of one asset are compiled in the order of `KINDS`, each onto the last."""
 
     data: bytes
-    suffix: str  # the ending of its name, such as `.mp3`, in lower case
     original: bytes | None  # `View.original` of the view that it started from, if that is known
     unedited: Asset  # the asset before any of its edits
     earlier: Sequence[str] = ()  # the suffixes of the edits that have changed the asset so far

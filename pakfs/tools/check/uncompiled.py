@@ -40,7 +40,7 @@ def _cure(pair: Pairing, path: str) -> str | None:
     for kind in (kind for kind in KINDS.values() if suffix in kind.suffixes):
         for header in filter(None, (_games_asset(pair, stem + own) for own in kind.applies_to)):
             classes = kind.viewer.classes if not header.name.endswith(".locres") else ()
-            if not classes or may_have_class(Asset(header.path, header, lambda suffix: None), classes):
+            if not classes or may_have_class(Asset(header.path, header), classes):
                 verb = "rename" if suffix == given else "convert"
                 return f"{verb} {path.rpartition('/')[2]} to {header.name}{suffix}"
     return None

@@ -73,7 +73,7 @@ def _lone_headers(plan: Plan, is_checked: bool) -> Iterator[str]:
     for path in lone[:: len(lone) // _HEADERS_EXAMINED + 1] if not mod.input.is_archive else ():
         blob = ContentBlob(mod.files[path])
         with suppress(PakError, OSError):
-            package = PackageLoader().parse(Asset(path, blob, lambda suffix: None))
+            package = PackageLoader().parse(Asset(path, blob))
             if not (package.is_zen or package.cooked or is_checked):
                 faults[UNCOOKED].append(path)
             elif package.header_size == blob.size < package.exports_end and not package.is_zen:

@@ -115,7 +115,7 @@ class PackagePreparer:
         else:
             compiled = to_zen(self._loader, asset, engine, original)
         [zen] = compiled.parts.values()
-        converted = Asset(path, BytesBlob(zen), lambda suffix: None, self._engines)
+        converted = Asset(path, BytesBlob(zen), engines=self._engines)
         package = self._describe(converted, None, is_converted=True)
         # The header alone stays in memory, where the data can be read from its file again.
         if uexp and uexp.size and zen.endswith(uexp.read(0, uexp.size)):

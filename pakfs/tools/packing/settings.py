@@ -91,7 +91,7 @@ def _release_of_loose(game: GameInstall, deletes: bool) -> Engine | None:
     for entry in game.tree_of(loose).entries() if loose else ():
         with suppress(PakError):
             if is_package(entry.name):
-                releases = PackageLoader().parse(Asset(entry.path, entry, lambda suffix: None)).engines
+                releases = PackageLoader().parse(Asset(entry.path, entry)).engines
                 able = [release for release in releases if release >= _DELETING or not deletes]
                 return min(able or releases)
     return None

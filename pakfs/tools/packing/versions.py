@@ -98,7 +98,7 @@ def _releases_of_a_package(game: GameInstall, containers: list[Archive]) -> Sequ
     for archive, ref in islice(packages, _PACKAGES_TRIED):
         with suppress(PakError):
             header = ContentBlob(ChunkContent(archive, ref))
-            return store_facts(Asset("package.uasset", header, lambda suffix: None)).fits
+            return store_facts(Asset("package.uasset", header)).fits
     return ()
 
 

@@ -33,7 +33,7 @@ def opened(rows=ROWS, **form):
 
 
 def compiled(decoder, asset, data, original=None):
-    return decoder.viewer(KINDS["json"]).compile(asset, Edit(data, ".json", original, asset))
+    return decoder.viewer(KINDS["json"]).compile(asset, Edit(data, original, asset))
 
 
 def printed(document):
@@ -82,7 +82,7 @@ def test_a_csv_edit_goes_through_an_excerpt(joins):
     viewer = decoder.viewer(KINDS["csv"])
     view = viewer.find(asset)[0].original()
     data = view.replace(b"Row500,500,", b"Row500,5,").replace(b"Row999,999,", b"New,1,")
-    result = viewer.compile(asset, Edit(data, ".csv", view, asset))
+    result = viewer.compile(asset, Edit(data, view, asset))
     rows = copy.deepcopy(ROWS)
     rows["Row500"]["Count"], rows["New"] = 5, rows.pop("Row999") | {"Count": 1}
     assert (decoder.json.document(asset.with_parts(result.parts))[0]["Rows"], len(joins)) == (rows, 1)

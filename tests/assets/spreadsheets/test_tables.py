@@ -41,7 +41,7 @@ class Table:
 
     def compiled(self, data, original=None):
         data = data.encode() if isinstance(data, str) else data
-        return self.viewer.compile(self.asset, Edit(data, ".csv", original or self.view, self.asset))
+        return self.viewer.compile(self.asset, Edit(data, original or self.view, self.asset))
 
     def edited(self, data, original=None):
         """Return the first object after an edit, and the warnings."""
@@ -335,7 +335,7 @@ def test_real_tables_survive_being_saved_and_edited(corpus):
 
         def compiled(rows, header=header, viewer=viewer, asset=asset):
             csv.writer(text := io.StringIO(), delimiter=";").writerows([header, *rows])
-            return viewer.compile(asset, Edit(text.getvalue().encode("utf-16"), ".csv", None, asset)).parts
+            return viewer.compile(asset, Edit(text.getvalue().encode("utf-16"), None, asset)).parts
 
         assert compiled(rows[::-1]) == {}
         more = [*rows, ["Twin", *rows[0][1:]]]
