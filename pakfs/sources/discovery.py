@@ -9,7 +9,7 @@ from pakfs.sources.placing import Candidate
 from pakfs.sources.walk import walk
 from pakfs.support.storage import sibling_path
 from pakfs.unreal.packages import HEADER_SUFFIXES
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import first_of, fold
 
 ARCHIVE_SUFFIXES = (".pak", ".utoc")
 ZIP_SUFFIXES = (".zip", ".smod", ".obb", ".apk")
@@ -61,8 +61,7 @@ def nothing_found(subject: str, seen: Sequence[str]) -> FileNotFoundError:
     """Return the error for a search that found no archive. `seen` has the files that it met."""
     cause = "no Unreal .pak or .utoc file was found there"
     if zips := sorted(filter(is_zip, seen)):
-        more = f" and {len(zips) - _MOST_ZIPS_NAMED} more" if len(zips) > _MOST_ZIPS_NAMED else ""
-        cause += f"; a zip is opened only if you name it: {', '.join(zips[:_MOST_ZIPS_NAMED])}{more}"
+        cause += f"; a zip is opened only if you name it: {first_of(zips, _MOST_ZIPS_NAMED)}"
     return FileNotFoundError(errno.ENOENT, cause, subject)
 
 

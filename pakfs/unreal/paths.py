@@ -30,9 +30,9 @@ def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-def first_of(paths: Sequence[str]) -> str:
+def first_of(paths: Sequence[str], most: int = 1) -> str:
     """Return the first of some paths and how many more there are, for a message."""
-    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+    return ", ".join(paths[:most]) + (f" and {len(paths) - most:,} more" if len(paths) > most else "")
 
 
 def split(path: str) -> list[str]:

@@ -14,6 +14,7 @@ from pakfs.support.errors import PakError, UnsupportedError
 from pakfs.support.text import decode_text, one_line
 from pakfs.support.tuning import without_collection
 from pakfs.unreal.packages import split_part
+from pakfs.unreal.paths import first_of
 
 if TYPE_CHECKING:
     from pakfs.assets.values.merging import Conflict
@@ -35,8 +36,7 @@ class CodeView(WholeView):
                 "some calls in code show as hashes; add the game's archives, with global.utoc, as a source"
             )
         if listing.failures:
-            (name, cause), *others = listing.failures
-            which = name + (f" and {len(others)} more" if others else "")
+            which, cause = first_of([name for name, _ in listing.failures]), listing.failures[0][1]
             problem = UnsupportedError(one_line(f"{which} cannot be decoded: {cause}"))
             if self.decoder.reports_problems:
                 self.decoder.say_once(f"some code views are incomplete: {cause}", "code")

@@ -27,19 +27,13 @@ ONLY_IN_CONTAINER = "a Zen package, which a game loads only from a .utoc contain
 _ALWAYS_THERE = {STORED, "Zlib"}
 _ZEN_START = struct.Struct("<II")  # whether it has versioning, and the header's size
 _SMALLEST_ZEN_HEADER = 44
-_MOST_LISTED = 8
+MOST_LISTED = 8  # names in a message
 
 
 class Problem(NamedTuple):
     kind: str
     message: str
     paths: Sequence[str] = ()
-
-
-def listed(items: Sequence[str]) -> str:
-    """Join the first few of some items, for a message of one line."""
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class Pairing:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 
 from pakfs.assets.package import Package, PackageLoader
 from pakfs.assets.package.imports import is_script
@@ -13,7 +13,7 @@ from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_header import IMPORT
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import PakError
-from pakfs.tools.check.compatibility import Pairing, Problem, listed, sample_packages
+from pakfs.tools.check.compatibility import MOST_LISTED, Pairing, Problem, sample_packages
 from pakfs.tools.mod_archives import imported_ids
 from pakfs.tree.base import Node
 from pakfs.tree.decoded.resolver import TreeResolver
@@ -55,7 +55,7 @@ def reference_problems(
         cure = "a copy keeps its old name until pakfs-build --game GAME renames it"
         yield Problem("object_name", f"{first_of(list(misnamed))}: {cause}; {cure}", list(misnamed))
     if dangling:
-        objects = listed(list(dict.fromkeys(path for paths in dangling.values() for path in paths)))
+        objects = first_of(list(dict.fromkeys(chain.from_iterable(dangling.values()))), MOST_LISTED)
         cause = f"it imports what neither the game nor the mod has: {objects}"
         cure = "pack that too, install the mod that has it, or use a mod for this version of the game"
         yield Problem("reference", f"{first_of(list(dangling))}: {cause}; {cure}", list(dangling))

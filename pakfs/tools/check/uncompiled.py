@@ -6,7 +6,7 @@ from pakfs.assets.package.header_bytes import may_have_class
 from pakfs.assets.source import Asset
 from pakfs.assets.views.kinds import KINDS, asset_of_view, kind_of_view
 from pakfs.formats.archive import DELETED
-from pakfs.tools.check.compatibility import Pairing, Problem, listed
+from pakfs.tools.check.compatibility import MOST_LISTED, Pairing, Problem
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.nodes import Entry
 from pakfs.unreal.paths import first_of, fold
@@ -23,7 +23,7 @@ def uncompiled_problems(pair: Pairing, unmatched: list[Entry]) -> Iterator[Probl
         yield Problem("view", f"{first_of(views)}: {cause}; build with --game GAME to compile it", views)
     if cures := {path: cure for path in paths if not kind_of_view(path) and (cure := _cure(pair, path))}:
         cause = "packed as it is, but the game reads only the asset beside it"
-        cure = f"{listed(list(cures.values()))}, and build with --game GAME"
+        cure = f"{first_of(list(cures.values()), MOST_LISTED)}, and build with --game GAME"
         yield Problem("source", f"{first_of(list(cures))}: {cause}; {cure}", list(cures))
 
 

@@ -131,8 +131,7 @@ class _Total(Tally):
         for path, problem in self.incomplete:
             by_cause[type(problem), root_cause(problem)].append((path, problem))
         for (kind, cause), views in by_cause.items():
-            others = f" and {len(views) - _MOST_NAMED:,} more" if len(views) > _MOST_NAMED else ""
-            names = ", ".join(path for path, _ in views[:_MOST_NAMED]) + others
+            names = first_of([path for path, _ in views], _MOST_NAMED)
             self._report(about(names, kind(cause) if len(views) > 1 else views[0][1]))
 
 
