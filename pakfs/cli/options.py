@@ -178,6 +178,15 @@ sources_argument = click.argument("sources", metavar="SOURCE...", type=PATH, nar
 filter_option = click.option(
     "--filter", "filters", metavar="GLOB", multiple=True, help="Only paths that match. Repeatable."
 )
+
+
+def game_option(text: str, required: bool = False) -> Callable[[Function], Function]:
+    """Return the --game option, with a command's own help."""
+    return click.option(
+        "--game", metavar="SOURCE", type=PATH, multiple=True, required=required, help=f"{text} Repeatable."
+    )
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 verify_option = click.option("--no-verify", is_flag=True, help="Do not check the files' hashes.")
 

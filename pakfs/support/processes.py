@@ -73,6 +73,18 @@ def map_files(
                 yield result
 
 
+def map_each(
+    function: Callable[[Job], Result], jobs: Iterable[Job], size_of: Callable[[Job], int]
+) -> list[Result]:
+    """Call a function on each job, on all cores. A batch is sent whole, so no full pipe stalls a worker."""
+
+    def work(batch: list[Job]) -> Iterator[list[Result]]:
+        yield list(map(function, batch))
+
+    with closing(map_files(work, jobs, size_of)) as batches:
+        return list(chain.from_iterable(batches))
+
+
 def _with_end(work: Callable[[Job], Iterable[Result]], job: Job) -> Iterator[Result | None]:
     return chain(work(job), [None])
 

@@ -17,7 +17,7 @@ from pakfs.formats.archive import Archive
 from pakfs.formats.content import BytesContent, Content
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError
-from pakfs.tools.batches import map_each
+from pakfs.support.processes import map_each
 from pakfs.tools.history import MOST_EDIT_BYTES, Learnt
 from pakfs.tools.mod_resolver import AssetVersion, ModResolver, text_of
 from pakfs.tools.packing.mod_files import ModFiles

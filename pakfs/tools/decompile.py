@@ -17,7 +17,7 @@ from pakfs.assets.views.kinds import KINDS
 from pakfs.assets.views.view import Edit, Viewer
 from pakfs.formats.archive import DELETED
 from pakfs.support.errors import PakError, UsageError, log
-from pakfs.tools.batches import map_each
+from pakfs.support.processes import map_each
 from pakfs.tools.extract.destination import Destination
 from pakfs.tools.merging.mods import ModsAndGame, Parts
 from pakfs.tools.merging.translations import has_same_texts

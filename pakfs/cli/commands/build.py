@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pakfs.cli import messages, output
-from pakfs.cli.options import PATH, Command, asset_options, byte_size, json_option, key_options
+from pakfs.cli.options import PATH, Command, asset_options, byte_size, game_option, json_option, key_options
 from pakfs.cli.progress import inner_progress, progress
 from pakfs.codecs import WRITABLE_METHODS
 from pakfs.formats.pak.writing.settings import ENCRYPTED_PARTS
@@ -43,9 +43,7 @@ class _BuildCommand(Command):
 @click.argument("input", type=PATH)
 @click.argument("output", type=PATH)
 @click.option("--patch", is_flag=True, help="Pack only what differs from the game, deletions included.")
-@click.option(
-    "--game", metavar="SOURCE", type=PATH, multiple=True, help="The game that the mod is for. Repeatable."
-)
+@game_option("The game that the mod is for.")
 @asset_options
 @click.option(
     "--mount-point",

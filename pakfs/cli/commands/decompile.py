@@ -6,7 +6,7 @@ import click
 
 from pakfs.cli import messages, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options
+from pakfs.cli.options import PATH, Command, asset_options, game_option, json_option, key_options
 from pakfs.keys import load_keys
 from pakfs.tools.packing.mod_files import Request
 
@@ -14,14 +14,7 @@ from pakfs.tools.packing.mod_files import Request
 @click.command("decompile", cls=Command)
 @click.argument("mod", type=PATH)
 @click.argument("folder", metavar="DIR", type=PATH)
-@click.option(
-    "--game",
-    metavar="SOURCE",
-    type=PATH,
-    multiple=True,
-    required=True,
-    help="The game in the version that the mod was made for. Repeatable.",
-)
+@game_option("The game in the version that the mod was made for.", required=True)
 @click.option("--force", is_flag=True, help="Write into DIR even if it is not empty.")
 @json_option
 @asset_options

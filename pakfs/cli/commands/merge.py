@@ -5,7 +5,7 @@ import click
 
 from pakfs.cli import messages, outcome, output
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options
+from pakfs.cli.options import PATH, Command, asset_options, game_option, json_option, key_options
 from pakfs.cli.progress import progress
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
@@ -21,14 +21,7 @@ if TYPE_CHECKING:
 @click.command("merge", cls=Command)
 @click.argument("mods", metavar="MOD...", type=PATH, nargs=-1, required=True)
 @click.argument("output", type=PATH)
-@click.option(
-    "--game",
-    metavar="SOURCE",
-    type=PATH,
-    multiple=True,
-    required=True,
-    help="The game that the mods are for. Repeatable.",
-)
+@game_option("The game that the mods are for.", required=True)
 @click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
 @json_option
 @asset_options

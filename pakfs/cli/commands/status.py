@@ -7,7 +7,7 @@ import click
 from pakfs.cli import messages, output
 from pakfs.cli.commands.diff import print_diff
 from pakfs.cli.messages import Style
-from pakfs.cli.options import PATH, Command, asset_options, json_option, key_options
+from pakfs.cli.options import PATH, Command, asset_options, game_option, json_option, key_options
 from pakfs.keys import load_keys
 from pakfs.support.errors import log
 from pakfs.tools.diff.unified import unified_diff
@@ -18,13 +18,7 @@ from pakfs.tools.status import Status, status
 @click.command("status", cls=Command)
 @click.argument("place", metavar="FOLDER", type=PATH)
 @click.option("--text", is_flag=True, help="Add the changed lines of each edit.")
-@click.option(
-    "--game",
-    metavar="SOURCE",
-    type=PATH,
-    multiple=True,
-    help="The game to compare with, in place of the one that the folder records. Repeatable.",
-)
+@game_option("The game to compare with, in place of the one that the folder records.")
 @json_option
 @key_options
 @asset_options

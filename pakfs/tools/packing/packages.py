@@ -14,7 +14,7 @@ from pakfs.formats.content import BytesContent, Content, ExemptContent
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support.errors import DecryptionError, PakError, log
-from pakfs.tools.batches import map_each
+from pakfs.support.processes import map_each
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, JoinedContent, PatchedContent
 from pakfs.tools.packing.import_graph import ImportGraph
 from pakfs.tools.packing.mod_files import Input, ModFiles

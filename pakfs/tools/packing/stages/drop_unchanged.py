@@ -11,7 +11,7 @@ from itertools import compress
 from pakfs.formats.content import Content, FileContent
 from pakfs.sources.sidecar import digest_of
 from pakfs.support.errors import PakError, log
-from pakfs.tools.batches import map_each
+from pakfs.support.processes import map_each
 from pakfs.tools.mod_resolver import arrival_of
 from pakfs.tools.packing.contents import ContentBlob
 from pakfs.tools.packing.mod_files import ModFiles

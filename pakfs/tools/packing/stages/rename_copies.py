@@ -13,7 +13,7 @@ from pakfs.assets.used_packages import used_packages
 from pakfs.formats.content import BytesContent, Content
 from pakfs.formats.iostore.chunk_id import ChunkId
 from pakfs.support.errors import PakError, about, log
-from pakfs.tools.batches import map_each
+from pakfs.support.processes import map_each
 from pakfs.tools.packing.contents import ContentBlob, EntryContent, NoContent, PatchedContent
 from pakfs.tools.packing.mod_files import Input, ModFiles
 from pakfs.tree.asset_files import AssetFiles
