@@ -120,11 +120,19 @@ class ContentBlob:
         self.size = content.size
         self._pieces = content.pieces()
         self._data = bytearray()
+        self._error: Exception | None = None
 
     def read(self, offset: int, size: int) -> bytes:
         # At the end the content is asked once more, since that is when it checks its hash.
         while len(self._data) < offset + size or len(self._data) == self.size:
-            if (piece := next(self._pieces, None)) is None:
+            if self._error:  # a generator that has failed would pass for the end of the file
+                raise self._error
+            try:
+                piece = next(self._pieces, None)
+            except (PakError, OSError) as error:
+                self._error = error
+                raise
+            if piece is None:
                 break
             self._data += piece
         return bytes(memoryview(self._data)[offset : offset + size])
