@@ -57,7 +57,8 @@ def root_cause(error: PakError) -> str:
 def describe(error: BaseException) -> str:
     """Return an error's line, without the `[Errno n]` and quoting that Python gives an OSError."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        name = "(an empty path)" if error.filename == "" else error.filename
+        return f"{name}: {error.strerror}" if name else error.strerror
     return str(error)
 
 
