@@ -187,7 +187,8 @@ def test_a_second_run_starts_from_the_game_and_not_from_the_first(folder):
         with pakfs.open(folder) as game:
             with game.mod(output, force=True) as mod:
                 mod.edit(ITEMS)[0]["Rows"]["Sword"]["Damage"] *= 2
-            assert game.load(ITEMS)[0]["Rows"]["Shield"] == ROWS["Shield"]
+            if os.name != "nt":  # where an archive cannot be replaced and stay open
+                assert game.load(ITEMS)[0]["Rows"]["Shield"] == ROWS["Shield"]
         assert rows_of(folder) == changed(Sword_Damage=25.0)
 
 

@@ -148,7 +148,7 @@ def test_a_clash_is_a_conflict_that_names_the_function(game, tmp_path):
 
 
 def test_decompile_gives_edited_constants_and_keeps_other_code(game, tmp_path):
-    mod, _ = built(game, edited(game, "A", ("is locked", "is shut")))
+    mod, _ = built(game, edited(game, "Shut", ("is locked", "is shut")))
     assert json.loads(succeeds("decompile", mod, tmp_path / "a", "--game", game, "--json").out)["edits"] == [
         VIEW
     ]

@@ -11,6 +11,7 @@ from pakfs.sources.session import OpenOptions, open_session
 from tests.helpers.games import TEXTURE, make_game
 from tests.helpers.maketexture import cooked, files
 
+pytestmark = pytest.mark.linux  # only a mount has a writable tree
 SIDE = 4096
 VIEW = f"{TEXTURE}.png"
 
