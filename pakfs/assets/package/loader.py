@@ -74,10 +74,11 @@ class PackageLoader:
 
     def forget(self) -> None:
         """Drop the cached packages, after files of the game have changed."""
-        self._packages.clear()
+        self._packages = Cache(self._packages.capacity)  # a load that is under way fills the old one
 
     def _cached(self, key: Hashable, find: Callable[[], Asset | None]) -> Package | None:
-        if known := self._packages.get(key):
+        packages = self._packages
+        if known := packages.get(key):
             return known[0]
         try:
             asset = find()
@@ -86,7 +87,7 @@ class PackageLoader:
             package = None
         # One that is too large for the cache is kept all the same, or each import would parse it again.
         size = _MEMORY_PER_HEADER_BYTE * package.header_size if package else 0
-        self._packages.put(key, (package,), min(size, self._packages.capacity // 2))
+        packages.put(key, (package,), min(size, packages.capacity // 2))
         return package
 
     def script_objects(self) -> ScriptObjects | None:

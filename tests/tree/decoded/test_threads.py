@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from pakfs.assets.document.documents import Documents
+from pakfs.assets.package import PackageLoader
 from pakfs.assets.views.kinds import DECODE
 from pakfs.sources.session import OpenOptions, open_session
 from pakfs.tree.decoded import imports
@@ -69,3 +70,18 @@ def test_importing_a_changed_package_again_does_not_hide_the_change(watched):
     state.version = 2
     watcher.by_name("/Game/A")
     assert watcher.have_changed()
+
+
+def test_a_package_that_loads_while_all_are_dropped_is_looked_up_again():
+    """Only a look-up has it watched again."""
+    asked = []
+
+    def by_name(name):
+        asked.append(name)
+        if len(asked) == 1:
+            loader.forget()
+
+    loader = PackageLoader(SimpleNamespace(by_name=by_name))
+    for _ in range(3):
+        loader.by_name("/Game/A")
+    assert len(asked) == 2
