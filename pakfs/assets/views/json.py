@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pakfs.assets.document.copied_views import former_path, in_own_names
 from pakfs.assets.document.facts import may_have_facts, take_facts, without_facts
 from pakfs.assets.document.parsing import parse_document
 from pakfs.assets.source import Asset, Compiled, EditError
@@ -48,11 +49,24 @@ class JsonViewer(Viewer):
         return [JsonView(self.decoder, asset, ".json")]
 
     def compile(self, asset: Asset, edit: Edit) -> Compiled:
-        given = asset, edit.data, edit.original
+        data, warnings = self._for_copy(asset, edit.data) if asset.archive is None else (edit.data, [])
+        given = asset, data, edit.original
         compiled = self.decoder.json.large_tables.compile_text(
             *given, self._compile_values
         ) or self._compile_values(*given)
-        return compiled._replace(warnings=[*compiled.warnings, *self._changed_facts(edit)])
+        return compiled._replace(warnings=[*warnings, *compiled.warnings, *self._changed_facts(edit)])
+
+    def _for_copy(self, asset: Asset, data: bytes) -> tuple[bytes, list[str]]:
+        """Rename a view that came with a copied package, or it would give that its old names back."""
+        document = parse_document(data)
+        try:
+            package = self.decoder.loader.load(asset)
+        except PakError:  # compiling reports that
+            return data, []
+        if not (former := former_path(package, document)):
+            return data, []
+        cause = f"it has the names of {former}, so it is taken for a view of that"
+        return in_own_names(self.decoder.json, package, document, former), [f"{cause}, and renamed too"]
 
     def _changed_facts(self, edit: Edit) -> Iterator[str]:
         """Warn of each edited fact, such as `$width`, which only a new picture or the like can change."""

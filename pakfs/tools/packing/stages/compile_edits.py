@@ -38,6 +38,7 @@ def compile_edits(mod: ModFiles, game: GameInstall) -> ModFiles:
         error.names = [os.path.basename(path) for path in dict.fromkeys(path for path, _ in problems)]
         raise error
     warn_of(assets, game)
+    _warn_of_packed_views(assets, mod)
     files, learnt = dict(others.files), Learnt()
     for asset in assets:
         for path, content in _whole_asset(asset, others, game).items():
@@ -79,6 +80,14 @@ def warn_of(assets: list[CompiledAsset], game: GameInstall) -> None:
         cause = f"it is taken for a game update, so its changes to {first_of(paths)} are kept"
         cure = "if it is an earlier build or another mod, move it to a folder ~mods, and build again"
         log.warning("%s: %s; %s", archive, cause, cure)
+
+
+def _warn_of_packed_views(assets: list[CompiledAsset], mod: ModFiles) -> None:
+    """Warn of each view that changes an asset beside it in an archive. It may be left over from before."""
+    for path in (path for asset in assets for path in asset.edited):
+        if isinstance(mod.files[path], EntryContent) and asset_of_view(path) in mod.files:
+            cause = "a game ignores this view in the archive, but it is now compiled over the asset beside it"
+            log.warning("%s: %s; to keep that asset as it is, leave the view out with --exclude", path, cause)
 
 
 def _whole_asset(compiled: CompiledAsset, mod: ModFiles, game: GameInstall) -> dict[str, Content]:
