@@ -13,6 +13,7 @@ CONTINUED, FIRST, LAST = 1, 2, 4
 NO_GRANULE = -1  # no packet ends on the page
 SEGMENT_BYTES = MAX_SEGMENTS = 255
 _STREAM = 1
+_SIDE_STREAMS = (b"\x80theora", b"fishead\0")
 _CRC = slice(22, 26)
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
@@ -62,6 +63,20 @@ def padded_pages(number: int, packet: bytes, size: int) -> list[bytes]:
         granule = 0 if n == count - 1 else NO_GRANULE
         pages.append(page(number + n, CONTINUED if n else 0, granule, segments[start:end], body))
     return pages
+
+
+def without_side_streams(data: bytes) -> bytes:
+    """Return a user's file without its index and its video, which is what ffmpeg makes of cover art."""
+    kept, side_streams, position = [], set(), 0
+    while data.startswith(MAGIC, position) and (start := position + PAGE_HEADER.size) <= len(data):
+        _, _, flags, _, stream, _, _, count = PAGE_HEADER.unpack_from(data, position)
+        end = start + count + sum(data[start : start + count])
+        if flags & FIRST and data.startswith(_SIDE_STREAMS, start + count):
+            side_streams.add(stream)
+        if stream not in side_streams:
+            kept.append(data[position:end])
+        position = end
+    return b"".join([*kept, data[position:]])
 
 
 def read_pages(data: bytes) -> list[Page]:

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from pakfs.assets.audio import ogg, vorbis, wav
+from pakfs.assets.audio import mp3, ogg, vorbis, wav
 from pakfs.assets.audio.properties import Shape
 from pakfs.assets.source import EditError
 
@@ -21,6 +21,10 @@ _VORBIS_COMPRESSION = 0.4  # quality 6, about 190 kbit/s in stereo
 _FULL_SCALE = 32_768
 _UNKNOWN_LENGTH = 0x7FFF_0000  # a program that writes a WAV to a pipe states about this much, or more
 _DATA_CHUNK = re.compile(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)  # in the log
+# Samples can look like MP3 frames. A WAV of format 0x55 does hold those.
+_NO_MP3 = re.compile(rb"RIFF(?!.{8}fmt .{4}\x55\0)|RF64|RIFX|riff|FORM|fLaC|caff|\.snd|....ftyp", re.DOTALL)
+_ID3V1_SIZE = 128
+_UNKNOWN = "damaged, or no audio file that pakfs reads"
 _CURE = "export it again as WAV, FLAC, Ogg or MP3"
 
 
@@ -33,8 +37,8 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
 
 def as_pcm(data: bytes) -> tuple[bytes, Shape]:
     """Return audio as a 16-bit WAV with the engine's header. Raises `EditError`."""
-    with _open(data) as file:
-        blocks = [block.tobytes() for block in _blocks(file, data)]
+    with _open(_bare(data)) as file:
+        blocks = [block.tobytes() for block in _blocks(file)]
         size = sum(map(len, blocks))
         encoded = b"".join([wav.pcm_header(file.channels, file.samplerate, size), *blocks])
         return encoded, Shape(file.channels, file.samplerate, size // (wav.SAMPLE_SIZE * file.channels))
@@ -42,16 +46,17 @@ def as_pcm(data: bytes) -> tuple[bytes, Shape]:
 
 def as_vorbis(data: bytes) -> tuple[bytes, Shape]:
     """Return audio as Ogg Vorbis. A Vorbis file that the engine can take is not encoded again."""
+    data = _bare(data)
     with _open(data) as file:
         if file.subtype == "VORBIS" and (fitting := vorbis.fitted(data)):
-            frames = sum(map(len, _blocks(file, data)))
+            frames = sum(map(len, _blocks(file)))
             if frames == ogg.last_granule(fitting):  # or else it was cut out of a longer stream
                 return fitting, Shape(file.channels, file.samplerate, frames)
     with _open(data) as file:
-        return _encode_vorbis(file, data)
+        return _encode_vorbis(file)
 
 
-def _encode_vorbis(file: soundfile.SoundFile, data: bytes) -> tuple[bytes, Shape]:
+def _encode_vorbis(file: soundfile.SoundFile) -> tuple[bytes, Shape]:
     if file.samplerate not in _VORBIS_RATES:
         raise EditError(
             f"the game's sound is Ogg Vorbis, which cannot hold {file.samplerate} Hz; resample this"
@@ -59,20 +64,30 @@ def _encode_vorbis(file: soundfile.SoundFile, data: bytes) -> tuple[bytes, Shape
     encoded, frames = io.BytesIO(), 0
     settings = {"format": "OGG", "subtype": "VORBIS", "compression_level": _VORBIS_COMPRESSION}
     with soundfile.SoundFile(encoded, "w", file.samplerate, file.channels, **settings) as output:
-        for block in _blocks(file, data):
+        for block in _blocks(file):
             output.write(block)
             frames += len(block)
     # libsndfile draws the stream's number at random, and a build must give the same bytes each time.
     return ogg.renumbered(ogg.read_pages(encoded.getvalue())), Shape(file.channels, file.samplerate, frames)
 
 
-def _open(data: bytes) -> soundfile.SoundFile:
+def _bare(data: bytes) -> bytes:
+    """Return a file without what libsndfile would stumble over, or raise where it would miss damage."""
+    data = data[mp3.after_id3(data) :]
     if data.startswith(ogg.MAGIC):
+        data = ogg.without_side_streams(data)
         ogg.read_pages(data)  # libsndfile passes over damage, and over all streams but the first
+        return data
+    if data.startswith(b"fLaC") and data[-_ID3V1_SIZE:].startswith(b"TAG"):
+        return data[:-_ID3V1_SIZE]
+    return data if _NO_MP3.match(data) else mp3.counted(data)
+
+
+def _open(data: bytes) -> soundfile.SoundFile:
     try:
         file = _Stream(io.BytesIO(data))
     except soundfile.SoundFileError:
-        what = "M4A, which pakfs does not read" if data[4:8] == b"ftyp" else "damaged, or no audio file"
+        what = "M4A, which pakfs does not read" if data[4:8] == b"ftyp" else _UNKNOWN
         raise EditError(f"it is {what}; {_CURE}") from None
     if file.channels > 2 or file.samplerate > _MAX_RATE:
         file.close()
@@ -83,7 +98,7 @@ def _open(data: bytes) -> soundfile.SoundFile:
     return file
 
 
-def _blocks(file: soundfile.SoundFile, data: bytes) -> Iterator[NDArray[Any]]:
+def _blocks(file: soundfile.SoundFile) -> Iterator[NDArray[Any]]:
     """Yield all frames as 16-bit samples, and raise if the file has fewer than it states."""
     frames = 0
     try:
@@ -96,15 +111,15 @@ def _blocks(file: soundfile.SoundFile, data: bytes) -> Iterator[NDArray[Any]]:
             yield scaled.round().astype("<i2")
     except soundfile.SoundFileError:
         raise EditError(f"it is damaged after {frames / file.samplerate:.1f} seconds; {_CURE}") from None
-    if _is_cut_short(file, data, frames):
+    if _is_cut_short(file, frames):
         raise EditError(f"it is cut short after {frames / file.samplerate:.1f} seconds; copy it again")
     if not frames:
         raise EditError("it holds no samples; to mute a sound, use a short silent one")
 
 
-def _is_cut_short(file: soundfile.SoundFile, data: bytes, frames: int) -> bool:
+def _is_cut_short(file: soundfile.SoundFile, frames: int) -> bool:
     if stated := _DATA_CHUNK.search(file.extra_info):
         return int(stated[2]) < int(stated[1]) < _UNKNOWN_LENGTH
-    if file.format == "MP3" and not re.search(rb"\0(?:Xing|Info)\0\0\0", data):
-        return False  # its length is only an estimate
+    if file.format == "MP3":
+        return False  # its frames were counted, or else its length is only an estimate
     return bool(frames < file.frames < _UNKNOWN_LENGTH)
