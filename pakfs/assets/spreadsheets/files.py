@@ -91,6 +91,8 @@ class Sheet:
         for line, cells in self._records(self.delimiter):
             if line <= self._header_line or not "".join(cells).strip():
                 continue
+            if len(cells) == 1 and self.delimiter in cells[0] and width > 1:
+                cells = self._unwrapped(line, cells[0])
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     raise EditError(
@@ -99,6 +101,17 @@ class Sheet:
                     )
                 cells = cells[:width] + [""] * (width - len(cells))
             yield line, cells
+
+    def _unwrapped(self, line: int, cell: str) -> list[str]:
+        """Split a row that lies in one cell, as in an Excel whose delimiter is the semicolon."""
+        with suppress(csv.Error):
+            if len(cells := next(csv.reader([cell], delimiter=self.delimiter, strict=True))) == len(
+                self.titles
+            ):
+                return cells
+        raise EditError(
+            f"line {line}: the row is all in one cell; open the file with the delimiter {self.delimiter!r}"
+        )
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -135,7 +135,7 @@ def _no_table(document: list[Any]) -> PakError:
 def _with_column_cure(problem: str, new_titles: list[str]) -> str:
     """Add the likely cure to a problem in a column that the view does not have."""
     is_new = problem.partition(": ")[0].endswith(tuple(f".{title}" for title in new_titles))
-    return f"{problem}. If the column only holds notes, clear its title" if is_new else problem
+    return f"{problem} (if the column only holds notes, clear its title)" if is_new else problem
 
 
 def _with_json_edits(unedited: Table, edited: Table, touched: Rows) -> Rows:
