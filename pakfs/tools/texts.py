@@ -21,6 +21,7 @@ from pakfs.unreal.hashes import text_crc32
 from pakfs.unreal.packages import is_package, package_name
 from pakfs.unreal.paths import fold
 
+USUAL_TARGET = "Game"
 _WORK_PER_BYTE = 16
 
 
@@ -55,6 +56,7 @@ class GameTexts:
     """The entries by context, with the assets and places that use each, and what was left out."""
 
     culture: str | None
+    has_own_target: bool
     messages: dict[str, Message] = field(default_factory=dict)
     uses: dict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))
     homes: dict[str, str] = field(default_factory=dict)  # the `.locres` of each that has one
@@ -82,23 +84,25 @@ def gather_texts(
 ) -> GameTexts:
     """Gather the native texts of every target, then those of packages that no target has."""
     files, asset_at = list(session.stored.files()), session.resolver.asset
-    texts = GameTexts(culture)
     paths = (asset.path for path, _ in files if fold(path).endswith(".locres") and (asset := asset_at(path)))
     targets = _targets(session.resolver, paths)
     chosen = [target for target in targets if only_target is None or _is_named(target, only_target)]
-    if not chosen and only_target is not None:
+    # The texts that no target has go with the game's own. A small game has only the engine's.
+    own = next((target for target in targets if not _is_borrowed(target.folder)), None)
+    has_the_rest = own in chosen if own else fold(only_target or "") == fold(USUAL_TARGET)
+    if not (chosen or has_the_rest) and only_target is not None:
         names = ", ".join(target.folder.rpartition("/")[2] for target in targets) or "none"
         raise UsageError(f"the game has no target {only_target}; it has {names}")
+    texts = GameTexts(culture, has_own_target=own is not None)
     for target in targets:
         try:
-            _add_target(texts, target, is_marked=len(targets) > 1)
+            _add_target(texts, target, is_marked=targets != [own])
         except PakError as error:
             texts.failures.append(error)
     packages = [(path, node.weight) for path, node in files if is_package(path)]
     _add_packages(texts, _read_packages(session, packages, advance))
     if only_target is not None:
-        # The texts that no target has go with the first, which is the game's own.
-        folders = {target.folder for target in chosen} | ({""} if targets[0] in chosen else set())
+        folders = {target.folder for target in chosen} | ({""} if has_the_rest else set())
         texts.messages = {name: entry for name, entry in texts.messages.items() if entry.target in folders}
         texts.targets = [target for target in texts.targets if target.folder in folders]
     return texts
@@ -109,9 +113,14 @@ def _targets(resolver: Resolver, paths: Iterator[str]) -> list[Target]:
     targets = {fold(target.meta_path): target for target in (Target(resolver, path) for path in paths)}
 
     def rank(path: str) -> tuple[bool, bool, bool, str]:
-        return path.startswith("engine/"), "/plugins/" in path, not path.endswith("/game.locmeta"), path
+        return path.startswith("engine/"), _is_borrowed(path), not path.endswith("/game.locmeta"), path
 
     return [targets[path] for path in sorted(targets, key=rank)]
+
+
+def _is_borrowed(folder: str) -> bool:
+    """Tell whether a target is the engine's or a plugin's."""
+    return fold(folder).startswith("engine/") or "/plugins/" in fold(folder)
 
 
 def _is_named(target: Target, name: str) -> bool:

@@ -159,3 +159,13 @@ def test_texts_in_real_blueprint_code(corpus):
     in_code = [entry for entry in result.out.split("\n\n") if ": the code of " in entry]
     assert len(in_code) > 5
     assert all("\n#: " in entry and "\n#. Source hash: " in entry for entry in in_code)
+
+
+def test_a_game_that_has_only_the_engine_s_texts(tmp_path):
+    engine = "Engine/Content/Localization/Engine"
+    game = make_game(tmp_path / "game", target_files(target=engine) | table_files({"Sword": ROWS["Sword"]}))
+    everything, own = invoke("texts", game), invoke("texts", game, "--target", "Game")
+    assert "a translation belongs in <Project>/Content/Localization/Game/" in everything.err
+    assert parse_po(own.raw) == {"Items,K1": "A sword"}
+    _, mod = build(game, {f"{UK}.po": translated(everything.out, sword="Меч", Stop="Стій")})
+    assert texts(mod[UK]) == {"Items,K1": "Меч"} and texts(mod[path_of("uk", engine)]) == {",Stop": "Стій"}

@@ -9,7 +9,7 @@ from pakfs.cli.output import count_text
 from pakfs.cli.progress import progress
 from pakfs.support import atomic
 from pakfs.support.errors import log
-from pakfs.tools.texts import GameTexts, gather_texts
+from pakfs.tools.texts import USUAL_TARGET, GameTexts, gather_texts
 from pakfs.unreal.paths import first_of
 
 _MOST_CAUSES = 3
@@ -70,9 +70,10 @@ def _report(texts: GameTexts) -> None:
             f"in {', '.join(target.cultures)}; "
             f"{guess}the source texts are those of {target.native}"
         )
-    if not texts.targets:
-        place = "<Project>/Content/Localization/Game/CULTURE/Game.locres.po"
-        messages.notice(f"the game has no .locres; a translation belongs in {place}")
+    if not texts.has_own_target:
+        place = f"<Project>/Content/Localization/{USUAL_TARGET}/CULTURE/{USUAL_TARGET}.locres.po"
+        of_its_own = f" of its own (--target {USUAL_TARGET} leaves out those)" if texts.targets else ""
+        messages.notice(f"the game has no .locres{of_its_own}; a translation belongs in {place}")
     if len(texts.targets) > 1:
         messages.notice("each entry names its target, and a build puts it there; --target gives one alone")
     in_assets = sum(message.source_hash is not None for message in texts.messages.values())
