@@ -40,6 +40,7 @@ class CompiledAsset:
 
     path: str  # of the asset
     files: dict[str, bytes] = field(default_factory=dict)  # those that changed, by path
+    is_new: bool = False  # made from its edits alone, as the game has none
     edited: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
@@ -250,7 +251,7 @@ class Compiler:
 
     def _create(self, path: str, edits: list[EditFile]) -> CompiledAsset:
         """Make an asset that the game lacks from one edit, and compile the others onto it."""
-        result, (resolver, decoder) = CompiledAsset(path), self._tools_for(frozenset())
+        result, (resolver, decoder) = CompiledAsset(path, is_new=True), self._tools_for(frozenset())
         for edit in sorted(edits, key=lambda edit: edit.kind.is_text):
             with result.noting_problems(edit.path):
                 viewer = decoder.viewer(edit.kind)

@@ -38,7 +38,7 @@ class Status:
     deleted: list[str] = field(default_factory=list)  # a folder whose files are not known ends in `/`
     unchanged: list[str] = field(default_factory=list)  # loose, but equal to the game's or to the original
     game_changed: list[str] = field(default_factory=list)
-    views: list[str] = field(default_factory=list)  # the edited ones, which are among `changed` too
+    views: list[str] = field(default_factory=list)  # the edited ones; also in `changed` or `added`
     errors: list[dict[str, str]] = field(default_factory=list)  # why views would not compile: path and reason
 
 
@@ -138,8 +138,9 @@ def _try_edits(report: Status, mod: ModFiles, game: GameInstall, keep_views: boo
     unchanged = {path[cut:] for asset in assets for path in asset.unchanged}
     unchanged.update(path[cut:] for path, _ in others.skipped)
     report.errors = [{"path": path, "reason": reason} for path, reason in problems]
-    report.added = [path for path in report.added if path not in edited and path not in unchanged]
-    report.changed = sorted({*report.changed, *edited} - unchanged)
+    new = {path[cut:] for asset in assets if asset.is_new for path in asset.edited}
+    report.added = sorted(set(report.added) - edited - unchanged | new)
+    report.changed = sorted({*report.changed, *edited} - unchanged - new)
     report.unchanged = sorted({*report.unchanged, *unchanged})
     report.views = sorted(edited)
     return assets
