@@ -43,11 +43,11 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
     if not path.startswith(("/", "#")):
         raise EditError(f'expected an object\'s path such as "/Game/UI/T_Icon.T_Icon", got "{typed[:200]}"')
     earlier = len(edit.warnings)
+    class_name, path = _as_cooked(edit.package, class_name, path)
     if "." not in path and "#" not in path:
         # A package stands for its asset or class, unless a view could show this very path.
         whole = f"{path}.{_stem(path)}" + "_C" * old_class.endswith("Class")
-        package = edit.package
-        if path not in map(package.object_path, range(-package.import_count, 0)):
+        if not _is_imported(edit.package, path):
             path = whole
         elif old_class != "Package":
             edit.warnings.append(
@@ -64,6 +64,22 @@ def resolve_ref(edit: PackageEdit, typed: str, user: int, replaces: int = 0) -> 
         name = type_at(path).name
         warnings.append(f"{name} is of the class {new_class}, but the old value was of {old_class}")
     return Resolved(ref, edit.object_path(ref) or path, warnings)
+
+
+def _is_imported(package: Package, path: str) -> bool:
+    return path in map(package.object_path, range(-package.import_count, 0))
+
+
+def _as_cooked(package: Package, class_name: str | None, path: str) -> tuple[str | None, str]:
+    """Return the class and the path that a cooked game has for a reference which the editor has copied."""
+    kind, (name, _, inner) = type_at(class_name or "").name, path.partition(".")
+    if kind == "Package":  # it stands for its asset, of which that is not the class
+        return None, path
+    if kind.endswith("Blueprint") and inner == _stem(name):  # cooking mostly leaves only its class
+        target = package.loader.by_name(name)
+        if not (_is_imported(package, path) or (target and target.find_export([inner]) is not None)):
+            return f"{kind}GeneratedClass", f"{path}_C"
+    return class_name, path
 
 
 def _are_unlike(old: str, new: str) -> bool:

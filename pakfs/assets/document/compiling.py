@@ -15,6 +15,7 @@ from pakfs.assets.package import PackageEdit
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.properties.cursor import Json, LimitError
 from pakfs.assets.properties.problems import Place, leaves, place_text, show
+from pakfs.assets.references import plain_path
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.assets.values.comparing import ABSENT, same
 from pakfs.support.errors import PakError
@@ -36,7 +37,8 @@ def compile_document(
 
 
 def _row_struct(export: Json) -> Json:
-    return export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
+    struct = export[PROPERTIES].get("RowStruct") if isinstance(export[PROPERTIES], dict) else None
+    return plain_path(struct) if isinstance(struct, str) else struct
 
 
 def _unedited_rows(old: Json, new: Json) -> set[int]:

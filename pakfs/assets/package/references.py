@@ -10,7 +10,7 @@ from pakfs.assets.package.imports import CORE, find_zen_import, is_bare_package,
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.limits import MAX_OBJECT_PATH, MAX_OUTERS
 from pakfs.assets.package.model import PUBLIC, Package
-from pakfs.assets.package.script_objects import Chain, class_path, join_chain
+from pakfs.assets.package.script_objects import Chain, class_path, common_class, join_chain
 from pakfs.assets.package.tables import Import, Tables
 from pakfs.assets.package.zen import ZenPackage
 from pakfs.assets.package.zen_graph import imports_read_first
@@ -76,12 +76,11 @@ class References:
         if fold(chain[0]) == fold(self.tables.name):
             exports = range(1, len(self.tables.rows) + 1)
             raise MissingObjectError(path, [join_chain(self.tables.chain(ref)) for ref in exports])
-        stated = self._class_named(stated_class) if stated_class else None
         if is_script(chain):
-            return self._import_script(chain, stated, replaces)
-        return self._import_asset(chain, stated)
+            return self._import_script(chain, stated_class, replaces)
+        return self._import_asset(chain, stated_class)
 
-    def _import_script(self, chain: Chain, stated: Chain | None, replaces: int) -> int:
+    def _import_script(self, chain: Chain, stated: str | None, replaces: int) -> int:
         loader, path = self._package.loader, join_chain(chain)
         if known := len(chain) > 1 and loader.script_chain(script_object_id(path)):
             chain = known
@@ -94,16 +93,18 @@ class References:
             self.warnings.append(f"a game in paks does not list its C++ code, so {path} is taken on trust")
         old = self.class_of(replaces) if replaces < 0 and is_script(self.tables.chain(replaces)) else None
         is_like_old = old and (old in _KINDS_OF_TYPE or len(chain) > 2)
-        return self.add_import(chain, stated or (old if is_like_old else None))
+        if stated:
+            return self.add_import(chain, self._class_named(stated, chain))
+        return self.add_import(chain, old if is_like_old else None)
 
-    def _import_asset(self, chain: Chain, stated: Chain | None) -> int:
+    def _import_asset(self, chain: Chain, stated: str | None) -> int:
         path, target = join_chain(chain), self._package.loader.by_name(chain[0])
         index = target.find_export(chain[1:]) if target else None
         if target is None or index is None:
             if not stated or len(chain) == 1:
                 raise MissingObjectError(path, _public_paths(target) if target else ())
             self.warnings.append(f"neither the game nor the mod has {path}, so the reference may be empty")
-            return self.add_import(chain, stated)
+            return self.add_import(chain, self._class_named(stated, chain))
         if not target.exports[index].flags & PUBLIC:
             raise EditError(f"{path} is private to its package, so no other can refer to it")
         root = target.name if fold(target.name) == fold(chain[0]) else chain[0]
@@ -139,13 +140,20 @@ class References:
         tables.new_imports.append(Import(chain, outer, class_chain or _usual_class(chain)))
         return self.note(-tables.stored_imports - len(tables.new_imports))
 
-    def _class_named(self, name: str) -> Chain:
-        """Complete a class that is given by its path or its bare name."""
+    def _class_named(self, name: str, chain: Chain) -> Chain:
+        """Complete the class of the object at `chain`, which is given by its path or its bare name."""
+        if name == "Class":  # the editor says so of a blueprint's class too
+            return _usual_class(chain) if chain[-1].endswith("_C") else (CORE, name)
+        path = class_path(name)
         if not name.startswith("/"):
-            paths = (self.class_of(ref) for ref in range(-self._package.import_count, 0))
-            if known := next((chain for chain in paths if chain and fold(chain[-1]) == fold(name)), None):
-                return known
-        return tuple(class_path(name).rsplit(".", 1))
+            imports = range(-self._package.import_count, 0)
+            classes = (each for each in map(self.tables.chain, imports) if _may_be_class(each))
+            for known in (_usual_class(chain), *map(self.class_of, imports), *classes):
+                if known and fold(known[-1]) == fold(name):
+                    return known
+            if not (self._package.is_zen or common_class(script_object_id(path))):  # Zen stores no class
+                self.warnings.append(f"its class is taken to be {path}; if it is not, write its whole path")
+        return tuple(path.rsplit(".", 1))
 
     def class_of(self, ref: int) -> Chain | None:
         tables, package = self.tables, self._package
@@ -232,6 +240,10 @@ class References:
 def _public_paths(package: Package) -> list[str]:
     refs = (ref for ref, export in enumerate(package.exports, 1) if export.flags & PUBLIC)
     return [join_chain(package.chain(ref)) for ref in refs]
+
+
+def _may_be_class(chain: Chain) -> bool:
+    return len(chain) == 2 and (is_script(chain) or chain[1].endswith("_C"))
 
 
 def _usual_class(chain: Chain) -> Chain:
