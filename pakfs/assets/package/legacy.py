@@ -54,11 +54,14 @@ class LegacyPackage(Package):
             return self.stated_name
         # The name map has it too, and knows better than the path what a plugin is called.
         path = self.asset.path
-        imported = {entry.name for entry in self.header.imports}
-        for position, text in enumerate(self.names):
-            if text.startswith("/") and position not in imported and name_fits_path(text, path):
-                return text
-        return package_name(path) or "/Game/" + split_part(path)[0].rpartition("/")[2]
+        leaf = split_part(path)[0].rpartition("/")[2]
+        imported = {(entry.name, entry.name_number) for entry in self.header.imports}
+        for number in sorted({0, split_number(leaf)[1]}):  # of `/Game/Sword_2`, it has only `/Game/Sword`
+            for position, text in enumerate(self.names):
+                is_candidate = text.startswith("/") and (position, number) not in imported
+                if is_candidate and name_fits_path(name := self.name_text(position, number), path):
+                    return name
+        return package_name(path) or f"/Game/{leaf}"
 
     @functools.cached_property
     def saved_name(self) -> str:
