@@ -14,6 +14,7 @@ from pakfs.assets.source import EditError
 
 _HEAD = struct.Struct("<i4I")  # `FDependencyBundleHeader`
 _MOST_ENTRIES = 16 * MAX_ITEMS
+_MOST_USES = 8  # of an entry, on average
 
 Step = tuple[int, int]  # an export's index, and `CREATE` or `SERIALIZE`
 
@@ -58,7 +59,8 @@ class Dependencies(NamedTuple):
 def _cut(stored: bytes, heads: Sequence[Sequence[int]], imports: int) -> list[list[tuple[int, ...]]]:
     """Cut the entries into each export's four lists. A head is a first entry and four counts."""
     count = len(stored) // 4
-    if not sum(sum(head[1:]) for head in heads) <= count <= _MOST_ENTRIES:
+    # Mod tools give a new export the head of the one that it is a copy of, so entries may be used again.
+    if count > _MOST_ENTRIES or sum(sum(head[1:]) for head in heads) > min(_MOST_USES * count, _MOST_ENTRIES):
         raise damaged("has more dependencies than room for them")
     refs = struct.unpack_from(f"<{count}i", stored)
     lists = []
