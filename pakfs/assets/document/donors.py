@@ -27,7 +27,7 @@ from pakfs.unreal.hashes import script_object_id
 _MOST_STRANGERS = 200  # packages that are decoded in search of a class that only seems to be a relative
 _MOST_HEADERS_IN_VAIN = 50_000
 _NUMBERS = re.compile(r"(_[0-9]+)?(\[[0-9]+\])?$")  # a name map has neither
-_LAST_WORD = re.compile("[A-Z]+[^A-Z]*$")
+_WORD = re.compile("[A-Z]+[^A-Z]*")
 
 
 class Borrowed(NamedTuple):
@@ -102,7 +102,7 @@ class Donors:
         """Yield a property of each C++ class that looks related, after the number of signs for that.
 
         Without mappings nothing tells a C++ class's parent. Another property in common is a sign, and so is
-        the last word of the names, such as `Component`.
+        a word that starts or ends both names, such as `Particle` or `Component`.
         """
         relatives = self._relatives(self._own.package, lineage)
         ours = {member for path in relatives for member in _members(self._own, type_at(path).name)}
@@ -112,7 +112,7 @@ class Donors:
             for decoded, path, tag in self._class_tags(package, _classes(package), key, filled, is_whole):
                 root = type_at(decoded.schemas.ancestors(path)[-1]).name
                 signs = len(ours & _members(decoded, type_at(path).name))
-                if signs := signs + (_last_word(root) == _last_word(type_at(lineage[-1]).name)):
+                if signs := signs + _are_named_alike(root, type_at(lineage[-1]).name):
                     yield signs, _doubtful(tag, root, package)
 
     def _of_likely_structs(
@@ -257,8 +257,10 @@ def _declares(schemas: Schemas, class_path: str, key: str) -> bool:
     return False
 
 
-def _last_word(name: str) -> str:
-    return match[0] if (match := _LAST_WORD.search(name)) else name
+def _are_named_alike(name: str, other: str) -> bool:
+    ours: list[str] = _WORD.findall(name) or [name]
+    theirs: list[str] = _WORD.findall(other) or [other]
+    return ours[0] == theirs[0] or ours[-1] == theirs[-1]
 
 
 def _signature(type_: PropertyType) -> object:
