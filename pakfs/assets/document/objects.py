@@ -71,7 +71,8 @@ class Objects:
             raise BadValueError(
                 f"a {self._package.class_name(index)} cannot be renamed; code finds it by name"
             )
-        self._editor.edit.rename_export(index, self._checked_name(new))
+        # Mods switch an asset off by garbling its name, with whatever bytes a hex editor writes.
+        self._editor.edit.rename_export(index, self._checked_name(new) if export.outer_ref else new["Name"])
         if not export.outer_ref and export.name.lower() != new["Name"].lower():
             self._editor.warn(f"it was named {export.name}, and other assets no longer find it by that name")
 

@@ -21,7 +21,6 @@ from pakfs.unreal.paths import first_of
 # Object flags
 _TRANSACTIONAL = 0x8
 _ARCHETYPE = 0x20
-_FORBIDDEN_IN_NAMES = '/.:"\0'
 
 
 class RefPlaces(NamedTuple):
@@ -34,7 +33,7 @@ class RefPlaces(NamedTuple):
 def add_export(references: References, name: str, outer: int, class_ref: int, model: int | None) -> int:
     tables = references.tables
     rows, index = tables.rows, len(tables.rows)
-    _check_name(references, name, outer)
+    _check_free(references, name, outer)
     check_count(index, "exports")
     if outer < 0 or not class_ref:
         raise EditError(f"{name}: a new object needs a class, and an outer in its own package")
@@ -124,9 +123,7 @@ def set_class(references: References, index: int, class_ref: int) -> None:
     references.set_dependencies(index, lists._replace(serialize_before_create=made_from))
 
 
-def _check_name(references: References, name: str, outer: int) -> None:
-    if not name or any(character in name for character in _FORBIDDEN_IN_NAMES):
-        raise EditError(f"{name!r} cannot be the name of an object; leave out / . : and quotes")
+def _check_free(references: References, name: str, outer: int) -> None:
     chain = *references.tables.chain(outer), name
     if (references.find(chain) or 0) > 0:
         raise EditError(f"the package already has {join_chain(chain)}; choose another name")
@@ -136,7 +133,7 @@ def rename_export(references: References, index: int, name: str) -> None:
     tables = references.tables
     row = tables.rows[index]
     if references.find((*tables.chain(row.export.outer_ref), name)) != index + 1:
-        _check_name(references, name, row.export.outer_ref)
+        _check_free(references, name, row.export.outer_ref)
     row.export = row.export._replace(name=name)
     for inner in _with_inner(tables, {index}):
         tables.rows[inner].keeps_hash = False

@@ -8,84 +8,22 @@ import pytest
 
 from pakfs.assets.document.decoding import DecodedPackage
 from tests.helpers.json_cases import FORMS, case_of, every_form
-from tests.helpers.judges import judge
 from tests.helpers.makeprops import PropertyMaker, Types
-
-TYPES = Types(
-    {
-        "Weapon": {
-            "Icon": "Object",
-            "Upgrades": ("Array", "Object"),
-            "Sound": "SoftObject",
-            "Ammo": "Int",
-            "Stats": ("Array", ("Struct", "Stats")),
-            "Tints": ("Map", "Name", ("Struct", "Stats")),
-            "Automatic": "Bool",
-            "Offset": ("Struct", "Vector"),
-            "Slots": ("Fixed", "Int", 3),
-        },
-        "Shotgun": {},
-        "Vehicle": {"Ammo": "Float", "Wheels": "Int"},
-        "Stats": {"Power": "Float", "Note": "Str"},
-        "Upgrade": {"Cost": "Int", "Icon": "Object", "Next": "Object"},
-        "Perk": {"Cost": "Int"},
-        "Texture2D": {},
-        "SoundWave": {},
-        "SoundCue": {"FirstNode": "Object"},
-        "SoundNodeWavePlayer": {"SoundWaveAssetPtr": "SoftObject"},
-    },
-    parents={"Shotgun": "Weapon"},
+from tests.helpers.weapons import (
+    GUN,
+    HIT,
+    NEW,
+    OLD,
+    TYPES,
+    asset,
+    blueprint,
+    built,
+    gun,
+    upgrade,
+    with_values,
 )
-GUN, OLD, NEW, HIT = "/Game/Gun.Gun", "/Game/UI/T_Old.T_Old", "/Game/UI/T_New.T_New", "/Game/S_Hit.S_Hit"
+
 tagged_forms = pytest.mark.parametrize("form", [FORMS["4.27"], FORMS["5.1-zen"], FORMS["5.5"]], ids=str)
-
-
-def asset(path, class_name, values=None, after=b"", **form):
-    maker = PropertyMaker(TYPES, path.partition(".")[0], **form)
-    module = "Engine" if class_name.startswith(("Texture", "Sound")) else "Game"
-    after = after(maker) if callable(after) else after
-    maker.export(path.partition(".")[2], f"/Script/{module}.{class_name}", values or {}, after)
-    maker.package.ref(f"/Script/{module}.Default__{class_name}", f"/Script/{module}.{class_name}")
-    return maker
-
-
-def gun(*others, values=None, **form):
-    maker = PropertyMaker(TYPES, "/Game/Gun", **form)
-    maker.package.ref(OLD, "/Script/Engine.Texture2D")
-    maker.package.ref("/Script/Game.Default__Upgrade", "/Script/Game.Upgrade")
-    maker.export(
-        "Gun", "/Script/Game.Weapon", {"Icon": OLD, "Upgrades": [2, 3], "Sound": HIT} | (values or {})
-    )
-    maker.export("Scope", "/Script/Game.Upgrade", {"Cost": 1, "Icon": OLD}, b"\5\0", outer=1, flags=8)
-    maker.export("Grip", "/Script/Game.Upgrade", {"Cost": 2, "Next": 3}, b"\5\0", outer=1, flags=8)
-    game = [asset(OLD, "Texture2D", **form), asset(NEW, "Texture2D", **form), asset(HIT, "SoundWave", **form)]
-    return case_of(maker, *game, *others)
-
-
-def with_values(case, **values):
-    document = case.document()
-    document[0]["Properties"] |= values
-    return document
-
-
-def by_name(document):
-    return sorted(document, key=lambda each: (each.get("Outer", ""), each["Name"]))
-
-
-def built(case, document, wanted=None):
-    """Compile, compare and judge an edit, and return its warnings."""
-    compiled = case.compile(document)
-    assert by_name(case.patched(document).document()) == by_name(wanted or document)
-    if ".uexp" in compiled.parts:
-        files = compiled.parts[".uasset"], compiled.parts[".uexp"]
-        before = (blob.read(0, blob.size) for blob in (case.asset.header, case.asset.part(".uexp")))
-        assert judge("check_package").problems(*files) == []
-        assert judge("check_package").unlike_cooker(*files) == judge("check_package").unlike_cooker(*before)
-    return [warning for warning in compiled.warnings if "--engine" not in warning]
-
-
-def upgrade(name, outer=GUN, type_="Upgrade", **values):
-    return {"Type": type_, "Name": name, "Outer": outer, "Properties": values}
 
 
 @every_form
@@ -296,17 +234,6 @@ def test_a_maps_unnamed_struct_gains_a_member_that_a_like_struct_has(values):
     case = gun(asset("/Game/Pump.Pump", "Shotgun", values), values={"Tints": tints})
     tints[0]["Value"]["Note"] = "b"
     assert any("only looks related" in warning for warning in built(case, with_values(case, Tints=tints)))
-
-
-def blueprint(name, defaults, variables=None):
-    types = copy.deepcopy(TYPES)
-    types.structs |= {f"{name}_C": variables or {}}
-    types.parents[f"{name}_C"] = "Weapon"
-    maker, parent = PropertyMaker(types, f"/Game/{name}"), "/Script/Game.Weapon"
-    definition = maker.definition(f"{name}_C", parent)
-    maker.export(f"{name}_C", "/Script/Engine.BlueprintGeneratedClass", {}, definition, parent=parent)
-    maker.export(f"Default__{name}_C", 1, defaults, flags=0x39)
-    return maker
 
 
 def test_a_blueprint_inherits_from_its_cpp_parent_but_not_from_its_siblings():
