@@ -146,7 +146,8 @@ def _name_shared(events: list[Section], shared: list[Section]) -> None:
             for block in section.regions[0].targets:
                 if target := by_start.get(block):
                     if not target.name:
-                        target.name = f"Shared_{event.name}" + (f"_{len(reached)}" if reached[1:] else "")
+                        # The number goes first, as the editor ends the names of events with numbers too.
+                        target.name = f"Shared{len(reached) if reached[1:] else ''}_{event.name}"
                         reached.append(target)
                     callers[block][section.name] = None
     for start, section in by_start.items():

@@ -14,7 +14,7 @@ NAME = rf"(?:\${STRING}|{WORD})"
 NOT_FINITE = {"NaN": "NAN", "Infinity": "INFINITY", "-Infinity": "-INFINITY"}
 
 _IS_WORD = re.compile(WORD).fullmatch
-_HEADING = re.compile(rf"class {NAME}|(?<!\w)(?:{NAME}::)?{NAME}(?=\()")
+_HEADING = re.compile(rf"^class {NAME}|(?<!\w)(?:{NAME}::)?{NAME}(?=\()")
 _LONGEST_HEADING = 4096
 _RESERVED = frozenset(
     """true false nullptr this NAN INFINITY UObject class event shared void if else while goto break continue

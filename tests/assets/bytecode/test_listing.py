@@ -206,6 +206,20 @@ def test_code_that_events_share_is_printed_once_and_dead_code_last():
     assert not list(differences(code.blueprint().scripts, code.text))
 
 
+def test_pieces_of_shared_code_have_different_names():
+    maker = BlueprintMaker()
+    maker.graph(
+        [
+            *("Go", "Hop", native("First"), "Jump", native("Second"), ("pop",)),
+            *("Go_2", "Leap", native("Third"), ("pop",)),
+        ],
+        {name: {} for name in ("Go", "Go_2", "Hop", "Jump", "Leap")},
+    )
+    code = made(maker)
+    names = "Shared_Go", "Shared2_Go", "Shared_Go_2"
+    assert [code.body(name)[0] for name in names] == ["First();", "Second();", "Third();"]
+
+
 def test_a_new_statement_moves_no_other_line():
     before, after = made(door()).text.splitlines(), made(door(before=[say("Knock")])).text.splitlines()
     assert [line for line in after if "Knock" not in line] == before
