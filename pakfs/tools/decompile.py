@@ -21,7 +21,7 @@ from pakfs.support.processes import map_each
 from pakfs.tools.extract.destination import Destination
 from pakfs.tools.merging.mods import ModsAndGame, Parts
 from pakfs.tools.merging.translations import has_same_texts
-from pakfs.tools.mod_resolver import view_of
+from pakfs.tools.mod_resolver import text_of, view_of
 from pakfs.tools.packing.mod_files import Request
 from pakfs.tools.unshown import Unshown
 from pakfs.tree.asset_files import AssetFiles, group_assets
@@ -186,7 +186,10 @@ class _Decompiler:
         )
         if places := differences(ours, theirs):
             return f"compiling its views would not give back {first_of(places)}"
-        if Unshown(self._decoder, built, parts).differences(Unshown(self._decoder, mod, parts)):
+        # Constants are compared as text, since their bytes depend on the order of names and imports.
+        outlines = [Unshown(self._decoder, asset, parts, in_outline=True) for asset in (built, mod)]
+        code = [text_of(self._decoder, KINDS["code"], asset) for asset in (built, mod)]
+        if outlines[0].differences(outlines[1]) or code[0] != code[1]:
             if problem := json.render(mod).error:
                 return f"its JSON is incomplete: {problem}"
             return "compiling its views would not give back data that has no JSON, such as pixels or code"
