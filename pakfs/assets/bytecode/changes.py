@@ -1,7 +1,7 @@
 """Find the constants that an edit changed, and their places in code that has changed since."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Change(NamedTuple):
     line: int  # a position among them
     literal: int  # a position in that line
     new: Token
+    keeps_place: bool = False  # two lines that have each other's values were edited, and not moved
 
     @property
     def old(self) -> Token:
@@ -81,7 +82,7 @@ def literal_changes(name: str, before: Sequence[Line], after: Sequence[Line]) ->
     for at, (old, new) in enumerate(zip(before, after, strict=True)):
         for position, (first, second) in enumerate(zip(old.literals, new.literals, strict=True)):
             if first.text != second.text:
-                yield Change(name, before, at, position, second)
+                yield Change(name, before, at, position, second, keeps_place=True)
 
 
 class Locator:
@@ -99,7 +100,8 @@ class Locator:
         if change.section not in self.sections:
             raise EditError(f"the change of {change} no longer fits, as {change.section} is gone")
         if id(change.lines) not in self._pairings:
-            self._pairings[id(change.lines)] = _Pairing(change.lines, self.sections[change.section])
+            present = self.sections[change.section]
+            self._pairings[id(change.lines)] = _Pairing(change.lines, present, change.keeps_place)
         line = self._pairings[id(change.lines)].partner(change.line)
         if line is None:
             raise EditError(
@@ -114,21 +116,20 @@ class _Pairing:
     Two lines pair if they have the same shape, and each is more like the other than any of its rivals is.
     """
 
-    def __init__(self, old: Sequence[Line], new: Sequence[Line]) -> None:
+    def __init__(self, old: Sequence[Line], new: Sequence[Line], keeps_place: bool) -> None:
         self._sides = old, new
         self._keys = [[line.key for line in lines] for lines in self._sides]
         self._by_shape: list[dict[tuple[str, ...], list[int]]] = [defaultdict(list), defaultdict(list)]
         for by_shape, lines in zip(self._by_shape, self._sides, strict=True):
             for at, line in enumerate(lines):
                 by_shape[line.shape].append(at)
-        self._is_unchanged = self._keys[0] == self._keys[1]
-        # If only values changed, and none went to another line, each line is still in its place.
-        if [line.shape for line in old] == [line.shape for line in new]:
-            differing = [pair for pair in zip(*self._keys, strict=True) if pair[0] != pair[1]]
-            self._is_unchanged = not {key for key, _ in differing} & {key for _, key in differing}
+        # If only values changed, each line is still in its place, unless the same lines have a new order.
+        before, after = self._keys
+        is_reordered = not keeps_place and before != after and Counter(before) == Counter(after)
+        self._is_in_place = [line.shape for line in old] == [line.shape for line in new] and not is_reordered
 
     def partner(self, at: int) -> Line | None:
-        if self._is_unchanged:
+        if self._is_in_place:
             return self._sides[1][at]
         other = self._best(0, at)
         return self._sides[1][other] if other is not None and self._best(1, other) == at else None

@@ -12,7 +12,8 @@ from pakfs.assets.source import EditError
 Value = bool | int | float | str | tuple[str]
 
 _NUMBER = (
-    r"[-+]?(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[fF]?|(?:INFINITY|NAN)\b)"
+    r"(?:(?<![\w)\]])[-+])?"  # straight after a value, a sign is an operator
+    r"(?:0[xX][0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?[fF]?|(?:INFINITY|NAN)\b)"
 )
 _TOKEN = re.compile(
     rf"""(?P<blank>[\s\ufeff\x1a]++|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z))

@@ -171,6 +171,19 @@ def test_an_edit_replaces_a_value_that_the_update_changed_and_says_so():
     assert game.edited(text.text, original.text).body("F")[1] == "PrintString(this, 9);"
 
 
+def test_an_edit_stays_on_its_line_when_the_update_gives_its_old_value_to_another():
+    original, text, game = (function(*calls(*values)) for values in [(10, 20), (10, 99), (20, 30)])
+    assert game.compile(text.text, original.text).warnings == [
+        "F, line 6: the game changed 20 to 30; your 99 replaces it"
+    ]
+    assert game.edited(text.text, original.text).text == function(*calls(20, 99)).text
+
+
+def test_an_operator_needs_no_space_before_its_number():
+    code = made(door())
+    assert "Uses = Uses + 5;" in code.edited(code.text.replace("Uses + 1", "Uses+5")).text
+
+
 def test_an_edit_of_a_line_whose_other_value_changed_gets_a_warning():
     original, text, game = (function(("call", "Give", *it)) for it in [("Hp", 1), ("Hp", 9), ("Ammo", 1)])
     assert game.compile(text.text, original.text).warnings == [
