@@ -16,6 +16,7 @@ from pakfs.assets.spreadsheets.files import (
 from pakfs.assets.translations.messages import Form, Message
 
 _TITLES = ("key", "source", "target")
+_LOST_LETTERS = 'a spreadsheet seems to have saved its letters as question marks; save it as "CSV UTF-8"'
 
 
 def render_csv(texts: Mapping[str, str]) -> Iterator[bytes]:
@@ -30,6 +31,7 @@ def parse_csv(data: bytes, shown: Mapping[str, str], warnings: list[str]) -> Ite
     source_at, target_at = columns.get("source"), columns.get("target")
     if target_at is None and (source_at is None or columns.keys() - {"", *_TITLES}):
         raise EditError("line 1: no column is headed target; the columns are key, source and target")
+    is_ascii = data.isascii()
     for line, cells in sheet.rows():
         name = cell_text(cells[sheet.key_column])
         original = shown.get(name)
@@ -45,6 +47,8 @@ def parse_csv(data: bytes, shown: Mapping[str, str], warnings: list[str]) -> Ite
         if FORMULA_ERROR.fullmatch(target) and target not in (source, original):
             warnings.append(formula_warning(f"line {line}, {name}, target", target, "the row is left out"))
             continue
+        if "??" in target and "??" not in source and is_ascii:
+            warnings.append(f"line {line}: {_LOST_LETTERS}")
         if target and (model := original or source):
             target = with_line_ends_of(model, target) if "\n" in model else target
         yield Message(line, name, source, target)
