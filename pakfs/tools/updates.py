@@ -144,6 +144,16 @@ class Rebasing:
         """Whether the file was last written before the game's archive came."""
         return (self.edit.written_ns or 0) <= (self.version.arrived_ns or -1)
 
+    @property
+    def _predates_original(self) -> bool:
+        """Whether the file is older than its original: it was moved in from elsewhere, or that is a guess."""
+        edit, arrived = self.edit, self.version.arrived_ns
+        if edit.written_ns is None or edit.last_seen_ns is None:
+            return False
+        if self._record and self._record.is_assumed:
+            return edit.written_ns < edit.last_seen_ns
+        return self.is_current and arrived is not None and edit.written_ns < arrived <= edit.last_seen_ns
+
     def _all_counts(self) -> str:
         """Say that all of the file's differences count, and where they are."""
         places = self.edit.differences(self.original or self.version.text(self.edit.kind), self.edit.data)
@@ -179,9 +189,7 @@ class Rebasing:
         if self._is_unknown and edit.digest and not record:
             cause = "the game's asset, or the mappings, changed after this file was extracted or copied"
             yield f"{cause}, so it sets back whatever an update changed: {self._all_counts()}; {_REDO}"
-        elif (self._is_unknown and self._is_older) or (
-            record and record.is_assumed and (edit.written_ns or 0) < (edit.last_seen_ns or -1)
-        ):
+        elif (self._is_unknown and self._is_older) or self._predates_original:
             cause = f"{_UNKNOWN}, and it is older than the game's archive, so it may set back an update"
             yield f"{cause}: {self._all_counts()}; if that is what you mean, save the file again"
         if places := self._set_back(result):

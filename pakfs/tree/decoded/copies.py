@@ -106,7 +106,7 @@ class Copies:
     def _originals(self, name: str, header: Blob) -> Iterator[tuple[AssetFiles[Entry], Mapping[str, Blob]]]:
         """Yield the game's package of a name, and its parts, if it or its legacy view has this header."""
         path, data = self._path_of(name), header.read(0, header.size)
-        for files in (self._game.asset(path, *roles) for roles in _ROLES_TRIED if path):
+        for files in self._versions(path) if path else ():
             entry, parts = files.header, dict[str, Blob](files.parts)
             if entry and entry.chunk_id:
                 parts.pop(".uexp", None)  # a mod's, which the game does not read
@@ -118,6 +118,11 @@ class Copies:
                 and (view := self._legacy_view(files)).get(files.header_suffix or "") == data
             ):
                 yield files, parts | {".uexp": BytesBlob(view[".uexp"])}
+
+    def _versions(self, path: str) -> Iterator[AssetFiles[Entry]]:
+        """Yield an asset as it may have shown when it was copied, last as it was before each update."""
+        yield from (self._game.asset(path, *roles) for roles in _ROLES_TRIED)
+        yield from map(self._game.asset_below, reversed(self._game.claims(path, Role.GAME)[1:]))
 
     def _legacy_view(self, files: AssetFiles[Entry]) -> dict[str, bytes]:
         try:

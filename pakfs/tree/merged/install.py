@@ -21,7 +21,7 @@ from pakfs.formats.iostore.header import ContainerHeader, read_container_header
 from pakfs.formats.iostore.store import StoreEntry
 from pakfs.support import tuning
 from pakfs.support.errors import PakError, log
-from pakfs.tree.asset_files import AssetFiles, asset_key, group_assets
+from pakfs.tree.asset_files import AssetFiles, asset_key, find_asset, group_assets
 from pakfs.tree.merged import merge
 from pakfs.tree.merged.layers import Layer, is_in_mod_folder, is_mod
 from pakfs.tree.merged.nodes import Entry
@@ -158,6 +158,15 @@ class GameInstall:
             )
             self._assets[key] = group_assets({entry.path: entry for entry in files.values()})
         return self._assets[key].get(asset_key(path)) or AssetFiles.empty(path)
+
+    def asset_below(self, entry: Entry) -> AssetFiles[Entry]:
+        """Return the asset that a file belongs to as the game had it before that file's archive came."""
+
+        def older(path: str) -> Entry | None:
+            claims = self.claims(path, Role.GAME)
+            return merge.winner(claim for claim in claims if claim.layer.rank < entry.layer.rank)
+
+        return find_asset(entry.path, older)
 
     def versions(self, path: str, past_updates: bool = False) -> list[Entry]:
         """Return the files at a path from the one that shows down to the game's own, or none if it has none.
