@@ -20,7 +20,8 @@ from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import Role
 from pakfs.tree.merged.tree import MergedTree
 from pakfs.unreal.engine import Engine
-from pakfs.unreal.packages import is_package, split_part
+from pakfs.unreal.hashes import name_id
+from pakfs.unreal.packages import is_package, package_name, split_part
 from pakfs.unreal.paths import fold
 
 
@@ -67,6 +68,17 @@ class ModResolver(TreeResolver):
         self._files.pop(fold(path), None)
         self._files |= {fold(path): (path, content)} if content else {}
         vars(self).pop("_listings", None)
+        vars(self).pop("_paths_by_id", None)
+
+    def by_id(self, package_id: int) -> Asset | None:
+        path = self._paths_by_id.get(package_id)
+        return self.asset(path) if path else super().by_id(package_id)
+
+    @cached_property
+    def _paths_by_id(self) -> dict[int, str]:
+        """The mod's packages, which before UE 5.3 others import by their ids alone."""
+        paths = (path for path, _ in self._files.values() if is_package(path))
+        return {name_id(name): path for path in paths if (name := package_name(path))}
 
     def place_of(self, name: str, suffix: str) -> str | None:
         """Return the path for a name such as `/Game/A`, `/Game/A.A` or `/Game/A.uasset.png`, or None.

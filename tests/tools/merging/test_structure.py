@@ -291,6 +291,17 @@ def test_a_kept_package_before_5_3_keeps_its_imports(game):
     assert copy in kept and objects_of(game, again, path=copy)["Rifle"]["Icon"] == OLD
 
 
+def test_a_reference_to_the_mods_own_package_decompiles_before_5_3(game):
+    container_armoury(game, "5.1")
+    mod, new = game.parent / "A_P.utoc", "/Game/T_2.T_2"
+    with pakfs.open(game) as opened, opened.mod(mod) as made:
+        made.copy("/Game/T_Red", "/Game/T_2")
+        made.edit(GUN)[0]["Properties"]["Icon"] = new
+    port, edits, _ = decompiled(game, mod)
+    build(port, again := game.parent / "Again_P.pak", "--patch")
+    assert (edits, objects_of(game, again)["Gun"]["Icon"]) == ([GUN + ".json"], new)
+
+
 def test_a_mod_for_paks_is_ported_to_containers(tmp_path):
     mod = make_pak(tmp_path / "Old_P.pak", table_files(changed(Sword_Damage=99.5))).path
     port, *_ = decompiled(make_game(tmp_path / "X"), mod)
