@@ -27,7 +27,7 @@ class Pairing:
 
     def __init__(self, package: Package, shown: list[Json], document: list[Json], report: Report) -> None:
         self.indexes: dict[int, int] = {}  # of the objects that the package has
-        self.added: list[int] = []  # each after its outer
+        self.added: list[int] = []  # in the document's order, but each after its outer
         self.outers: dict[int, int] = {}  # the position of each sub-object's outer
         self.paths: dict[int, str] = {}
         self.renamed: dict[str, str] = {}  # the new path by the old one's key
@@ -69,6 +69,10 @@ class Pairing:
                     children += news.pop(path_key(self._package.object_path(own + 1)), [])
                 self.outers |= dict.fromkeys(children, position)
                 waiting += self._pair([] if own is None else olds[own + 1], children, self.paths[position])
+        places: dict[int | None, int] = {}
+        for position in self.added:
+            places[position] = max(position, places.get(self.outers.get(position), 0))
+        self.added.sort(key=places.__getitem__)
         for positions in news.values():
             for position in positions:
                 self._refuse_outer(position)
