@@ -11,7 +11,14 @@ from collections.abc import Callable
 from pakfs.assets.package.bulk import counts_from_bulk_start, holds_own_position
 from pakfs.assets.package.dependencies import Dependencies, legacy_dependencies, zen_dependencies
 from pakfs.assets.package.diagnosis import data_fault
-from pakfs.assets.package.imports import UNKNOWN_PACKAGE, is_bare_package, is_script, stands_for, stored_class
+from pakfs.assets.package.imports import (
+    UNKNOWN_PACKAGE,
+    hash_import,
+    is_bare_package,
+    is_script,
+    stands_for,
+    stored_class,
+)
 from pakfs.assets.package.legacy import LegacyPackage
 from pakfs.assets.package.limits import numbers_in_range
 from pakfs.assets.package.loader import PackageLoader
@@ -21,7 +28,7 @@ from pakfs.assets.package.references import TYPE_CLASSES
 from pakfs.assets.package.tables import Import, Tables
 from pakfs.assets.package.versions import describe_releases
 from pakfs.assets.package.zen import ZenPackage
-from pakfs.assets.package.zen_header import NULL_ID, ZenHeader, ZenVersions, releases_of_layout
+from pakfs.assets.package.zen_header import IMPORT, NULL_ID, ZenHeader, ZenVersions, releases_of_layout
 from pakfs.assets.package.zen_writer import write_zen
 from pakfs.assets.source import Asset, Compiled, EditError
 from pakfs.unreal.binary import I32
@@ -29,7 +36,7 @@ from pakfs.unreal.engine import Engine
 from pakfs.unreal.hashes import name_id
 from pakfs.unreal.name_batch import split_number
 from pakfs.unreal.packages import MAGIC, name_fits_path, package_name, unlocalized_name
-from pakfs.unreal.paths import fold
+from pakfs.unreal.paths import first_of, fold
 
 
 def to_zen(
@@ -93,7 +100,17 @@ def _convert(package: LegacyPackage, games: ZenPackage | None, releases: tuple[E
     template.header = dataclasses.replace(
         template.header, flags=package.flags, versions=versions, cooked_header_size=cooked_size
     )
-    return Compiled({package.suffix: write_zen(template, tables)}, warnings)
+    return Compiled({package.suffix: write_zen(template, tables)}, [*warnings, *_lost_packages(tables)])
+
+
+def _lost_packages(tables: Tables) -> list[str]:
+    """Warn of imports that have only their id, from which UE4 cannot tell what package to load first."""
+    chains = (new.chain for new in tables.new_imports if new.chain[0] == UNKNOWN_PACKAGE)
+    ids = ((chain[-1], hash_import(chain, ue4=True)) for chain in chains)
+    lost = [name for name, object_id in ids if isinstance(object_id, int) and object_id >> 62 == IMPORT]
+    cure = "convert it to legacy again, with the archive that has it as a source"
+    cause = "its package is not known, so the reference may be empty in the game"
+    return [f"the import {first_of(lost)}: {cause}; {cure}"] if lost else []
 
 
 def lost_bundles(games: ZenPackage, count: int) -> list[str]:

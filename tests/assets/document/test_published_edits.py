@@ -5,11 +5,12 @@ import struct
 import pytest
 
 from pakfs.assets.document.donors import class_of_import
-from pakfs.assets.package import PackageLoader
+from pakfs.assets.package import PackageLoader, to_zen
 from pakfs.assets.source import Asset
+from pakfs.unreal.engine import Engine
 from tests.helpers.json_cases import Case, case_of, table
 from tests.helpers.makeprops import PropertyMaker, Types
-from tests.helpers.weapons import GUN, TYPES, blueprint, built, gun, with_values
+from tests.helpers.weapons import GUN, TYPES, blueprint, built, gun, upgrade, with_values
 
 
 def last_import(case, typed):
@@ -67,6 +68,20 @@ def test_an_asset_is_switched_off_by_any_garbled_name(name):
     document[0]["Name"] = name
     assert "no longer find it" in case.compile(document).warnings[0]
     assert case.patched(document).document()[0]["Name"] == name
+
+
+def test_new_objects_keep_their_order():
+    case = gun()
+    document = [*case.document(), upgrade("Lens", f"{GUN}:Scope"), upgrade("Laser")]
+    assert case.patched(document).document() == document
+
+
+def test_an_import_whose_package_is_lost_on_the_way_to_ue4_gets_a_warning():
+    maker = PropertyMaker(TYPES, "/Game/Gun")
+    maker.export("Gun", "/Script/Game.Weapon", {"Icon": "/Unknown.#af65802fee93509a"})
+    asset = Asset.of(maker.package.path, maker.parts())
+    (warning,) = to_zen(PackageLoader(), asset, Engine(4, 27)).warnings
+    assert "#af65802fee93509a: its package is not known" in warning
 
 
 def test_classes_whose_names_start_alike_look_related():
