@@ -1,4 +1,4 @@
-"""What was made before an update, and meets the game only after it."""
+"""What was made before an update, and meets the game only after it; or beside another mod."""
 
 import os
 
@@ -10,6 +10,7 @@ from tests.helpers.games import PAKS, TABLE, TEXTURE, changed, game_files, make_
 from tests.helpers.makecode import door
 from tests.helpers.makepak import make_pak
 from tests.helpers.modders import VIEW, Modder, tick, with_values
+from tests.helpers.modding import legacy
 from tests.helpers.overlays import write
 from tests.helpers.trees import write_tree
 
@@ -61,3 +62,14 @@ def test_a_merge_says_that_it_sets_back_pixels(tmp_path):
     build(write_tree(tmp_path / "work", {f"{TEXTURE}.json": view}), pak, "--game", game)
     err = merge_messages(tmp_path, game_files(), game_files(seed=1), [contents(pak), game_files(seed=2)])
     assert "sets back" in err and "such as pixels" in err and "as in Mod0_P.pak;" in err
+
+
+def test_a_build_names_the_mod_whose_asset_it_refers_to(tmp_path):
+    files = legacy("/Game/User", "4.27", uses=["/Game/Theirs"])
+    game, pak = make_game(tmp_path / "X"), tmp_path / "Mod_P.pak"
+    make_pak(game / PAKS / "~mods/Other_P.pak", files | legacy("/Game/Theirs", "4.27"))
+    work = write_tree(tmp_path / "work", {"Game/Content/Mine.uasset": files["Game/Content/User.uasset"]})
+    err = build(work, pak, "--game", game).err
+    assert "refers to /Game/Theirs, which the game lacks; players need Other_P.pak too" in err
+    write_tree(work, legacy("/Game/Theirs", "4.27", b"mine"))
+    assert "players need" not in build(work, pak, "--game", game, "--force").err

@@ -1,5 +1,6 @@
 """Give each package that is a copy of another the name of its own path, and the parts that it lacks."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -21,7 +22,7 @@ from pakfs.tree.decoded.copies import Copies, Copy
 from pakfs.tree.decoded.resolver import TreeResolver
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.unreal.hashes import name_id
-from pakfs.unreal.packages import HEADER_SUFFIXES, package_name, split_part
+from pakfs.unreal.packages import HEADER_SUFFIXES, is_package, package_name, split_part
 from pakfs.unreal.paths import first_of, fold, prefix_of
 
 
@@ -146,17 +147,19 @@ def _path_beside(stem: str, name: str) -> str | None:
 
 
 def finish_copies(mod: ModFiles, game: GameInstall) -> ModFiles:
-    """Drop the stand-ins for parts that a copy lacks, and warn of new assets that nothing uses."""
+    """Drop the stand-ins for parts that a copy lacks, and warn of what the new assets and references need."""
     if stand_ins := {path for path, content in mod.files.items() if isinstance(content, NoContent)}:
         mod = mod.without(stand_ins)
     if game.layers and not mod.input.is_merge:
-        _warn_of_unused(mod, game)
+        made = [asset for asset in mod.packages if isinstance(asset.header, BytesContent)]
+        _warn_of_unused(made, mod, game)
+        if made and game.archives(Role.MOD) and game.archives(Role.GAME):
+            _warn_of_needed_mods(made, mod, game)
     return mod
 
 
-def _warn_of_unused(mod: ModFiles, game: GameInstall) -> None:
+def _warn_of_unused(made: list[AssetFiles[Content]], mod: ModFiles, game: GameInstall) -> None:
     """Warn of each package that the build made, and that neither replaces one nor is referred to."""
-    made = [asset for asset in mod.packages if isinstance(asset.header, BytesContent)]
     new = {
         package_name(path) or path: path
         for path in (asset.path(asset.header_suffix or "") for asset in made)
@@ -169,6 +172,23 @@ def _warn_of_unused(mod: ModFiles, game: GameInstall) -> None:
     if new:
         cause = "nothing in the mod refers to this new asset, and a game does not find one by searching"
         log.warning("%s: %s; point a reference at it", first_of(sorted(new.values())), cause)
+
+
+def _warn_of_needed_mods(made: list[AssetFiles[Content]], mod: ModFiles, game: GameInstall) -> None:
+    """Warn of the packages that the build made and that refer to one which only another mod has."""
+    theirs = {
+        package_name(entry.path) or entry.path: entry.path
+        for entry in game.tree(Role.MOD).entries()
+        if is_package(entry.path) and not mod.asset(entry.path).header
+        if not game.file(entry.path, Role.GAME, Role.IN_DOUBT)
+    }
+    for files in made if theirs else ():
+        with suppress(PakError):
+            used = sorted(_used_among(asset := _asset_of(files), theirs))
+            if entry := used and game.file(theirs[used[0]], Role.MOD):
+                cause = f"it refers to {first_of(used)}, which the game lacks"
+                cure = f"players need {os.path.basename(entry.layer.path)} too"
+                log.warning("%s: %s; %s", asset.path, cause, cure)
 
 
 def _used_among(asset: Asset, paths: dict[str, str]) -> set[str]:
