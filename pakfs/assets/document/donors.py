@@ -104,8 +104,12 @@ class Donors:
         Without mappings nothing tells a C++ class's parent. Another property in common is a sign, and so is
         a word that starts or ends both names, such as `Particle` or `Component`.
         """
-        relatives = self._relatives(self._own.package, lineage)
-        ours = {member for path in relatives for member in _members(self._own, type_at(path).name)}
+        # A new object, or one with only defaults, shows nothing of its class, so another package must.
+        shown = (
+            {member for path in relatives for member in _members(decoded, type_at(path).name)}
+            for decoded, relatives in self._with_relatives(lineage)
+        )
+        ours = next(filter(None, shown), set())
         # Where a parent blueprint is not at hand, any blueprint may be an ancestor.
         is_whole = lineage[-1].startswith("/Script/")
         for package in packages:
@@ -170,19 +174,22 @@ class Donors:
 
     def models(self, class_path: str) -> Iterator[list[Model]]:
         """Yield for each donor its objects that store the same hidden data as one of this class."""
-        if not class_path:
-            return
-        lineage = self._own.schemas.ancestors(class_path)
+        donors = self._with_relatives(self._own.schemas.ancestors(class_path)) if class_path else ()
+        for decoded, relatives in donors:
+            yield [
+                Model(decoded, index)
+                for index, export in enumerate(decoded.package.exports)
+                if not (export.is_default_object or decoded.exports[index].error)
+                and decoded.package.class_path(index) in relatives
+            ]
+
+    def _with_relatives(self, lineage: list[str]) -> Iterator[tuple[DecodedPackage, list[str]]]:
+        """Yield the donors that have objects of a class or its relatives, with those classes."""
         needles = [_needle(type_at(path).name) for path in lineage] + [_id_needle(lineage[-1])]
         for package in self._packages(needles):
             relatives = self._relatives(package, lineage)
             for decoded in self._decode(package) if relatives else ():
-                yield [
-                    Model(decoded, index)
-                    for index, export in enumerate(package.exports)
-                    if not (export.is_default_object or decoded.exports[index].error)
-                    and package.class_path(index) in relatives
-                ]
+                yield decoded, relatives
 
     def _tagged_packages(self, key: str) -> Iterator[Package]:
         return (package for package in self._packages([_needle(key)]) if not package.unversioned)
