@@ -12,7 +12,7 @@ from pakfs.assets.document.pairing import path_key
 from pakfs.assets.mappings import PropertyType, type_at
 from pakfs.assets.package import PackageEdit
 from pakfs.assets.properties.cursor import Json
-from pakfs.assets.properties.problems import BadValueError, Place, leaves
+from pakfs.assets.properties.problems import BadValueError, Place, Step, leaves
 from pakfs.assets.properties.scalars import REF
 from pakfs.assets.properties.serializer import Editor, Stored, Tag
 from pakfs.assets.properties.tags import copy_tag
@@ -33,6 +33,7 @@ class PackageEditor(Editor):
         self.spared: set[int] = set()  # the `id` of each value that even a rebuild copies
         self.renamed: Mapping[str, str] = {}  # the new paths of objects, by the `path_key` of the old
         self.imports: dict[Place, int] = {}  # the references to other packages that were written
+        self._doubts: dict[Place, str] = {}  # why the type of a property may be wrong
         self._user = 0  # the export that is being written
         self._is_new = False
 
@@ -72,6 +73,13 @@ class PackageEditor(Editor):
         self.cursor.budget = sys.maxsize  # what is read again was within the limit once
         self.place = [position]
         self._user, self._is_new = index, is_new
+
+    def problem(self, message: str, *steps: Step) -> None:
+        place = (*self.place, *steps)
+        for length in range(len(place) + 1):  # a value may fail to fit only because of that type
+            if doubt := self._doubts.get(place[:length]):
+                self.problems.append((place[:length], doubt))
+        super().problem(message, *steps)
 
     def keeps(self, old: Stored, new: Json) -> bool:
         # Each reference of a new object needs a dependency, so none may be copied unseen.
@@ -144,6 +152,7 @@ class PackageEditor(Editor):
             return borrowed and borrowed.tag
         if borrowed.warning:
             self.warnings.append(((*self.place, key), borrowed.warning))
+            self._doubts[*self.place, key] = borrowed.warning
         return copy_tag(self, borrowed.tag, key, borrowed.names)
 
     def unrounded(self, number: float) -> int | None:

@@ -10,7 +10,7 @@ from pakfs.assets.source import Asset
 from pakfs.unreal.engine import Engine
 from tests.helpers.json_cases import Case, case_of, table
 from tests.helpers.makeprops import PropertyMaker, Types
-from tests.helpers.weapons import GUN, TYPES, blueprint, built, gun, upgrade, with_values
+from tests.helpers.weapons import GUN, HIT, TYPES, asset, blueprint, built, gun, upgrade, with_values
 
 
 def last_import(case, typed):
@@ -79,8 +79,8 @@ def test_new_objects_keep_their_order():
 def test_an_import_whose_package_is_lost_on_the_way_to_ue4_gets_a_warning():
     maker = PropertyMaker(TYPES, "/Game/Gun")
     maker.export("Gun", "/Script/Game.Weapon", {"Icon": "/Unknown.#af65802fee93509a"})
-    asset = Asset.of(maker.package.path, maker.parts())
-    (warning,) = to_zen(PackageLoader(), asset, Engine(4, 27)).warnings
+    legacy = Asset.of(maker.package.path, maker.parts())
+    (warning,) = to_zen(PackageLoader(), legacy, Engine(4, 27)).warnings
     assert "#af65802fee93509a: its package is not known" in warning
 
 
@@ -91,6 +91,20 @@ def test_classes_whose_names_start_alike_look_related():
     other.export("B", "/Script/Engine.SoundNodeDelay", {"Children": 1})
     case = case_of(own, other)
     assert "only looks related" in built(case, with_values(case, Children=2))[0]
+
+
+def test_an_object_of_another_class_keeps_what_only_its_old_class_shows():
+    case = gun(asset("/Game/Luck.Luck", "Perk", {"Cost": 9}))
+    document = case.document()
+    document[1]["Type"] = "Perk"
+    (warning,) = built(case, document)
+    assert warning.startswith("Scope: Properties.Icon: its type is taken from a Upgrade")
+
+
+def test_a_value_that_does_not_fit_a_doubtful_type_is_told_where_that_is_from():
+    case = gun(asset("/Game/Pump.Pump", "Shotgun", {"Ammo": 2, "Sound": HIT}))
+    doubt, problem = case.problems(with_values(case, Ammo=0.5))
+    assert "taken from a Shotgun" in doubt and "expected a whole number" in problem
 
 
 def test_an_object_is_removed_from_a_mod_whose_exports_share_dependencies():
