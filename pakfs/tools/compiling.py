@@ -254,16 +254,28 @@ class Compiler:
         result, (resolver, decoder) = CompiledAsset(path, is_new=True), self._tools_for(frozenset())
         for edit in sorted(edits, key=lambda edit: edit.kind.is_text):
             with result.noting_problems(edit.path):
-                viewer = decoder.viewer(edit.kind)
                 if parts := result.parts():
-                    asset = resolver.new_asset(path, parts)
-                    result.add(edit.path, viewer.compile(asset, _as_edit(edit, None, asset, result)))
+                    self._compile_onto_new(edit, resolver.new_asset(path, parts), decoder, result)
                 else:
-                    result.add(edit.path, viewer.create(path, edit.data))
+                    result.add(edit.path, decoder.viewer(edit.kind).create(path, edit.data))
                     if edit.original and not edit.original.mod:
                         cause = "the game no longer has the asset that it started from, so it makes a new one"
                         result.warnings.append((edit.path, f"{cause}; if that has moved, move this file too"))
         return result
+
+    def _compile_onto_new(
+        self, edit: EditFile, asset: Asset, decoder: Decoder, result: CompiledAsset
+    ) -> None:
+        """Apply only what the user changed: the rest of a text may describe an earlier picture or sound."""
+        text = text_of(decoder, edit.kind, asset)
+        original = edit.original.text if edit.original and text else None
+        given = _as_edit(edit, original, asset, result)
+        result.add(edit.path, decoder.viewer(edit.kind).compile(asset, given))
+        if places := edit.reverted(original, text, edit.data):
+            note = f"the mod has the new asset's present values, not this file's, in {some_places(places)}"
+            result.notes.append((edit.path, note))
+        if text and not original and edit.written_ns is not None:
+            result.learnt.originals[self._input.history.own_path(edit.path)] = EditOriginal(text)
 
     def _compile_onto(
         self, version: AssetVersion, edits: list[EditFile], games: Sequence[AssetVersion]

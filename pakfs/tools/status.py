@@ -20,6 +20,7 @@ from pakfs.tools.mod_resolver import ContentNode
 from pakfs.tools.packing.mod_files import Input, ModFiles, Request
 from pakfs.tools.packing.stages.compile_edits import try_edits, warn_of
 from pakfs.tools.packing.stages.complete_assets import complete_assets
+from pakfs.tools.packing.stages.rename_copies import rename_copies
 from pakfs.tree.base import Node
 from pakfs.tree.merged.install import GameInstall, Role
 from pakfs.tree.merged.nodes import Entry
@@ -74,7 +75,7 @@ def status(request: Request, with_changes: bool = False) -> Report:
     files = {prefix + path: FileContent(file, os.path.getsize(file)) for path, file in on_disk.items()}
     input = Input(replace(request, game=sources), folder, overlay=directory, prefix=prefix)
     mod = ModFiles(input, files, [prefix + path for path in report.deleted])
-    assets = _try_edits(report, mod, game, with_changes) if game and any(map(kind_of_view, files)) else []
+    assets = _try_edits(report, mod, game, with_changes) if game and files else []
     notes = [f"{path[len(prefix) :]}: {note}" for asset in assets for path, note in asset.notes]
     return Report(report, notes, list(_changes(report, mod, game, assets)) if with_changes else [])
 
@@ -127,7 +128,7 @@ def _fill_extracted(report: Status, changes: Changes, digests: Mapping[str, str]
 def _try_edits(report: Status, mod: ModFiles, game: GameInstall, keep_views: bool) -> list[CompiledAsset]:
     """Compile the edited views as a build would, and file each under its verdict."""
     try:
-        mod = complete_assets(mod, game)
+        mod = complete_assets(rename_copies(mod, game), game)
     except PakError as error:
         log.warning("%s (so the build would fail)", error)
     others, assets = try_edits(mod, game, keep_views)

@@ -1,8 +1,10 @@
 """What was made before an update, and meets the game only after it; or beside another mod."""
 
+import json
 import os
 
 import pytest
+from PIL import Image
 
 from tests.helpers.built import build, contents
 from tests.helpers.cli import invoke
@@ -73,3 +75,22 @@ def test_a_build_names_the_mod_whose_asset_it_refers_to(tmp_path):
     assert "refers to /Game/Theirs, which the game lacks; players need Other_P.pak too" in err
     write_tree(work, legacy("/Game/Theirs", "4.27", b"mine"))
     assert "players need" not in build(work, pak, "--game", game, "--force").err
+
+
+def test_status_says_that_a_copy_has_lost_its_original(tmp_path):
+    work = write_tree(tmp_path / "work", {"Game/Content/DT_Two.uasset": table_files()[TABLE]})
+    game = make_game(tmp_path / "X", rows=changed(Sword_Title="A much longer sword"))
+    assert "copy all parts of the asset again" in invoke("status", work, "--game", game).err
+
+
+def test_an_edited_view_of_a_new_texture_follows_its_picture(tmp_path):
+    game, pak, new = make_game(tmp_path / "X"), tmp_path / "Mod_P.pak", "Game/Content/UI/T_New.uasset"
+    work = tmp_path / "work"
+    (work / new).parent.mkdir(parents=True)
+    Image.new("RGB", (16, 16)).save(work / f"{new}.png")
+    build(work, pak, "--patch", "--game", game)
+    (work / f"{new}.json").write_bytes(invoke("cat", pak, f"{new}.json").raw.replace(b'"X": 16', b'"X": 5'))
+    build(work, pak, "--patch", "--game", game, "--force")
+    Image.new("RGB", (32, 32)).save(work / f"{new}.png")
+    assert "Properties.ImportedSize.Y" in build(work, pak, "--patch", "--game", game, "--force").err
+    assert json.loads(invoke("cat", pak, f"{new}.json").raw)[0]["Properties"]["ImportedSize"]["Y"] == 32
