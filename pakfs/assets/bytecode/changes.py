@@ -96,6 +96,12 @@ class Locator:
         """Return the literal that a change is to, or raise EditError."""
         return self.line_of(change).literals[change.literal]
 
+    def has_new_twin(self, change: Change) -> bool:
+        """Tell whether more lines equal the changed one than did, so that its place is a guess."""
+        key = change.lines[change.line].key
+        before, now = change.lines, self.sections[change.section]
+        return sum(line.key == key for line in now) > sum(line.key == key for line in before)
+
     def line_of(self, change: Change) -> Line:
         if change.section not in self.sections:
             raise EditError(f"the change of {change} no longer fits, as {change.section} is gone")

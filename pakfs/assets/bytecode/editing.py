@@ -70,6 +70,8 @@ class CodeEditor:
             if old.text != now.text:  # another value can give the line another meaning
                 outcome = f"{yours} replaces it" if now is present else f"check that {yours} still fits there"
                 self._warnings.append(f"the game changed {shown(old.text)} to {shown(now.text)}; {outcome}")
+        if self.locator.has_new_twin(change):
+            self._warnings.append(f"the game added an equal line; check that {yours} is on the right one")
         return self._warnings
 
     def _open(self, script: Script) -> None:
