@@ -96,11 +96,13 @@ class Locator:
         """Return the literal that a change is to, or raise EditError."""
         return self.line_of(change).literals[change.literal]
 
-    def has_new_twin(self, change: Change) -> bool:
-        """Tell whether more lines equal the changed one than did, so that its place is a guess."""
-        key = change.lines[change.line].key
-        before, now = change.lines, self.sections[change.section]
-        return sum(line.key == key for line in now) > sum(line.key == key for line in before)
+    def is_guess(self, change: Change, found: Line) -> bool:
+        """Tell whether more lines now equal the changed one, and the one found has other neighbours."""
+        present = self.sections[change.section]
+        before, now = ([line.key for line in lines] for lines in (change.lines, present))
+        if now.count(key := before[change.line]) <= before.count(key):
+            return False
+        return not all(_run(before, change.line, now, present.index(found), step) for step in (-1, 1))
 
     def line_of(self, change: Change) -> Line:
         if change.section not in self.sections:

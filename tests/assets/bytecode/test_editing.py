@@ -180,11 +180,11 @@ def test_an_edit_stays_on_its_line_when_the_update_gives_its_old_value_to_anothe
 
 
 def test_an_edit_of_a_line_that_the_update_repeats_gets_a_warning():
-    original, text, game = (function(*calls(*values)) for values in [(1, 2, 3), (1, 9, 3), (1, 2, 3, 2)])
+    original, text, game = (function(*calls(*values)) for values in [(1, 2, 3), (1, 9, 3), (1, 2, 4, 2)])
     assert game.compile(text.text, original.text).warnings == [
         "F, line 6: the game added an equal line; check that your 9 is on the right one"
     ]
-    assert game.edited(text.text, original.text).text == function(*calls(1, 9, 3, 2)).text
+    assert game.edited(text.text, original.text).text == function(*calls(1, 9, 4, 2)).text
 
 
 def test_an_operator_needs_no_space_before_its_number():
