@@ -62,7 +62,7 @@ def _audio_seeds():
 
     yield makesound.wav(50, channels=2)
     samples, _ = soundfile.read(io.BytesIO(makesound.wav(600)))
-    for form in ("FLAC", "OGG"):
+    for form in ("FLAC", "OGG", "MP3"):
         soundfile.write(file := io.BytesIO(), samples, 8000, format=form)
         yield file.getvalue()
 
