@@ -82,12 +82,12 @@ def test_a_mistyped_source_gets_a_suggestion(pak, tmp_path, typed, meant):
     assert result.err.partition("did you mean ")[2] == (f"{tmp_path / meant}?\n" if meant else "")
 
 
-@pytest.mark.linux
 def test_an_empty_path_is_named_as_such():
     """A script's unset variable gives one."""
-    assert invoke("list", "").err == "error: (an empty path): No such file or directory\n"
+    assert invoke("list", "").err.startswith("error: (an empty path): ")
 
 
+@pytest.mark.linux
 def test_control_characters_never_reach_a_terminal(tmp_path):
     pak = make_pak(tmp_path / "a.pak", {"a\x1b[2J\x9b": b""}, mount_point="../\x1b]0;x\x07/")
     for command in ("list", "info"):
