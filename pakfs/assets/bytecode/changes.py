@@ -96,13 +96,9 @@ class Locator:
         """Return the literal that a change is to, or raise EditError."""
         return self.line_of(change).literals[change.literal]
 
-    def is_guess(self, change: Change, found: Line) -> bool:
-        """Tell whether more lines now equal the changed one, and the one found has other neighbours."""
-        present = self.sections[change.section]
-        before, now = ([line.key for line in lines] for lines in (change.lines, present))
-        if now.count(key := before[change.line]) <= before.count(key):
-            return False
-        return not all(_run(before, change.line, now, present.index(found), step) for step in (-1, 1))
+    def is_guess(self, change: Change) -> bool:
+        """Tell whether the line that was found for a change could as well be an equal one that is new."""
+        return self._pairings[id(change.lines)].is_guess(change.line)
 
     def line_of(self, change: Change) -> Line:
         if change.section not in self.sections:
@@ -137,10 +133,21 @@ class _Pairing:
         self._is_in_place = [line.shape for line in old] == [line.shape for line in new] and not is_reordered
 
     def partner(self, at: int) -> Line | None:
+        other = self._position(at)
+        return None if other is None else self._sides[1][other]
+
+    def is_guess(self, at: int) -> bool:
+        """Tell whether more lines now equal this one, and its partner has other neighbours."""
+        before, after = self._keys
+        if after.count(before[at]) <= before.count(before[at]) or (other := self._position(at)) is None:
+            return False
+        return not all(_run(before, at, after, other, step) for step in (-1, 1))
+
+    def _position(self, at: int) -> int | None:
         if self._is_in_place:
-            return self._sides[1][at]
+            return at
         other = self._best(0, at)
-        return self._sides[1][other] if other is not None and self._best(1, other) == at else None
+        return other if other is not None and self._best(1, other) == at else None
 
     def _best(self, side: int, at: int) -> int | None:
         """Return the line of the other side that is clearly most like this one."""

@@ -70,7 +70,7 @@ class CodeEditor:
             if old.text != now.text:  # another value can give the line another meaning
                 outcome = f"{yours} replaces it" if now is present else f"check that {yours} still fits there"
                 self._warnings.append(f"the game changed {shown(old.text)} to {shown(now.text)}; {outcome}")
-        if self.locator.is_guess(change, line):
+        if self.locator.is_guess(change):
             self._warnings.append(f"the game added an equal line; check that {yours} is on the right one")
         return self._warnings
 
