@@ -73,16 +73,13 @@ class SwapFinder:
         if asset_key(ours.path) in self._compiled:
             return False
         try:
-            exports = self._decode(ours).exports
+            exports = DecodedPackage.of(self._library, ours).exports
             if not any(export.is_misfit or isinstance(export.error, CorruptError) for export in exports):
                 return False
-            original = self._decode(theirs)
+            original = DecodedPackage.of(self._library, theirs)
         except PakError:
             return False
         return not (original.failures or original.has_misfit)
-
-    def _decode(self, asset: Asset) -> DecodedPackage:
-        return DecodedPackage(self._library, self._library.loader.load(asset))
 
 
 def package_problems(pair: Pairing, entries: list[Entry], swaps: SwapFinder) -> Iterator[Problem]:
