@@ -53,13 +53,11 @@ class History:
         self.folder = folder.overlay or (directory if os.path.isdir(directory) else None)  # which keeps them
         # What the folder's paths lack of the game's.
         self.prefix = prefix_of(folder.origin.mount_point) if folder.origin and folder.origin.relative else ""
-        self.digests = {
-            fold(path): digest for path, digest in folder.digests.items()
-        }  # of files as extracted
+        # The digests of the files as they were extracted.
+        self.digests = {fold(path): digest for path, digest in folder.digests.items()}
         self.texts = folder.texts  # of the views as extracted, packed, by digest
-        self.unedited = (
-            read_unedited(self.folder) if self.folder else {}
-        )  # the digests of views that builds saw
+        # The digests of unedited views that builds saw.
+        self.unedited = read_unedited(self.folder) if self.folder else {}
         self.mods = {fold(path): name for path, name in folder.mods.items()}  # which an extracted view showed
 
     def own_path(self, path: str) -> str:

@@ -105,9 +105,8 @@ class Sheet:
     def _unwrapped(self, line: int, cell: str) -> list[str]:
         """Split a row that lies in one cell, as in an Excel whose delimiter is the semicolon."""
         with suppress(csv.Error):
-            if len(cells := next(csv.reader([cell], delimiter=self.delimiter, strict=True))) == len(
-                self.titles
-            ):
+            cells = next(csv.reader([cell], delimiter=self.delimiter, strict=True))
+            if len(cells) == len(self.titles):
                 return cells
         raise EditError(
             f"line {line}: the row is all in one cell; open the file with the delimiter {self.delimiter!r}"
